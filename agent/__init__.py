@@ -1,0 +1,1 @@
+"""The parts that the task agent and the meta agent are built from. All of it may be edited."""

@@ -1,0 +1,29 @@
+"""Read what the runner put in domains/: each domain's goal and its training rows."""
+
+import json
+from functools import cache
+from itertools import zip_longest
+from pathlib import Path
+
+import yaml
+
+DOMAINS = Path(__file__).parent.parent / "domains"
+
+
+def _folders(name: str | None) -> list[Path]:
+    found = sorted(path.parent for path in DOMAINS.glob("*/train.jsonl"))
+    return [folder for folder in found if name in (None, folder.name)]
+
+
+def goal(name: str | None = None) -> str:
+    """What the task is, in the user's words. With no name, the goals of all domains."""
+    files = [folder / "domain.yaml" for folder in _folders(name)]
+    goals = [yaml.safe_load(file.read_bytes()).get("goal") for file in files if file.exists()]
+    return "\n".join(dict.fromkeys(filter(None, goals)))
+
+
+@cache
+def training_rows(name: str | None = None) -> list[dict[str, str]]:
+    """Rows with id, domain, input and target. With no name, the domains take turns."""
+    files = [(folder / "train.jsonl").read_bytes().splitlines() for folder in _folders(name)]
+    return [json.loads(line) for lines in zip_longest(*files) for line in lines if line]

@@ -1,0 +1,76 @@
+"""Call a model: through the runner's gateway in a run, through litellm anywhere else."""
+
+import json
+import os
+import urllib.request
+from typing import Any
+
+CLAUDE_MODEL = "anthropic/claude-sonnet-4-5-20250929"
+OPENAI_MODEL = "openai/gpt-4o"
+
+# The runner sets these for each step. It refuses any model but the step's own.
+IN_SANDBOX = "REGRAFT_MODEL" in os.environ
+DEFAULT_MODEL = os.environ.get("REGRAFT_MODEL", OPENAI_MODEL)
+CONTEXT_TOKENS = int(os.environ.get("REGRAFT_CONTEXT_TOKENS", "128000"))
+
+Message = dict[str, Any]
+
+
+class LLMError(Exception):
+    """The request was refused. `code` says why, such as "context_length_exceeded"."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def get_response_from_llm(
+    msg: str,
+    model: str = DEFAULT_MODEL,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    msg_history: list[Message] | None = None,
+) -> tuple[str, list[Message], dict[str, Any]]:
+    """Ask one question. Returns the reply's text, the new history, and the token usage."""
+    history = [*(msg_history or []), {"role": "user", "content": msg}]
+    reply, info = complete(history, model, temperature=temperature, max_tokens=max_tokens)
+    return reply.get("content") or "", [*history, reply], info
+
+
+def complete(messages: list[Message], model: str, **options: Any) -> tuple[Message, dict[str, Any]]:
+    """One chat completion. `options` are OpenAI's: tools, temperature, response_format, ..."""
+    given = {name: value for name, value in options.items() if value is not None}
+    request = {"model": model, "messages": messages, **given}
+    response = post("chat/completions", request) if IN_SANDBOX else _call_litellm(request)
+    choice = response["choices"][0]
+    info = {"usage": response.get("usage"), "finish_reason": choice.get("finish_reason")}
+    return choice["message"], info
+
+
+def post(route: str, body: dict[str, Any]) -> Any:
+    """Call the gateway. It does the retrying, so an error from it is final."""
+    request = urllib.request.Request(
+        f"{os.environ['OPENAI_BASE_URL']}/{route}",
+        json.dumps(body).encode(),
+        {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
+    )
+    client = urllib.request.OpenerDirector()  # urlopen would spend 20 ms on loading TLS roots.
+    client.add_handler(urllib.request.HTTPHandler())
+    with client.open(request) as response:
+        reply = json.load(response)
+    if "error" in reply:
+        raise LLMError(reply["error"]["message"], reply["error"]["code"])
+    return reply
+
+
+def _call_litellm(request: dict[str, Any]) -> Any:
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Do not load a stray .env file.
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    import litellm
+
+    try:
+        response: Any = litellm.completion(**request, drop_params=True, timeout=600)
+    except litellm.exceptions.ContextWindowExceededError as error:
+        raise LLMError(str(error), "context_length_exceeded") from error
+    return response.model_dump(exclude_none=True)

@@ -1,0 +1,3 @@
+"""regraft runs a repository that improves itself."""
+
+__version__ = "0.1.0"

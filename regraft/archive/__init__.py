@@ -1,0 +1,1 @@
+"""A run on disk: its settings, its database and its git archive."""

@@ -1,0 +1,19 @@
+"""The command line. Commands import what they need when they run, so `--help` stays quick."""
+
+import click
+
+from regraft import __version__
+from regraft.cli import inspecting, running, setting_up
+from regraft.cli.output import Group
+
+
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="regraft")
+def main() -> None:
+    """Run a repository that improves itself, and find out whether the gain is real."""
+
+
+for module in (running, inspecting, setting_up):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            main.add_command(command)

@@ -1,0 +1,115 @@
+"""Options that several commands share. Their defaults live in regraft/settings.py."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+PATH = click.Path(path_type=Path)
+SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
+
+
+def _all(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _count(name: str, text: str) -> Decorator:
+    return click.option(name, type=int, metavar="N", help=text)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON to stdout.")
+config = click.option(
+    "--config", type=PATH, metavar="FILE", help="YAML with any of these options, and more."
+)
+model = click.option(
+    "--model",
+    metavar="M",
+    help="A litellm name, or local/REPO or local/FILE.gguf. Default: by the first of "
+    "ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY that is set, else local models.",
+)
+sandbox = click.option(
+    "--sandbox", type=SANDBOXES, help="Default: auto. none is for a throw-away VM."
+)
+parallel_tasks = _count("--parallel-tasks", "Tasks at once. Default: 8.")
+task_timeout = click.option("--task-timeout", metavar="S", help="Time for one task. Default: 300.")
+
+tasks = _all(
+    click.option(
+        "--domain",
+        multiple=True,
+        metavar="NAME|PATH",
+        help="A built-in domain, a data file or a folder. Repeat it for several. Default: helpdesk.",
+    ),
+    click.option("--goal", metavar="TEXT", help="What the task is, in a sentence."),
+    click.option(
+        "--scorer",
+        metavar="NAME",
+        help="exact (default), contains, numeric, choice, token_f1, judge, or FILE.py:FUNCTION.",
+    ),
+    click.option(
+        "--judge-model", metavar="M", help="For --scorer judge. Default: the meta agent's model."
+    ),
+    click.option("--input-column", metavar="NAME", help="The column with the task's text."),
+    click.option("--target-column", metavar="NAME", help="The column with the right answer."),
+    click.option(
+        "--extra-column",
+        multiple=True,
+        metavar="NAME",
+        help="Another column that the agent may see.",
+    ),
+    click.option("--encoding", metavar="NAME", help="Of a data file that is not Unicode."),
+    _count("--train-size", "Training rows. Default: up to 1,000."),
+    _count("--val-size", "Validation rows. Default: up to 100."),
+    _count("--test-size", "Test rows. Default: up to 200."),
+    click.option(
+        "--no-holdout", is_flag=True, help="Use every row for everything. The result is in-sample."
+    ),
+    _count("--split-seed", "Fixes the splits. Default: 0."),
+)
+editing = _all(
+    _count("--max-tool-calls", "For one edit. Default: 40."),
+    click.option("--meta-timeout", metavar="S", help="Time for one edit. Default: 3600."),
+    click.option(
+        "--bare-prompt",
+        is_flag=True,
+        help="Give the meta agent its first sentence and nothing more.",
+    ),
+)
+spending = _all(
+    click.option("--budget", type=float, metavar="USD", help="The most to spend in all."),
+    _count("--token-budget", "The most tokens to use in all."),
+)
+totals = _all(
+    _count("--generations", "Children in all. Default: 10, or 3 with a local meta model."),
+    spending,
+    click.option(
+        "--time-budget", metavar="T", help="The most time to run in all, such as 45m or 8h."
+    ),
+)
+search = _all(
+    click.option(
+        "--select",
+        metavar="POLICY",
+        help="best (default), latest, random, score_prop, score_child_prop, dgm, pareto, clade or agent.",
+    ),
+    click.option("--no-race", is_flag=True, help="Evaluate every child on every validation task."),
+    _count("--repeats", "Attempts at each task, averaged. Default: 1."),
+    click.option(
+        "--max-cost-ratio",
+        type=float,
+        metavar="X",
+        help="A winner costs at most X times generation 0, for each task.",
+    ),
+    click.option("--freeze-meta", is_flag=True, help="Always use generation 0's meta agent."),
+    click.option("--approve", is_flag=True, help="Show each patch, and ask before evaluating it."),
+    click.option("--label", metavar="NAME", help="Names this run's arm in an experiment."),
+    _count("--seed", "Fixes the search's random choices. Default: 0."),
+    _count("--parallel-children", "Children at once. Default: 1."),
+)

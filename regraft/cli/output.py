@@ -1,0 +1,79 @@
+"""Text and errors on their way to the terminal."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from regraft.errors import RegraftError
+
+# Controls, which can drive a terminal, and marks that reorder what it shows.
+UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def show(text: str = "", *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def show_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def command_line(*words: object) -> str:
+    """A regraft command as this user would have to type it."""
+    own = os.path.join(os.path.dirname(sys.executable), "regraft")
+    on_path = shutil.which("regraft")
+    if not os.path.exists(own) or (on_path and os.path.samefile(on_path, own)):
+        own = "regraft"
+    elif own.startswith(os.getcwd() + os.sep):
+        own = os.path.relpath(own)
+    return shlex.join([own, *map(str, words)])
+
+
+@contextlib.contextmanager
+def short_errors() -> Iterator[None]:
+    try:
+        yield
+    except RegraftError as error:
+        _exit(f"Error: {error}", error.exit_code)
+    except KeyboardInterrupt as interrupt:
+        _exit(f"Interrupted. {interrupt}".strip(), 130)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _exit(
+            f"Error: {place}{error.strerror or error}. Check the path, its permissions and the free space.",
+            2,
+        )
+
+
+def _exit(message: str, code: int) -> None:
+    show(message.replace(": regraft resume", f": {command_line('resume')}"), err=True)
+    sys.exit(code)
+
+
+class Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        with short_errors():
+            return super().invoke(ctx)
+
+
+class Group(Command, click.Group):
+    pass

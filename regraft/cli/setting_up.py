@@ -1,0 +1,36 @@
+"""regraft init and doctor."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from regraft.cli import options
+from regraft.cli.output import command_line, show
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=options.PATH)
+def init(folder: Path) -> None:
+    """Write the seed agent out as a git repository, to edit and evolve."""
+    from regraft.loop.export import init_repository
+
+    init_repository(folder)
+    show(
+        f"Made {folder}. Put your directions in its program.md, then: {command_line('run', '--repo', folder)}"
+    )
+
+
+@click.command()
+@options.sandbox
+@options.config
+def doctor(config: Path | None, sandbox: str | None) -> None:
+    """Check git, the sandbox and the models, and say which limits hold here."""
+    from regraft.loop.doctor import examine
+    from regraft.settings import load_settings
+
+    findings = list(examine(load_settings(config, {"sandbox": sandbox})))
+    for finding in findings:
+        text = finding.text.replace("\n", "\n" + " " * 18)
+        show(f"{'ok' if finding.ok else 'FAIL':<6}{finding.subject:<12}{text}")
+    sys.exit(0 if all(finding.ok for finding in findings) else 1)

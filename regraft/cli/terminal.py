@@ -1,0 +1,122 @@
+"""A run's progress on stderr: a live panel on a terminal, plain lines in a log."""
+
+import asyncio
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from regraft.cli.output import one_line, printable
+from regraft.cli.summaries import duration, outcome, spend
+from regraft.errors import Stopped
+from regraft.progress import Progress
+from regraft.records import Generation, Usage
+
+LOG_EVERY = 20  # seconds, when there is no terminal
+BAR = 20  # characters
+COLOURS = {"evaluated": "green", "invalid": "red", "failed": "red"}
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    progress = _Terminal()
+    try:
+        yield progress
+    finally:
+        progress.live.stop()
+
+
+class _Terminal(Progress):
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self.live = Live(
+            console=self.console, transient=True, auto_refresh=False, redirect_stdout=False
+        )
+        self.stages: dict[int, str] = {}
+        self.counts: dict[int, tuple[int, int, float]] = {}
+        self.footer = ""
+        self.began = self.logged = time.monotonic()
+        self.asking = False
+
+    def say(self, text: str) -> None:
+        self.console.print(printable(text), soft_wrap=True)
+
+    def stage(self, generation: int, name: str) -> None:
+        self.stages[generation] = name
+        self.counts.pop(generation, None)
+        self._draw()
+
+    def tasks(self, generation: int, done: int, total: int, score: float) -> None:
+        self.counts[generation] = (done, total, score)
+        if not self.footer:  # No run is there to call `totals`.
+            self._draw()
+
+    def leave(self, generation: int) -> None:
+        self.stages.pop(generation, None)
+
+    def finished(self, generation: Generation) -> None:
+        self.leave(generation.id)
+        origin = "seed" if generation.parent is None else f"from {generation.parent}"
+        line = f"gen {generation.id} ({origin}): {one_line(outcome(vars(generation)), 160)}"
+        self.console.print(line, style=COLOURS.get(generation.status, "dim"), soft_wrap=True)
+
+    def totals(self, spent: Usage, seconds_left: float | None, waiting_because: str | None) -> None:
+        left = f"about {duration(seconds_left)} left" if seconds_left else "estimating time left"
+        parts = [
+            spend(spent.cost, spent.tokens),
+            f"{duration(time.monotonic() - self.began)} so far",
+            left,
+        ]
+        self.footer = " · ".join(parts + [one_line(waiting_because or "")] * bool(waiting_because))
+        self._draw()
+
+    async def approve(self, generation: int, patch: str) -> bool:
+        self.asking = True
+        self.live.stop()
+        self.say(f"\n{patch}")
+        try:
+            while True:
+                self.console.print(f"Evaluate generation {generation}? [y/n] ", end="")
+                if not (answer := await _read_line()):
+                    raise Stopped("There is no input to approve the patch with.")
+                if (word := answer.strip().lower()) in ("y", "yes", "n", "no"):
+                    return word.startswith("y")
+        finally:
+            self.asking = False
+
+    def _draw(self) -> None:
+        if self.asking:
+            return
+        lines = [self._line(generation) for generation in sorted(self.stages)]
+        if self.console.is_terminal:
+            self.live.start()
+            self.live.update(Text("\n".join(lines[:10] + [self.footer])), refresh=True)
+        elif time.monotonic() - self.logged > LOG_EVERY:
+            self.logged = time.monotonic()
+            self.say("  " + " · ".join(filter(None, [*lines, self.footer])))
+
+    def _line(self, generation: int) -> str:
+        line = f"gen {generation}: {self.stages[generation]}"
+        if generation not in self.counts:
+            return line
+        done, total, score = self.counts[generation]
+        bar = f" {'━' * (BAR * done // total):─<{BAR}}" if self.console.is_terminal else ""
+        return f"{line}{bar} {done}/{total} tasks, score {score:.2f}"
+
+
+async def _read_line() -> str:
+    """On a daemon thread, so that Ctrl-C need not wait for Enter."""
+    loop = asyncio.get_running_loop()
+    line: asyncio.Queue[str] = asyncio.Queue()
+
+    def read() -> None:
+        text = sys.stdin.buffer.raw.readline().decode(errors="replace")  # type: ignore[attr-defined]
+        loop.call_soon_threadsafe(line.put_nowait, text)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await line.get()

@@ -1,0 +1,31 @@
+"""The errors that reach a user. Each names its cause and its fix, and carries an exit code."""
+
+
+class RegraftError(Exception):
+    """The command failed."""
+
+    exit_code = 1
+
+
+class InputError(RegraftError):
+    """A flag, file, key or model name is wrong."""
+
+    exit_code = 2
+
+
+class Stopped(RegraftError):
+    """The run cannot go on now, and `regraft resume` can pick it up later."""
+
+    exit_code = 3
+
+
+class Outage(Stopped):
+    """A provider or a sandbox is down. This is never the agent's fault, so never a score."""
+
+
+class OutOfBudget(Stopped):
+    """A cap on money, tokens or time leaves no room for the next piece of work."""
+
+    def __init__(self, cap: str) -> None:
+        super().__init__(f"The {cap.replace('_', ' ')} is used up.")
+        self.cap = cap

@@ -1,0 +1,78 @@
+"""A domain: one kind of task, and the way that an attempt at it is judged."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+from pydantic import Field
+
+from regraft.records import Row
+from regraft.sandbox.session import Handler, Outcome
+from regraft.settings import Strict
+
+
+class DomainSpec(Strict):
+    """All that judging needs besides the rows. It is stored with the run."""
+
+    name: str = Field(pattern=r"^\w[\w.-]*$")
+    kind: Literal["text", "harbor"] = "text"
+    goal: str | None = None
+    scorer: str = "exact"
+    scorer_source: str | None = None  # of the user's own scorer
+    score_range: tuple[float, float] = (0, 1)
+    rubric: str | None = None
+    choices: list[str] = []
+
+
+class Grade(NamedTuple):
+    score: float  # from 0 to 1
+    feedback: str | None = None
+
+
+class Bench(Protocol):
+    """What a domain may use to judge one attempt."""
+
+    async def ask_judge(self, request: dict[str, Any]) -> str:
+        """The judge model's reply."""
+
+    async def run_apart(
+        self,
+        room: str,
+        source: str,
+        function: str,
+        arguments: list[Any],
+        handler: Handler | None = None,
+    ) -> Outcome:
+        """Call a function of `source` in a sandbox that no agent is in, one for each `room`."""
+
+
+class Solve(Protocol):
+    def __call__(
+        self, inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
+    ) -> Awaitable[Outcome]:
+        """Run the task agent. With a `shell`, it gets a shell somewhere else."""
+
+
+Scorer = Callable[[DomainSpec, Row, str, Bench], Awaitable[Grade]]
+
+
+class Domain(Protocol):
+    spec: DomainSpec
+
+    async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]: ...
+
+    async def grade(self, row: Row, prediction: str, bench: Bench) -> Grade | None:
+        """None where the prediction alone does not decide the score."""
+
+
+class TextDomain:
+    """Text in, text out, and a scorer."""
+
+    def __init__(self, spec: DomainSpec, scorer: Scorer) -> None:
+        self.spec, self._scorer = spec, scorer
+
+    async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]:
+        outcome = await solve(row.inputs())
+        return outcome, Grade(0.0) if outcome.error else await self.grade(row, outcome.value, bench)
+
+    async def grade(self, row: Row, prediction: str, bench: Bench) -> Grade:
+        return await self._scorer(self.spec, row, prediction, bench)

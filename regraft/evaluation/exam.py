@@ -1,0 +1,108 @@
+"""Run one generation's task agent on one split. Finished attempts are never run again."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from regraft.evaluation.lab import Lab, Rooms, ScoringBench
+from regraft.gateway.step import Step
+from regraft.records import Result, Split
+from regraft.sandbox.session import Handler, Job, Outcome
+from regraft.seeds import derive_seed
+from regraft.together import together
+from regraft.tree import Tree
+
+AGENTS = [["task_agent", "TaskAgent"], ["meta_agent", "MetaAgent"]]
+SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
+
+
+@asynccontextmanager
+async def open_exam(lab: Lab, generation: int, tree: Tree, split: Split) -> AsyncIterator["Exam"]:
+    async with lab.rooms() as rooms:
+        yield Exam(rooms, generation, tree, split)
+
+
+def step_name(split: Split, position: int, repeat: int) -> str:
+    return f"{split}/{position}/{repeat}"
+
+
+class Exam:
+    def __init__(self, rooms: Rooms, generation: int, tree: Tree, split: Split) -> None:
+        self.lab, self.rooms = rooms.lab, rooms
+        self.generation, self.tree, self.split = generation, tree, split
+        self.rows = self.lab.rows[split]
+        self.ran_anything = False
+        self._done = {(r.position, r.repeat): r for r in self.lab.store.results(generation, split)}
+
+    async def why_it_does_not_start(self) -> str | None:
+        """Import and build both agents. Call this before any task, whose text an error could quote."""
+        timeout = max(self.lab.settings.task_timeout, SHORTEST_START)
+        env = self._step("check").environment()
+        job = lambda: Job("check", {"agents": AGENTS}, timeout, env=env)  # noqa: E731
+        return (await self.rooms.run("agent", self.tree, job)).error
+
+    async def measure(self, count: int | None = None, *, again: bool = False) -> list[Result]:
+        """The first `count` tasks. With `again`, a second set of attempts with fresh replies."""
+        settings = self.lab.settings
+        count = min(count or len(self.rows), len(self.rows))
+        repeats = 1 if self.split == "train" else settings.repeats
+        wanted = [(p, r + repeats * again) for p in range(count) for r in range(repeats)]
+        missing = [attempt for attempt in wanted if attempt not in self._done]
+        scores = [self._done[attempt].score for attempt in wanted if attempt in self._done]
+        done, total = len(scores), sum(scores)
+        planned = len(wanted) if self.split == "train" else len(self.rows) * repeats
+        queue = iter(missing)
+        self.ran_anything |= bool(missing)
+
+        async def work() -> None:
+            nonlocal done, total
+            for attempt in queue:
+                async with self.lab.task_slots:
+                    result = self._done[attempt] = await self.attempt(*attempt)
+                self.lab.store.add_result(self.generation, self.split, result)
+                done, total = done + 1, total + result.score
+                self.lab.progress.tasks(self.generation, done, planned, total / done)
+
+        await together(work() for _ in missing[: settings.parallel_tasks])
+        return [self._done[attempt] for attempt in wanted]
+
+    async def attempt(self, position: int, repeat: int) -> Result:
+        row, name = self.rows[position], step_name(self.split, position, repeat)
+        step = self._step(name)
+
+        async def solve(
+            inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
+        ) -> Outcome:
+            def job() -> Job:
+                nonlocal step
+                step = self._step(name)  # A second try starts from the first one's record.
+                handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+                return Job(
+                    "task",
+                    {"inputs": inputs},
+                    timeout or self.lab.settings.task_timeout,
+                    seed=derive_seed(self.lab.settings.seed, row.key, repeat),
+                    env=step.environment(),
+                    handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
+                    clock=step.clock,
+                )
+
+            return _as_text(await self.rooms.run("agent", self.tree, job))
+
+        bench = ScoringBench(self.rooms, self.generation, name)
+        outcome, grade = await self.lab.domains[row.domain].attempt(row, solve, bench)
+        error = outcome.error
+        if error and self.split == "train" and outcome.output.strip():
+            error += f"\n{outcome.output.strip()[-2000:]}"
+        seconds = round(outcome.seconds + step.recorded_seconds, 3)
+        facts = (outcome.value, grade.score, error, grade.feedback, seconds)
+        return Result(position, repeat, *facts, *step.usage)
+
+    def _step(self, name: str) -> Step:
+        tool_calls = self.lab.settings.task_tool_calls
+        return Step(self.lab.gateway, "task", self.generation, name, tool_calls, shared=True)
+
+
+def _as_text(outcome: Outcome) -> Outcome:
+    if outcome.error or not isinstance(outcome.value, str):
+        return outcome._replace(value="", error=outcome.error or "returned no text")
+    return outcome._replace(value=outcome.value.encode(errors="replace").decode())

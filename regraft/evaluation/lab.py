@@ -1,0 +1,123 @@
+"""Everything that running an agent takes, gathered once for a whole command."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from regraft.archive.store import Store
+from regraft.errors import Outage
+from regraft.evaluation.domain import Domain
+from regraft.gateway.gateway import Gateway
+from regraft.gateway.request import Refusal
+from regraft.gateway.step import Step
+from regraft.progress import Progress
+from regraft.records import Row, Split
+from regraft.sandbox.base import Sandbox, SandboxDied, Spec
+from regraft.sandbox.session import Handler, Job, Outcome, Session, open_session
+from regraft.settings import Settings
+from regraft.tree import Tree
+
+SCORER_TIMEOUT = 60  # seconds
+DEATHS_TO_BLAME = 2
+
+
+@dataclass
+class Lab:
+    settings: Settings
+    store: Store
+    gateway: Gateway
+    sandbox: Sandbox
+    domains: dict[str, Domain]
+    rows: dict[Split, list[Row]]
+    progress: Progress
+    owner: str
+    hidden: tuple[Path, ...] = ()
+    task_slots: asyncio.Semaphore = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.task_slots = asyncio.Semaphore(self.settings.parallel_tasks)
+
+    def session(
+        self, workspace: Tree, given: Tree | None = None, *, writable: bool = False, jobs: int = 1
+    ) -> AbstractAsyncContextManager[Session]:
+        limits = self.settings.limits
+        spec = Spec(self.owner, workspace, given or {}, writable, jobs, limits, self.hidden)
+        return open_session(self.sandbox, spec)
+
+    @asynccontextmanager
+    async def rooms(self) -> AsyncIterator["Rooms"]:
+        async with AsyncExitStack() as stack:
+            yield Rooms(self, stack)
+
+
+class Rooms:
+    """Read-only sandboxes by name, each started when first needed and again if it dies."""
+
+    def __init__(self, lab: Lab, stack: AsyncExitStack) -> None:
+        self.lab, self._stack = lab, stack
+        self._sessions: dict[str, Session] = {}
+        self._starting = asyncio.Lock()
+
+    async def run(self, room: str, tree: Tree, make_job: Callable[[], Job]) -> Outcome:
+        """A job that was there when its sandbox died runs again alone, to see if it was the cause."""
+        try:
+            return await (await self._session(room, tree)).run(make_job())
+        except SandboxDied:
+            pass
+        for _ in range(DEATHS_TO_BLAME):
+            try:
+                async with self.lab.session(tree) as session:
+                    return await session.run(make_job())
+            except SandboxDied:
+                continue
+        async with self.lab.session({}):  # If no sandbox will start, this raises an outage.
+            return Outcome(None, "brought its sandbox down", "", 0.0)
+
+    async def _session(self, room: str, tree: Tree) -> Session:
+        async with self._starting:
+            if room in self._sessions and self._sessions[room].dead:
+                await self._sessions.pop(room).close()
+            if room not in self._sessions:
+                starting = self.lab.session(tree, jobs=self.lab.settings.parallel_tasks)
+                self._sessions[room] = await self._stack.enter_async_context(starting)
+            return self._sessions[room]
+
+
+class ScoringBench:
+    """The domain.Bench for one attempt."""
+
+    def __init__(self, rooms: Rooms, generation: int, step: str, allowance: int = 1) -> None:
+        self._rooms, self._place, self._allowance = rooms, (generation, f"judge/{step}"), allowance
+        self._judge: Step | None = None
+
+    async def ask_judge(self, request: dict[str, Any]) -> str:
+        self._judge = self._judge or Step(
+            self._rooms.lab.gateway,
+            "judge",
+            *self._place,
+            0,
+            shared=True,
+            allowance=self._allowance,
+        )
+        try:
+            reply = await self._judge.complete({**request, "model": self._judge.model.name})
+        except Refusal as refusal:
+            raise Outage(f"The judge could not be asked: {refusal}") from None
+        return str(reply["message"]["content"] or "")
+
+    async def run_apart(
+        self,
+        room: str,
+        source: str,
+        function: str,
+        arguments: list[Any],
+        handler: Handler | None = None,
+    ) -> Outcome:
+        order = {"source": source, "function": function, "arguments": arguments}
+        handlers = {"OPENAI_API_KEY": handler} if handler else {}
+        return await self._rooms.run(
+            room, {}, lambda: Job("script", order, SCORER_TIMEOUT, handlers=handlers)
+        )

@@ -1,0 +1,57 @@
+"""The user's own Python function as a scorer. It runs in a sandbox too."""
+
+from regraft.errors import InputError
+from regraft.evaluation.domain import Bench, DomainSpec, Grade
+from regraft.records import Row
+
+# Appended to the user's source. It passes `input` and `row` to a function that asks for them.
+ADAPTER = """
+
+def _regraft_score(name, prediction, target, row):
+    import inspect
+
+    function = globals()[name]
+    offered = {"input": row["input"], "row": row}
+    wanted = inspect.signature(function).parameters
+    return function(prediction, target, **{k: v for k, v in offered.items() if k in wanted})
+"""
+
+
+async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Grade:
+    name = spec.scorer.rpartition(":")[2]
+    source = f"{spec.scorer_source}{ADAPTER}"
+    fields = {**row.extra, "id": row.id, "input": row.input, "target": row.target}
+    outcome = await bench.run_apart(
+        "scorer", source, "_regraft_score", [name, prediction, row.target, fields]
+    )
+    if not outcome.error:
+        return _checked(spec, row, outcome.value)
+    if prediction == row.target:
+        raise InputError(
+            f"The scorer {spec.scorer} failed on row {row.id}, given the right answer: "
+            f"{outcome.error}\nFix it. It is called as {name}(prediction, target), in a sandbox "
+            "that has the standard library, PyYAML and your repository's requirements."
+        )
+    await score(spec, row, row.target, bench)  # If it can score the target, the answer is at fault.
+    return Grade(0.0, f"The scorer could not read this answer: {outcome.error}")
+
+
+def _checked(spec: DomainSpec, row: Row, returned: object) -> Grade:
+    value, feedback = returned, None
+    if isinstance(returned, dict):
+        value, feedback = returned.get("score"), returned.get("feedback")
+    elif isinstance(returned, list) and len(returned) == 2:
+        value, feedback = returned
+    low, high = spec.score_range
+    pass_or_fail = isinstance(value, bool)
+    if (
+        not isinstance(value, int | float)
+        or not low <= value <= high
+        or (pass_or_fail and (low, high) != (0, 1))
+    ):
+        raise InputError(
+            f"The scorer {spec.scorer} returned {repr(value)[:60]} for row {row.id}. Return a "
+            f"number from {low:g} to {high:g}, or declare another score_range in domain.yaml."
+        )
+    text = None if feedback is None else str(feedback)[:4000].encode(errors="replace").decode()
+    return Grade((value - low) / (high - low), text)

@@ -1,0 +1,100 @@
+"""Decide whose fault a failed call is. litellm's errors share no useful base class."""
+
+import email.utils
+import os
+import re
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)
+KEY_SHAPED = re.compile(r"\b(sk-|AIza|gsk_|hf_)[\w*.-]{4,}|(?<=key=)[^&\s]+|(?<=://)[^/\s@]+(?=@)")
+OVERFLOW = re.compile(
+    r"context.{0,20}(length|window|size|limit)|prompt is too long|too many tokens|"
+    r"maximum number of tokens|input is too long|request too large",
+    re.I,
+)
+NO_CREDIT = re.compile(
+    r"insufficient_quota|credit balance|spend(ing)? limit|usage limits|PerDay|"
+    r"exceeded your current quota(?!.*(PerMinute|retry in))",
+    re.I | re.S,
+)
+BAD_KEY = re.compile(r"API_KEY_INVALID|api key not valid|(invalid|incorrect).{0,3}api.key", re.I)
+NO_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|not a valid) model|model.{0,80}not (exist|found)", re.I
+)
+NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
+CUT_OFF = re.compile(r"Timeout|ReadError|ProtocolError|Disconnected|PayloadError|ConnectionReset")
+
+Kind = Literal[
+    "request", "overflow", "key", "model", "credit", "unreachable", "busy", "lost", "down"
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`lost` means that the provider may have done, and billed, the work."""
+
+    kind: Kind
+    message: str
+    retry_after: float | None = None
+
+
+def classify(error: Exception, *, sent: bool) -> Failure:
+    text = str(error)
+    message = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", text)
+    message = " ".join(redact(message.partition("Traceback (most")[0]).split())[:400]
+    return Failure(_kind(error, text, sent), message or type(error).__name__, _retry_after(error))
+
+
+def redact(text: str) -> str:
+    for secret in secrets(shortest=6):
+        text = text.replace(secret, "[redacted]")
+    return KEY_SHAPED.sub("[redacted]", text)
+
+
+def secrets(shortest: int) -> list[str]:
+    values = {value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)}
+    return sorted((value for value in values if len(value) >= shortest), key=len, reverse=True)
+
+
+def _kind(error: Exception, text: str, sent: bool) -> Kind:
+    status, causes = getattr(error, "status_code", None), _causes(error)
+    if causes & NEVER_CONNECTED:
+        return "unreachable"
+    if any(map(CUT_OFF.search, causes - {"Timeout"})):
+        return "lost"
+    if status == 402 or (status in (400, 403, 429) and NO_CREDIT.search(text)):
+        return "credit"
+    if status in (401, 403) or BAD_KEY.search(text):
+        return "key"
+    if status == 404 or (status == 400 and NO_MODEL.search(text)):
+        return "model"
+    if status == 413 or (status != 429 and OVERFLOW.search(text)):
+        return "overflow"
+    if status in (429, 529):
+        return "busy"
+    # An error from before anything was sent is litellm failing to translate the request.
+    if not sent or (
+        status in range(400, 500) and status not in (408, 409) and "JSONDecodeError" not in causes
+    ):
+        return "request"
+    return "down"
+
+
+def _causes(error: BaseException | None) -> set[str]:
+    names: list[str] = []
+    while error and len(names) < 20:
+        names.append(type(error).__name__)
+        error = error.__cause__ or error.__context__
+    return set(names)
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(error, "litellm_response_headers", None)
+    headers = headers or getattr(getattr(error, "response", None), "headers", None) or {}
+    value = {name.lower(): value for name, value in dict(headers).items()}.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    date = email.utils.parsedate_tz(value)
+    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None

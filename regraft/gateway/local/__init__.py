@@ -1,0 +1,1 @@
+"""Models on this machine, served by llama.cpp."""

@@ -1,0 +1,72 @@
+"""Start and stop a llama.cpp server for one model."""
+
+import asyncio
+import importlib.util
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+
+from regraft.errors import InputError
+from regraft.gateway.local.weights import find_weights
+
+
+def require_llama_cpp() -> None:
+    if not importlib.util.find_spec("xllamacpp"):
+        raise InputError(
+            "With no key, local models serve, and they need llama.cpp: install regraft with its "
+            "`local` extra (`pip install '.[local]'` in its checkout). Or set ANTHROPIC_API_KEY, "
+            "OPENAI_API_KEY or GEMINI_API_KEY."
+        )
+
+
+class LocalServer:
+    def __init__(self, name: str, context: int, slots: int, say: Callable[[str], None]) -> None:
+        self.weights = find_weights(name, say)
+        self.context, self.slots = context, slots
+        self.key = secrets.token_hex(16)
+        self.address = ""
+        self._process: subprocess.Popen[str] | None = None
+        self._starting = asyncio.Lock()
+
+    async def ensure_running(self) -> None:
+        async with self._starting:
+            if not self._process or self._process.poll() is not None:
+                await asyncio.to_thread(self._start)
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._process = None
+
+    def _start(self) -> None:
+        self.stop()
+        arguments = [str(self.weights), str(self.context), str(self.slots)]
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            self._process = process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    os.path.join(os.path.dirname(__file__), "serve.py"),
+                    *arguments,
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,
+                # Threads that spin for long stall each other whenever a sandbox takes a core.
+                env={"GOMP_SPINCOUNT": "2000", **os.environ},
+            )
+            assert process.stdin and process.stdout
+            print(self.key, file=process.stdin, flush=True)
+            self.address = process.stdout.readline().strip()
+            if not self.address.startswith("http"):
+                log.seek(0)
+                raise InputError(
+                    f"llama.cpp could not load {self.weights}: {log.read().strip()[-300:]}\n"
+                    "Check that it is a whole GGUF chat model, and that it fits in memory."
+                )

@@ -1,0 +1,158 @@
+"""The record of every model call, in run.db.
+
+A message is stored once, as a link in a chain of hashes, however many requests repeat it.
+A call is noted at its worst case before it is sent, and settled when its reply is stored.
+"""
+
+import hashlib
+import json
+import sqlite3
+from typing import Any, NamedTuple
+
+from regraft.gateway.budget import Amount
+from regraft.records import Usage
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS messages (hash BLOB PRIMARY KEY, previous BLOB, body TEXT);
+CREATE TABLE IF NOT EXISTS calls (
+    id INTEGER PRIMARY KEY, generation INTEGER, step TEXT, digest BLOB, last_message BLOB,
+    options BLOB, paid INTEGER, tokens INTEGER, cost REAL, seconds REAL, status INTEGER, reply TEXT
+);
+CREATE INDEX IF NOT EXISTS calls_by_request ON calls (digest, generation);
+CREATE INDEX IF NOT EXISTS calls_by_step ON calls (generation, step);
+"""
+
+
+class Reply(NamedTuple):
+    tokens: int
+    cost: float | None
+    seconds: float
+    status: int
+    body: dict[str, Any]
+
+
+class Call:
+    """A request, and where it belongs. Equal requests in one step differ by their `digest`."""
+
+    def __init__(self, generation: int, step: str, request: dict[str, Any]) -> None:
+        self.generation, self.step, self.request = generation, step, request
+        options = json.dumps({k: v for k, v in request.items() if k != "messages"})
+        self.links: list[tuple[bytes, bytes, str]] = []
+        previous = b""
+        for body in map(json.dumps, request["messages"]):
+            self.links.append((_hash(previous, body), previous, body))
+            previous = self.links[-1][0]
+        self.last_message, self.options = previous, _hash(b"", options)
+        self.links.append((self.options, b"", options))
+        self.digest = _hash(self.last_message + self.options, step)
+
+    def count_as_repeat(self, earlier: int) -> None:
+        self.digest = _hash(self.digest, str(earlier))
+
+
+class Exchange(NamedTuple):
+    messages: list[dict[str, Any]]  # those that the step had not sent or received before
+    reply: Reply
+    options: dict[str, Any]
+
+
+class Record:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    def create_tables(self) -> None:
+        self.db.executescript(SCHEMA)
+
+    def find(self, call: Call, *, in_any_generation: bool = False) -> Reply | None:
+        where = "" if in_any_generation else "AND generation = :generation"
+        found = self.db.execute(
+            "SELECT tokens, cost, seconds, status, reply FROM calls "
+            f"WHERE digest = :digest AND reply IS NOT NULL {where} ORDER BY generation LIMIT 1",
+            {"digest": call.digest, "generation": call.generation},
+        ).fetchone()
+        return found and _reply(found)
+
+    def open(self, call: Call, tokens: int, cost: float | None, *, paid: bool = True) -> int:
+        place = (call.generation, call.step, call.digest, call.last_message, call.options)
+        with self.db:
+            self.db.executemany("INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", call.links)
+            inserted = self.db.execute(
+                "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+                (*place, paid, tokens, cost),
+            )
+        return inserted.lastrowid or 0
+
+    def settle(self, number: int, reply: Reply) -> None:
+        with self.db:
+            self.db.execute(
+                "UPDATE calls SET tokens = ?, cost = ?, seconds = ?, status = ?, reply = ? "
+                "WHERE id = ?",
+                (*reply[:-1], json.dumps(reply.body), number),
+            )
+
+    def cancel(self, number: int) -> None:
+        with self.db:
+            self.db.execute("DELETE FROM calls WHERE id = ?", [number])
+
+    def spent(self, generation: int | None = None) -> Usage:
+        """What was paid for, by the whole run or by one generation."""
+        where = "" if generation is None else "AND generation = :generation"
+        calls, tokens, cost, priced = self.db.execute(
+            "SELECT count(*), total(tokens), total(cost), count(cost) FROM calls "
+            f"WHERE paid AND status = 200 {where}",
+            {"generation": generation},
+        ).fetchone()
+        return Usage(calls, int(tokens), round(cost, 10) if priced == calls else None)
+
+    def unconfirmed(self) -> Amount:
+        """The worst case of the calls that were sent and never answered."""
+        query = "SELECT total(cost), total(tokens) FROM calls WHERE reply IS NULL AND paid"
+        return Amount(*self.db.execute(query).fetchone())
+
+    def mean_cost(self, step_prefix: str) -> Amount:
+        """Of a call by generation 0 in the steps whose names begin so."""
+        found = self.db.execute(
+            "SELECT avg(cost), avg(tokens) FROM calls WHERE generation = 0 AND step GLOB ? AND status = 200",
+            [f"{step_prefix}*"],
+        )
+        return Amount(*(mean or 0 for mean in found.fetchone()))
+
+    def exchanges(self, generation: int, step: str) -> list[Exchange]:
+        found = self.db.execute(
+            "SELECT last_message, options, tokens, cost, seconds, status, reply FROM calls "
+            "WHERE generation = ? AND step = ? AND reply IS NOT NULL ORDER BY id",
+            [generation, step],
+        ).fetchall()
+        exchanges, seen, last_reply = [], {b""}, None
+        for link, options, *fields in found:
+            messages = []
+            while link not in seen:
+                seen.add(link)
+                link, message = self._message(link)
+                messages.append(message)
+            if messages and _same_turn(messages[-1], last_reply):
+                messages.pop()
+            exchanges.append(Exchange(messages[::-1], _reply(fields), self._message(options)[1]))
+            last_reply = exchanges[-1].reply.body.get("message")
+        return exchanges
+
+    def _message(self, link: bytes) -> tuple[bytes, dict[str, Any]]:
+        found = self.db.execute("SELECT previous, body FROM messages WHERE hash = ?", [link])
+        if not (row := found.fetchone()):
+            raise sqlite3.DatabaseError("a recorded message is missing")
+        return row[0], json.loads(row[1])
+
+
+def _same_turn(message: dict[str, Any], reply: dict[str, Any] | None) -> bool:
+    def gist(turn: dict[str, Any]) -> object:
+        return turn["role"], turn["content"] or "", [c["id"] for c in turn.get("tool_calls", [])]
+
+    return reply is not None and gist(message) == gist(reply)
+
+
+def _reply(fields: Any) -> Reply:
+    return Reply._make((*fields[:-1], json.loads(fields[-1])))
+
+
+def _hash(previous: bytes, body: str) -> bytes:
+    return hashlib.sha256(previous + body.encode()).digest()[:16]

@@ -1,0 +1,63 @@
+"""Start the supervisor on standard input and output. It ends when the runner hangs up."""
+
+import asyncio
+import contextlib
+import gc
+import importlib
+import os
+import shutil
+import signal
+import sys
+from typing import Any
+
+from . import confine, wire
+from .job import Cell
+from .supervisor import Supervisor
+
+# What most agents import. Loaded once here, it is shared by every fork.
+PRELOADED = ["yaml", "urllib.request", "encodings.idna", "pkgutil", "string", "pathlib"]
+
+
+async def main() -> None:
+    loop = asyncio.get_running_loop()
+    orders = asyncio.StreamReader()
+    incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), incoming)
+    pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, outgoing)
+    setup, _ = await wire.unpack(orders, max_body=0)
+    supervisor = Supervisor(prepare(setup), setup, pipe)
+    with contextlib.suppress(EOFError):
+        await supervisor.serve(orders)
+    supervisor.end_all_processes()
+    os._exit(0)
+
+
+def prepare(setup: dict[str, Any]) -> Cell:
+    root = setup["root"]
+    workspace, tmp, isolated = f"{root}/workspace", f"{root}/tmp", not root
+    for name in PRELOADED:
+        importlib.import_module(name)
+    if isolated and os.getuid() == 0:
+        confine.become_nobody([workspace] * setup["writable"])
+    confine.become_supervisor()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, process 1 is deaf to jobs.
+    if setup["writable"]:
+        shutil.copytree(f"{root}/given/workspace", workspace, symlinks=True, dirs_exist_ok=True)
+    private_tmp = isolated and confine.private_tmp_works()
+    # The kernel counts processes by user. Only a namespace makes that count ours alone.
+    shared_count = setup["total_processes"] if os.getpid() == 1 else None
+    gc.freeze()
+    return Cell(
+        workspace=workspace,
+        tmp=tmp,
+        private_tmp=private_tmp,
+        hard_processes=setup["limits"]["processes"] if private_tmp else shared_count,
+        **setup["limits"],
+    )
+
+
+if __name__ == "__main__":
+    sys.argv[:] = ["agent"]
+    asyncio.run(main())

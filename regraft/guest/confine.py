@@ -1,0 +1,91 @@
+"""The system calls by which a process gives up what it does not need."""
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+NOBODY = 65534
+_libc = ctypes.CDLL(None, use_errno=True)
+_PDEATHSIG, _DUMPABLE, _SUBREAPER = 1, 4, 36
+_NEW_MOUNTS, _NEW_IPC, _NEW_USERS = 0x20000, 0x8000000, 0x10000000
+_NOSUID_NODEV, _BIND = 0x6, 0x1000
+_CAPABILITY_VERSION = 0x20080522
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def _check(result: int) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def become_nobody(owned_folders: list[str]) -> None:
+    """Root, even without capabilities, could write to /proc/sys and ignores process limits."""
+    for folder in owned_folders:
+        os.chown(folder, NOBODY, NOBODY)
+    os.setgroups([])
+    os.setgid(NOBODY)
+    os.setuid(NOBODY)
+
+
+def become_supervisor() -> None:
+    """Adopt orphans, and keep agent code out of this process's memory and pipes."""
+    _prctl(_SUBREAPER, 1)
+    _prctl(_DUMPABLE, 0)
+    if os.getpid() == 1:  # The kernel then ends every other process in the sandbox.
+        _prctl(_PDEATHSIG, signal.SIGKILL)
+
+
+def become_job() -> None:
+    """Keep this job's daemons below it, where the watchdog counts them."""
+    os.setsid()
+    _prctl(_SUBREAPER, 1)
+    _prctl(_DUMPABLE, 1)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def enter_private_tmp(size: int) -> None:
+    """Give this process a /tmp and a process count of its own, then forbid more namespaces."""
+    user, group = os.getuid(), os.getgid()
+    _check(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC))
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    Path("/proc/sys/user/max_user_namespaces").write_text("0")
+    options = f"size={size},nr_inodes=100000".encode()
+    _check(_libc.mount(b"tmpfs", b"/tmp", b"tmpfs", ctypes.c_ulong(_NOSUID_NODEV), options))
+    _check(_libc.mount(b"/tmp", b"/dev/shm", None, ctypes.c_ulong(_BIND), None))
+    _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
+
+
+def private_tmp_works() -> bool:
+    if not (pid := os.fork()):
+        try:
+            become_job()
+            enter_private_tmp(4096)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(pid, 0)[1] == 0
+
+
+def set_limits(memory: int, file_size: int, processes: int | None) -> None:
+    limits = {
+        resource.RLIMIT_DATA: memory,
+        resource.RLIMIT_FSIZE: file_size,
+        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_NOFILE: 1024,
+    }
+    if processes:
+        limits[resource.RLIMIT_NPROC] = processes
+    for kind, limit in limits.items():
+        with contextlib.suppress(ValueError, OSError):  # A lower limit is already in force.
+            resource.setrlimit(kind, (limit, limit))

@@ -1,0 +1,49 @@
+"""List and read the files in a folder without following links or opening special files."""
+
+import os
+import stat
+from collections.abc import Callable
+
+FILE, EXECUTABLE, LINK, SPECIAL = 0o100644, 0o100755, 0o120000, 0
+NEVER_ENTERED = {"__pycache__", "node_modules"}
+MAX_ENTRIES = 200_000
+
+Entry = tuple[str, int, int]  # path, git's mode, size
+
+
+def list_files(root: str, enter: Callable[[str], bool] = lambda _: True) -> list[Entry]:
+    """Every file but those in git directories, virtual environments and bytecode caches."""
+    entries: list[Entry] = []
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(os.path.join(root, prefix)) as scan:
+            children = list(scan)
+        if prefix and any(child.name == "pyvenv.cfg" for child in children):
+            continue
+        for child in children:
+            if child.name.lower() == ".git":
+                continue
+            info = child.stat(follow_symlinks=False)
+            if not stat.S_ISDIR(info.st_mode):
+                entries.append((prefix + child.name, _git_mode(info.st_mode), info.st_size))
+            elif child.name not in NEVER_ENTERED and enter(f"{prefix}{child.name}/"):
+                pending.append(f"{prefix}{child.name}/")
+        if len(entries) > MAX_ENTRIES:
+            raise OSError(f"the tree has more than {MAX_ENTRIES:,} files")
+    return sorted(entries)
+
+
+def read_file(root: str, path: str) -> bytes:
+    """A file's content, or a link's target."""
+    full = os.path.join(root, path)
+    if os.path.islink(full):
+        return os.fsencode(os.readlink(full))
+    with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read()
+
+
+def _git_mode(mode: int) -> int:
+    if stat.S_ISREG(mode):
+        return EXECUTABLE if mode & stat.S_IXUSR else FILE
+    return LINK if stat.S_ISLNK(mode) else SPECIAL

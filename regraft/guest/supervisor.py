@@ -1,0 +1,140 @@
+"""Take orders from the runner, fork a job for each, and hold the jobs to their limits."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import signal
+import time
+from typing import Any
+
+from . import listing, usage, wire
+from .job import Cell, Job
+from .relay import Relay
+
+WATCH_EVERY = 0.2  # seconds
+
+
+class Supervisor:
+    def __init__(self, cell: Cell, setup: dict[str, Any], pipe: asyncio.WriteTransport) -> None:
+        self.cell, self.setup, self.pipe = cell, setup, pipe
+        self.relay = Relay(self.send)
+        self.jobs: dict[int, Job] = {}  # by pid
+        self.tokens: dict[int, list[str]] = {}  # by job
+
+    def send(self, header: dict[str, Any], body: bytes = b"") -> None:
+        self.pipe.write(wire.pack(header, body))
+
+    async def serve(self, orders: asyncio.StreamReader) -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
+        os.environ["OPENAI_BASE_URL"] = await self.relay.start()
+        self.watchdog = asyncio.create_task(self._watch())
+        self.send({"op": "ready", "private_tmp": self.cell.private_tmp})
+        while True:
+            header, body = await wire.unpack(orders, max_body=1 << 31)
+            if header["op"] == "reply":
+                self.relay.deliver(header, body)
+            elif header["op"] == "run":
+                await self._start({**header, **json.loads(body)})
+            elif header["op"] == "stop":
+                for job in self.jobs.values():
+                    if job.id == header["job"]:
+                        job.stop(header["reason"])
+            else:
+                self._send_files(header, body)
+
+    def end_all_processes(self) -> None:
+        """A killed parent's children become ours, so repeat until there are none."""
+        for job in self.jobs.values():
+            job.stop("the sandbox is closing")
+        deadline = time.monotonic() + 10
+        while (families := usage.families()) and time.monotonic() < deadline:
+            for family in families.values():
+                _kill(family)
+            time.sleep(0.002)
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+
+    async def _start(self, order: dict[str, Any]) -> None:
+        self.tokens[order["job"]] = order["tokens"]
+        for token in order["tokens"]:
+            self.relay.admit(token)
+        for attempt in itertools.count():
+            try:
+                job = Job(order, self.cell)
+                break
+            except BlockingIOError:  # Another job has used up the processes, until it is caught.
+                if attempt > 50:
+                    raise
+                await asyncio.sleep(WATCH_EVERY)
+        self.jobs[job.pid] = job
+
+    def _reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if job := self.jobs.pop(ended[0], None):
+                    report = job.finish(ended[1])
+                    for token in self.tokens.pop(job.id):
+                        del self.relay.tokens[token]
+                    self._tidy_after(job)
+                    self.send({"op": "done", **report}, bytes(job.result))
+
+    def _tidy_after(self, job: Job) -> None:
+        if not self.jobs:
+            self.end_all_processes()
+        if self.cell.private_tmp:
+            return
+        usage.remove(job.scratch)
+        space = shutil.disk_usage(self.cell.tmp)
+        if not self.jobs or space.free < self.cell.disk:
+            in_use = {other.scratch for other in self.jobs.values()}
+            for path in {f"{self.cell.tmp}/{name}" for name in os.listdir(self.cell.tmp)} - in_use:
+                usage.remove(path)
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(WATCH_EVERY)
+            families = usage.families()
+            excess = sum(f.memory for f in families.values()) - self.setup["total_memory"]
+            for pid, family in sorted(families.items(), key=lambda item: -item[1].memory):
+                job = self.jobs.get(pid)
+                reason = self._fault(job, family, excess > 0) if job else "outlived its job"
+                if reason:
+                    excess -= family.memory
+                    if job:
+                        job.stop(reason)
+                    _kill(family)
+
+    def _fault(self, job: Job, family: usage.Family, short_of_memory: bool) -> str | None:
+        cell = self.cell
+        if len(family.pids) >= cell.processes:
+            return f"reached the process limit ({cell.processes})"
+        if family.memory > cell.memory or short_of_memory:
+            return f"went over the memory limit, with {family.memory >> 20} MB"
+        folders = [cell.workspace] * self.setup["writable"] + [job.scratch] * (not cell.private_tmp)
+        if any(usage.disk_use(folder) > cell.disk for folder in folders):
+            return f"went over the disk limit ({cell.disk >> 20} MB)"
+        return None
+
+    def _send_files(self, order: dict[str, Any], body: bytes) -> None:
+        done = {"op": "done", "job": order["job"], "error": None, "output": ""}
+        try:
+            if order["op"] == "list":
+                content = json.dumps(listing.list_files(self.cell.workspace)).encode()
+            else:
+                content = b"".join(
+                    listing.read_file(self.cell.workspace, path) for path in json.loads(body)
+                )
+        except OSError as error:
+            self.send({**done, "error": str(error)[:1000]})
+        else:
+            self.send(done, content)
+
+
+def _kill(family: usage.Family) -> None:
+    for pid in family.pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)

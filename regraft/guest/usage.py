@@ -1,0 +1,52 @@
+"""Measure the processes and files that jobs are using."""
+
+import contextlib
+import os
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+@dataclass
+class Family:
+    """A child of the supervisor with all its descendants."""
+
+    pids: list[int]
+    memory: int
+
+
+def families() -> dict[int, Family]:
+    """By the pid of the supervisor's child. Empty where there is no /proc."""
+    children: dict[int, list[int]] = defaultdict(list)
+    resident: dict[int, int] = {}
+    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", 0) as file:
+            fields = file.read(2048).rpartition(b")")[2].split()
+            resident[int(name)] = int(fields[21]) * PAGE
+            children[int(fields[1])].append(int(name))
+    found = {}
+    for head in children[os.getpid()]:
+        pids = [head]
+        for pid in pids:
+            pids += children.pop(pid, [])
+        found[head] = Family(pids, sum(resident[pid] for pid in pids))
+    return found
+
+
+def disk_use(folder: str) -> int:
+    total = 0
+    with contextlib.suppress(RecursionError):
+        for parent, folders, files in os.walk(folder):
+            for name in folders + files:
+                with contextlib.suppress(OSError):
+                    total += max(os.lstat(os.path.join(parent, name)).st_size, PAGE)
+    return total
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""A generation, a run, and what can be done with a run afterwards."""

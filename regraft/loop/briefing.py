@@ -1,0 +1,93 @@
+"""The folder of results that a meta agent gets. agent/results.py describes and reads it.
+
+Training rows go in whole. Of validation there are aggregates only, and of test nothing.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from regraft.evaluation.exam import step_name
+from regraft.evaluation.lab import Lab
+from regraft.gateway.transcript import fenced, markdown
+from regraft.records import Generation
+from regraft.tree import File, Tree, under
+from regraft.workspace.git import Objects
+
+MOST_ANCESTORS, MOST_SIBLINGS = 8, 16
+LARGEST_FILE = 200_000  # bytes
+
+
+def briefing(lab: Lab, objects: Objects, parent: Generation, known: Sequence[Generation]) -> Tree:
+    """`known` are the generations that had finished when this child's turn came."""
+    ancestors = [parent]
+    while ancestors[-1].parent is not None and len(ancestors) <= MOST_ANCESTORS:
+        ancestors.append(known[ancestors[-1].parent])
+    siblings = [other for other in known if other.parent == parent.id][-MOST_SIBLINGS:]
+    files, attempts = _training(lab, parent), []
+    for other in sorted([*siblings, *ancestors[:-1]], key=lambda other: -other.id):
+        before = known[other.parent or 0]
+        attempts.append(
+            _attempt(other, before, "sibling" if other.parent == parent.id else "ancestor")
+        )
+        files |= under(f"attempts/gen_{other.id}", _changes(objects, before, other))
+    summary = {"parent": {"generation": parent.id, **_scores(parent)}, "attempts": attempts}
+    # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
+    timing = {f"gen_{g.id}": g.facts.get("seconds_per_task") for g in [*ancestors, *siblings]}
+    return files | {"summary.json": json_file(summary), "timing.json": json_file(timing)}
+
+
+def json_file(value: object) -> File:
+    return File(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def _scores(generation: Generation) -> dict[str, Any]:
+    facts = generation.facts
+    return {
+        "validation_score": generation.val,
+        "tokens_per_task": round(facts["tokens_per_task"]) if "tokens_per_task" in facts else None,
+        "dollars_per_task": facts.get("cost_per_task") or None,
+        "crashed_tasks": facts.get("errors") or None,
+    }
+
+
+def _attempt(other: Generation, before: Generation, relation: str) -> dict[str, Any]:
+    return {
+        "generation": other.id,
+        "relation": relation,
+        "status": other.status,
+        "reason": None if other.status == "raced_out" else other.reason,
+        "score_before": before.val,
+        **_scores(other),
+        "changed": other.changed[:20],
+    }
+
+
+def _changes(objects: Objects, before: Generation, after: Generation) -> Tree:
+    assert before.tree_id and after.tree_id
+    if not after.changed:
+        return {}
+    changed = set(after.changed[:20])
+    entries = {p: entry for p, entry in objects.entries(after.tree_id).items() if p in changed}
+    small = {
+        p: File(f.data)
+        for p, f in objects.read_entries(entries).items()
+        if len(f.data) < LARGEST_FILE
+    }
+    patch = objects.diff(before.tree_id, after.tree_id)[:LARGEST_FILE]
+    return under("files", small) | {"patch.diff": File(patch)}
+
+
+def _training(lab: Lab, parent: Generation) -> Tree:
+    files, lines = {}, []
+    for result in lab.store.results(parent.id, "train"):
+        row = lab.rows["train"][result.position]
+        facts: dict[str, object] = {**row.inputs(), "target": row.target}
+        facts |= {
+            name: getattr(result, name) for name in ("prediction", "score", "error", "feedback")
+        }
+        lines.append(json.dumps(facts, ensure_ascii=False) + "\n")
+        exchanges = lab.gateway.record.exchanges(parent.id, step_name("train", result.position, 0))
+        head = "\n".join(f"{name}: {value}" for name, value in facts.items() if value is not None)
+        files[f"train/{row.key}.md"] = File(f"{fenced(head)}\n\n{markdown(exchanges)}".encode())
+    return files | {"train/results.jsonl": File("".join(lines).encode())}

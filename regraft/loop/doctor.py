@@ -1,0 +1,75 @@
+"""Try the parts that a run needs, without calling a model."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from regraft.errors import RegraftError
+from regraft.gateway.models import LOCAL, require_key, with_models_chosen
+from regraft.loop.equipment import find_sandbox
+from regraft.progress import Progress
+from regraft.sandbox.base import Sandbox, Spec
+from regraft.sandbox.session import Job, open_session
+from regraft.settings import Settings
+from regraft.workspace.git import run_git
+
+PROBE = "import platform\ndef probe(): return platform.python_version()"
+
+
+class Finding(NamedTuple):
+    subject: str
+    ok: bool
+    text: str
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    for subject, check in (("git", _git), ("sandbox", _sandbox), ("models", _models)):
+        try:
+            for name, text in check(settings):
+                yield Finding(name, True, text)
+        except RegraftError as error:
+            yield Finding(subject, False, str(error))
+
+
+def _git(_: Settings) -> Iterator[tuple[str, str]]:
+    yield "git", run_git("--version").decode().strip()
+
+
+def _sandbox(settings: Settings) -> Iterator[tuple[str, str]]:
+    sandbox, limits = find_sandbox(settings, Progress()), settings.limits
+    python, private_tmp = asyncio.run(_probe(sandbox, settings))
+    held = sandbox.enforcement()
+    yield "sandbox", f"{sandbox.name}, with Python {python}"
+    yield "network", held["network"]
+    yield (
+        "time",
+        f"{settings.task_timeout:g} s a task, {settings.meta_timeout:g} s an edit: the runner's clock",
+    )
+    yield "memory", f"{limits.memory_mb} MB: {held['memory']}"
+    yield "processes", f"{limits.processes}: {held['processes']}"
+    yield "disk", f"{limits.disk_mb} MB: {held['disk']}"
+    yield "output", f"{limits.output_mb} MB: counted as it is read"
+    yield (
+        "scratch",
+        "a /tmp for each task" if private_tmp else "a folder for each task, in a shared /tmp",
+    )
+
+
+async def _probe(sandbox: Sandbox, settings: Settings) -> tuple[str, bool]:
+    async with open_session(sandbox, Spec("doctor", {}, limits=settings.limits)) as session:
+        job = Job("script", {"source": PROBE, "function": "probe", "arguments": []}, timeout=30)
+        outcome = await session.run(job)
+    if outcome.error:
+        raise RegraftError(f"A job failed in the sandbox: {outcome.error}\n{outcome.output}")
+    return outcome.value, session.private_tmp
+
+
+def _models(settings: Settings) -> Iterator[tuple[str, str]]:
+    settings = with_models_chosen(settings)
+    for role, name in (("meta model", settings.meta_model), ("task model", settings.task_model)):
+        assert name
+        require_key(name)
+        yield (
+            role,
+            name if name.startswith(LOCAL) else f"{name} (its key is set, and was not tried)",
+        )

@@ -1,0 +1,169 @@
+"""One generation, from the choice of its parent to its score.
+
+Each step stores its outcome before the next begins, and is skipped if that is there already.
+That is all there is to resuming.
+"""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
+
+from regraft.archive.directory import RunDirectory
+from regraft.evaluation.exam import open_exam
+from regraft.evaluation.lab import Lab
+from regraft.loop.briefing import briefing
+from regraft.loop.lineage import Lineage
+from regraft.loop.reserve import Reserve
+from regraft.loop.selection import policy_for
+from regraft.loop.self_edit import Assignment, self_edit
+from regraft.loop.views import Views
+from regraft.records import Generation, Result, Split
+from regraft.seeds import rng_for
+from regraft.tree import Tree
+from regraft.workspace.edits import Edit, changed_paths, store_edit
+from regraft.workspace.git import Objects
+from regraft.workspace.rules import Rules
+
+
+class Breeder:
+    def __init__(self, run: RunDirectory, lab: Lab, lineage: Lineage, reserve: Reserve) -> None:
+        self.run, self.lab, self.lineage, self.reserve = run, lab, lineage, reserve
+        self.settings, self.progress = lab.settings, lab.progress
+        self.objects, self.views = Objects(run.objects), Views(run)
+        self.tree_of = lru_cache(maxsize=4)(self._read_tree)
+        self.rules = Rules(self.tree_of(0))
+        self.policy = policy_for(lab, self.tree_of)
+        self.stale: set[int] = set()  # finished generations whose folders lag the database
+        self._changed = asyncio.Condition()
+        self._exams: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._asking = asyncio.Lock()
+
+    async def make_generation(self, number: int) -> None:
+        child = await self._pick_parent(number)
+        if not child.commit_id:
+            assert child.parent is not None
+            await self.measure(child.parent, "train", self.settings.trace_rows)
+            edit, crash = await self._let_the_parent_edit_itself(child)
+            child = await self._archive(child, edit, crash)
+        if child.status == "pending":
+            child = await self._unless_seen_before(child)
+        if child.status == "pending" and self.settings.approve and number:
+            child = await self._ask_the_user(child)
+        if child.status == "pending":
+            child = await self._evaluate(child)
+        await self._finish(child)
+
+    async def measure(
+        self, generation: int, split: Split, count: int | None = None, *, again: bool = False
+    ) -> list[Result]:
+        self.progress.stage(generation, "confirm" if again else split)
+        tree = self.tree_of(generation)
+        async with (
+            self._exams[generation, split],
+            open_exam(self.lab, generation, tree, split) as exam,
+        ):
+            self.stale.add(generation)
+            results = await exam.measure(count, again=again)
+            if exam.ran_anything:
+                self.views.write(self.lineage.generations[generation])
+            self.stale.discard(generation)
+        self.progress.leave(generation)
+        return results
+
+    async def _pick_parent(self, number: int) -> Generation:
+        lineage = self.lineage
+        async with self._changed:
+            await self._changed.wait_for(
+                lambda: (
+                    len(lineage.generations) >= number
+                    and all(n in lineage.nodes for n in range(lineage.known_to(number)))
+                )
+            )
+        if number == len(lineage.generations):
+            rng = rng_for(self.settings.seed, number, "parent")
+            parent = await self.policy.choose(lineage.history(number), rng)
+            lineage.generations.append(Generation(number, parent))
+            await self._save(lineage.generations[number])
+        return lineage.generations[number]
+
+    async def _let_the_parent_edit_itself(self, child: Generation) -> tuple[Edit, str | None]:
+        self.progress.stage(child.id, f"edit of generation {child.parent}")
+        known = self.lineage.generations[: self.lineage.known_to(child.id)]
+        parent = known[child.parent or 0]
+        assignment = Assignment(
+            child.id,
+            self.tree_of(parent.id),
+            self.rules,
+            briefing(self.lab, self.objects, parent, known),
+            iterations_left=(self.settings.generations or 0) - child.id,
+            meta_agent=self.tree_of(0) if self.settings.freeze_meta else None,
+        )
+        return await self_edit(self.lab, assignment)
+
+    async def _archive(self, child: Generation, edit: Edit, crash: str | None) -> Generation:
+        parent = self.lineage.generations[child.parent or 0]
+        assert parent.tree_id
+        tree_id, problem = store_edit(self.objects, parent.tree_id, edit)
+        commit_id = self.objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
+        changed = changed_paths(self.tree_of(parent.id), self.objects.read(tree_id))
+        child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
+        if problem:
+            child = replace(child, status="invalid", reason=problem)
+        elif crash:
+            status = "pending" if changed else "failed"
+            child = replace(child, status=status, reason=f"the meta agent stopped early: {crash}")
+        elif not changed:
+            child = replace(child, status="unchanged", reason="the patch is empty")
+        return await self._save(child)
+
+    async def _unless_seen_before(self, child: Generation) -> Generation:
+        earlier = range(self.lineage.known_to(child.id), child.id)
+        async with self._changed:
+            await self._changed.wait_for(
+                lambda: all(self.lineage.generations[n].tree_id for n in earlier)
+            )
+        if (first := self.lab.store.first_with_tree(child.tree_id)) < child.id:
+            return replace(child, status="unchanged", reason=f"the same tree as generation {first}")
+        return child
+
+    async def _ask_the_user(self, child: Generation) -> Generation:
+        if child.facts.get("approved"):
+            return child
+        patch = self.views.patch(child).decode(errors="replace")
+        async with self._asking:
+            if not await self.progress.approve(child.id, patch):
+                return replace(child, status="rejected", reason="you said no")
+        return await self._save(replace(child, facts={"approved": True}))
+
+    async def _evaluate(self, child: Generation) -> Generation:
+        self.progress.stage(child.id, "val")
+        async with open_exam(self.lab, child.id, self.tree_of(child.id), "val") as exam:
+            if child.id and (fault := await exam.why_it_does_not_start()):
+                return replace(child, status="invalid", reason=f"it does not start: {fault}")
+
+            async def measure(count: int) -> list[Result]:
+                results = await exam.measure(count)
+                self.reserve.may_win(child.id, results)
+                return results
+
+            return await self.lineage.validate(child, measure)
+
+    async def _finish(self, child: Generation) -> None:
+        self.lab.store.save_generation(child)
+        self.lineage.finish(child, self.lab.store.results(child.id, "val"))
+        self.reserve.finished(child.id)
+        self.views.write(child)
+        self.progress.finished(child)
+        async with self._changed:
+            self._changed.notify_all()
+
+    async def _save(self, child: Generation) -> Generation:
+        self.lab.store.save_generation(child)
+        self.lineage.generations[child.id] = child
+        async with self._changed:
+            self._changed.notify_all()
+        return child
+
+    def _read_tree(self, generation: int) -> Tree:
+        return self.objects.read(str(self.lineage.generations[generation].tree_id))

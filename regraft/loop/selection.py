@@ -1,0 +1,55 @@
+"""The policy that `--select` names, including the one that the lineage writes itself."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from regraft.errors import InputError
+from regraft.evaluation.lab import Lab
+from regraft.sandbox.session import Job
+from regraft.search.policies import POLICIES, History, ParentPolicy
+from regraft.tree import Tree
+
+EVOLVED = "agent"
+PLACES = ("select_next_parent.py", "agent/select_next_parent.py")
+TIMEOUT = 30  # seconds
+
+
+@dataclass
+class EvolvedPolicy:
+    """The best generation's select_next_parent.py, in a sandbox, on aggregate scores."""
+
+    lab: Lab
+    tree_of: Callable[[int], Tree]
+
+    async def choose(self, history: History, rng: random.Random) -> int:
+        best = await POLICIES["best"].choose(history, rng)
+        tree = self.tree_of(best)
+        place = next((place for place in PLACES if place in tree), PLACES[-1])
+        candidates = [
+            {"id": n.id, "parent": n.parent, "status": n.status, "score": n.score}
+            | {"children": history.children[n.id]}
+            for n in history.candidates
+        ]
+        module = place.removesuffix(".py").replace("/", ".")
+        order = {"module": module, "function": "select_next_parent", "arguments": [candidates]}
+        seed = rng.getrandbits(31)
+        async with self.lab.rooms() as rooms:
+            outcome = await rooms.run("agent", tree, lambda: Job("call", order, TIMEOUT, seed))
+        if type(outcome.value) is int and any(n.id == outcome.value for n in history.candidates):
+            return outcome.value
+        fault = outcome.error or "it returned no candidate's id"
+        self.lab.progress.say(f"Generation {best}'s {place} failed ({fault}). Using the best.")
+        return best
+
+
+def check_policy(name: str) -> None:
+    if name not in (*POLICIES, EVOLVED):
+        raise InputError(
+            f"Unknown policy {name!r}. --select takes {', '.join(POLICIES)} or {EVOLVED}."
+        )
+
+
+def policy_for(lab: Lab, tree_of: Callable[[int], Tree]) -> ParentPolicy:
+    check_policy(lab.settings.select)
+    return POLICIES.get(lab.settings.select) or EvolvedPolicy(lab, tree_of)

@@ -1,0 +1,183 @@
+"""Start a run, or resume one."""
+
+import contextlib
+import errno
+import sqlite3
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
+from regraft.errors import InputError, OutOfBudget, Stopped
+from regraft.evaluation.loading import TaskSet, load_tasks
+from regraft.evaluation.stats import detectable_gain
+from regraft.gateway.gateway import Unreachable
+from regraft.gateway.models import LOCAL, require_key, with_models_chosen
+from regraft.loop import equipment
+from regraft.loop.runner import Runner
+from regraft.loop.selection import check_policy
+from regraft.progress import Progress
+from regraft.records import Generation
+from regraft.sandbox.base import Sandbox
+from regraft.settings import Settings, validated
+from regraft.tree import Tree
+from regraft.workspace.git import Objects
+
+GENERATIONS, LOCAL_GENERATIONS = 10, 3
+TOTALS = ("generations", "budget", "token_budget", "time_budget")
+ROLES = ("meta", "task")
+
+
+@dataclass
+class Plan:
+    settings: Settings
+    tasks: TaskSet
+    tree: Tree
+
+
+def plan_run(settings: Settings, progress: Progress) -> Plan:
+    """Settle the defaults and read the inputs. Nothing is written, started or spent."""
+    check_policy(settings.select)
+    settings = with_models_chosen(settings)
+    if settings.generations is None:
+        local = str(settings.meta_model).startswith(LOCAL)
+        settings.generations = LOCAL_GENERATIONS if local else GENERATIONS
+    tasks = load_tasks(settings, progress.say)
+    return Plan(settings, tasks, equipment.starting_tree(settings, tasks, progress))
+
+
+def describe_plan(plan: Plan) -> list[str]:
+    settings, rows = plan.settings, plan.tasks.rows
+    names = equipment.model_names(settings, plan.tasks.specs, ROLES)
+    sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
+    power = (
+        "Every row is used for everything, so the result is in-sample."
+        if settings.no_holdout
+        else f"The test split can detect a gain of about {100 * detectable_gain(len(rows['test'])):.0f} points."
+    )
+    return [
+        f"Models: {', '.join(f'{name} ({role})' for role, name in names.items())}",
+        f"Tasks: {', '.join(spec.name for spec in plan.tasks.specs)} ({sizes}). {power}",
+    ]
+
+
+def start_run(settings: Settings, progress: Progress) -> Path:
+    began = time.monotonic()
+    path = Path(settings.out).expanduser() if settings.out else _new_folder_name()
+    check_free(path)
+    plan = plan_run(settings, progress)
+    for name in equipment.model_names(plan.settings, plan.tasks.specs, ROLES).values():
+        require_key(name)
+    sandbox = equipment.find_sandbox(plan.settings, progress)
+    for line in describe_plan(plan):
+        progress.say(line)
+    progress.say(f"Run: {path} ({plan.settings.generations} generations, sandbox {sandbox.name})")
+    existed = path.exists()
+    with create_run(path, plan.settings, lambda run: _fill(run, plan)) as run:
+        try:
+            _carry_on(run, sandbox, progress, began)
+        except (InputError, Unreachable) as error:
+            if run.store.results(0, "val") or len(run.store.generations()) > 1:
+                raise
+            clear(path)  # It never got going. The same command can be tried again.
+            if not existed:
+                path.rmdir()
+            raise InputError(str(error)) from None
+    return path
+
+
+def resume_run(path: Path, changes: dict[str, Any], progress: Progress) -> None:
+    """`changes` are new totals, and settings that cannot change any result."""
+    began = time.monotonic()
+    with hold_run(path) as run:
+        stored = run.settings.model_dump()
+        if stored["sandbox"] == "none":  # The run may be somebody else's.
+            stored["sandbox"] = "auto"
+        given = {name: value for name, value in changes.items() if value is not None}
+        settings = validated(Settings, stored | given, "the options")
+        made = len(run.store.generations()) - 1
+        if (settings.generations or 0) < made:
+            raise InputError(
+                f"--generations is the run's total, and it has {made} already. Give more."
+            )
+        sandbox = equipment.find_sandbox(settings, progress)
+        if any(getattr(settings, total) != stored[total] for total in TOTALS):
+            run.store.set_notes(search_ended_by=None)
+        run.settings = settings
+        _carry_on(run, sandbox, progress, began)
+
+
+def _fill(run: RunDirectory, plan: Plan) -> str:
+    equipment.store_tasks(run.store, plan.tasks)
+    objects = Objects(run.objects)
+    tree_id = objects.write(plan.tree)
+    commit_id = objects.commit(tree_id, None, "Generation 0\n")
+    run.store.save_generation(Generation(0, None, commit_id=commit_id, tree_id=tree_id))
+    run.tag(0, commit_id)
+    return commit_id
+
+
+def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
+    settings, store = run.settings, run.store
+    names = equipment.model_names(settings, equipment.stored_domains(store), ROLES)
+    models = equipment.load_models(settings, names)
+    lab = equipment.open_lab(settings, store, models, sandbox, progress, run.path)
+    lab.gateway.connect(progress.say)
+    with _recording_how_it_ends(run):
+        run.save_settings(settings)
+        sandbox.sweep(lab.owner)
+        runner = Runner(run, lab, began)
+        if not store.note("views_current", True):
+            runner.write_views(everything=True)
+        described = {
+            role: asdict(model) | {"role": None, "price": None} for role, model in models.items()
+        }
+        store.set_notes(state="running", stop_reason=None, views_current=False, models=described)
+        try:
+            equipment.work_in(lab, runner.run)
+        finally:
+            runner.write_views(everything=False)
+            store.set_notes(views_current=True)
+        store.set_notes(state="finished", stop_reason=store.note("search_ended_by"))
+
+
+@contextlib.contextmanager
+def _recording_how_it_ends(run: RunDirectory) -> Iterator[None]:
+    def stopped(reason: str) -> str:
+        with contextlib.suppress(sqlite3.Error):
+            run.store.set_notes(state="stopped", stop_reason=reason)
+        return f"Nothing is lost. Continue with: regraft resume {run.path}"
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(stopped("interrupted")) from None
+    except OutOfBudget as error:
+        flag = f"--{error.cap.replace('_', '-')}"
+        raise Stopped(
+            f"{error} There is no test score yet.\n{stopped(error.cap)} {flag} MORE"
+        ) from None
+    except Stopped as error:
+        raise type(error)(f"{error}\n{stopped('outage')}") from None
+    except (OSError, sqlite3.OperationalError) as error:
+        full = getattr(error, "errno", None) in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+            errno.EFBIG,
+        ) or "disk" in str(error)
+        problem = (
+            "The disk is full, or cannot be written to. Free some space"
+            if full
+            else "A file could not be used"
+        )
+        raise Stopped(f"{problem} ({error}).\n{stopped('disk')}") from None
+    except Exception:
+        stopped("error")
+        raise
+
+
+def _new_folder_name() -> Path:
+    name = time.strftime("outputs/run-%Y%m%d-%H%M%S")
+    return next(p for n in range(1, 1000) if not (p := Path(name + f"-{n}" * (n > 1))).exists())

@@ -1,0 +1,104 @@
+"""The gen_N/ folders: a view of the database and the archive, for people and scripts."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from regraft.archive.directory import RunDirectory
+from regraft.evaluation import scores
+from regraft.files import staged, write_atomically
+from regraft.gateway.record import Record
+from regraft.gateway.transcript import markdown
+from regraft.loop.briefing import json_file
+from regraft.loop.status import summarise
+from regraft.records import SPLITS, Generation, Result, Row, Split
+from regraft.tree import File, Tree, parents, under, write_tree
+from regraft.workspace.git import Objects
+
+FORMULA = re.compile(r"[\t\r\n]|\s*[=+@＝＋＠－-]")
+PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
+
+class Views:
+    def __init__(self, run: RunDirectory) -> None:
+        self.run, self.objects, self.record = run, Objects(run.objects), Record(run.store.db)
+        self.rows = {split: run.store.rows(split) for split in SPLITS}
+
+    def write(self, generation: Generation) -> None:
+        """Bring a generation's folder and tag up to date. No file is ever seen half-written."""
+        if not generation.commit_id:
+            return
+        self.run.tag(generation.id, generation.commit_id)
+        folder, files = self.run.path / f"gen_{generation.id}", self.files(generation)
+        places = [folder, *(folder / parent for name in files for parent in parents(name))]
+        if not folder.exists() or any(place.is_symlink() for place in places):
+            with staged(folder) as draft:
+                write_tree(files, draft)
+            return
+        for name, file in files.items():
+            if not (folder / name).is_file() or (folder / name).read_bytes() != file.data:
+                write_atomically(folder / name, file.data)
+
+    def files(self, generation: Generation) -> Tree:
+        files, measured = {"model_patch.diff": File(self.patch(generation))}, {}
+        if generation.parent is not None:
+            conversation = markdown(self.record.exchanges(generation.id, "meta"))
+            files["chat_history.md"] = File(conversation.encode())
+        for split in SPLITS:
+            if results := self.run.store.results(generation.id, split):
+                report = split_report(split, self.rows[split], results, self.run.settings.repeats)
+                measured[split] = report["score"]
+                files |= under(f"eval/{split}", evaluation_files(self.rows[split], results, report))
+        spent = self.record.spent(generation.id)
+        metadata = summarise(generation) | {"scores": measured, "commit": generation.commit_id}
+        metadata |= {"tree": generation.tree_id, "cost_usd": spent.cost, "tokens": spent.tokens}
+        return files | {"metadata.json": json_file(metadata)}
+
+    def patch(self, generation: Generation) -> bytes:
+        if generation.parent is None or not generation.changed:
+            return b""
+        return self.objects.diff(f"{generation.commit_id}^", str(generation.commit_id))
+
+
+def split_report(
+    split: Split, rows: Sequence[Row], results: Sequence[Result], repeats: int
+) -> dict[str, Any]:
+    """The score is the first set of attempts'. A finalist's second set is reported beside it."""
+    first = [result for result in results if result.repeat < repeats]
+    second = [result for result in results if result.repeat >= repeats]
+    confirmation = {"confirmation": scores.report(rows, second)["score"]} if second else {}
+    return {"split": split, **scores.report(rows, first), **confirmation}
+
+
+def evaluation_files(
+    rows: Sequence[Row], results: Sequence[Result], report: dict[str, Any]
+) -> Tree:
+    header = ["id", "domain", "input", "target", *Result._fields[2:], "repeat"]
+    table = [
+        (row.id, row.domain, row.input, row.target, *result[2:], result.repeat)
+        for result in results
+        for row in [rows[result.position]]
+    ]
+    return {
+        "predictions.csv": File(spreadsheet([header, *table])),
+        "report.json": json_file(report),
+    }
+
+
+def spreadsheet(table: Iterable[Sequence[object]]) -> bytes:
+    """CSV in which no text is a formula: what could be one gets a leading apostrophe."""
+
+    def inert(cell: object) -> object:
+        if not isinstance(cell, str):
+            return cell
+        risky = FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell)
+        return ("'" + cell if risky else cell).replace("\0", "\ufffd")
+
+    text = io.StringIO()
+    # Every text is quoted, for spreadsheets that would split a cell at a semicolon or a tab.
+    rows = iter(table)
+    csv.writer(text).writerow(next(rows))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, row) for row in rows)
+    return text.getvalue().encode(errors="replace")

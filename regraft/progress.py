@@ -1,0 +1,27 @@
+"""What a run tells whoever is watching. This base class is the watcher who is not there."""
+
+from regraft.errors import Stopped
+from regraft.records import Generation, Usage
+
+
+class Progress:
+    def say(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def stage(self, generation: int, name: str) -> None:
+        """A generation has begun the next piece of its work."""
+
+    def tasks(self, generation: int, done: int, total: int, score: float) -> None:
+        """How far that piece has come."""
+
+    def leave(self, generation: int) -> None:
+        """No more work on this generation, for now."""
+
+    def finished(self, generation: Generation) -> None:
+        """A generation has its final status."""
+
+    def totals(self, spent: Usage, seconds_left: float | None, waiting_because: str | None) -> None:
+        """Called about once a second."""
+
+    async def approve(self, generation: int, patch: str) -> bool:
+        raise Stopped("This run waits for approval of each patch, and nobody is there to ask.")

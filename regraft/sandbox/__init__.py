@@ -1,0 +1,49 @@
+"""Isolation for agent code, and the choice among the back ends that provide it."""
+
+from collections.abc import Callable
+from functools import cache
+
+from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
+from regraft.sandbox.bubblewrap import Bubblewrap
+from regraft.sandbox.docker import Docker
+from regraft.sandbox.unconfined import Unconfined
+
+AUTOMATIC = ("bubblewrap", "docker")
+
+
+def choose_sandbox(
+    name: str, say: Callable[[str], None], docker_image: str | None = None
+) -> Sandbox:
+    """The named back end, or for "auto" the first that works, ready to start sandboxes."""
+    known: list[Sandbox] = [Bubblewrap(), Docker(docker_image), Unconfined()]
+    problems = []
+    for sandbox in known:
+        if sandbox.name in (AUTOMATIC if name == "auto" else [name]):
+            try:
+                sandbox.prepare(say)
+                return sandbox
+            except Unavailable as problem:
+                problems.append(str(problem))
+    advice = "On a throw-away VM only, `--sandbox none` runs without one."
+    raise Unavailable("\n".join(["Agent code needs a sandbox.", *problems, advice]))
+
+
+class OnDemand:
+    """A back end that is looked for only if some code has to run."""
+
+    name = "on demand"
+
+    def __init__(self, find: Callable[[], Sandbox]) -> None:
+        self._find = cache(find)
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        self._find()
+
+    async def start(self, spec: Spec) -> Channel:
+        return await self._find().start(spec)
+
+    def sweep(self, owner: str) -> None:
+        self._find().sweep(owner)
+
+    def enforcement(self) -> dict[str, str]:
+        return self._find().enforcement()

@@ -1,0 +1,145 @@
+"""Isolation by Linux namespaces, through bubblewrap.
+
+The agent sees system folders read-only, its own files, and no network or other process. It
+shares the host's kernel, so this is no defence against a kernel exploit: use a VM for that.
+"""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import regraft
+from regraft.sandbox import cgroup, environment, process
+from regraft.sandbox.base import MB, Channel, Spec, Unavailable
+
+SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
+SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
+ENVIRONMENT = "/opt/agent"
+JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
+
+INSTALL = "Install it: `sudo apt-get install bubblewrap` (or dnf, pacman, zypper)."
+APPARMOR = """AppArmor blocks it, as on stock Ubuntu 24.04. Allow it with:
+  echo 'abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}' |
+    sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"""
+CONTAINER = """In a container, run as an ordinary user, and start the container with
+  --security-opt seccomp=unconfined --security-opt apparmor=unconfined \\
+  --security-opt systempaths=unconfined
+On a host, allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`."""
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        if sys.platform != "linux":
+            raise Unavailable("bubblewrap needs Linux.")
+        if not (bwrap := shutil.which("bwrap")):
+            raise Unavailable(f"bubblewrap is not installed. {INSTALL}")
+        self.bwrap = bwrap
+        trial = [bwrap, *_isolation(), "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true"]
+        if (tried := _run(trial)).returncode:
+            restriction = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+            apparmor = restriction.exists() and restriction.read_text().strip() == "1"
+            fix = APPARMOR.format(bwrap=bwrap) if apparmor else CONTAINER
+            raise Unavailable(f"bubblewrap cannot start a sandbox: {tried.stdout.strip()}\n{fix}")
+        self.sizes_tmpfs = "--size" in _run([bwrap, "--help"]).stdout
+        self.environment = environment.virtual_environment()
+
+    async def start(self, spec: Spec) -> Channel:
+        stage = process.stage_files(spec)
+        limits = {"memory": spec.total_memory, "pids": spec.total_processes}
+        groups = cgroup.create(stage.name, limits)
+
+        def clean_up() -> None:
+            process.remove_stage(stage)
+            cgroup.remove(stage.name)
+
+        argv = [
+            *("/bin/sh", "-c", JOIN_CGROUPS, "sh", *map(str, groups), "--"),
+            *(self.bwrap, *_isolation(), *_system_mounts(spec.hidden)),
+            *self._own_mounts(spec, stage),
+            *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"),
+            *(f"{ENVIRONMENT}/bin/python", *environment.GUEST_ARGUMENTS),
+        ]
+        return await process.spawn(argv, environment.variables(f"{ENVIRONMENT}/bin"), clean_up)
+
+    def sweep(self, owner: str) -> None:
+        process.sweep_stages(owner)
+        cgroup.remove(f"regraft-{owner}-*")
+
+    def enforcement(self) -> dict[str, str]:
+        grouped = dict.fromkeys(cgroup.homes(), "cgroup, ")
+        return {
+            "network": "none",
+            "memory": f"{grouped.get('memory', '')}rlimit and watchdog",
+            "processes": f"{grouped.get('pids', '')}rlimit and watchdog",
+            "disk": f"{'tmpfs size, ' * self.sizes_tmpfs}rlimit and watchdog",
+        }
+
+    def _own_mounts(self, spec: Spec, stage: Path) -> list[str]:
+        def tmpfs(path: str, size: int) -> list[str]:
+            sized = ["--size", str(size)] if self.sizes_tmpfs else []
+            return [*sized, "--tmpfs", path, "--chmod", "1777", path]
+
+        disk = spec.limits.disk_mb * MB
+        read_only = ["--ro-bind", str(stage / "workspace"), "/workspace"]
+        return [
+            *_bind(self.environment, Path(ENVIRONMENT)),
+            *("--ro-bind", str(stage / "given"), "/given"),
+            *(tmpfs("/workspace", disk) if spec.writable else read_only),
+            *("--proc", "/proc", "--dev", "/dev"),
+            *tmpfs("/dev/shm", disk),
+            *tmpfs("/tmp", spec.tmp_size),
+        ]
+
+
+def _isolation() -> list[str]:
+    flags = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
+    flags += ["--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session"]
+    if os.getuid():
+        return ["--unshare-user", *flags]
+    # A user namespace would leave the agent as the host's root. The guest becomes nobody instead.
+    needed = [
+        word for name in ("SETUID", "SETGID", "CHOWN") for word in ("--cap-add", f"CAP_{name}")
+    ]
+    return [*flags, "--cap-drop", "ALL", *needed]
+
+
+def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:
+    """System folders and the interpreter, less whatever of the runner's lies inside them."""
+    flags: list[str] = []
+    mounted: list[Path] = []
+    python = [Path(sys.base_prefix, "lib").resolve(), environment.INTERPRETER]
+    for path in [*map(Path, SYSTEM + SYSTEM_CONFIG), *python]:
+        if path.is_symlink():
+            flags += ["--symlink", os.readlink(path), str(path)]
+        elif path.exists() and not any(map(path.is_relative_to, mounted)):
+            flags += _bind(path, path)
+            mounted.append(path)
+    packages = [*site.getsitepackages(), *site.getsitepackages([sys.base_prefix])]
+    private = [*hidden, *map(Path, packages), Path(regraft.__file__).parent.parent, Path.cwd()]
+    covered: list[Path] = []
+    for path in sorted({path.resolve() for path in private if path.exists()}):
+        needed = any(mount.is_relative_to(path) for mount in [*mounted, *python])
+        visible = any(map(path.is_relative_to, mounted))
+        if visible and not needed and not any(map(path.is_relative_to, covered)):
+            empty = ["--tmpfs", str(path), "--remount-ro"]
+            flags += [*(empty if path.is_dir() else ["--ro-bind", os.devnull]), str(path)]
+            covered.append(path)
+    return flags
+
+
+def _bind(source: Path, target: Path) -> list[str]:
+    """Left to itself, bubblewrap would make the parent folders private to root."""
+    folders = [word for parent in target.parents[-2::-1] for word in ("--dir", str(parent))]
+    return [*folders, "--ro-bind", str(source), str(target)]
+
+
+def _run(argv: list[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )

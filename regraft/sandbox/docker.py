@@ -1,0 +1,204 @@
+"""Isolation by a Docker container, local or remote, with the guest on the exec stream.
+
+The container has no network, no capabilities, a read-only image and nothing mounted from the
+host. It shares the engine's kernel, so this is no defence against a kernel exploit.
+"""
+
+import asyncio
+import contextlib
+import io
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from regraft.errors import Outage
+from regraft.guest.confine import NOBODY
+from regraft.sandbox import environment
+from regraft.sandbox.base import MB, Channel, Spec, Unavailable
+from regraft.tree import File, to_tar, under
+
+DEFAULT_BASE = "python:3.12-slim"
+LABEL = "regraft.owner"
+DOCKERFILE = """\
+FROM {base}
+USER root
+RUN command -v git || (apt-get update && apt-get install -y --no-install-recommends git)
+COPY packages /opt/packages
+RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\
+ && cp -r /opt/packages/. /opt/agent/lib/python3*/site-packages/ \\
+ && /opt/agent/bin/python -m compileall -q /opt/agent/lib
+"""
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(self, base_image: str | None = None) -> None:
+        self.base = base_image or os.environ.get("REGRAFT_DOCKER_IMAGE") or DEFAULT_BASE
+        self.image = f"regraft-agent:{environment.fingerprint(DOCKERFILE, self.base)}"
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        import docker
+
+        fix = "Start it, check that this user may use it, or point DOCKER_HOST at an engine."
+        with _reporting(Unavailable, "Docker does not answer", fix):
+            docker.from_env(timeout=5).close()
+            self.api = docker.from_env(max_pool_size=64).api
+            self.info = self.api.info()
+        fix = "Name a base image that has Python 3.11+ with `docker_image` in the --config file."
+        with _reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
+            if not self.api.images(name=self.image):
+                say(f"Building the sandbox image on {self.base} (first use only)")
+                self._build()
+
+    async def start(self, spec: Spec) -> Channel:
+        container = _Container(self.api, asyncio.get_running_loop())
+        starting = asyncio.ensure_future(asyncio.to_thread(container.start, self.image, spec))
+        try:
+            with _reporting(Outage, "Docker could not start a sandbox", "Check the engine."):
+                await asyncio.shield(starting)
+        except BaseException:
+            await asyncio.wait([starting])  # A thread cannot be cancelled, only outwaited.
+            await container.close()
+            raise
+        return Channel(container.reader, container.write, container.close)
+
+    def sweep(self, owner: str) -> None:
+        with _reporting(Outage, "Docker could not list containers", "Check the engine."):
+            for found in self.api.containers(all=True, filters={"label": f"{LABEL}={owner}"}):
+                _remove(self.api, found["Id"])
+
+    def enforcement(self) -> dict[str, str]:
+        return {
+            "network": "none",
+            "memory": f"{'cgroup, ' * bool(self.info.get('MemoryLimit'))}rlimit and watchdog",
+            "processes": f"{'cgroup and ' * bool(self.info.get('PidsLimit'))}watchdog",
+            "disk": "tmpfs size, rlimit and watchdog",
+        }
+
+    def _build(self) -> None:
+        dockerfile = File(DOCKERFILE.format(base=self.base).encode())
+        context = to_tar({"Dockerfile": dockerfile, **under("packages", environment.packages())})
+        for event in self.api.build(
+            fileobj=io.BytesIO(context),
+            custom_context=True,
+            tag=self.image,
+            forcerm=True,
+            rm=True,
+            decode=True,
+        ):
+            if "error" in event:
+                raise OSError(event["error"])
+
+
+class _Container:
+    """The SDK blocks, so threads carry the exec stream to and from the event loop."""
+
+    def __init__(self, api: Any, loop: asyncio.AbstractEventLoop) -> None:
+        self.api, self.loop = api, loop
+        self.id: str | None = None
+        self.reader = asyncio.StreamReader()
+        self.stderr = b""
+        self.streams: list[Any] = []
+        self.writer = ThreadPoolExecutor(1)
+
+    def start(self, image: str, spec: Spec) -> None:
+        from docker.utils.socket import frames_iter
+
+        files = to_tar(spec.files())
+        self.id = self.api.create_container(
+            image,
+            entrypoint=["cat"],
+            user=str(NOBODY - 1),  # Not the agent's user, which could kill it.
+            stdin_open=True,
+            labels={LABEL: spec.owner},
+            hostname="sandbox",
+            use_config_proxy=False,  # The user's proxy settings can hold a password.
+            host_config=self._host_config(spec, len(files)),
+        )["Id"]
+        # `cat` ends when this socket closes, so even a killed runner leaves no container.
+        self.streams.append(self.api.attach_socket(self.id, {"stdin": 1, "stream": 1}))
+        self.api.start(self.id)
+        unpack = self._exec("0", ["sh", "-c", f"head -c {len(files)} | tar -xomf - -C /"])
+        _raw(unpack).sendall(files)
+        if complaint := b"".join(data for _, data in frames_iter(unpack, tty=False)):
+            raise OSError(complaint.decode(errors="replace"))
+        variables = [f"{k}={v}" for k, v in environment.variables("/opt/agent/bin").items()]
+        guest = ["env", "-i", *variables, "python", *environment.GUEST_ARGUMENTS]
+        self.guest = self._exec(f"{NOBODY}:{NOBODY}", guest)
+        frames = frames_iter(self.guest, tty=False)
+        threading.Thread(target=self._receive, args=[frames], daemon=True).start()
+
+    def write(self, data: bytes) -> None:
+        self.writer.submit(_raw(self.guest).sendall, data)
+
+    async def close(self) -> str:
+        if self.id:
+            await asyncio.to_thread(_remove, self.api, self.id)
+        self.writer.shutdown(wait=False, cancel_futures=True)
+        for stream in self.streams:
+            with contextlib.suppress(OSError, ValueError):
+                stream._response.close()
+                _raw(stream).close()
+        return self.stderr.decode(errors="replace")
+
+    def _host_config(self, spec: Spec, files_size: int) -> Any:
+        for_files = f"mode=755,exec,size={4 * files_size + 64 * MB}"
+        writable = f"mode=755,exec,uid={NOBODY},gid={NOBODY},size={spec.limits.disk_mb * MB}"
+        return self.api.create_host_config(
+            auto_remove=True,
+            network_mode="none",
+            read_only=True,
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            mem_limit=spec.total_memory,
+            memswap_limit=spec.total_memory,
+            pids_limit=spec.total_processes,
+            log_config={"type": "none"},
+            tmpfs={
+                "/given": for_files,
+                "/workspace": writable if spec.writable else for_files,
+                "/tmp": f"mode=1777,exec,size={spec.tmp_size}",
+            },
+        )
+
+    def _exec(self, user: str, argv: list[str]) -> Any:
+        created = self.api.exec_create(self.id, argv, stdin=True, user=user, workdir="/")
+        stream = self.api.exec_start(created, socket=True)
+        _raw(stream).settimeout(None)
+        self.streams.append(stream)
+        return stream
+
+    def _receive(self, frames: Iterator[tuple[int, bytes]]) -> None:
+        with contextlib.suppress(Exception):  # However the stream ends, it is an end of file.
+            for number, data in frames:
+                if number == 1:
+                    self.loop.call_soon_threadsafe(self.reader.feed_data, data)
+                else:
+                    self.stderr = (self.stderr + data)[-4000:]
+        with contextlib.suppress(RuntimeError):  # The loop may have closed first.
+            self.loop.call_soon_threadsafe(self.reader.feed_eof)
+
+
+def _raw(stream: Any) -> Any:
+    """The SDK wraps a plain socket in a file object, and hands TLS and SSH ones over bare."""
+    return getattr(stream, "_sock", None) or stream
+
+
+def _remove(api: Any, container: str) -> None:
+    with contextlib.suppress(OSError):  # The engine may be removing it already.
+        api.remove_container(container, force=True)
+    with contextlib.suppress(OSError):
+        api.wait(container, timeout=10, condition="removed")
+
+
+@contextlib.contextmanager
+def _reporting(kind: type[Exception], what: str, fix: str) -> Iterator[None]:
+    from docker.errors import DockerException
+
+    try:
+        yield
+    except (DockerException, OSError) as error:
+        raise kind(f"{what}: {str(error).strip()[:300]}\n{fix}") from error

@@ -1,0 +1,61 @@
+"""The agents' Python environment: the standard library, PyYAML and the guest. Nothing else."""
+
+import compileall
+import hashlib
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+import regraft.guest
+from regraft.files import cache_dir, staged
+from regraft.tree import File, Tree, under, write_tree
+
+INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]
+
+
+def variables(path: str) -> dict[str, str]:
+    """All that a sandbox's environment holds before a job adds its own."""
+    return {
+        "PATH": f"{path}:/usr/local/bin:/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        "PYTHONUTF8": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONNOUSERSITE": "1",
+    }
+
+
+@cache
+def packages() -> Tree:
+    """Pure Python, so that they run on any image and need no download."""
+    tree: Tree = {}
+    for name, package in (("yaml", yaml), ("regraft_guest", regraft.guest)):
+        sources = sorted(Path(str(package.__file__)).parent.glob("*.py"))
+        tree |= under(name, {source.name: File(source.read_bytes()) for source in sources})
+    return tree
+
+
+def fingerprint(*extra: object) -> str:
+    return hashlib.sha256(repr((packages(), extra)).encode()).hexdigest()[:16]
+
+
+def virtual_environment() -> Path:
+    """A relocatable environment on this machine's interpreter, made once and cached."""
+    folder = cache_dir("environments") / fingerprint(INTERPRETER, sys.version)
+    if (folder / "pyvenv.cfg").exists():
+        return folder
+    site = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+    config = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = false\n"
+    with staged(folder, replace=False) as draft:
+        write_tree({**under(site, packages()), "pyvenv.cfg": File(config.encode())}, draft)
+        (draft / "bin").mkdir()
+        for name in ("python", "python3"):
+            (draft / "bin" / name).symlink_to(INTERPRETER)
+        compileall.compile_dir(draft / site, quiet=2, stripdir=str(draft))
+        for parent, _, _ in os.walk(draft):
+            os.chmod(parent, 0o755)
+    return folder

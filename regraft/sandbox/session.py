@@ -1,0 +1,220 @@
+"""The runner's end of one live sandbox: run jobs in it, answer their calls, fetch its files."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from regraft.clock import Clock
+from regraft.errors import Outage
+from regraft.guest import wire
+from regraft.guest.listing import Entry
+from regraft.sandbox.base import MB, Channel, Sandbox, SandboxDied, Spec
+
+ANSWER_WITHIN = 60  # seconds, for a guest that has only its own work to do
+
+# (path, request body) -> (HTTP status, content type, reply body)
+Handler = Callable[[str, bytes], Awaitable[tuple[int, str, bytes]]]
+
+
+@dataclass
+class Job:
+    entry: str  # a function in regraft/guest/entries.py
+    arguments: dict[str, Any]
+    timeout: float
+    seed: int = 0
+    code: str = "/workspace"  # where agent modules are imported from
+    env: dict[str, str] = field(default_factory=dict)
+    # The job finds a token in each of these variables, and its calls go to that handler.
+    handlers: dict[str, Handler] = field(default_factory=dict)
+    clock: Clock = field(default_factory=Clock)
+
+
+class Outcome(NamedTuple):
+    value: Any  # untrusted JSON
+    error: str | None
+    output: str  # the end of what it printed
+    seconds: float
+
+
+class _Done(NamedTuple):
+    error: str | None
+    output: str
+    body: bytes
+
+
+@contextlib.asynccontextmanager
+async def open_session(sandbox: Sandbox, spec: Spec) -> AsyncIterator["Session"]:
+    session = Session(await sandbox.start(spec), spec)
+    try:
+        await session.start()
+        yield session
+    finally:
+        await session.close()
+
+
+class Session:
+    def __init__(self, channel: Channel, spec: Spec) -> None:
+        self.root = channel.root
+        self._channel, self._spec = channel, spec
+        self._numbers = itertools.count()
+        self._waiting: dict[int, asyncio.Future[_Done]] = {}
+        self._handlers: dict[str, tuple[int, Handler]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
+        self.dead = False
+
+    async def start(self) -> None:
+        spec, limits = self._spec, self._spec.limits
+        sizes = {"memory": limits.memory_mb, "disk": limits.disk_mb, "output": limits.output_mb}
+        setup = {
+            "root": self.root,
+            "writable": spec.writable,
+            "total_memory": spec.total_memory,
+            "total_processes": spec.total_processes,
+            "limits": {name: mb * MB for name, mb in sizes.items()}
+            | {"processes": limits.processes},
+        }
+        self._send(setup)
+        try:
+            async with asyncio.timeout(ANSWER_WITHIN):
+                ready, _ = await wire.unpack(self._channel.reader, max_body=0)
+        except (EOFError, ValueError, OSError) as error:
+            said = (await self.close()).strip()[-500:] or "it gave no reason"
+            raise Outage(f"The sandbox did not start: {said}\nRun `regraft doctor`.") from error
+        self.private_tmp = bool(ready.get("private_tmp"))
+        self._spawn(self._listen())
+
+    async def close(self) -> str:
+        if self._closed:
+            return ""
+        self._closed = True
+        self._die()
+        return await asyncio.shield(self._channel.close())
+
+    async def run(self, job: Job) -> Outcome:
+        """The agent's failures are outcomes. A handler's error, or SandboxDied, is raised."""
+        number = next(self._numbers)
+        tokens = {name: f"regraft-{secrets.token_hex(16)}" for name in job.handlers}
+        self._handlers |= {tokens[name]: (number, job.handlers[name]) for name in tokens}
+        order = {"entry": job.entry, "arguments": job.arguments, "seed": job.seed}
+        order |= {"code": self.root + job.code, "env": job.env | tokens}
+        began = job.clock.elapsed
+        done = self._ask({"op": "run", "job": number, "tokens": [*tokens.values()]}, order)
+        timer = asyncio.ensure_future(job.clock.run_out(began + job.timeout))
+        stop = {"op": "stop", "job": number, "reason": f"timed out after {job.timeout:g} s"}
+        try:
+            await asyncio.wait([done, timer], return_when=asyncio.FIRST_COMPLETED)
+            if not done.done():
+                self._send(stop)
+            return _outcome(await self._promptly(done), job.clock.elapsed - began)
+        except BaseException:
+            self._send(stop)
+            raise
+        finally:
+            timer.cancel()
+            self._waiting.pop(number, None)
+            if done.done():
+                done.exception()  # It may have failed while this task was being cancelled.
+            for token in tokens.values():
+                del self._handlers[token]
+
+    async def list_files(self) -> list[Entry]:
+        """Raises ValueError if the workspace cannot be listed."""
+        entries = json.loads(await self._files("list", None))
+        return [(str(path), int(mode), int(size)) for path, mode, size in entries]
+
+    async def read_files(self, entries: list[Entry]) -> list[bytes]:
+        """Raises ValueError if the files cannot be read as they were listed."""
+        content = await self._files("read", [path for path, _, _ in entries])
+        ends = [0, *itertools.accumulate(size for _, _, size in entries)]
+        if ends[-1] != len(content):
+            raise ValueError("the files changed while they were being read")
+        return [content[start:end] for start, end in itertools.pairwise(ends)]
+
+    async def _files(self, op: str, paths: list[str] | None) -> bytes:
+        done = await self._promptly(self._ask({"op": op, "job": next(self._numbers)}, paths))
+        if done.error:
+            raise ValueError(done.error)
+        return done.body
+
+    def _ask(self, header: dict[str, Any], body: object) -> asyncio.Future[_Done]:
+        if self.dead:
+            raise SandboxDied("The sandbox died.")
+        self._waiting[header["job"]] = asyncio.get_running_loop().create_future()
+        self._send(header, json.dumps(body).encode())
+        return self._waiting[header["job"]]
+
+    async def _promptly(self, done: asyncio.Future[_Done]) -> _Done:
+        if not done.done():
+            await asyncio.wait([done], timeout=ANSWER_WITHIN)
+        if not done.done():
+            self._die()
+        return done.result()
+
+    def _send(self, header: dict[str, Any], body: bytes = b"") -> None:
+        if not self.dead:
+            self._channel.write(wire.pack(header, body))
+
+    def _spawn(self, work: Any) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _die(self) -> None:
+        """Nothing more is spent on a sandbox that is gone."""
+        self.dead = True
+        for task in self._tasks:
+            task.cancel()
+        for number in list(self._waiting):
+            self._fail(number, SandboxDied("The sandbox died."))
+
+    def _fail(self, number: int, error: Exception) -> None:
+        if waiting := self._waiting.pop(number, None):
+            waiting.set_exception(error)
+
+    async def _listen(self) -> None:
+        max_body = (self._spec.limits.tree_mb + 64) * MB
+        with contextlib.suppress(
+            EOFError, ValueError, OSError, KeyError, TypeError, RecursionError
+        ):
+            while True:
+                header, body = await wire.unpack(self._channel.reader, max_body)
+                if header["op"] == "call":
+                    self._spawn(self._answer(header["call"], header["token"], header["path"], body))
+                else:
+                    error = header["error"] and str(header["error"])
+                    done = _Done(error, str(header["output"]), body)
+                    if waiting := self._waiting.pop(header["job"], None):
+                        waiting.set_result(done)
+        self._die()
+
+    async def _answer(self, call: object, token: object, path: object, body: bytes) -> None:
+        status, kind, reply = 401, "application/json", b"{}"
+        if known := self._handlers.get(str(token)):
+            try:
+                status, kind, reply = await known[1](str(path), body)
+            except Exception as error:
+                # The job gets no reply that it could make an answer of. Its caller gets the error.
+                self._fail(known[0], error)
+                return
+        self._send({"op": "reply", "call": call, "status": status, "type": kind}, reply)
+
+
+def _outcome(done: _Done, seconds: float) -> Outcome:
+    value, error = None, done.error
+    if not error:
+        try:
+            result = json.loads(done.body)
+            value, error = result.get("value"), result.get("error")
+        except (ValueError, AttributeError, RecursionError):
+            error = "returned a result that could not be read"
+    return Outcome(value, _text(error)[:1000] if error else None, _text(done.output), seconds)
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()

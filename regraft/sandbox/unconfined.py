@@ -1,0 +1,39 @@
+"""`--sandbox none`: no isolation, for a machine that is itself thrown away.
+
+Limits and the gateway still work, and no key is passed on. But agent code can read and change
+whatever the user can, held-out answers included, and reach the network.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from regraft.sandbox import environment, process
+from regraft.sandbox.base import Channel, Spec
+
+
+class Unconfined:
+    name = "none"
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        say("No sandbox: agent code can reach your files, the network and the held-out answers.")
+        self.bin = environment.virtual_environment() / "bin"
+
+    async def start(self, spec: Spec) -> Channel:
+        stage = process.stage_files(spec)
+        channel = await process.spawn(
+            [str(self.bin / "python"), *environment.GUEST_ARGUMENTS],
+            environment.variables(str(self.bin)),
+            clean_up=lambda: process.remove_stage(stage),
+        )
+        return replace(channel, root=str(stage))
+
+    def sweep(self, owner: str) -> None:
+        process.sweep_stages(owner)
+
+    def enforcement(self) -> dict[str, str]:
+        return {
+            "network": "open",
+            "memory": "rlimit and watchdog",
+            "processes": "watchdog",
+            "disk": "rlimit and watchdog, in the job's own folders only",
+        }

@@ -1,0 +1,1 @@
+"""Which generation gets the next child."""

@@ -1,0 +1,127 @@
+"""Parent policies. Most are a few lines of weights for one sampler."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Protocol
+
+from regraft.records import Node
+
+BARREN_AFTER = 3  # failed children in a row
+
+
+@dataclass(frozen=True)
+class History:
+    """What the choice of one child's parent may depend on."""
+
+    nodes: Sequence[Node]  # finished generations, by id
+    children: Counter[int]  # by parent, unfinished ones included
+
+    @cached_property
+    def candidates(self) -> list[Node]:
+        """Generations that run, less those whose meta agent keeps crashing."""
+        failures: Counter[int | None] = Counter()
+        for node in self.nodes:
+            failures[node.parent] = failures[node.parent] + 1 if node.status == "failed" else 0
+        working = [node for node in self.nodes if node.status in ("evaluated", "raced_out")]
+        return [node for node in working if failures[node.id] < BARREN_AFTER] or working
+
+
+class ParentPolicy(Protocol):
+    async def choose(self, history: History, rng: random.Random) -> int:
+        """The id of one of `history.candidates`."""
+
+
+@dataclass(frozen=True)
+class Weighted:
+    weigh: Callable[[History, random.Random], list[float]]  # one weight for each candidate
+
+    async def choose(self, history: History, rng: random.Random) -> int:
+        return rng.choices(history.candidates, self.weigh(history, rng))[0].id
+
+
+def latest(history: History, _: random.Random) -> list[float]:
+    return _all_on_highest([node.id for node in history.candidates])
+
+
+def uniform(history: History, _: random.Random) -> list[float]:
+    return [1.0] * len(history.candidates)
+
+
+def best(history: History, _: random.Random) -> list[float]:
+    """Keep or discard: a child takes over only by beating the best so far."""
+    return _all_on_highest([round(node.score, 9) for node in history.candidates])
+
+
+def score_prop(history: History, _: random.Random) -> list[float]:
+    scores = [node.score for node in history.candidates]
+    middle = fmean(sorted(scores)[-3:])
+    return [_sigmoid(10 * (score - middle)) for score in scores]
+
+
+def score_child_prop(history: History, rng: random.Random) -> list[float]:
+    # Dividing through by the largest factor keeps them from all underflowing to zero.
+    penalties = [(history.children[node.id] / 8) ** 3 for node in history.candidates]
+    least = min(penalties)
+    pairs = zip(score_prop(history, rng), penalties, strict=True)
+    return [weight * math.exp(least - penalty) for weight, penalty in pairs]
+
+
+def dgm(history: History, _: random.Random) -> list[float]:
+    return [
+        _sigmoid(10 * (node.score - 0.5)) / (1 + history.children[node.id])
+        for node in history.candidates
+    ]
+
+
+def pareto(history: History, rng: random.Random) -> list[float]:
+    """By the number of tasks on which an agent is best, less agents that another one covers."""
+    top: dict[int, float] = defaultdict(float)
+    for node in history.candidates:
+        for task, score in enumerate(node.tasks):
+            top[task] = max(top[task], score)
+    wins = [
+        sum(1 << task for task, score in enumerate(node.tasks) if 0 < score == top[task])
+        for node in history.candidates
+    ]  # sets of tasks, as bits
+    front: list[int] = []
+    for won in sorted(set(wins), key=int.bit_count, reverse=True):
+        if not any(won & other == won for other in front):
+            front.append(won)
+    weights = [float(won.bit_count() * (won in front)) for won in wins]
+    return weights if any(weights) else uniform(history, rng)
+
+
+def clade(history: History, rng: random.Random) -> list[float]:
+    """Thompson sampling on the passes and failures of each node's whole subtree."""
+    passes: dict[int | None, float] = defaultdict(float)
+    failures: dict[int | None, float] = defaultdict(float)
+    for node in reversed(history.nodes):
+        passed = min(sum(node.tasks), len(node.tasks))
+        for tally, own in ((passes, passed), (failures, len(node.tasks) - passed)):
+            tally[node.id] += own
+            tally[node.parent] += tally[node.id]
+    draws = [rng.betavariate(1 + passes[n.id], 1 + failures[n.id]) for n in history.candidates]
+    return _all_on_highest(draws)
+
+
+def _all_on_highest(values: Sequence[float]) -> list[float]:
+    first = values.index(max(values))
+    return [float(index == first) for index in range(len(values))]
+
+
+def _sigmoid(x: float) -> float:
+    return 1 / (1 + math.exp(-x))
+
+
+POLICIES: dict[str, ParentPolicy] = {
+    "random": Weighted(uniform),
+    **{
+        w.__name__: Weighted(w)
+        for w in (latest, best, score_prop, score_child_prop, dgm, pareto, clade)
+    },
+}

@@ -1,0 +1,186 @@
+"""Read and change a working folder whose `.git` may have been tampered with."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from regraft.errors import InputError
+from regraft.guest import listing
+from regraft.tree import File, Tree, parents, write_tree
+from regraft.workspace.edits import changed_paths
+from regraft.workspace.git import (
+    EMPTY_REPOSITORY,
+    GitError,
+    Objects,
+    nul_separated,
+    scratch_objects,
+    split_at_nuls,
+)
+from regraft.workspace.rules import Rules, matches
+
+
+class Checkout:
+    """A folder in a git repository, at its top or below it."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).resolve()
+        tops = [top for top in (self.folder, *self.folder.parents) if (top / ".git").exists()]
+        if not self.folder.is_dir() or not tops:
+            raise InputError(f"{folder} is not in a git repository. Make one with `git init`.")
+        self.top = tops[0]
+        self.prefix = "".join(f"{part}/" for part in self.folder.relative_to(self.top).parts)
+        self.git_dir = _follow(self.top / ".git", "gitdir:")
+        shared = self.git_dir / "commondir"  # in a linked work tree
+        self.common_dir = _follow(shared) if shared.is_file() else self.git_dir
+        self.objects = Objects(self.common_dir / "objects")
+
+    def resolve(self, revision: str) -> str:
+        """A commit's id, from an id, a branch, a tag or an expression such as HEAD~1."""
+        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+            write_tree({"config": EMPTY_REPOSITORY["config"]}, Path(scratch))
+            for name in ("refs", "packed-refs", "shallow"):
+                if (self.common_dir / name).exists():
+                    Path(scratch, name).symlink_to(self.common_dir / name)
+            try:
+                shutil.copyfile(self.git_dir / "HEAD", Path(scratch, "HEAD"))
+                ask = ("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+                return self.objects.git(*ask, GIT_DIR=scratch).decode().strip()
+            except (GitError, OSError):
+                raise InputError(
+                    f"{revision!r} is not a commit in {self.top}. `git log` lists them."
+                ) from None
+
+    def read_commit(self, commit: str) -> Tree:
+        """This folder's files as they are in the commit."""
+        entries = self.objects.entries(self.resolve(commit))
+        own = {p.removeprefix(self.prefix): e for p, e in entries.items() if self._holds(p)}
+        return self.objects.read_entries(own)
+
+    def tracked(self) -> set[str]:
+        paths = split_at_nuls(self._on_index("ls-files", "-z"))
+        return {path.removeprefix(self.prefix) for path in paths if self._holds(path)}
+
+    def reset_index(self, commit: str, patterns: Sequence[str]) -> None:
+        """Unstage what was staged under `patterns`, which also drops assume-unchanged."""
+
+        def chosen(path: str) -> bool:
+            return self._holds(path) and matches(path.removeprefix(self.prefix), patterns)
+
+        entries = self.objects.entries(self.resolve(commit))
+        staged = filter(chosen, split_at_nuls(self._on_index("ls-files", "-z")))
+        lines = [f"0 {'0' * 40}\t{path}" for path in staged]
+        lines += [f"{mode:o} {blob}\t{p}" for p, (mode, blob) in entries.items() if chosen(p)]
+        self._on_index("update-index", "-z", "--index-info", stdin=nul_separated(lines))
+
+    def _holds(self, path: str) -> bool:
+        return path.startswith(self.prefix)
+
+    def _on_index(self, *args: str, stdin: bytes = b"") -> bytes:
+        index = self.git_dir / "index"
+        if index.is_symlink():
+            raise InputError(f"{index} is a link. Delete it and run `git reset`.")
+        return self.objects.git(*args, stdin=stdin, GIT_INDEX_FILE=index)
+
+
+def read_folder(folder: Path, rules: Rules, wanted: Callable[[str], bool] = lambda _: True) -> Tree:
+    """The files that the rules do not ignore. `wanted` is asked about files, and about `dir/`."""
+
+    def enter(path: str) -> bool:
+        return wanted(path) and not _is_output(folder / path)
+
+    entries = [entry for entry in listing.list_files(str(folder), enter) if wanted(entry[0])]
+    ignored = rules.ignored(path for path, _, _ in entries if path not in rules.base)
+    return {
+        path: File(listing.read_file(str(folder), path), mode)
+        for path, mode, _ in entries
+        if path not in ignored and mode != listing.SPECIAL
+    }
+
+
+def apply_changes(folder: Path, old: Tree, new: Tree) -> None:
+    """Make the changes from `old` to `new` in `folder`, and touch nothing else."""
+    changed = changed_paths(old, new)
+    for path in changed:
+        _clear_way(folder, path)
+        for parent in reversed(parents(path) if path not in new else []):
+            if (folder / parent).is_dir() and not any((folder / parent).iterdir()):
+                (folder / parent).rmdir()
+    write_tree({path: new[path] for path in changed if path in new}, folder)
+
+
+def reset_paths_to_commit(
+    git_dname: str | Path, commit: str, paths: Sequence[str] = ("domains/",)
+) -> None:
+    """Make `paths` exactly what they are in `commit`: staged, ignored and new files go too."""
+    checkout = Checkout(git_dname)
+    patterns = [paths] if isinstance(paths, str) else list(paths)
+    if any(pattern.startswith("/") or ".." in pattern.split("/") for pattern in patterns):
+        raise InputError(f"Paths to reset must lie inside the repository, not {patterns}.")
+    original = {p: f for p, f in checkout.read_commit(commit).items() if matches(p, patterns)}
+    for parent, folders, files in os.walk(checkout.folder):
+        for name in folders + files:
+            path = Path(parent, name).relative_to(checkout.folder).as_posix()
+            if path != ".git" and matches(path, patterns):
+                _remove(Path(parent, name))
+        depth = len(Path(parent).relative_to(checkout.folder).parts) + 1
+        folders[:] = [f for f in folders if any(p.count("/") >= depth for p in patterns)]
+    apply_changes(checkout.folder, {}, original)
+    checkout.reset_index(commit, patterns)
+
+
+def diff_versus_commit(git_dname: str | Path, commit: str) -> str:
+    """The patch from `commit` to the files on disk, new ones included, for `git apply`."""
+    checkout = Checkout(git_dname)
+    base = checkout.read_commit(commit)
+    return patch_between(base, read_folder(checkout.folder, Rules(base)))
+
+
+def patch_between(old: Tree, new: Tree) -> str:
+    """Files that are not UTF-8 go in as binary hunks, so the patch is safe to save as text."""
+    with scratch_objects() as objects, tempfile.TemporaryDirectory() as scratch:
+        changed = changed_paths(old, new)
+        ids = [objects.write({p: tree[p] for p in changed if p in tree}) for tree in (old, new)]
+        patch = objects.diff(*ids)
+        if _is_utf8(patch):
+            return patch.decode()
+        everything_binary = {**EMPTY_REPOSITORY, "info/attributes": File(b"* -diff\n")}
+        write_tree(everything_binary, Path(scratch))
+        return objects.diff(*ids, GIT_DIR=scratch).decode()
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
+def _is_output(folder: Path) -> bool:
+    """A run or an evaluation, which holds answers."""
+    names = (("run.db",), ("predictions.csv", "report.json"))
+    return any(all((folder / name).exists() for name in group) for group in names)
+
+
+def _clear_way(folder: Path, path: str) -> None:
+    """Remove `path`, and any link or file that stands where a folder above it should be."""
+    for parent in parents(path):
+        if (folder / parent).is_symlink() or (folder / parent).is_file():
+            (folder / parent).unlink()
+    _remove(folder / path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        path.chmod(0o700)  # An agent may have made it read-only.
+        for child in path.iterdir():
+            _remove(child)
+        path.rmdir()
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _follow(pointer: Path, label: str = "") -> Path:
+    """A `.git` or a `commondir` can be a file that names the real folder."""
+    if pointer.is_dir():
+        return pointer
+    target = os.fsdecode(pointer.read_bytes()).removeprefix(label).strip()
+    return (pointer.parent / target).resolve()

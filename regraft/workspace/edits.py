@@ -1,0 +1,83 @@
+"""Turn what an agent left in its workspace into a child's tree and a proven patch."""
+
+import os
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from regraft.guest.listing import EXECUTABLE, FILE, LINK, Entry
+from regraft.settings import Limits
+from regraft.tree import File, Tree, unsafe_path
+from regraft.workspace.git import GitError, Objects
+from regraft.workspace.rules import Rules, links_out
+
+MAX_PATH, MAX_NAME = 1000, 255  # bytes
+
+
+class Edit(NamedTuple):
+    tree: Tree  # without whatever caused the problem
+    problem: str | None = None  # why the child is invalid
+
+
+async def collect_edit(
+    list_files: Callable[[], Awaitable[list[Entry]]],
+    read_files: Callable[[list[Entry]], Awaitable[list[bytes]]],
+    parent: Tree,
+    rules: Rules,
+    limits: Limits,
+) -> Edit:
+    """Nothing that the two functions return is trusted."""
+    try:
+        listed = [entry for entry in await list_files() if not rules.protects(entry[0])]
+        _check_paths([path for path, _, _ in listed])
+        ignored = rules.ignored(path for path, _, _ in listed if path not in parent)
+        wanted = [entry for entry in listed if entry[0] not in ignored]
+        regular = [entry for entry in wanted if entry[1] in (FILE, EXECUTABLE, LINK)]
+        _check_size(regular, limits)
+        contents = await read_files(regular)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        return Edit(parent, f"its files could not be taken: {error}")
+    found = {
+        path: File(data, mode) for (path, mode, _), data in zip(regular, contents, strict=True)
+    }
+    tree = rules.restore(found)
+    if escaping := links_out(tree):
+        problem = f"{escaping[0]!r} is a link that leads out of the tree"
+        return Edit({path: file for path, file in tree.items() if path not in escaping}, problem)
+    if special := sorted(set(wanted) - set(regular)):
+        return Edit(tree, f"{special[0][0]!r} is a special file")
+    return Edit(tree)
+
+
+def store_edit(objects: Objects, parent_id: str, edit: Edit) -> tuple[str, str | None]:
+    """The id of the child's tree, and what makes it invalid. Its patch is tried on the parent."""
+    tree_id = objects.write(edit.tree)
+    if refused := edit.tree.keys() - objects.entries(tree_id).keys():
+        return tree_id, edit.problem or f"git cannot store a file called {min(refused)!r}"
+    try:
+        reproduced = objects.apply(parent_id, objects.diff(parent_id, tree_id)) == tree_id
+    except GitError:
+        reproduced = False
+    if not reproduced:
+        return objects.apply(parent_id, b""), "no patch reproduces its files"
+    return tree_id, edit.problem
+
+
+def changed_paths(old: Tree, new: Tree) -> list[str]:
+    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+
+
+def _check_paths(paths: list[str]) -> None:
+    if (bad := unsafe_path(paths)) is not None:
+        raise ValueError(f"{bad!r} is not a path in the tree")
+    for path in map(os.fsencode, paths):
+        if len(path) > MAX_PATH or max(map(len, path.split(b"/"))) > MAX_NAME:
+            raise ValueError(f"a path is longer than {MAX_PATH} bytes")
+
+
+def _check_size(entries: list[Entry], limits: Limits) -> None:
+    megabytes = sum(abs(size) for _, _, size in entries) / 2**20
+    if megabytes > limits.tree_mb or len(entries) > limits.tree_files:
+        raise ValueError(
+            f"the tree is too large, with {len(entries):,} files and {megabytes:.0f} MB "
+            f"(the limits are {limits.tree_files:,} files and {limits.tree_mb} MB)"
+        )

@@ -1,0 +1,183 @@
+"""Git plumbing on an object store, from a git directory that the runner owns.
+
+Only objects are shared with the repository at hand. Its config, hooks, attributes and index,
+all of which can run code or change bytes, are never read, and neither are the user's.
+"""
+
+import errno
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from regraft.errors import InputError, RegraftError
+from regraft.files import cache_dir, staged
+from regraft.tree import File, Tree, write_tree
+
+EMPTY_REPOSITORY = {
+    "HEAD": File(b"ref: refs/heads/main\n"),
+    "config": File(b"[core]\n\trepositoryformatversion = 0\n\tfsync = committed\n"),
+    "objects/info/packs": File(b""),
+    "refs/tags/.keep": File(b""),
+    "info/attributes": File(b"* -text -filter -ident !eol !working-tree-encoding !diff\n"),
+}
+# A commit's id depends on its content alone.
+IDENTITY = {
+    f"GIT_{who}_{field}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "regraft"), ("EMAIL", ""), ("DATE", "@946684800 +0000"))
+}
+
+
+class GitError(RegraftError):
+    pass
+
+
+def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: str | Path) -> bytes:
+    """Run git with `env` and nothing of the user's environment or configuration."""
+    if not (program := shutil.which("git")):
+        raise InputError("git is not installed. Install it: `sudo apt-get install git`.")
+    from git.cmd import Git
+
+    isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
+    variables = {**isolated, **IDENTITY, "PATH": os.defpath, "GIT_NO_REPLACE_OBJECTS": "1", **env}
+    command = ["env", "-i", *(f"{name}={value}" for name, value in variables.items()), program]
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        status, output, complaint = Git(env.get("GIT_WORK_TREE", "/")).execute(  # type: ignore[call-overload]
+            [*command, *args],
+            istream=source,
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+            start_new_session=True,  # Ctrl-C must not look like a failure of git.
+        )
+    if status not in ok and re.search("No space left|quota exceeded|diskspace", complaint):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if status not in ok:
+        raise GitError(f"git {args[0]} failed: {complaint.strip()[:500]}")
+    return bytes(output)
+
+
+def own_git_dir() -> Path:
+    """Never written to after it is made, so any number of commands can share it."""
+    folder = cache_dir("git") / "1"
+    if not folder.exists():
+        with staged(folder, replace=False) as draft:
+            write_tree(EMPTY_REPOSITORY, draft)
+    return folder
+
+
+def blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+def nul_separated(paths: list[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def split_at_nuls(output: bytes) -> list[str]:
+    return [os.fsdecode(item) for item in output.split(b"\0")[:-1]]
+
+
+class Objects:
+    """Trees and commits, by id, in one folder of git objects."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+
+    def git(self, *args: str, stdin: bytes = b"", **env: str | Path) -> bytes:
+        place = {"GIT_DIR": own_git_dir(), "GIT_OBJECT_DIRECTORY": self.folder}
+        return run_git(*args, stdin=stdin, ok=(0,), **place | env)
+
+    def entries(self, tree_id: str) -> dict[str, tuple[int, str]]:
+        """Mode and blob id by path. Submodules are left out."""
+        found = {}
+        for line in split_at_nuls(self.git("ls-tree", "-r", "-z", "--end-of-options", tree_id)):
+            facts, _, path = line.partition("\t")
+            mode, kind, blob = facts.split()
+            if kind == "blob":
+                found[path] = (int(mode, 8), blob)
+        return found
+
+    def read(self, tree_id: str) -> Tree:
+        return self.read_entries(self.entries(tree_id))
+
+    def read_entries(self, entries: dict[str, tuple[int, str]]) -> Tree:
+        wanted = "".join(f"{blob}\n" for _, blob in entries.values())
+        output = self.git("cat-file", "--batch", stdin=wanted.encode())
+        tree, at = {}, 0
+        for path, (mode, blob) in entries.items():
+            start = output.index(b"\n", at) + 1
+            size = output[at:start].split()[-1]
+            data = output[start : start + int(size)] if size.isdigit() else None
+            if data is None or blob_id(data) != blob or ".git" in path.lower().split("/"):
+                raise GitError(f"The git object for {path!r} is missing or damaged.")
+            tree[path], at = File(data, mode), start + len(data) + 1
+        return tree
+
+    def write(self, tree: Tree) -> str:
+        """Returns the tree's id. Git leaves out, silently, the few names that it refuses."""
+        ids = {path: blob_id(file.data) for path, file in tree.items()}
+        asked = "".join(f"{blob}\n" for blob in ids.values()).encode()
+        known = self.git("cat-file", "--batch-check", stdin=asked).splitlines()
+        new = {ids[p]: tree[p].data for p, k in zip(ids, known, strict=True) if b"missing" in k}
+        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+            for blob, data in new.items():
+                Path(scratch, blob).write_bytes(data)
+            files = "".join(f"{scratch}/{blob}\n" for blob in new).encode()
+            self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=files)
+            lines = nul_separated([f"{tree[path].mode:o} {ids[path]}\t{path}" for path in tree])
+            index = f"{scratch}/index"
+            self.git("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
+            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+
+    def commit(self, tree_id: str, parent: str | None, message: str, **env: str) -> str:
+        parents = ["-p", parent] if parent else []
+        made = self.git("commit-tree", *parents, tree_id, stdin=message.encode(), **env)
+        return made.decode().strip()
+
+    def diff(self, old: str, new: str, **env: str) -> bytes:
+        flags = ["-r", "-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff"]
+        return self.git("diff-tree", *flags, "--end-of-options", old, new, stdin=b"", **env)
+
+    def apply(self, tree_id: str, patch: bytes) -> str:
+        """The id of the tree that the patch makes of `tree_id`."""
+        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+            index = f"{scratch}/index"
+            self.git("read-tree", "--end-of-options", tree_id, GIT_INDEX_FILE=index)
+            if patch.strip():
+                flags = ("--cached", "--whitespace=nowarn")
+                self.git("apply", *flags, stdin=patch, GIT_INDEX_FILE=index)
+            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+
+
+@contextmanager
+def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
+    """A temporary store. It can read the objects in `borrow_from`, and never writes there."""
+    with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+        if borrow_from:
+            alternates = File(os.fsencode(borrow_from.absolute()) + b"\n")
+            write_tree({"info/alternates": alternates}, Path(scratch))
+        yield Objects(Path(scratch))
+
+
+def fresh_git_dir(tree: Tree) -> Tree:
+    """The files of a `.git` whose only commit is `tree`: an agent gets no history to dig in."""
+    with scratch_objects() as objects:
+        commit = objects.commit(objects.write(tree), None, "Start")
+        objects.git("read-tree", commit, GIT_INDEX_FILE=objects.folder / "index")
+        stored = {
+            f"objects/{path.parent.name}/{path.name}": File(path.read_bytes())
+            for path in sorted(objects.folder.glob("??/*"))
+        }
+        index = File((objects.folder / "index").read_bytes())
+    config = b"[user]\n\tname = agent\n\temail = agent@sandbox\n"
+    branch = {"refs/heads/main": File(f"{commit}\n".encode()), "config": File(config)}
+    return {"HEAD": EMPTY_REPOSITORY["HEAD"], "index": index, **branch, **stored}

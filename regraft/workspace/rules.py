@@ -1,0 +1,107 @@
+"""Which parts of an agent's edit count. The rules come from the base, never from the edit."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from regraft.guest.listing import LINK
+from regraft.tree import File, Tree, parents, write_tree
+from regraft.workspace.git import nul_separated, own_git_dir, run_git, split_at_nuls
+
+PROTECTED = ("domains", "program.md", "regraft.yaml", "run_*.py", "regraft")
+ALWAYS_IGNORED = b"""\
+*.py[co]
+*.log
+*.egg-info/
+.env
+.env.*
+.DS_Store
+.cache/
+.venv/
+.hypothesis/
+.mypy_cache/
+.pytest_cache/
+.ruff_cache/
+nohup.out
+/outputs/
+"""
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern, taken from the root, names `path` or a folder above it."""
+    parts = path.split("/")
+    for pattern in patterns:
+        wanted = [part for part in pattern.split("/") if part not in ("", ".")]
+        if len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted)):
+            return True
+    return False
+
+
+@dataclass(frozen=True)
+class Rules:
+    base: Tree
+    protected: Sequence[str] = PROTECTED
+    editable: Sequence[str] = (".",)
+
+    def protects(self, path: str) -> bool:
+        """Case is ignored, since `Domains/` is `domains/` on some file systems."""
+        protected = matches(path.lower(), map(str.lower, self.protected))
+        return protected or not matches(path, self.editable)
+
+    def restore(self, tree: Tree) -> Tree:
+        """`tree` with every protected path as it is in the base."""
+        kept = {path: file for path, file in self.base.items() if self.protects(path)}
+        folders = {parent for path in kept for parent in parents(path)}
+        for path, file in tree.items():
+            in_the_way = path in folders or any(parent in kept for parent in parents(path))
+            if not self.protects(path) and not in_the_way:
+                kept[path] = file
+        return dict(sorted(kept.items()))
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those of `paths` that the base's .gitignore files, or ours, leave out."""
+        if not (asked := [f"./{path}" for path in paths]):
+            return set()
+        files = {p: f for p, f in self.base.items() if os.path.basename(p) == ".gitignore"}
+        own = files.get(".gitignore", File(b"")).data
+        files[".gitignore"] = File(own + b"\n" + ALWAYS_IGNORED)
+        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+            write_tree({p: f for p, f in files.items() if f.mode != LINK}, Path(scratch))
+            found = run_git(
+                *("check-ignore", "--no-index", "-z", "--stdin"),
+                stdin=nul_separated(asked),
+                ok=(0, 1),
+                GIT_DIR=own_git_dir(),
+                GIT_WORK_TREE=scratch,
+            )
+        return {path.removeprefix("./") for path in split_at_nuls(found)}
+
+
+def links_out(tree: Tree) -> list[str]:
+    """The symbolic links that lead out of the tree, or round in circles."""
+    links = {path: os.fsdecode(file.data) for path, file in tree.items() if file.mode == LINK}
+    return [path for path in links if not _stays_inside(path, links)]
+
+
+def _stays_inside(path: str, links: dict[str, str]) -> bool:
+    here: list[str] = []
+    ahead, followed = path.split("/"), 0
+    while ahead:
+        part = ahead.pop(0)
+        if part == "..":
+            if not here:
+                return False
+            here.pop()
+        elif (target := links.get("/".join([*here, part]))) is not None:
+            followed += 1
+            if target.startswith("/") or not target or "\0" in target or followed > 40:
+                return False
+            ahead = target.split("/") + ahead
+        elif part.lower() == ".git":
+            return False
+        elif part not in ("", "."):
+            here.append(part)
+    return True

@@ -1,0 +1,98 @@
+"""Generation 0's files: the packaged seed agent, or the user's repository."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import regraft
+from regraft.errors import InputError
+from regraft.guest.listing import LINK
+from regraft.tree import File, Tree
+from regraft.workspace.checkout import Checkout, read_folder
+from regraft.workspace.edits import changed_paths
+from regraft.workspace.rules import Rules, links_out, matches
+
+SEED = ("meta_agent.py", "task_agent.py", "agent", "program.md", "domains")
+SCRIPTS = ("run_meta_agent.py", "run_eval.py")
+DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".txt"}
+DISTINCTIVE = 12  # characters, from which finding a task's text in a file is no coincidence
+
+
+def packaged_folder() -> Path:
+    """Inside the package when installed from a wheel, else the checkout itself."""
+    package = Path(regraft.__file__).parent
+    return package / "_seed" if (package / "_seed").is_dir() else package.parent
+
+
+def packaged_seed(entries: Iterable[str] = SEED) -> Tree:
+    return read_folder(packaged_folder(), Rules({}), lambda path: matches(path, entries))
+
+
+def is_agent_repository(folder: Path) -> bool:
+    return (folder / "task_agent.py").is_file() or (folder / "regraft.yaml").is_file()
+
+
+def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
+    """The folder's files as they are on disk, less the ignored and the untracked."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. `regraft init {folder}` makes an agent.")
+    is_regraft_itself = (folder / "regraft" / "__init__.py").is_file()
+
+    def wanted(path: str) -> bool:
+        return matches(path, SEED) if is_regraft_itself else not matches(path, SCRIPTS)
+
+    ignores = read_folder(folder, Rules({}), lambda path: path.endswith(("/", ".gitignore")))
+    tracked = Checkout(folder).tracked() if (folder / ".git").exists() else set()
+    secret = {path for path in tracked if os.path.basename(path).startswith(".env")}
+    known = dict.fromkeys(tracked - secret, File(b"")) | ignores
+    tree = read_folder(folder, Rules(known), wanted)
+    if tracked:
+        # New code belongs to the agent. Any other stray file might be private.
+        new = [path for path in tree if path not in tracked and not path.endswith((".py", ".md"))]
+        left_out = [path for path in new if not matches(path, (*SEED, "regraft.yaml"))]
+        tree = _without(tree, left_out, "that git does not track", say)
+        _point_out_changes(Checkout(folder), tree, wanted, say)
+    return _without(tree, links_out(tree), "that link out of the repository", say)
+
+
+def without_answers(
+    tree: Tree, sources: Iterable[Path], held_out: Iterable[str], say: Callable[[str], None]
+) -> Tree:
+    """Drop the files that were read as data, other copies of held-out rows, and domains' data."""
+    sizes = {len(file.data) for file in tree.values()}
+    originals = {path.read_bytes() for path in sources if path.stat().st_size in sizes}
+    texts = {text for text in held_out if len(text) >= DISTINCTIVE}
+    spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
+
+    def gives_away(path: str, file: File) -> bool:
+        if file.mode == LINK or Path(path).suffix.lower() not in DATA_SUFFIXES:
+            return file.data in originals
+        if matches(path, ["domains"]) and Path(path).stem != "train":
+            return True
+        return file.data in originals or any(text in file.data for text in spellings)
+
+    leaks = [path for path, file in tree.items() if gives_away(path, file)]
+    return _without(tree, leaks, "that may hold held-out answers", say)
+
+
+def _without(tree: Tree, paths: list[str], why: str, say: Callable[[str], None]) -> Tree:
+    if paths:
+        say(f"Left out of the agent's workspace, files {why}: {_some(paths)}")
+    return {path: tree[path] for path in sorted(tree.keys() - set(paths))}
+
+
+def _point_out_changes(
+    checkout: Checkout, tree: Tree, wanted: Callable[[str], bool], say: Callable[[str], None]
+) -> None:
+    try:
+        head = checkout.read_commit("HEAD")
+    except InputError:  # Nothing has been committed yet.
+        head = {}
+    changed = [path for path in changed_paths(head, tree) if wanted(path)]
+    if changed := [p for p in changed if p in tree or not (checkout.folder / p).exists()]:
+        say(f"Generation 0 includes your uncommitted changes to: {_some(changed)}")
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

@@ -1,0 +1,50 @@
+"""The task agent answers one task. It is built from agent/config.yaml."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from agent import config, domain
+from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
+from agent.llm import DEFAULT_MODEL, Message
+from agent.llm_withtools import chat_with_agent
+from agent.memory import MEMORIES
+from agent.planners import PLANNERS
+from agent.tools import load_tools
+
+
+class TaskAgent(AgentSystem):
+    def __init__(
+        self, model: str = DEFAULT_MODEL, chat_history_file: str | Path = DEFAULT_HISTORY_FILE
+    ) -> None:
+        super().__init__(model, chat_history_file)
+        self.config = config.load()
+        load_tools(self.config.tools)  # Fail now if one is missing, not on every task.
+
+    def forward(self, inputs: dict[str, Any]) -> tuple[str, list[Message]]:
+        """`inputs` has the task's text as "input". Returns the prediction and the history."""
+        settings = self.config
+        memory = MEMORIES[settings.memory]()
+        system = f"{settings.system_prompt}\n\n{domain.goal(inputs.get('domain'))}".strip()
+        history: list[Message] = [{"role": "system", "content": system}] if system else []
+        for example in settings.few_shot_examples + memory.recall(inputs, settings.memory_size):
+            history.append({"role": "user", "content": str(example["input"])})
+            history.append({"role": "assistant", "content": str(example["output"])})
+        planner = PLANNERS[settings.planner]
+        history = planner(inputs["input"], history, self.chat, memory, settings.max_steps)
+        return (history[-1].get("content") or "").strip(), history
+
+    def chat(self, message: str, history: list[Message]) -> list[Message]:
+        ask = partial(
+            chat_with_agent,
+            model=self.model,
+            logging=self.log,
+            tools_available=self.config.tools,
+            max_tool_calls=self.config.max_steps,
+            temperature=self.config.temperature,
+        )
+        history = ask(message, msg_history=history)
+        if history[-1]["role"] == "tool":
+            last_call = "You have no tool calls left. Give your answer."
+            history = ask(last_call, msg_history=history, tool_choice="none", max_tool_calls=0)
+        return history
