@@ -10,10 +10,10 @@ from agent import config, domain, results
 from agent.tools import warn_if_unsandboxed
 
 FILE = Path("agent/config.yaml")
+# No planner here: it takes ten times the calls, and a model that can plan can edit the file.
 CHOICES: dict[str, tuple[str, str, list[Any]]] = {
     "few_shot_examples": ("integer", "how many fixed training rows it is shown", [0, 3, 6]),
     "memory": ("string", "retrieval_tfidf recalls similar training rows", config.MEMORIES),
-    "planner": ("string", "plan_execute writes a plan before it answers", config.PLANNERS),
     "temperature": ("number", "how much its answers vary", [0.0, 0.3, 0.7]),
 }
 
