@@ -38,6 +38,8 @@ def staged(destination: Path, *, replace: bool = True) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
+        return
     with staged(path) as draft, draft.open("wb") as file:
         file.write(content)
         file.flush()

@@ -91,7 +91,7 @@ class Settings(Strict):
     out: str | None = None
     label: str | None = None
     seed: Whole = 0
-    select: str = "best"
+    select: str = "climb"
     no_race: bool = False
     repeats: Count = 1
     trace_rows: Count = 20

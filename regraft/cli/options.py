@@ -37,6 +37,9 @@ model = click.option(
 sandbox = click.option(
     "--sandbox", type=SANDBOXES, help="Default: auto. none is for a throw-away VM."
 )
+ray = click.option(
+    "--ray", metavar="ADDRESS", help="Put sandboxes on a Ray cluster: HOST:PORT, auto or local."
+)
 parallel_tasks = _count("--parallel-tasks", "Tasks at once. Default: 8.")
 task_timeout = click.option("--task-timeout", metavar="S", help="Time for one task. Default: 300.")
 
@@ -97,7 +100,7 @@ search = _all(
     click.option(
         "--select",
         metavar="POLICY",
-        help="best (default), latest, random, score_prop, score_child_prop, dgm, pareto, clade or agent.",
+        help="climb (default), best, latest, random, score_prop, score_child_prop, dgm, pareto, clade or agent.",
     ),
     click.option("--no-race", is_flag=True, help="Evaluate every child on every validation task."),
     _count("--repeats", "Attempts at each task, averaged. Default: 1."),

@@ -25,6 +25,7 @@ SHOWN_LINES = 24  # of the winner's patch
 @click.option("--meta-model", metavar="M", help="For the meta agent only.")
 @click.option("--task-model", metavar="M", help="For the task agent only.")
 @options.sandbox
+@options.ray
 @options.search
 @options.parallel_tasks
 @options.editing
@@ -49,6 +50,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 @click.argument("path", metavar="RUN", type=options.PATH)
 @options.totals
 @options.sandbox
+@options.ray
 @options.parallel_tasks
 @options.as_json
 def resume(path: Path, as_json: bool, **changes: Any) -> None:

@@ -1,5 +1,6 @@
 """Which model serves a role, and what is known about it: context, reply length, price."""
 
+import gc
 import os
 from dataclasses import dataclass
 from functools import cache
@@ -70,6 +71,7 @@ def load_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    gc.freeze()  # Otherwise every full collection walks its million objects, and calls wait.
     return litellm
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import confine, wire
 from .job import Cell
+from .precompile import precompile
 from .supervisor import Supervisor
 
 # What most agents import. Loaded once here, it is shared by every fork.
@@ -45,6 +46,8 @@ def prepare(setup: dict[str, Any]) -> Cell:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, process 1 is deaf to jobs.
     if setup["writable"]:
         shutil.copytree(f"{root}/given/workspace", workspace, symlinks=True, dirs_exist_ok=True)
+    else:
+        precompile(workspace)
     private_tmp = isolated and confine.private_tmp_works()
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
     shared_count = setup["total_processes"] if os.getpid() == 1 else None

@@ -5,6 +5,7 @@ Training rows go in whole. Of validation there are aggregates only, and of test 
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from regraft.evaluation.exam import step_name
@@ -30,7 +31,7 @@ def briefing(lab: Lab, objects: Objects, parent: Generation, known: Sequence[Gen
         attempts.append(
             _attempt(other, before, "sibling" if other.parent == parent.id else "ancestor")
         )
-        files |= under(f"attempts/gen_{other.id}", _changes(objects, before, other))
+        files |= under(f"attempts/gen_{other.id}", _changes(objects, before.tree_id, other.tree_id, tuple(other.changed[:20])))
     summary = {"parent": {"generation": parent.id, **_scores(parent)}, "attempts": attempts}
     # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
     timing = {f"gen_{g.id}": g.facts.get("seconds_per_task") for g in [*ancestors, *siblings]}
@@ -63,19 +64,14 @@ def _attempt(other: Generation, before: Generation, relation: str) -> dict[str, 
     }
 
 
-def _changes(objects: Objects, before: Generation, after: Generation) -> Tree:
-    assert before.tree_id and after.tree_id
-    if not after.changed:
+@lru_cache(maxsize=4 * (MOST_ANCESTORS + MOST_SIBLINGS))
+def _changes(objects: Objects, before: str, after: str, paths: tuple[str, ...]) -> Tree:
+    if not paths:
         return {}
-    changed = set(after.changed[:20])
-    entries = {p: entry for p, entry in objects.entries(after.tree_id).items() if p in changed}
-    small = {
-        p: File(f.data)
-        for p, f in objects.read_entries(entries).items()
-        if len(f.data) < LARGEST_FILE
-    }
-    patch = objects.diff(before.tree_id, after.tree_id)[:LARGEST_FILE]
-    return under("files", small) | {"patch.diff": File(patch)}
+    entries = {path: entry for path, entry in objects.entries(after).items() if path in paths}
+    files = objects.read_entries(entries).items()
+    small = {path: File(file.data) for path, file in files if len(file.data) < LARGEST_FILE}
+    return under("files", small) | {"patch.diff": File(objects.diff(before, after)[:LARGEST_FILE])}
 
 
 def _training(lab: Lab, parent: Generation) -> Tree:

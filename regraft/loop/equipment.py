@@ -81,7 +81,7 @@ def load_models(settings: Settings, names: dict[str, str]) -> dict[str, Model]:
 
 
 def find_sandbox(settings: Settings, progress: Progress) -> Sandbox:
-    return choose_sandbox(settings.sandbox, progress.say, settings.docker_image)
+    return choose_sandbox(settings.sandbox, progress.say, settings.docker_image, settings.ray)
 
 
 def open_lab(

@@ -31,7 +31,7 @@ class Breeder:
         self.run, self.lab, self.lineage, self.reserve = run, lab, lineage, reserve
         self.settings, self.progress = lab.settings, lab.progress
         self.objects, self.views = Objects(run.objects), Views(run)
-        self.tree_of = lru_cache(maxsize=4)(self._read_tree)
+        self._read = lru_cache(maxsize=4)(self.objects.read)
         self.rules = Rules(self.tree_of(0))
         self.policy = policy_for(lab, self.tree_of)
         self.stale: set[int] = set()  # finished generations whose folders lag the database
@@ -106,7 +106,7 @@ class Breeder:
         assert parent.tree_id
         tree_id, problem = store_edit(self.objects, parent.tree_id, edit)
         commit_id = self.objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
-        changed = changed_paths(self.tree_of(parent.id), self.objects.read(tree_id))
+        changed = changed_paths(self.tree_of(parent.id), self._read(tree_id))
         child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
         if problem:
             child = replace(child, status="invalid", reason=problem)
@@ -165,5 +165,5 @@ class Breeder:
             self._changed.notify_all()
         return child
 
-    def _read_tree(self, generation: int) -> Tree:
-        return self.objects.read(str(self.lineage.generations[generation].tree_id))
+    def tree_of(self, generation: int) -> Tree:
+        return self._read(str(self.lineage.generations[generation].tree_id))

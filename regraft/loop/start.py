@@ -92,8 +92,9 @@ def resume_run(path: Path, changes: dict[str, Any], progress: Progress) -> None:
     """`changes` are new totals, and settings that cannot change any result."""
     began = time.monotonic()
     with hold_run(path) as run:
-        stored = run.settings.model_dump()
-        if stored["sandbox"] == "none":  # The run may be somebody else's.
+        # The run may be somebody else's, so it does not say where or how unconfined code runs.
+        stored = run.settings.model_dump() | {"ray": None}
+        if stored["sandbox"] == "none":
             stored["sandbox"] = "auto"
         given = {name: value for name, value in changes.items() if value is not None}
         settings = validated(Settings, stored | given, "the options")

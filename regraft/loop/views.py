@@ -38,8 +38,7 @@ class Views:
                 write_tree(files, draft)
             return
         for name, file in files.items():
-            if not (folder / name).is_file() or (folder / name).read_bytes() != file.data:
-                write_atomically(folder / name, file.data)
+            write_atomically(folder / name, file.data)
 
     def files(self, generation: Generation) -> Tree:
         files, measured = {"model_patch.diff": File(self.patch(generation))}, {}

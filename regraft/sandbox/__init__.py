@@ -1,10 +1,11 @@
 """Isolation for agent code, and the choice among the back ends that provide it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.bubblewrap import Bubblewrap
+from regraft.sandbox.cluster import Cluster
 from regraft.sandbox.docker import Docker
 from regraft.sandbox.unconfined import Unconfined
 
@@ -12,9 +13,16 @@ AUTOMATIC = ("bubblewrap", "docker")
 
 
 def choose_sandbox(
-    name: str, say: Callable[[str], None], docker_image: str | None = None
+    name: str, say: Callable[[str], None], docker_image: str | None = None, ray: str | None = None
 ) -> Sandbox:
-    """The named back end, or for "auto" the first that works, ready to start sandboxes."""
+    """The named back end, or for "auto" the first that works, ready to start sandboxes.
+
+    With the address of a `ray` cluster, each of its nodes makes that choice for itself.
+    """
+    if ray:
+        cluster = Cluster(ray, partial(choose_sandbox, name, print, docker_image))
+        cluster.prepare(say)
+        return cluster
     known: list[Sandbox] = [Bubblewrap(), Docker(docker_image), Unconfined()]
     problems = []
     for sandbox in known:

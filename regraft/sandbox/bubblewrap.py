@@ -21,6 +21,32 @@ SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
 ENVIRONMENT = "/opt/agent"
 JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
 
+ISOLATION = [
+    *(f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")),
+    *("--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session"),
+]
+AS_USER = ["--unshare-user"]
+# A user namespace would leave the agent as the host's root. The guest becomes nobody instead.
+AS_ROOT = [
+    "--cap-drop",
+    "ALL",
+    *(f for c in ("SETUID", "SETGID", "CHOWN") for f in ("--cap-add", f"CAP_{c}")),
+]
+# For a root that cannot become another user, as in some containers.
+AS_LONE_ROOT = [
+    *AS_USER,
+    "--uid",
+    "1000",
+    "--gid",
+    "1000",
+    "--cap-drop",
+    "ALL",
+    "--ro-bind",
+    "/proc/sys",
+    "/proc/sys",
+]
+CAN_LEAVE_ROOT = '[ "$(id -u)" != 0 ] || chown 65534:65534 /tmp'
+
 INSTALL = "Install it: `sudo apt-get install bubblewrap` (or dnf, pacman, zypper)."
 APPARMOR = """AppArmor blocks it, as on stock Ubuntu 24.04. Allow it with:
   echo 'abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}' |
@@ -40,8 +66,13 @@ class Bubblewrap:
         if not (bwrap := shutil.which("bwrap")):
             raise Unavailable(f"bubblewrap is not installed. {INSTALL}")
         self.bwrap = bwrap
-        trial = [bwrap, *_isolation(), "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true"]
-        if (tried := _run(trial)).returncode:
+        for identity in [AS_ROOT, AS_LONE_ROOT] if os.getuid() == 0 else [AS_USER]:
+            mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/tmp"]
+            tried = _run([bwrap, *ISOLATION, *mounts, *identity, "/bin/sh", "-c", CAN_LEAVE_ROOT])
+            if not tried.returncode:
+                self.identity = identity
+                break
+        else:
             restriction = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
             apparmor = restriction.exists() and restriction.read_text().strip() == "1"
             fix = APPARMOR.format(bwrap=bwrap) if apparmor else CONTAINER
@@ -60,8 +91,9 @@ class Bubblewrap:
 
         argv = [
             *("/bin/sh", "-c", JOIN_CGROUPS, "sh", *map(str, groups), "--"),
-            *(self.bwrap, *_isolation(), *_system_mounts(spec.hidden)),
+            *(self.bwrap, *ISOLATION, *_system_mounts(spec.hidden)),
             *self._own_mounts(spec, stage),
+            *self.identity,
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"),
             *(f"{ENVIRONMENT}/bin/python", *environment.GUEST_ARGUMENTS),
         ]
@@ -95,18 +127,6 @@ class Bubblewrap:
             *tmpfs("/dev/shm", disk),
             *tmpfs("/tmp", spec.tmp_size),
         ]
-
-
-def _isolation() -> list[str]:
-    flags = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
-    flags += ["--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session"]
-    if os.getuid():
-        return ["--unshare-user", *flags]
-    # A user namespace would leave the agent as the host's root. The guest becomes nobody instead.
-    needed = [
-        word for name in ("SETUID", "SETGID", "CHOWN") for word in ("--cap-add", f"CAP_{name}")
-    ]
-    return [*flags, "--cap-drop", "ALL", *needed]
 
 
 def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:

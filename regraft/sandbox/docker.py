@@ -23,7 +23,7 @@ DEFAULT_BASE = "python:3.12-slim"
 LABEL = "regraft.owner"
 DOCKERFILE = """\
 FROM {base}
-USER root
+USER 0
 RUN command -v git || (apt-get update && apt-get install -y --no-install-recommends git)
 COPY packages /opt/packages
 RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\

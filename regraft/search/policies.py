@@ -57,6 +57,13 @@ def best(history: History, _: random.Random) -> list[float]:
     return _all_on_highest([round(node.score, 9) for node in history.candidates])
 
 
+def climb(history: History, _: random.Random) -> list[float]:
+    """As `best`, but each child after a node's second costs it a point, so close rivals get a turn."""
+    fatigue = [0.01 * max(0, history.children[node.id] - 2) for node in history.candidates]
+    pairs = zip(history.candidates, fatigue, strict=True)
+    return _all_on_highest([round(node.score - penalty, 9) for node, penalty in pairs])
+
+
 def score_prop(history: History, _: random.Random) -> list[float]:
     scores = [node.score for node in history.candidates]
     middle = fmean(sorted(scores)[-3:])
@@ -122,6 +129,6 @@ POLICIES: dict[str, ParentPolicy] = {
     "random": Weighted(uniform),
     **{
         w.__name__: Weighted(w)
-        for w in (latest, best, score_prop, score_child_prop, dgm, pareto, clade)
+        for w in (climb, latest, best, score_prop, score_child_prop, dgm, pareto, clade)
     },
 }

@@ -1,0 +1,177 @@
+"""What regraft adds to the time and memory of its model calls, against a scripted endpoint.
+
+python -m benchmarks.speed [throughput] [generation] [scaling] [commands]
+"""
+
+import asyncio
+import contextlib
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import aiohttp
+
+from regraft.archive.directory import hold_run
+from regraft.loop.start import start_run
+from regraft.progress import Progress
+from regraft.records import Generation
+from regraft.settings import Settings
+from tests.scripted import Json, ToolCall, bash, is_meta, serving, write_sums
+
+
+class Stopwatch(Progress):
+    def __init__(self) -> None:
+        self.stages: dict[tuple[int, str], float] = {}
+        self.ends: list[float] = []
+
+    def stage(self, generation: int, name: str) -> None:
+        self.stages.setdefault((generation, name), time.monotonic())
+
+    def finished(self, generation: Generation) -> None:
+        self.ends.append(time.monotonic())
+
+
+def _serve(pipe: Connection, delay: float, tool_calls: int) -> None:
+    def script(request: Json) -> str | list[ToolCall]:
+        time.sleep(delay)
+        turn = len(request["messages"]) // 2
+        if not is_meta(request) or turn >= tool_calls:
+            return "0"
+        # A new prompt each time, so that no child's calls can be answered from the record.
+        edit = f"sed -i '1s/.*/system_prompt: v{time.time_ns()}/' agent/config.yaml"
+        return [bash("true" if turn else edit)]
+
+    with serving(script, keep_requests=False) as endpoint:
+        pipe.send(endpoint.url)
+        pipe.recv()
+
+
+@contextlib.contextmanager
+def endpoint_process(delay: float = 0, tool_calls: int = 1) -> Iterator[int | None]:
+    ours, theirs = multiprocessing.Pipe()
+    server = multiprocessing.get_context("spawn").Process(
+        target=_serve, args=[theirs, delay, tool_calls]
+    )
+    server.start()
+    os.environ |= {"OPENAI_BASE_URL": ours.recv(), "OPENAI_API_KEY": "key"}
+    try:
+        yield server.pid
+    finally:
+        server.kill()
+
+
+def timed_run(folder: Path, val: int, **settings: Any) -> tuple[Stopwatch, Path]:
+    home, watch = Path(tempfile.mkdtemp(dir=folder)), Stopwatch()
+    data = write_sums(home / "sums.jsonl", train=3, val=val, test=1)
+    return watch, start_run(
+        Settings(domain=[str(data)], model="openai/x", out=f"{home}/run", **settings), watch
+    )
+
+
+def memory_below(pid: int, except_for: int | None) -> int:
+    """Proportional set size of a process and its descendants, in kB."""
+    with contextlib.suppress(OSError, IndexError):
+        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        children = " ".join(p.read_text() for p in Path(f"/proc/{pid}/task").glob("*/children"))
+        return own + sum(
+            memory_below(c, except_for) for c in map(int, children.split()) if c != except_for
+        )
+    return 0
+
+
+async def bare_client(tasks: int, at_once: int) -> None:
+    queue, url = iter(range(tasks)), f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+    async with aiohttp.ClientSession() as session:
+
+        async def work() -> None:
+            for n in queue:
+                messages = [
+                    {"role": "system", "content": "Solve the task."},
+                    {"role": "user", "content": f"What is {n} plus 1000?"},
+                ]
+                async with session.post(url, json={"model": "x", "messages": messages}) as reply:
+                    await reply.json()
+
+        await asyncio.gather(*(work() for _ in range(at_once)))
+
+
+def throughput(folder: Path) -> None:
+    with endpoint_process(delay=1) as server:
+        began = time.monotonic()
+        asyncio.run(bare_client(2000, 64))
+        bare, samples, done = time.monotonic() - began, [0], threading.Event()
+
+        def sample() -> None:
+            while not done.wait(5):
+                samples.append(memory_below(os.getpid(), server))
+
+        threading.Thread(target=sample).start()
+        watch, _ = timed_run(folder, 2000, generations=0, parallel_tasks=64)
+        done.set()
+    ours = watch.ends[0] - watch.stages[0, "val"]
+    print(
+        f"2,000 tasks at 1 s, 64 at once: {ours:.1f} s, bare client {bare:.1f} s, {bare / ours:.0%} of its throughput, {max(samples) / 1024:.0f} MB"
+    )
+
+
+def generation(folder: Path) -> None:
+    with endpoint_process(tool_calls=40):
+        watch, _ = timed_run(folder, 20, generations=7, select="latest", trace_rows=3)
+    times = [end - start for start, end in zip(watch.ends, watch.ends[1:], strict=False)]
+    print(
+        f"A generation of 40 tool calls and 20 tasks: median {median(times):.2f} s, slowest {max(times):.2f} s"
+    )
+
+
+def scaling(folder: Path) -> None:
+    with endpoint_process():
+        timed_run(folder, 10, generations=1)  # to warm the gateway
+        for generations, tasks in ((5, 10), (50, 10), (0, 200), (0, 2000)):
+            began = time.monotonic()
+            _, run = timed_run(folder, tasks, generations=generations, select="latest")
+            size = sum(path.stat().st_size for path in run.rglob("*") if path.is_file())
+            print(
+                f"{generations} generations, {tasks:,} tasks: {time.monotonic() - began:.1f} s, {size / 1e6:.2f} MB"
+            )
+
+
+def commands(folder: Path) -> None:
+    with endpoint_process():
+        _, path = timed_run(folder, 10, generations=1)
+    with hold_run(path) as run:  # One real generation, copied: `status` reads nothing else.
+        real = run.store.generations()[1]
+        for number in range(2, 1001):
+            run.store.save_generation(replace(real, id=number, parent=number // 2))
+    for arguments in (["--help"], ["status", str(path)]):
+        times = []
+        for _ in range(7):
+            began = time.monotonic()
+            subprocess.run(
+                [Path(sys.executable).with_name("regraft"), *arguments],
+                check=True,
+                capture_output=True,
+            )
+            times.append(time.monotonic() - began)
+        print(f"regraft {arguments[0]}: median {median(times):.2f} s")
+
+
+def main() -> None:
+    parts: list[Callable[[Path], None]] = [throughput, generation, scaling, commands]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for part in parts:
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from regraft.cli import main
+from tests.docker_engine import docker_engine, engine_for_session  # noqa: F401
+from tests.scripted import serving, sums, write_sums
+
+ROOT = Path(__file__).parent.parent
+KEY = "sk-test-KEYMARKER-0123456789abcdef"
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def clean_slate(tmp_path, monkeypatch):
+    """No test sees a real key, a real provider or the checkout as its folder."""
+    for name in list(os.environ):
+        if re.search(r"API_KEY|AUTH_TOKEN|BASE_URL|API_BASE|^DOCKER_", name):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine.sock")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    with serving(sums([])) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        yield server
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_sums(tmp_path / "sums.jsonl")
+
+
+def regraft(*args, code=0, command=main, input=None):
+    """Run a command in this process, which saves importing litellm again."""
+    result = CliRunner().invoke(command, list(map(str, args)), input=input, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def spawn(*args, **options):
+    command = [sys.executable, "-m", "regraft", *map(str, args)]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+
+
+def status(run="run"):
+    return json.loads(regraft("status", run, "--json").stdout)
+
+
+def column(state, name):
+    return [generation[name] for generation in state["generations"]]
+
+
+def fingerprint(run="run"):
+    """All that two runs with the same seed must agree on."""
+    state = status(run)
+    trees = [
+        json.loads(Path(run, f"gen_{n}", "metadata.json").read_text())["tree"]
+        for n in column(state, "id")
+    ]
+    test = {name: value for name, value in state["test"].items() if name != "looks"}
+    return (
+        [column(state, name) for name in ("parent", "status", "val", "val_n")],
+        trees,
+        state["best"],
+        test,
+    )
+
+
+def config(**values):
+    Path("config.yaml").write_text(json.dumps(values))
+    return "--config", "config.yaml"
+
+
+@pytest.fixture
+def evolve(endpoint, data):
+    """Run one generation for each list of tool calls, and return the run's status."""
+
+    def run(*edits, flags=(), out="run", code=0, script=None):
+        endpoint.script = script or sums(*edits)
+        options = [
+            "--domain",
+            data,
+            "--model",
+            "openai/x",
+            "--generations",
+            len(edits),
+            "--out",
+            out,
+        ]
+        run.output = regraft("run", *options, *flags, code=code).output
+        return status(out) if Path(out, "run.yaml").exists() else None
+
+    return run
+
+
+def git(folder, *args, **options):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+    done = subprocess.run(
+        ["git", "-C", folder, *identity, *args], check=True, capture_output=True, **options
+    )
+    return done.stdout.decode(errors="replace").strip()
+
+
+def write(folder, files):
+    for name, content in files.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def make_repo(folder, files):
+    write(folder, files)
+    git(folder, "init", "-q")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "base")
+    return git(folder, "rev-parse", "HEAD")
+
+
+def python_file(path, source):
+    """A tool call that writes a file."""
+    return "editor", {"command": "create", "path": path, "file_text": source}
+
+
+def task_agent(body):
+    """A task_agent.py whose forward() has this body, with the task's text in `text`."""
+    lines = "".join(f"        {line}\n" for line in body.strip("\n").splitlines())
+    return (
+        "import os, sys, json, subprocess\nfrom agent.llm import *\n"
+        "class TaskAgent:\n    def __init__(self, model, chat_history_file): self.model = model\n"
+        f"    def forward(self, inputs):\n        text = inputs['input']\n{lines}"
+    )
+
+
+def tool_results(endpoint):
+    """What the tools returned in the meta agent's last conversation."""
+    last = [r for r in endpoint.requests if str(r["messages"][0]["content"]).startswith("Modify")][
+        -1
+    ]
+    return [message["content"] for message in last["messages"] if message["role"] == "tool"]
