@@ -44,7 +44,7 @@ class Lab:
         self, workspace: Tree, given: Tree | None = None, *, writable: bool = False, jobs: int = 1
     ) -> AbstractAsyncContextManager[Session]:
         limits = self.settings.limits
-        spec = Spec(self.owner, workspace, given or {}, writable, jobs, limits, self.hidden)
+        spec = Spec(self.owner, workspace, given or {}, writable, jobs, limits, self.hidden, True)
         return open_session(self.sandbox, spec)
 
     @asynccontextmanager

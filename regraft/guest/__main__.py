@@ -27,6 +27,8 @@ async def main() -> None:
     os.dup2(2, 1)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), incoming)
     pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, outgoing)
+    for name in PRELOADED:
+        importlib.import_module(name)
     setup, _ = await wire.unpack(orders, max_body=0)
     supervisor = Supervisor(prepare(setup), setup, pipe)
     with contextlib.suppress(EOFError):
@@ -38,8 +40,6 @@ async def main() -> None:
 def prepare(setup: dict[str, Any]) -> Cell:
     root = setup["root"]
     workspace, tmp, isolated = f"{root}/workspace", f"{root}/tmp", not root
-    for name in PRELOADED:
-        importlib.import_module(name)
     if isolated and os.getuid() == 0:
         confine.become_nobody([workspace] * setup["writable"])
     confine.become_supervisor()

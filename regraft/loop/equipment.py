@@ -121,6 +121,7 @@ def work_in(lab: Lab, work: Callable[[], Awaitable[T]]) -> T:
         try:
             return await work()
         finally:
+            await lab.sandbox.close()
             await lab.gateway.close(grace=0 if task.cancelling() else GRACE)
 
     try:

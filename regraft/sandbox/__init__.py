@@ -36,7 +36,7 @@ def choose_sandbox(
     raise Unavailable("\n".join(["Agent code needs a sandbox.", *problems, advice]))
 
 
-class OnDemand:
+class OnDemand(Sandbox):
     """A back end that is looked for only if some code has to run."""
 
     name = "on demand"
@@ -49,6 +49,10 @@ class OnDemand:
 
     async def start(self, spec: Spec) -> Channel:
         return await self._find().start(spec)
+
+    async def close(self) -> None:
+        if self._find.cache_info().currsize:
+            await self._find().close()
 
     def sweep(self, owner: str) -> None:
         self._find().sweep(owner)

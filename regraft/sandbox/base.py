@@ -35,6 +35,7 @@ class Spec:
     jobs: int = 1  # the most that will run at once
     limits: Limits = field(default_factory=Limits)
     hidden: tuple[Path, ...] = ()  # never visible, even below a system folder
+    more_to_come: bool = False  # A back end may keep a spare like this ready, until `close`.
 
     def files(self) -> Tree:
         """By path from the sandbox's root. The guest copies a writable workspace into place."""
@@ -75,6 +76,9 @@ class Sandbox(Protocol):
         """Get ready to start sandboxes, or raise Unavailable."""
 
     async def start(self, spec: Spec) -> Channel: ...
+
+    async def close(self) -> None:
+        """End any spare sandboxes."""
 
     def sweep(self, owner: str) -> None:
         """Remove what a killed runner left behind."""

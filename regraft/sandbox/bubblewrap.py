@@ -10,11 +10,12 @@ import site
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import regraft
 from regraft.sandbox import cgroup, environment, process
-from regraft.sandbox.base import MB, Channel, Spec, Unavailable
+from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
@@ -57,8 +58,11 @@ CONTAINER = """In a container, run as an ordinary user, and start the container 
 On a host, allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`."""
 
 
-class Bubblewrap:
+class Bubblewrap(Sandbox):
     name = "bubblewrap"
+
+    def __init__(self) -> None:
+        self._spares: dict[str, tuple[Path, Channel]] = {}  # started, with no files yet
 
     def prepare(self, say: Callable[[str], None]) -> None:
         if sys.platform != "linux":
@@ -81,7 +85,21 @@ class Bubblewrap:
         self.environment = environment.virtual_environment()
 
     async def start(self, spec: Spec) -> Channel:
-        stage = process.stage_files(spec)
+        shape = repr(replace(spec, workspace={}, given={}))
+        stage, channel = self._spares.pop(shape, None) or await self._launch(spec)
+        await process.fill_stage(stage, spec, channel)
+        if spec.more_to_come:  # Python takes longer to start than a short step takes to run.
+            spare = await self._launch(spec)
+            if self._spares.setdefault(shape, spare) is not spare:
+                await spare[1].close()
+        return channel
+
+    async def close(self) -> None:
+        while self._spares:
+            await self._spares.popitem()[1][1].close()
+
+    async def _launch(self, spec: Spec) -> tuple[Path, Channel]:
+        stage = process.make_stage(spec)
         limits = {"memory": spec.total_memory, "pids": spec.total_processes}
         groups = cgroup.create(stage.name, limits)
 
@@ -97,7 +115,8 @@ class Bubblewrap:
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"),
             *(f"{ENVIRONMENT}/bin/python", *environment.GUEST_ARGUMENTS),
         ]
-        return await process.spawn(argv, environment.variables(f"{ENVIRONMENT}/bin"), clean_up)
+        variables = environment.variables(f"{ENVIRONMENT}/bin")
+        return stage, await process.spawn(argv, variables, clean_up)
 
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)

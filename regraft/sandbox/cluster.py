@@ -12,6 +12,7 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -42,7 +43,7 @@ class Node:
 
     async def start(self, number: int, spec: Spec) -> str:
         assert self.sandbox
-        self.channels[number] = await self.sandbox.start(spec)
+        self.channels[number] = await self.sandbox.start(replace(spec, more_to_come=False))
         return self.channels[number].root
 
     async def write(self, number: int, data: bytes) -> None:
@@ -59,7 +60,7 @@ class Node:
         self.sandbox.sweep(owner)
 
 
-class Cluster:
+class Cluster(Sandbox):
     name = "ray"
 
     def __init__(self, address: str, find_sandbox: Callable[[], Sandbox]) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 from regraft.errors import Outage
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
-from regraft.sandbox.base import MB, Channel, Spec, Unavailable
+from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
 from regraft.tree import File, to_tar, under
 
 DEFAULT_BASE = "python:3.12-slim"
@@ -32,7 +32,7 @@ RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\
 """
 
 
-class Docker:
+class Docker(Sandbox):
     name = "docker"
 
     def __init__(self, base_image: str | None = None) -> None:

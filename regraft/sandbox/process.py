@@ -12,18 +12,23 @@ from regraft.sandbox.base import Channel, Spec
 from regraft.tree import write_tree
 
 
-def stage_files(spec: Spec) -> Path:
-    """The sandbox's files, in a temporary folder that only this user can enter."""
+def make_stage(spec: Spec) -> Path:
+    """A temporary folder for the sandbox's files, which only this user can enter."""
     stage = Path(tempfile.mkdtemp(prefix=f"regraft-{spec.owner}-")).resolve()
+    for name in ("workspace", "given", "tmp"):
+        (stage / name).mkdir()
+        (stage / name).chmod(0o755)
+    return stage
+
+
+async def fill_stage(stage: Path, spec: Spec, channel: Channel) -> Channel:
+    """The guest looks at no file before its first order, so it can start before they are there."""
     try:
         write_tree(spec.files(), stage)
-        for name in ("workspace", "given", "tmp"):
-            (stage / name).mkdir(exist_ok=True)
-            (stage / name).chmod(0o755)
     except BaseException:
-        remove_stage(stage)
+        await channel.close()
         raise
-    return stage
+    return channel
 
 
 def remove_stage(stage: Path) -> None:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from regraft.sandbox import environment, process
-from regraft.sandbox.base import Channel, Spec
+from regraft.sandbox.base import Channel, Sandbox, Spec
 
 
-class Unconfined:
+class Unconfined(Sandbox):
     name = "none"
 
     def prepare(self, say: Callable[[str], None]) -> None:
@@ -19,13 +19,13 @@ class Unconfined:
         self.bin = environment.virtual_environment() / "bin"
 
     async def start(self, spec: Spec) -> Channel:
-        stage = process.stage_files(spec)
+        stage = process.make_stage(spec)
         channel = await process.spawn(
             [str(self.bin / "python"), *environment.GUEST_ARGUMENTS],
             environment.variables(str(self.bin)),
             clean_up=lambda: process.remove_stage(stage),
         )
-        return replace(channel, root=str(stage))
+        return await process.fill_stage(stage, spec, replace(channel, root=str(stage)))
 
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)

@@ -20,7 +20,7 @@ from regraft.tree import File, Tree, write_tree
 
 EMPTY_REPOSITORY = {
     "HEAD": File(b"ref: refs/heads/main\n"),
-    "config": File(b"[core]\n\trepositoryformatversion = 0\n\tfsync = committed\n"),
+    "config": File(b"[core]\n\trepositoryformatversion = 0\n"),
     "objects/info/packs": File(b""),
     "refs/tags/.keep": File(b""),
     "info/attributes": File(b"* -text -filter -ident !eol !working-tree-encoding !diff\n"),
@@ -67,7 +67,7 @@ def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: s
 
 def own_git_dir() -> Path:
     """Never written to after it is made, so any number of commands can share it."""
-    folder = cache_dir("git") / "1"
+    folder = cache_dir("git") / "empty"
     if not folder.exists():
         with staged(folder, replace=False) as draft:
             write_tree(EMPTY_REPOSITORY, draft)
@@ -89,12 +89,14 @@ def split_at_nuls(output: bytes) -> list[str]:
 class Objects:
     """Trees and commits, by id, in one folder of git objects."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, durable: bool = True) -> None:
         self.folder = folder.absolute()
+        self._fsync = f"'core.fsync={'committed' if durable else 'none'}'"
 
     def git(self, *args: str, stdin: bytes = b"", **env: str | Path) -> bytes:
         place = {"GIT_DIR": own_git_dir(), "GIT_OBJECT_DIRECTORY": self.folder}
-        return run_git(*args, stdin=stdin, ok=(0,), **place | env)
+        env = {**place, "GIT_CONFIG_PARAMETERS": self._fsync, **env}
+        return run_git(*args, stdin=stdin, ok=(0,), **env)
 
     def entries(self, tree_id: str) -> dict[str, tuple[int, str]]:
         """Mode and blob id by path. Submodules are left out."""
@@ -165,7 +167,7 @@ def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
         if borrow_from:
             alternates = File(os.fsencode(borrow_from.absolute()) + b"\n")
             write_tree({"info/alternates": alternates}, Path(scratch))
-        yield Objects(Path(scratch))
+        yield Objects(Path(scratch), durable=False)
 
 
 def fresh_git_dir(tree: Tree) -> Tree:
