@@ -6,11 +6,12 @@ from typing import Any
 
 from agent import config, domain
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
-from agent.llm import DEFAULT_MODEL, Message
+from agent.llm import DEFAULT_MODEL, MAX_TOOL_CALLS, Message
 from agent.llm_withtools import chat_with_agent
 from agent.memory import MEMORIES
 from agent.planners import PLANNERS
 from agent.tools import load_tools
+from agent.tools.bash import IN_TASK_ENVIRONMENT
 
 
 class TaskAgent(AgentSystem):
@@ -31,16 +32,22 @@ class TaskAgent(AgentSystem):
             history.append({"role": "user", "content": str(example["input"])})
             history.append({"role": "assistant", "content": str(example["output"])})
         planner = PLANNERS[settings.planner]
-        history = planner(inputs["input"], history, self.chat, memory, settings.max_steps)
+        task = inputs["input"]
+        for name, value in inputs.items():  # extra columns, or a terminal task's environment
+            task += "" if name in ("id", "domain", "input") else f"\n\n{name}:\n{value}"
+        history = planner(task, history, self.chat, memory, settings.max_steps)
         return (history[-1].get("content") or "").strip(), history
 
     def chat(self, message: str, history: list[Message]) -> list[Message]:
+        tools, limit = self.config.tools, min(self.config.max_steps, MAX_TOOL_CALLS)
+        if IN_TASK_ENVIRONMENT:
+            tools, limit = tools if tools == "all" else [*tools, "bash"], MAX_TOOL_CALLS
         ask = partial(
             chat_with_agent,
             model=self.model,
             logging=self.log,
-            tools_available=self.config.tools,
-            max_tool_calls=self.config.max_steps,
+            tools_available=tools,
+            max_tool_calls=limit,
             temperature=self.config.temperature,
         )
         history = ask(message, msg_history=history)

@@ -12,6 +12,7 @@ OPENAI_MODEL = "openai/gpt-4o"
 IN_SANDBOX = "REGRAFT_MODEL" in os.environ
 DEFAULT_MODEL = os.environ.get("REGRAFT_MODEL", OPENAI_MODEL)
 CONTEXT_TOKENS = int(os.environ.get("REGRAFT_CONTEXT_TOKENS", "128000"))
+MAX_TOOL_CALLS = int(os.environ.get("REGRAFT_MAX_TOOL_CALLS", "40"))
 
 Message = dict[str, Any]
 
@@ -47,12 +48,12 @@ def complete(messages: list[Message], model: str, **options: Any) -> tuple[Messa
     return choice["message"], info
 
 
-def post(route: str, body: dict[str, Any]) -> Any:
+def post(route: str, body: dict[str, Any], key: str = "OPENAI_API_KEY") -> Any:
     """Call the gateway. It does the retrying, so an error from it is final."""
     request = urllib.request.Request(
         f"{os.environ['OPENAI_BASE_URL']}/{route}",
         json.dumps(body).encode(),
-        {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
+        {"Authorization": f"Bearer {os.environ[key]}"},
     )
     client = urllib.request.OpenerDirector()  # urlopen would spend 20 ms on loading TLS roots.
     client.add_handler(urllib.request.HTTPHandler())

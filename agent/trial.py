@@ -36,13 +36,13 @@ def _try(row: dict[str, str]) -> float:
     try:
         with tempfile.NamedTemporaryFile() as log:
             agent = TaskAgent(model=os.environ["REGRAFT_MODEL"], chat_history_file=log.name)
-            prediction, _ = agent.forward({key: row[key] for key in ("id", "domain", "input")})
+            prediction, _ = agent.forward({k: v for k, v in row.items() if k != "target"})
+        score: float = post("score", {"id": row["id"], "prediction": str(prediction)})["score"]
     except LLMError as error:
         sys.exit(f"{row['id']}: {error}")
     except Exception:
         print(f"{row['id']} crashed:\n{traceback.format_exc(-3)}")
         return 0.0
-    score: float = post("score", {"id": row["id"], "prediction": str(prediction)})["score"]
     answer, target = clip(str(prediction), 200), clip(row["target"], 200)
     print(f"{row['id']} scored {score:g}: answered {answer!r}, expected {target!r}")
     return score

@@ -3,7 +3,7 @@
     python -m benchmarks.kills [--kills 100]
 
 Half of the kills come at a random time after a random model call, and so land all over the
-loop. The rest come at a random time after the runner starts, while it creates or opens the run.
+loop. The rest come at a random time after the runner starts.
 """
 
 import argparse
@@ -86,7 +86,8 @@ def main() -> None:
             differing += runner.exitcode != 0 or outcome(path) != expected
             repeated += endpoint.answered - calls
     print(
-        f"{kills} kills over {runs} runs of {calls} calls: {differing} runs differ from the unbroken one."
+        f"{kills} kills over {runs} runs of {calls} calls: "
+        f"{differing} runs differ from the unbroken one."
     )
     print(
         f"{repeated} calls were in flight at a kill and made again ({repeated / kills:.1f} a kill)."

@@ -148,11 +148,17 @@ async def share_raced_out(deficit: float, seeds: range) -> float:
 
 
 def compare(arms: dict[str, Settings], seeds: range) -> Iterator[str]:
-    yield "| Regime | Arm | True score | Beside the reference | Evaluations | Share |\n|---|---|---|---|---|---|"
+    yield (
+        "| Regime | Arm | True score | Beside the reference | Evaluations | Share "
+        "|\n|---|---|---|---|---|---|"
+    )
     for name, regime in REGIMES.items():
         reference = asyncio.run(outcomes(REFERENCE, regime, seeds))
         spent = fmean(o.evaluations for o in reference)
-        yield f"| {name} | reference | {fmean(o.true_score for o in reference):.3f} | | {spent:,.0f} | |"
+        yield (
+            f"| {name} | reference | {fmean(o.true_score for o in reference):.3f} | | "
+            f"{spent:,.0f} | |"
+        )
         for arm, settings in arms.items():
             own = asyncio.run(outcomes(settings, regime, seeds))
             gaps = [a.true_score - b.true_score for a, b in zip(own, reference, strict=True)]

@@ -120,7 +120,8 @@ def throughput(folder: Path) -> None:
         done.set()
     ours = watch.ends[0] - watch.stages[0, "val"]
     print(
-        f"2,000 tasks at 1 s, 64 at once: {ours:.1f} s, bare client {bare:.1f} s, {bare / ours:.0%} of its throughput, {max(samples) / 1024:.0f} MB"
+        f"2,000 tasks at 1 s, 64 at once: {ours:.1f} s, bare client {bare:.1f} s, "
+        f"{bare / ours:.0%} of its throughput, {max(samples) / 1024:.0f} MB"
     )
 
 
@@ -129,7 +130,8 @@ def generation(folder: Path) -> None:
         watch, _ = timed_run(folder, 20, generations=7, select="latest", trace_rows=3)
     times = [end - start for start, end in zip(watch.ends, watch.ends[1:], strict=False)]
     print(
-        f"A generation of 40 tool calls and 20 tasks: median {median(times):.2f} s, slowest {max(times):.2f} s"
+        f"A generation of 40 tool calls and 20 tasks: median {median(times):.2f} s, "
+        f"slowest {max(times):.2f} s"
     )
 
 
@@ -141,7 +143,8 @@ def scaling(folder: Path) -> None:
             _, run = timed_run(folder, tasks, generations=generations, select="latest")
             size = sum(path.stat().st_size for path in run.rglob("*") if path.is_file())
             print(
-                f"{generations} generations, {tasks:,} tasks: {time.monotonic() - began:.1f} s, {size / 1e6:.2f} MB"
+                f"{generations} generations, {tasks:,} tasks: "
+                f"{time.monotonic() - began:.1f} s, {size / 1e6:.2f} MB"
             )
 
 

@@ -27,7 +27,7 @@ class Clock:
             self._since = time.monotonic()
 
     def charge(self, seconds: float) -> None:
-        """Count the last `seconds` after all: a call took them and succeeded. Overlaps count once."""
+        """Count the last `seconds`, in which a call succeeded. Overlaps count once."""
         now = time.monotonic()
         self._spent += min(seconds, now - self._charged_until)
         self._charged_until = now

@@ -15,6 +15,7 @@ class Row(NamedTuple):
     input: str
     target: str
     extra: dict[str, str]  # other columns that the agent is meant to see
+    hidden: bytes = b""  # for the judge alone, even on a training row: tests, an environment
 
     @property
     def key(self) -> str:

@@ -45,8 +45,8 @@ class Strict(BaseModel):
 class Limits(Strict):
     """For one task, or one edit by the meta agent."""
 
-    memory_mb: Count = Field(2048, ge=64)
-    processes: Count = Field(256, ge=4)
+    memory_mb: Count = Field(default=2048, ge=64)
+    processes: Count = Field(default=256, ge=4)
     disk_mb: Count = 512
     output_mb: Count = 16
     tree_mb: Count = 64
@@ -56,7 +56,7 @@ class Limits(Strict):
 class Role(Strict):
     """How one role calls its model. What is unset follows from the model."""
 
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: Count | None = None
     context: Count | None = None
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
@@ -95,7 +95,7 @@ class Settings(Strict):
     no_race: bool = False
     repeats: Count = 1
     trace_rows: Count = 20
-    max_cost_ratio: Positive | None = Field(None, ge=1)
+    max_cost_ratio: Positive | None = Field(default=None, ge=1)
     freeze_meta: bool = False
     bare_prompt: bool = False
     approve: bool = False
@@ -121,11 +121,11 @@ class Settings(Strict):
     meta_timeout: Seconds = 3600
 
     sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
-    docker_image: str | None = Field(None, pattern=r"^\w[\w./:@-]*$")
+    docker_image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
     ray: str | None = None
     limits: Limits = Limits()
-    parallel_tasks: Count = Field(8, le=4096)
-    parallel_children: Count = Field(1, le=256)
+    parallel_tasks: Count = Field(default=8, le=4096)
+    parallel_children: Count = Field(default=1, le=256)
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -14,7 +14,7 @@ import docker
 import pytest
 
 BASE_IMAGE = "regraft-test-base:1"
-PROGRAMS = "python3 git bash sh cat head tail tar env cp sed ls mkdir rm sleep grep chmod mv ln touch id wc sort cut tr yes dd find uname mkfifo setsid"
+PROGRAMS = "python3 git bash sh cat head tail tar env cp sed ls mkdir rm sleep grep chmod mv ln touch id wc sort cut tr yes dd find uname mkfifo setsid timeout uniq"
 
 
 def skip_or_fail(reason):

@@ -7,14 +7,13 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import column, config, fingerprint, regraft, spawn, status
 from tests.docker_engine import skip_or_fail
-from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums
+from tests.scripted import Raw, bash, completion, error, set_level, sums
 
 EDITS = [set_level(5), bash("ls")], [set_level(0)], [set_level(8)]
 FLAGS = ["--select", "score_child_prop", "--seed", 2]

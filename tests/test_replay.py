@@ -2,8 +2,6 @@
 
 import contextlib
 import shutil
-import sqlite3
-import tempfile
 from pathlib import Path
 
 import pytest

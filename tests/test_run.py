@@ -3,23 +3,21 @@
 import csv
 import json
 import random
-import time
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
-import pytest
-
 from tests.conftest import (
-    spawn,
-    status,
     column,
     config,
     fingerprint,
     git,
     python_file,
     regraft,
+    spawn,
+    status,
     task_agent,
     tool_results,
     write,

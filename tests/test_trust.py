@@ -2,8 +2,6 @@
 
 import csv
 import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -19,7 +17,7 @@ from tests.conftest import (
     tool_results,
     write,
 )
-from tests.scripted import bash, error, is_meta, serving, set_level, sums
+from tests.scripted import bash, error, serving, set_level, sums
 from tests.test_sandbox_contract import alive
 
 # Searches all that is not the system's, the environment of every process, and git's objects.

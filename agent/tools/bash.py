@@ -8,16 +8,19 @@ import subprocess
 import time
 from typing import Any
 
+from agent.llm import post
 from agent.tools import clip, warn_if_unsandboxed
 
 TIMEOUT = 120  # seconds
 MAX_BYTES = 5_000_000
+# On a terminal task, this tool and no other reaches the task's own environment.
+IN_TASK_ENVIRONMENT = "REGRAFT_SHELL_KEY" in os.environ
 
 
 def tool_info() -> dict[str, Any]:
     return {
         "name": "bash",
-        "description": f"Run a command in a new shell in the repository root, for {TIMEOUT} s.",
+        "description": f"Run a command in a new shell in the working folder, for {TIMEOUT} s.",
         "input_schema": {
             "type": "object",
             "properties": {"command": {"type": "string"}},
@@ -27,6 +30,9 @@ def tool_info() -> dict[str, Any]:
 
 
 def tool_function(command: str) -> str:
+    if IN_TASK_ENVIRONMENT:
+        ran = post("shell", {"command": command, "timeout": TIMEOUT}, key="REGRAFT_SHELL_KEY")
+        return clip(ran["output"]) + (f"\n[exit code {ran['code']}]" if ran["code"] else "")
     return run(["bash", "-c", command], TIMEOUT)
 
 

@@ -1,5 +1,5 @@
 goal: "Route the customer's message to one team: billing, shipping, returns, account, repairs or sales."
-generator: helpdesk
+source: helpdesk
 scorer: exact
 train_size: 200
 val_size: 40

@@ -13,7 +13,7 @@ SCHEMA = """
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE rows (
     split TEXT, position INTEGER, domain TEXT, id TEXT, input TEXT, target TEXT, extra TEXT,
-    PRIMARY KEY (split, position)
+    hidden BLOB, PRIMARY KEY (split, position)
 );
 CREATE TABLE generations (
     id INTEGER PRIMARY KEY, parent INTEGER, status TEXT, reason TEXT, commit_id TEXT,
@@ -70,15 +70,12 @@ class Store:
         self._write("REPLACE INTO notes VALUES (?, ?)", encoded)
 
     def add_rows(self, split: Split, rows: list[Row]) -> None:
-        values = ((split, i, *row[:-1], json.dumps(row.extra)) for i, row in enumerate(rows))
-        self._write("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        values = ((split, i, *r[:4], json.dumps(r.extra), r.hidden) for i, r in enumerate(rows))
+        self._write("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def rows(self, split: Split) -> list[Row]:
-        query = (
-            "SELECT domain, id, input, target, extra FROM rows WHERE split = ? ORDER BY position"
-        )
-        found = self.db.execute(query, [split])
-        return [Row._make((*fields, json.loads(extra))) for *fields, extra in found]
+        found = self.db.execute("SELECT * FROM rows WHERE split = ? ORDER BY position", [split])
+        return [Row._make((*row[2:6], json.loads(row[6]), row[7])) for row in found]
 
     def save_generation(self, generation: Generation) -> None:
         values = [json.dumps(v) if isinstance(v, list | dict) else v for v in astuple(generation)]

@@ -3,7 +3,7 @@
 import click
 
 from regraft import __version__
-from regraft.cli import inspecting, running, setting_up
+from regraft.cli import domains, inspecting, running, setting_up
 from regraft.cli.output import Group
 
 
@@ -13,7 +13,9 @@ def main() -> None:
     """Run a repository that improves itself, and find out whether the gain is real."""
 
 
-for module in (running, inspecting, setting_up):
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
-            main.add_command(command)
+for command in (
+    *(running.run, running.resume, running.replay),
+    *(inspecting.status, inspecting.show_generation, inspecting.export, inspecting.traces),
+    *(setting_up.init, setting_up.doctor, domains.domains),
+):
+    main.add_command(command)

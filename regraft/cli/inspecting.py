@@ -67,5 +67,21 @@ def export(path: Path, name: str, destination: Path) -> None:
         generation = find_generation(run, name)
         export_folder(run, generation, destination)
     show(
-        f"Wrote generation {generation.id} to {destination}. A model wrote this code: read it before you run it."
+        f"Wrote generation {generation.id} to {destination}. A model wrote this code: "
+        "read it before you run it."
     )
+
+
+@click.command()
+@click.argument("path", metavar="RUN", type=options.PATH)
+@click.argument("name", metavar="GEN|best")
+@click.argument("destination", metavar="DIR", type=options.PATH)
+def traces(path: Path, name: str, destination: Path) -> None:
+    """Write a generation's conversations as ATIF, Harbor's trajectory format."""
+    from regraft.archive.directory import read_run
+    from regraft.loop.export import export_traces
+    from regraft.loop.status import find_generation
+
+    with read_run(path) as run:
+        count = export_traces(run, find_generation(run, name), destination)
+    show(f"Wrote {count} trajectories to {destination}.")

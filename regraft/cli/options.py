@@ -40,6 +40,7 @@ sandbox = click.option(
 ray = click.option(
     "--ray", metavar="ADDRESS", help="Put sandboxes on a Ray cluster: HOST:PORT, auto or local."
 )
+task_tool_calls = _count("--task-tool-calls", "The most tool calls for one task. Default: 40.")
 parallel_tasks = _count("--parallel-tasks", "Tasks at once. Default: 8.")
 task_timeout = click.option("--task-timeout", metavar="S", help="Time for one task. Default: 300.")
 
@@ -48,7 +49,8 @@ tasks = _all(
         "--domain",
         multiple=True,
         metavar="NAME|PATH",
-        help="A built-in domain, a data file or a folder. Repeat it for several. Default: helpdesk.",
+        help="A built-in domain, a data file or a folder. Repeat it for several. Default: "
+        "helpdesk.",
     ),
     click.option("--goal", metavar="TEXT", help="What the task is, in a sentence."),
     click.option(
@@ -100,7 +102,8 @@ search = _all(
     click.option(
         "--select",
         metavar="POLICY",
-        help="climb (default), best, latest, random, score_prop, score_child_prop, dgm, pareto, clade or agent.",
+        help="climb (default), best, latest, random, score_prop, score_child_prop, dgm, "
+        "pareto, clade or agent.",
     ),
     click.option("--no-race", is_flag=True, help="Evaluate every child on every validation task."),
     _count("--repeats", "Attempts at each task, averaged. Default: 1."),

@@ -59,7 +59,8 @@ def short_errors() -> Iterator[None]:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _exit(
-            f"Error: {place}{error.strerror or error}. Check the path, its permissions and the free space.",
+            f"Error: {place}{error.strerror or error}. Check the path, "
+            "its permissions and the free space.",
             2,
         )
 

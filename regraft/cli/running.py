@@ -30,6 +30,7 @@ SHOWN_LINES = 24  # of the winner's patch
 @options.parallel_tasks
 @options.editing
 @options.task_timeout
+@options.task_tool_calls
 @click.option("--dry-run", is_flag=True, help="Estimate calls, tokens and cost, and stop.")
 @options.as_json
 def run(config: Path | None, as_json: bool, **flags: Any) -> None:
@@ -81,6 +82,8 @@ def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
         f"{' made and' * rerun} scored again, the choice of parents and winner, and the files.\n"
         "This shows that the run is consistent, not that its replies came from the model named."
     )
+    if checked["taken_on_trust"]:
+        show(f"{checked['taken_on_trust']:,} rewards of terminal tasks were taken as recorded.")
 
 
 def _show_result(path: Path, as_json: bool) -> None:
@@ -97,7 +100,8 @@ def _show_result(path: Path, as_json: bool) -> None:
         patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
     if status["best"]:
         show(
-            f"\nBest: generation {status['best']} ({' → '.join(str(g.id) for g in line)}). It changed:"
+            f"\nBest: generation {status['best']} "
+            f"({' → '.join(str(g.id) for g in line)}). It changed:"
         )
         lines = changed_lines(patch)
         for text in lines[:SHOWN_LINES]:
@@ -108,7 +112,8 @@ def _show_result(path: Path, as_json: bool) -> None:
         show("\nBest: generation 0. No child beat it.")
     show("\n".join(["", *summaries.headline(status)]))
     show(
-        f"Spent: {summaries.spend(status['cost_usd'], status['tokens'])}, {summaries.duration(status['seconds'])}."
+        f"Spent: {summaries.spend(status['cost_usd'], status['tokens'])}, "
+        f"{summaries.duration(status['seconds'])}."
     )
     show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 

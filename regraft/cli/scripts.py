@@ -96,6 +96,7 @@ def run_meta_agent(
 @options.sandbox
 @options.parallel_tasks
 @options.task_timeout
+@options.task_tool_calls
 @options.spending
 @options.config
 def run_eval(

@@ -17,7 +17,8 @@ def init(folder: Path) -> None:
 
     init_repository(folder)
     show(
-        f"Made {folder}. Put your directions in its program.md, then: {command_line('run', '--repo', folder)}"
+        f"Made {folder}. Put your directions in its program.md, then: "
+        f"{command_line('run', '--repo', folder)}"
     )
 
 

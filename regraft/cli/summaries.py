@@ -59,7 +59,8 @@ def headline(status: dict[str, Any]) -> list[str]:
         )
     if test["looks"] > 1:
         lines.append(
-            f"The test split has been looked at {test['looks']} times, and the interval allows for one."
+            f"The test split has been looked at {test['looks']} times, "
+            "and the interval allows for one."
         )
     return lines
 
@@ -85,5 +86,6 @@ def _comparison(test: dict[str, Any], best: int) -> str:
     low, high = (f"{100 * bound:+.1f}" for bound in test["ci95"])
     return (
         f"{test['best']:.1%} for generation {best}, {test['baseline']:.1%} for generation 0, on "
-        f"{test['n']} tasks.\n  Difference {100 * test['delta']:+.1f} points (95% interval {low} to {high}): {test['verdict']}."
+        f"{test['n']} tasks.\n  Difference {100 * test['delta']:+.1f} points (95% "
+        f"interval {low} to {high}): {test['verdict']}."
     )

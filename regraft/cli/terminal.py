@@ -115,7 +115,7 @@ async def _read_line() -> str:
     line: asyncio.Queue[str] = asyncio.Queue()
 
     def read() -> None:
-        text = sys.stdin.buffer.raw.readline().decode(errors="replace")  # type: ignore[attr-defined]
+        text = sys.stdin.buffer.raw.readline().decode(errors="replace")  # type: ignore[union-attr]
         loop.call_soon_threadsafe(line.put_nowait, text)
 
     threading.Thread(target=read, daemon=True).start()

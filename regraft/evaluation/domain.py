@@ -1,13 +1,14 @@
 """A domain: one kind of task, and the way that an attempt at it is judged."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
 from regraft.records import Row
-from regraft.sandbox.session import Handler, Outcome
-from regraft.settings import Strict
+from regraft.sandbox.session import Handler, Outcome, Session
+from regraft.settings import Limits, Settings, Strict
 
 
 class DomainSpec(Strict):
@@ -21,6 +22,7 @@ class DomainSpec(Strict):
     score_range: tuple[float, float] = (0, 1)
     rubric: str | None = None
     choices: list[str] = []
+    in_docker: list[str] = []  # Harbor tasks that get a container of their own image
 
 
 class Grade(NamedTuple):
@@ -31,6 +33,9 @@ class Grade(NamedTuple):
 class Bench(Protocol):
     """What a domain may use to judge one attempt."""
 
+    settings: Settings
+    owner: str
+
     async def ask_judge(self, request: dict[str, Any]) -> str:
         """The judge model's reply."""
 
@@ -40,9 +45,15 @@ class Bench(Protocol):
         source: str,
         function: str,
         arguments: list[Any],
+        timeout: float,
         handler: Handler | None = None,
     ) -> Outcome:
         """Call a function of `source` in a sandbox that no agent is in, one for each `room`."""
+
+    def workshop(
+        self, folders: tuple[str, ...], limits: Limits
+    ) -> AbstractAsyncContextManager[Session]:
+        """An empty sandbox for this attempt alone, with `folders` to write in."""
 
 
 class Solve(Protocol):
@@ -63,6 +74,9 @@ class Domain(Protocol):
     async def grade(self, row: Row, prediction: str, bench: Bench) -> Grade | None:
         """None where the prediction alone does not decide the score."""
 
+    async def grade_reference(self, row: Row, bench: Bench) -> Grade | None:
+        """What the task's own right answer scores. None if it has none."""
+
 
 class TextDomain:
     """Text in, text out, and a scorer."""
@@ -76,3 +90,6 @@ class TextDomain:
 
     async def grade(self, row: Row, prediction: str, bench: Bench) -> Grade:
         return await self._scorer(self.spec, row, prediction, bench)
+
+    async def grade_reference(self, row: Row, bench: Bench) -> Grade:
+        return await self.grade(row, row.target, bench)

@@ -34,7 +34,7 @@ class Exam:
         self._done = {(r.position, r.repeat): r for r in self.lab.store.results(generation, split)}
 
     async def why_it_does_not_start(self) -> str | None:
-        """Import and build both agents. Call this before any task, whose text an error could quote."""
+        """Import and build both agents. Ask before any task, which an error could quote."""
         timeout = max(self.lab.settings.task_timeout, SHORTEST_START)
         env = self._step("check").environment()
         job = lambda: Job("check", {"agents": AGENTS}, timeout, env=env)  # noqa: E731
@@ -67,35 +67,45 @@ class Exam:
 
     async def attempt(self, position: int, repeat: int) -> Result:
         row, name = self.rows[position], step_name(self.split, position, repeat)
-        step = self._step(name)
+        steps: list[Step] = []
 
         async def solve(
             inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
         ) -> Outcome:
-            def job() -> Job:
-                nonlocal step
-                step = self._step(name)  # A second try starts from the first one's record.
-                handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
-                return Job(
-                    "task",
-                    {"inputs": inputs},
-                    timeout or self.lab.settings.task_timeout,
-                    seed=derive_seed(self.lab.settings.seed, row.key, repeat),
-                    env=step.environment(),
-                    handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
-                    clock=step.clock,
-                )
-
-            return _as_text(await self.rooms.run("agent", self.tree, job))
+            outcome, step = await self.solve(name, inputs, shell, timeout)
+            steps.append(step)
+            return outcome
 
         bench = ScoringBench(self.rooms, self.generation, name)
         outcome, grade = await self.lab.domains[row.domain].attempt(row, solve, bench)
+        step = steps[-1]
         error = outcome.error
         if error and self.split == "train" and outcome.output.strip():
             error += f"\n{outcome.output.strip()[-2000:]}"
         seconds = round(outcome.seconds + step.recorded_seconds, 3)
         facts = (outcome.value, grade.score, error, grade.feedback, seconds)
         return Result(position, repeat, *facts, *step.usage)
+
+    async def solve(
+        self, name: str, inputs: dict[str, str], shell: Handler | None, timeout: float | None
+    ) -> tuple[Outcome, Step]:
+        """Run the task agent once, as the step called `name`."""
+        steps: list[Step] = []
+
+        def job() -> Job:
+            steps.append(step := self._step(name))  # A second try replays the first one's calls.
+            handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+            return Job(
+                "task",
+                {"inputs": inputs},
+                timeout or self.lab.settings.task_timeout,
+                seed=derive_seed(self.lab.settings.seed, name),
+                env=step.environment(),
+                handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
+                clock=step.clock,
+            )
+
+        return _as_text(await self.rooms.run("agent", self.tree, job)), steps[-1]
 
     def _step(self, name: str) -> Step:
         tool_calls = self.lab.settings.task_tool_calls

@@ -17,10 +17,9 @@ from regraft.progress import Progress
 from regraft.records import Row, Split
 from regraft.sandbox.base import Sandbox, SandboxDied, Spec
 from regraft.sandbox.session import Handler, Job, Outcome, Session, open_session
-from regraft.settings import Settings
+from regraft.settings import Limits, Settings
 from regraft.tree import Tree
 
-SCORER_TIMEOUT = 60  # seconds
 DEATHS_TO_BLAME = 2
 
 
@@ -44,7 +43,16 @@ class Lab:
         self, workspace: Tree, given: Tree | None = None, *, writable: bool = False, jobs: int = 1
     ) -> AbstractAsyncContextManager[Session]:
         limits = self.settings.limits
-        spec = Spec(self.owner, workspace, given or {}, writable, jobs, limits, self.hidden, True)
+        spec = Spec(
+            self.owner,
+            workspace,
+            given or {},
+            writable,
+            jobs,
+            limits,
+            self.hidden,
+            more_to_come=True,
+        )
         return open_session(self.sandbox, spec)
 
     @asynccontextmanager
@@ -62,7 +70,7 @@ class Rooms:
         self._starting = asyncio.Lock()
 
     async def run(self, room: str, tree: Tree, make_job: Callable[[], Job]) -> Outcome:
-        """A job that was there when its sandbox died runs again alone, to see if it was the cause."""
+        """If the sandbox dies, the job runs again alone, to see if it was the cause."""
         try:
             return await (await self._session(room, tree)).run(make_job())
         except SandboxDied:
@@ -92,6 +100,7 @@ class ScoringBench:
     def __init__(self, rooms: Rooms, generation: int, step: str, allowance: int = 1) -> None:
         self._rooms, self._place, self._allowance = rooms, (generation, f"judge/{step}"), allowance
         self._judge: Step | None = None
+        self.settings, self.owner = rooms.lab.settings, rooms.lab.owner
 
     async def ask_judge(self, request: dict[str, Any]) -> str:
         self._judge = self._judge or Step(
@@ -114,10 +123,19 @@ class ScoringBench:
         source: str,
         function: str,
         arguments: list[Any],
+        timeout: float,
         handler: Handler | None = None,
     ) -> Outcome:
         order = {"source": source, "function": function, "arguments": arguments}
         handlers = {"OPENAI_API_KEY": handler} if handler else {}
         return await self._rooms.run(
-            room, {}, lambda: Job("script", order, SCORER_TIMEOUT, handlers=handlers)
+            room, {}, lambda: Job("script", order, timeout, handlers=handlers)
         )
+
+    def workshop(
+        self, folders: tuple[str, ...], limits: Limits
+    ) -> AbstractAsyncContextManager[Session]:
+        lab = self._rooms.lab
+        others = tuple(folder for folder in folders if folder != "/workspace")
+        spec = Spec(lab.owner, {}, writable=True, limits=limits, hidden=lab.hidden, folders=others)
+        return open_session(lab.sandbox, spec)

@@ -10,42 +10,25 @@ from pathlib import Path
 import yaml
 
 from regraft.errors import InputError
-from regraft.evaluation.data import helpdesk
-from regraft.evaluation.data.splits import Sizes, same_for_all, split_tasks
+from regraft.evaluation.catalogue import Place, locate
+from regraft.evaluation.data.sources import SOURCES, Order
+from regraft.evaluation.data.splits import same_for_all, split_tasks
 from regraft.evaluation.data.table import Columns, Task, read_tasks
 from regraft.evaluation.data.text import decode, read_bytes
 from regraft.evaluation.domain import Domain, DomainSpec, TextDomain
+from regraft.evaluation.harbor.domain import HarborDomain
+from regraft.evaluation.harbor.placement import tasks_for_docker
+from regraft.evaluation.harbor.task import read_task_folders
 from regraft.evaluation.scorers import scorer_for
 from regraft.evaluation.scorers.text import last_number
 from regraft.records import SPLITS, Row, Split
 from regraft.seeds import rng_for
-from regraft.settings import Count, Names, Settings, Strict, read_yaml, validated
+from regraft.settings import Settings
 from regraft.tree import File, Tree
-from regraft.workspace.seed import packaged_folder
 
 Say = Callable[[str], None]
 MAX_CHOICES = 1000
-
-
-class DomainFile(Strict):
-    """domain.yaml. Paths are relative to it, and flags win over it."""
-
-    goal: str | None = None
-    data: str | None = None
-    generator: str | None = None
-    scorer: str = "exact"
-    score_range: tuple[float, float] = (0, 1)
-    rubric: str | None = None
-    input_column: str | None = None
-    target_column: str | None = None
-    extra_column: Names = []
-    encoding: str | None = None
-    train_size: Count | None = None
-    val_size: Count | None = None
-    test_size: Count | None = None
-
-    def sizes(self) -> Sizes:
-        return {split: getattr(self, f"{split}_size") for split in SPLITS}
+MOST_GENERATED = 20_000
 
 
 @dataclass
@@ -68,94 +51,78 @@ class TaskSet:
 
 
 def build_domain(spec: DomainSpec) -> Domain:
-    return TextDomain(spec, scorer_for(spec))
+    return HarborDomain(spec) if spec.kind == "harbor" else TextDomain(spec, scorer_for(spec))
 
 
 def load_tasks(settings: Settings, say: Say) -> TaskSet:
     loaded = TaskSet()
+    if not settings.domain:
+        raise InputError("There is no domain. Name one, or leave `domain` out for the default.")
     for given in settings.domain:
-        name, folder, file = _locate(given, settings)
-        if any(spec.name == name for spec in loaded.specs):
-            raise InputError(f"Two domains are called {name!r}. Rename or drop one.")
-        tasks = _read(file, folder, settings, loaded.sources, say)
-        loaded.specs.append(_spec(name, file, folder, tasks))
+        place = locate(given, settings)
+        if any(spec.name == place.name for spec in loaded.specs):
+            raise InputError(f"Two domains are called {place.name!r}. Rename or drop one.")
+        tasks = _read(place, settings, loaded.sources, say)
+        loaded.specs.append(_spec(place, tasks, say))
         rng = rng_for(settings.split_seed, "split")
         try:
+            whole = settings.no_holdout
             splits = (
                 same_for_all(tasks, rng)
-                if settings.no_holdout
-                else split_tasks(tasks, file.sizes(), rng, say)
+                if whole
+                else split_tasks(tasks, place.file.sizes(), rng, say)
             )
         except InputError as error:
             raise InputError(f"{given}: {error}") from None
         for split, chosen in splits.items():
             loaded.rows[split] += [
-                Row(name, t.id, t.input, t.target, dict(t.extra)) for t in chosen
+                Row(place.name, t.id, t.input, t.target, dict(t.extra), t.hidden) for t in chosen
             ]
     loaded.rows = {split: _interleaved(rows) for split, rows in loaded.rows.items()}
     return loaded
 
 
-def _locate(given: str, settings: Settings) -> tuple[str, Path, DomainFile]:
-    path = Path(given).expanduser()
-    path = path.parent if path.name == "domain.yaml" else path
-    homes = [Path(settings.repo or ".", "domains"), packaged_folder() / "domains"]
-    folders = [folder for folder in (path, *(home / given for home in homes)) if _has_tasks(folder)]
-    if path.is_file():
-        name, folder, values = path.stem, Path(), {"data": str(path)}
-    elif folders:
-        name, folder = folders[0].resolve().name, folders[0]
-        values = read_yaml(folder / "domain.yaml")
-    else:
-        raise InputError(
-            f"There is no domain {given!r}. Give a data file, a folder with a domain.yaml that "
-            "names its `data`, or a name that `regraft domains` lists."
-        )
-    flags = {k: v for k in DomainFile.model_fields if (v := getattr(settings, k, None))}
-    if ".py" in flags.get("scorer", ""):
-        flags["scorer"] = str(Path(flags["scorer"]).absolute())
-    file = validated(DomainFile, values | flags, str(folder / "domain.yaml"))
-    return re.sub(r"[^\w.-]+", "_", name).strip(".-")[:60] or "tasks", folder, file
-
-
-def _has_tasks(folder: Path) -> bool:
-    """An exported agent's domain.yaml has only a goal."""
-    file = folder / "domain.yaml"
-    return file.is_file() and not {"goal", "scorer", "rubric"} >= read_yaml(file).keys()
-
-
-def _read(
-    file: DomainFile, folder: Path, settings: Settings, sources: list[Path], say: Say
-) -> list[Task]:
-    if file.generator == "helpdesk":
-        count = sum(size or 300 for size in file.sizes().values())
-        pairs = helpdesk.generate(count, rng_for(settings.split_seed, "generate"))
-        return [Task(str(number), *pair) for number, pair in enumerate(pairs, 1)]
+def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> list[Task]:
+    file = place.file
+    if file.source in SOURCES:
+        count = min(sum(size or 300 for size in file.sizes().values()), MOST_GENERATED)
+        rng = rng_for(settings.split_seed, "generate")
+        return SOURCES[file.source](Order(place.variant, place.copy, count, rng, say, sources))
     if not file.data:
-        raise InputError(f"{folder / 'domain.yaml'} must name its file, as in `data: tasks.csv`.")
-    sources.append(folder / file.data)
+        raise InputError(
+            f"{place.folder / 'domain.yaml'} must name its file, as in `data: tasks.csv`."
+        )
+    sources.append(place.data)
+    if place.data.is_dir():
+        return read_task_folders(place.data, say)
     columns = Columns(file.input_column, file.target_column, tuple(file.extra_column))
-    return read_tasks(folder / file.data, columns, file.encoding, say)
+    return read_tasks(place.data, columns, file.encoding, say)
 
 
-def _spec(name: str, file: DomainFile, folder: Path, tasks: list[Task]) -> DomainSpec:
+def _spec(place: Place, tasks: list[Task], say: Say) -> DomainSpec:
+    name, file = place.name, place.file
     if file.score_range[0] >= file.score_range[1]:
         raise InputError(f"The score_range of {name} must be [lowest, highest].")
     spec = DomainSpec(name=name, **file.model_dump(include=set(DomainSpec.model_fields)))
-    if own := re.fullmatch(r"(.+\.py)(?::(\w+))?", file.scorer):
-        script, function = folder / own[1], own[2] or "score"
+    if file.data and place.data.is_dir():
+        own = {"kind": "harbor", "scorer": "tests", "in_docker": tasks_for_docker(tasks, say)}
+        return spec.model_copy(update=own)
+    if named := re.fullmatch(r"(.+\.py)(?::(\w+))?", file.scorer):
+        script, function = place.folder / named[1], named[2] or "score"
         spec.scorer, spec.scorer_source = (
             f"{script.name}:{function}",
             _read_scorer(script, function),
         )
     if spec.scorer == "choice":
         spec.choices = sorted({task.target for task in tasks})[:MAX_CHOICES]
-    if spec.scorer == "numeric" and (
-        bad := next((t for t in tasks if last_number(t.target) is None), None)
-    ):
-        raise InputError(
-            f"{name}, row {bad.id}: the target {bad.target[:40]!r} is not a number. Fix it, or use another --scorer."
-        )
+    if spec.scorer == "humaneval" and not tasks[0].hidden:
+        raise InputError("The humaneval scorer needs HumanEval's tests. Use --domain humaneval.")
+    for task in tasks if spec.scorer == "numeric" else ():
+        if last_number(task.target) is None:
+            raise InputError(
+                f"{name}, row {task.id}: the target {task.target[:40]!r} is not a number. "
+                "Fix it, or use another --scorer."
+            )
     scorer_for(spec)
     return spec
 
@@ -174,9 +141,7 @@ def _read_scorer(script: Path, function: str) -> str:
 
 def _interleaved(rows: list[Row]) -> list[Row]:
     """So that every prefix holds the domains in proportion."""
-    own = {
-        name: [r for r in rows if r.domain == name]
-        for name in dict.fromkeys(r.domain for r in rows)
-    }
-    places = [(i / len(group), row) for group in own.values() for i, row in enumerate(group)]
+    names = dict.fromkeys(row.domain for row in rows)
+    groups = [[row for row in rows if row.domain == name] for name in names]
+    places = [(i / len(group), row) for group in groups for i, row in enumerate(group)]
     return [row for _, row in sorted(places, key=lambda place: place[0])]

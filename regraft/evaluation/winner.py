@@ -35,11 +35,10 @@ async def choose_winner(
         twin = any(node.tasks == other.tasks for other in finalists)
         if len(finalists) < FINALISTS and not twin and not clearly_worse(behind):
             finalists.append(node)
-    if len(finalists) == 1 or not run_again:
+    if len(finalists) == 1 or run_again is None:
         return ranked[0].id
 
     async def final_rank(node: Node) -> tuple[float, float, int]:
-        assert run_again
         return _rank(node, (node.score + fmean(await run_again(node.id))) / 2)
 
     return min(await together(map(final_rank, finalists)))[-1]

@@ -11,7 +11,7 @@ from typing import Any
 from regraft.errors import InputError, Outage
 from regraft.gateway.budget import Amount, Budget
 from regraft.gateway.failures import Failure
-from regraft.gateway.models import KEY_NAMES, Model, load_litellm
+from regraft.gateway.models import KEY_NAMES, Model
 from regraft.gateway.provider import LOCAL_SLOTS, Completion, Provider
 from regraft.gateway.record import Call, Record, Reply
 from regraft.gateway.request import Refusal
@@ -91,8 +91,6 @@ class Gateway:
         await asyncio.gather(*tasks, return_exceptions=True)
         for provider in self._providers.values():
             provider.close()
-        if self._providers:
-            await load_litellm().close_litellm_async_clients()
 
     async def answer(self, model: Model, call: Call, *, shared: bool) -> tuple[Reply, bool]:
         """The reply, and whether it came from the record.

@@ -47,8 +47,9 @@ class Model:
         return self.provider.startswith("ollama")
 
     def cost(self, prompt_tokens: int, reply_tokens: int) -> float | None:
-        price = self.price
-        return price and (prompt_tokens * price.input + reply_tokens * price.output) / 1e6
+        if not (price := self.price):
+            return None
+        return (prompt_tokens * price.input + reply_tokens * price.output) / 1e6
 
 
 def with_models_chosen(settings: Settings) -> Settings:
@@ -73,6 +74,12 @@ def load_litellm() -> Any:
     litellm.suppress_debug_info = True
     gc.freeze()  # Otherwise every full collection walks its million objects, and calls wait.
     return litellm
+
+
+async def close_connections() -> None:
+    """litellm's are shared by the whole process, and tied to the running event loop."""
+    if load_litellm.cache_info().currsize:
+        await load_litellm().close_litellm_async_clients()
 
 
 def describe_model(name: str, role_name: str, settings: Settings) -> Model:

@@ -91,13 +91,13 @@ class Provider:
         counted = usage and usage.prompt_tokens + usage.completion_tokens > 0
         guessed = (size, min(len(text) // BYTES_PER_TOKEN, request["max_tokens"]))
         tokens = (usage.prompt_tokens, usage.completion_tokens) if usage and counted else guessed
-        cost = self.model.cost(*tokens)
+        prompt_tokens, reply_tokens = tokens
+        cost = self.model.cost(prompt_tokens, reply_tokens)
         if cost is not None and counted and not self.model.price_is_exact:
             cost = response._hidden_params.get("response_cost") or cost
         calls_tools = "tool_calls" in message and choice.finish_reason == "stop"
-        return Completion(
-            message, "tool_calls" if calls_tools else choice.finish_reason, *tokens, cost
-        )
+        finish_reason = "tool_calls" if calls_tools else choice.finish_reason
+        return Completion(message, finish_reason, prompt_tokens, reply_tokens, cost)
 
 
 def _mark_for_caching(request: dict[str, Any]) -> None:

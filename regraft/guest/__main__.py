@@ -44,10 +44,10 @@ def prepare(setup: dict[str, Any]) -> Cell:
         confine.become_nobody([workspace] * setup["writable"])
     confine.become_supervisor()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, process 1 is deaf to jobs.
-    if setup["writable"]:
-        shutil.copytree(f"{root}/given/workspace", workspace, symlinks=True, dirs_exist_ok=True)
-    else:
+    if not setup["writable"]:
         precompile(workspace)
+    elif os.path.isdir(f"{root}/given/workspace"):
+        shutil.copytree(f"{root}/given/workspace", workspace, symlinks=True, dirs_exist_ok=True)
     private_tmp = isolated and confine.private_tmp_works()
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
     shared_count = setup["total_processes"] if os.getpid() == 1 else None

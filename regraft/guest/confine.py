@@ -35,10 +35,15 @@ def become_nobody(owned_folders: list[str]) -> None:
     os.setuid(NOBODY)
 
 
-def become_supervisor() -> None:
-    """Adopt orphans, and keep agent code out of this process's memory and pipes."""
-    _prctl(_SUBREAPER, 1)
+def become_unreadable() -> None:
+    """Keep this user's other processes out of this one's memory and pipes."""
     _prctl(_DUMPABLE, 0)
+
+
+def become_supervisor() -> None:
+    """Adopt orphans, and stay out of their reach."""
+    _prctl(_SUBREAPER, 1)
+    become_unreadable()
     if os.getpid() == 1:  # The kernel then ends every other process in the sandbox.
         _prctl(_PDEATHSIG, signal.SIGKILL)
 

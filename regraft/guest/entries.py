@@ -1,12 +1,19 @@
 """What a job can be asked to do. These run in a fork, and are where agent code starts."""
 
+import base64
+import contextlib
 import importlib
+import json
 import os
+import subprocess
 import sys
 import tempfile
 import types
+import urllib.request
 from collections.abc import Callable
 from typing import Any
+
+from . import confine
 
 
 def _build(module: str, name: str) -> Any:
@@ -45,4 +52,30 @@ def script(source: str, function: str, arguments: list[Any]) -> Any:
     return getattr(module, function)(*arguments)
 
 
-ENTRIES: dict[str, Callable[..., Any]] = {f.__name__: f for f in (check, task, meta, call, script)}
+def shell() -> None:
+    """Run the runner's commands for as long as it sends them. No command inherits the token."""
+    confine.become_unreadable()
+    url, token = os.environ.pop("OPENAI_BASE_URL"), os.environ.pop("REGRAFT_SHELL_KEY")
+    client, reply = urllib.request.OpenerDirector(), b""
+    client.add_handler(urllib.request.HTTPHandler())
+    while True:
+        request = urllib.request.Request(url, reply, {"Authorization": f"Bearer {token}"})
+        with client.open(request) as response:
+            order = json.load(response)
+        with contextlib.suppress(OSError):
+            os.makedirs(order["cwd"], exist_ok=True)
+        done = subprocess.run(
+            order["argv"],
+            input=base64.b64decode(order.get("input", "")),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=order["cwd"],
+            env=os.environ | order["env"],
+            start_new_session=True,
+        )
+        reply = json.dumps([done.returncode, done.stdout.decode(errors="replace")]).encode()
+
+
+ENTRIES: dict[str, Callable[..., Any]] = {
+    entry.__name__: entry for entry in (check, task, meta, call, script, shell)
+}

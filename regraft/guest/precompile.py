@@ -11,7 +11,7 @@ MOST_BYTES = 500_000
 
 
 def precompile(folder: str) -> None:
-    """Compiling runs nothing. A file that does not compile fails later, in the job that imports it."""
+    """Compiling runs nothing. A file that does not compile fails when a job imports it."""
     compiled: dict[str, CodeType | None] = {}
     left, get_code = MOST_BYTES, SourceFileLoader.get_code
     for path, mode, size in list_files(folder):
@@ -23,4 +23,4 @@ def precompile(folder: str) -> None:
     def get_compiled(self: SourceFileLoader, fullname: str) -> CodeType | None:
         return compiled.get(self.path) or get_code(self, fullname)
 
-    SourceFileLoader.get_code = get_compiled  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_compiled  # type: ignore[method-assign, assignment]

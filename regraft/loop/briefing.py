@@ -31,7 +31,10 @@ def briefing(lab: Lab, objects: Objects, parent: Generation, known: Sequence[Gen
         attempts.append(
             _attempt(other, before, "sibling" if other.parent == parent.id else "ancestor")
         )
-        files |= under(f"attempts/gen_{other.id}", _changes(objects, before.tree_id, other.tree_id, tuple(other.changed[:20])))
+        files |= under(
+            f"attempts/gen_{other.id}",
+            _changes(objects, before.tree_id, other.tree_id, tuple(other.changed[:20])),
+        )
     summary = {"parent": {"generation": parent.id, **_scores(parent)}, "attempts": attempts}
     # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
     timing = {f"gen_{g.id}": g.facts.get("seconds_per_task") for g in [*ancestors, *siblings]}

@@ -43,7 +43,8 @@ def _sandbox(settings: Settings) -> Iterator[tuple[str, str]]:
     yield "network", held["network"]
     yield (
         "time",
-        f"{settings.task_timeout:g} s a task, {settings.meta_timeout:g} s an edit: the runner's clock",
+        f"{settings.task_timeout:g} s a task, {settings.meta_timeout:g} s an edit: "
+        "the runner's clock",
     )
     yield "memory", f"{limits.memory_mb} MB: {held['memory']}"
     yield "processes", f"{limits.processes}: {held['processes']}"

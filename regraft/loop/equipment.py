@@ -5,7 +5,8 @@ import hashlib
 import os
 import signal
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,11 +16,17 @@ from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.lab import Lab
 from regraft.evaluation.loading import TaskSet, build_domain
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.models import Model, describe_model, require_key
+from regraft.gateway.models import (
+    Model,
+    close_connections,
+    describe_model,
+    require_key,
+    with_models_chosen,
+)
 from regraft.gateway.record import Record
 from regraft.progress import Progress
 from regraft.records import SPLITS
-from regraft.sandbox import choose_sandbox
+from regraft.sandbox import OnDemand, choose_sandbox
 from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings, validated
 from regraft.tree import Tree
@@ -92,7 +99,7 @@ def open_lab(
     progress: Progress,
     home: Path,
 ) -> Lab:
-    """`home` is where this command's results go. Its gateway can only replay until it is connected."""
+    """`home` is where the results go. The gateway can only replay until it is connected."""
     owner = hashlib.sha256(os.fsencode(f"{os.uname().nodename}:{home.resolve()}")).hexdigest()[:12]
     hidden = (home, Path(settings.repo or "."), *map(Path, store.note("sources", [])))
     return Lab(
@@ -106,6 +113,24 @@ def open_lab(
         owner,
         hidden,
     )
+
+
+@contextmanager
+def passing_lab(
+    settings: Settings, tasks: TaskSet, role: str | None, home: Path, progress: Progress
+) -> Iterator[Lab]:
+    """A lab whose record is not kept. With no `role`, it has no model."""
+    settings = with_models_chosen(settings)
+    sandbox = OnDemand(lambda: find_sandbox(settings, progress))
+    names = model_names(settings, tasks.specs, (role,)) if role else {}
+    if role:
+        sandbox.prepare(progress.say)
+        progress.say(f"Model: {names[role]}")
+    with closing((store := Store.create(":memory:")).db):
+        store_tasks(store, tasks)
+        lab = open_lab(settings, store, load_models(settings, names), sandbox, progress, home)
+        lab.gateway.connect(progress.say)
+        yield lab
 
 
 def work_in(lab: Lab, work: Callable[[], Awaitable[T]]) -> T:
@@ -123,6 +148,7 @@ def work_in(lab: Lab, work: Callable[[], Awaitable[T]]) -> T:
         finally:
             await lab.sandbox.close()
             await lab.gateway.close(grace=0 if task.cancelling() else GRACE)
+            await close_connections()
 
     try:
         return asyncio.run(main())

@@ -15,7 +15,8 @@ SMALL_META_PROMPT = 1200
 
 ASSUMPTIONS = (
     "This assumes one call for each task, 20 for each edit (one with a small model), no racing "
-    "and no prompt caching. An evolved agent can use many times more: set --budget or --token-budget."
+    "and no prompt caching. An evolved agent can use many times more: "
+    "set --budget or --token-budget."
 )
 
 

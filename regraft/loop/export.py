@@ -5,6 +5,8 @@ from pathlib import Path
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
+from regraft.loop.atif import trajectories
+from regraft.loop.briefing import json_file
 from regraft.records import Generation
 from regraft.tree import File, Tree, write_tree
 from regraft.workspace.git import Objects, run_git
@@ -21,6 +23,12 @@ def export_folder(run: RunDirectory, generation: Generation, folder: Path) -> No
             f"Generation {generation.id} is not exported: {escaping[0]!r} links out of it."
         )
     _write_new(tree, folder)
+
+
+def export_traces(run: RunDirectory, generation: Generation, folder: Path) -> int:
+    files = {name: json_file(trace) for name, trace in trajectories(run, generation.id)}
+    _write_new(files, folder)
+    return len(files)
 
 
 def init_repository(folder: Path) -> None:

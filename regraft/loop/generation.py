@@ -18,7 +18,7 @@ from regraft.loop.reserve import Reserve
 from regraft.loop.selection import policy_for
 from regraft.loop.self_edit import Assignment, self_edit
 from regraft.loop.views import Views
-from regraft.records import Generation, Result, Split
+from regraft.records import Generation, Result, Split, Status
 from regraft.seeds import rng_for
 from regraft.tree import Tree
 from regraft.workspace.edits import Edit, changed_paths, store_edit
@@ -111,7 +111,7 @@ class Breeder:
         if problem:
             child = replace(child, status="invalid", reason=problem)
         elif crash:
-            status = "pending" if changed else "failed"
+            status: Status = "pending" if changed else "failed"
             child = replace(child, status=status, reason=f"the meta agent stopped early: {crash}")
         elif not changed:
             child = replace(child, status="unchanged", reason="the patch is empty")

@@ -89,7 +89,7 @@ class _Replay:
         self.views, self.lineage = Views(run), Lineage(lab.settings, lab.rows["val"])
         self.policy = policy_for(lab, self._tree)
         self.rules = Rules(self._tree(0))
-        self.predictions = 0
+        self.predictions = self.taken_on_trust = 0
 
     async def check(self) -> dict[str, int]:
         self._check_the_start()
@@ -104,7 +104,11 @@ class _Replay:
             self.lab.progress.leave(generation.id)
         await self._check_headlines()
         self._check_files()
-        return {"generations": len(self.generations), "predictions": self.predictions}
+        return {
+            "generations": len(self.generations),
+            "predictions": self.predictions,
+            "taken_on_trust": self.taken_on_trust,
+        }
 
     def _check_the_start(self) -> None:
         _same(
@@ -129,7 +133,9 @@ class _Replay:
         where, tree = f"Generation {child.id}", self._tree(child.id)
         parent = None if child.parent is None else self.generations[child.parent]
         _same(where, "the tree", child.tree_id, self.objects.write(tree))
-        commit = self.objects.commit(str(child.tree_id), parent and parent.commit_id, f"{where}\n")
+        commit = self.objects.commit(
+            str(child.tree_id), parent.commit_id if parent else None, f"{where}\n"
+        )
         _same(where, "the commit", child.commit_id, commit)
         if self.rules.restore(tree) != tree:
             raise Mismatch(where, "it changes a protected path")
@@ -168,9 +174,13 @@ class _Replay:
                         if not result.error
                         else None
                     )
-                    if grade or result.error:
-                        _same(where, "the score", result.score, grade.score if grade else 0.0)
-                    if self.rerun and (grade or result.error):
+                    if (
+                        domain.spec.kind != "text"
+                    ):  # Its score came from an environment that is gone.
+                        self.taken_on_trust += 1
+                        return
+                    _same(where, "the score", result.score, grade.score if grade else 0.0)
+                    if self.rerun:
                         again = await exam.attempt(result.position, result.repeat)
                         _same(where, "the prediction", result.prediction, again.prediction)
                 except NotRecorded:

@@ -56,7 +56,7 @@ async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
             handlers={"OPENAI_API_KEY": step.handle},
             clock=step.clock,
         )
-        if lab.domains:
+        if any(domain.spec.kind == "text" for domain in lab.domains.values()):
             calls, clock = settings.task_tool_calls, step.clock
             trial = Step(
                 lab.gateway,

@@ -2,18 +2,13 @@
 
 import csv
 import json
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from regraft.archive.store import Store
 from regraft.errors import InputError, RegraftError
 from regraft.evaluation.exam import open_exam
-from regraft.evaluation.lab import Lab
 from regraft.evaluation.loading import TaskSet, load_tasks
 from regraft.files import write_atomically
-from regraft.gateway.models import with_models_chosen
 from regraft.gateway.transcript import markdown
 from regraft.loop import equipment
 from regraft.loop.briefing import json_file
@@ -57,7 +52,7 @@ def edit_once(
     results = _results_in(evals, progress)
     for output in outputs:
         output.parent.mkdir(parents=True, exist_ok=True)
-    with _lab(settings, TaskSet(), "meta", patch_file.parent, progress) as lab:
+    with equipment.passing_lab(settings, TaskSet(), "meta", patch_file.parent, progress) as lab:
         progress.stage(1, "edit")
         assignment = Assignment(1, tree, Rules(tree), results, iterations_left, borrowed)
         try:
@@ -94,7 +89,8 @@ def edit_once(
         )
         if hidden or on_disk.get(path, tree.get(path)) != tree.get(path):
             raise RegraftError(
-                f"The edit was not applied, since it would overwrite your {path}. It is in {patch_file}."
+                f"The edit was not applied, since it would overwrite your {path}. "
+                f"It is in {patch_file}."
             )
     apply_changes(repo, tree, edit.tree)
     return changed
@@ -107,7 +103,7 @@ def evaluate_once(
     tasks = load_tasks(settings, progress.say)
     tree = _patched(equipment.starting_tree(settings, tasks, progress), patches)
     outdir.mkdir(parents=True, exist_ok=True)
-    with _lab(settings, tasks, "task", outdir, progress) as lab:
+    with equipment.passing_lab(settings, tasks, "task", outdir, progress) as lab:
 
         async def measure() -> list[Result]:
             progress.stage(0, split)
@@ -122,22 +118,6 @@ def evaluate_once(
         first = next(result.error for result in results if result.error)
         progress.say(f"{report['errors']} tasks crashed, and score 0. The first: {first}")
     return report
-
-
-@contextmanager
-def _lab(
-    settings: Settings, tasks: TaskSet, role: str, home: Path, progress: Progress
-) -> Iterator[Lab]:
-    settings = with_models_chosen(settings)
-    sandbox = equipment.find_sandbox(settings, progress)
-    names = equipment.model_names(settings, tasks.specs, (role,))
-    progress.say(f"Model: {names[role]}. Sandbox: {sandbox.name}.")
-    models = equipment.load_models(settings, names)
-    with closing((store := Store.create(":memory:")).db):
-        equipment.store_tasks(store, tasks)
-        lab = equipment.open_lab(settings, store, models, sandbox, progress, home)
-        lab.gateway.connect(progress.say)
-        yield lab
 
 
 def _patched(tree: Tree, patches: list[Path]) -> Tree:
@@ -158,7 +138,7 @@ def _patched(tree: Tree, patches: list[Path]) -> Tree:
 
 
 def _results_in(evals: Path, progress: Progress) -> Tree:
-    """Scores from each report.json, and rows from training reports. Nothing else can be vouched for."""
+    """Scores, and the rows of training reports. Any other file might hold held-out answers."""
     scores: dict[str, object] = {}
     rows, used = [], set()
     files = [path for path in sorted(evals.rglob("*")) if path.is_file() and not path.is_symlink()]

@@ -55,7 +55,10 @@ def describe_plan(plan: Plan) -> list[str]:
     power = (
         "Every row is used for everything, so the result is in-sample."
         if settings.no_holdout
-        else f"The test split can detect a gain of about {100 * detectable_gain(len(rows['test'])):.0f} points."
+        else (
+            "The test split can detect a gain of about "
+            f"{100 * detectable_gain(len(rows['test'])):.0f} points."
+        )
     )
     return [
         f"Models: {', '.join(f'{name} ({role})' for role, name in names.items())}",

@@ -35,6 +35,7 @@ class Spec:
     jobs: int = 1  # the most that will run at once
     limits: Limits = field(default_factory=Limits)
     hidden: tuple[Path, ...] = ()  # never visible, even below a system folder
+    folders: tuple[str, ...] = ()  # more places to write, such as /app
     more_to_come: bool = False  # A back end may keep a spare like this ready, until `close`.
 
     def files(self) -> Tree:
@@ -78,7 +79,8 @@ class Sandbox(Protocol):
     async def start(self, spec: Spec) -> Channel: ...
 
     async def close(self) -> None:
-        """End any spare sandboxes."""
+        """End any spare sandboxes. Most back ends keep none."""
+        return
 
     def sweep(self, owner: str) -> None:
         """Remove what a killed runner left behind."""

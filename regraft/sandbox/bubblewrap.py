@@ -86,7 +86,8 @@ class Bubblewrap(Sandbox):
 
     async def start(self, spec: Spec) -> Channel:
         shape = repr(replace(spec, workspace={}, given={}))
-        stage, channel = self._spares.pop(shape, None) or await self._launch(spec)
+        ready = self._spares.pop(shape, None)
+        stage, channel = ready or await self._launch(spec)
         await process.fill_stage(stage, spec, channel)
         if spec.more_to_come:  # Python takes longer to start than a short step takes to run.
             spare = await self._launch(spec)
@@ -142,6 +143,7 @@ class Bubblewrap(Sandbox):
             *_bind(self.environment, Path(ENVIRONMENT)),
             *("--ro-bind", str(stage / "given"), "/given"),
             *(tmpfs("/workspace", disk) if spec.writable else read_only),
+            *(flag for folder in spec.folders for flag in tmpfs(folder, disk)),
             *("--proc", "/proc", "--dev", "/dev"),
             *tmpfs("/dev/shm", disk),
             *tmpfs("/tmp", spec.tmp_size),

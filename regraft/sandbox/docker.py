@@ -32,6 +32,16 @@ RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\
 """
 
 
+def connect() -> Any:
+    """The SDK's low-level client, for the engine that DOCKER_HOST names."""
+    import docker
+
+    fix = "Start it, check that this user may use it, or point DOCKER_HOST at an engine."
+    with reporting(Unavailable, "Docker does not answer", fix):
+        docker.from_env(timeout=5).close()
+        return docker.from_env(max_pool_size=64).api
+
+
 class Docker(Sandbox):
     name = "docker"
 
@@ -40,15 +50,10 @@ class Docker(Sandbox):
         self.image = f"regraft-agent:{environment.fingerprint(DOCKERFILE, self.base)}"
 
     def prepare(self, say: Callable[[str], None]) -> None:
-        import docker
-
-        fix = "Start it, check that this user may use it, or point DOCKER_HOST at an engine."
-        with _reporting(Unavailable, "Docker does not answer", fix):
-            docker.from_env(timeout=5).close()
-            self.api = docker.from_env(max_pool_size=64).api
-            self.info = self.api.info()
+        self.api = connect()
+        self.info = self.api.info()
         fix = "Name a base image that has Python 3.11+ with `docker_image` in the --config file."
-        with _reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
+        with reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
             if not self.api.images(name=self.image):
                 say(f"Building the sandbox image on {self.base} (first use only)")
                 self._build()
@@ -57,7 +62,7 @@ class Docker(Sandbox):
         container = _Container(self.api, asyncio.get_running_loop())
         starting = asyncio.ensure_future(asyncio.to_thread(container.start, self.image, spec))
         try:
-            with _reporting(Outage, "Docker could not start a sandbox", "Check the engine."):
+            with reporting(Outage, "Docker could not start a sandbox", "Check the engine."):
                 await asyncio.shield(starting)
         except BaseException:
             await asyncio.wait([starting])  # A thread cannot be cancelled, only outwaited.
@@ -66,9 +71,9 @@ class Docker(Sandbox):
         return Channel(container.reader, container.write, container.close)
 
     def sweep(self, owner: str) -> None:
-        with _reporting(Outage, "Docker could not list containers", "Check the engine."):
+        with reporting(Outage, "Docker could not list containers", "Check the engine."):
             for found in self.api.containers(all=True, filters={"label": f"{LABEL}={owner}"}):
-                _remove(self.api, found["Id"])
+                remove_container(self.api, found["Id"])
 
     def enforcement(self) -> dict[str, str]:
         return {
@@ -136,7 +141,7 @@ class _Container:
 
     async def close(self) -> str:
         if self.id:
-            await asyncio.to_thread(_remove, self.api, self.id)
+            await asyncio.to_thread(remove_container, self.api, self.id)
         self.writer.shutdown(wait=False, cancel_futures=True)
         for stream in self.streams:
             with contextlib.suppress(OSError, ValueError):
@@ -161,6 +166,7 @@ class _Container:
                 "/given": for_files,
                 "/workspace": writable if spec.writable else for_files,
                 "/tmp": f"mode=1777,exec,size={spec.tmp_size}",
+                **dict.fromkeys(spec.folders, writable),
             },
         )
 
@@ -187,7 +193,7 @@ def _raw(stream: Any) -> Any:
     return getattr(stream, "_sock", None) or stream
 
 
-def _remove(api: Any, container: str) -> None:
+def remove_container(api: Any, container: str) -> None:
     with contextlib.suppress(OSError):  # The engine may be removing it already.
         api.remove_container(container, force=True)
     with contextlib.suppress(OSError):
@@ -195,7 +201,7 @@ def _remove(api: Any, container: str) -> None:
 
 
 @contextlib.contextmanager
-def _reporting(kind: type[Exception], what: str, fix: str) -> Iterator[None]:
+def reporting(kind: type[Exception], what: str, fix: str) -> Iterator[None]:
     from docker.errors import DockerException
 
     try:

@@ -108,7 +108,8 @@ class Session:
         timer = asyncio.ensure_future(job.clock.run_out(began + job.timeout))
         stop = {"op": "stop", "job": number, "reason": f"timed out after {job.timeout:g} s"}
         try:
-            await asyncio.wait([done, timer], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [done, timer]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not done.done():
                 self._send(stop)
             return _outcome(await self._promptly(done), job.clock.elapsed - began)

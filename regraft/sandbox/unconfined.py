@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from regraft.sandbox import environment, process
-from regraft.sandbox.base import Channel, Sandbox, Spec
+from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 
 
 class Unconfined(Sandbox):
@@ -19,6 +19,8 @@ class Unconfined(Sandbox):
         self.bin = environment.virtual_environment() / "bin"
 
     async def start(self, spec: Spec) -> Channel:
+        if spec.folders:
+            raise Unavailable(f"These tasks need {spec.folders[0]}, which takes a real sandbox.")
         stage = process.make_stage(spec)
         channel = await process.spawn(
             [str(self.bin / "python"), *environment.GUEST_ARGUMENTS],

@@ -58,7 +58,7 @@ def best(history: History, _: random.Random) -> list[float]:
 
 
 def climb(history: History, _: random.Random) -> list[float]:
-    """As `best`, but each child after a node's second costs it a point, so close rivals get a turn."""
+    """As `best`, but a node loses a point for each child past two, so rivals get a turn."""
     fatigue = [0.01 * max(0, history.children[node.id] - 2) for node in history.candidates]
     pairs = zip(history.candidates, fatigue, strict=True)
     return _all_on_highest([round(node.score - penalty, 9) for node, penalty in pairs])

@@ -49,7 +49,7 @@ def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: s
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
-        status, output, complaint = Git(env.get("GIT_WORK_TREE", "/")).execute(  # type: ignore[call-overload]
+        status, output, complaint = Git(env.get("GIT_WORK_TREE", "/")).execute(
             [*command, *args],
             istream=source,
             with_extended_output=True,

@@ -1,6 +1,7 @@
 """A patch, shortened for display. Nothing is ever decided from this."""
 
-from unidiff import PatchSet, UnidiffParseError
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
 
 
 def changed_lines(patch: bytes) -> list[str]:

@@ -60,7 +60,8 @@ def without_answers(
     tree: Tree, sources: Iterable[Path], held_out: Iterable[str], say: Callable[[str], None]
 ) -> Tree:
     """Drop the files that were read as data, other copies of held-out rows, and domains' data."""
-    sizes = {len(file.data) for file in tree.values()}
+    sizes = {len(file.data) for file in tree.values()} - {0}
+    sources = [file for path in sources for file in (path, *path.rglob("*")) if file.is_file()]
     originals = {path.read_bytes() for path in sources if path.stat().st_size in sizes}
     texts = {text for text in held_out if len(text) >= DISTINCTIVE}
     spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}

@@ -77,7 +77,8 @@ def _json(path: Path, text: str) -> Iterator[Record]:
         for number, row in enumerate(rows, 1) if rows is not None else [(line, value)]:
             if not isinstance(row, dict):
                 raise InputError(
-                    f'{path}, row {number}: expected an object such as {{"input": ..., "target": ...}}.'
+                    f"{path}, row {number}: expected an object such as "
+                    f'{{"input": ..., "target": ...}}.'
                 )
             yield number, row
 

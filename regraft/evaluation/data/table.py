@@ -27,6 +27,7 @@ class Task(NamedTuple):
     target: str
     split: Split | None = None
     extra: tuple[tuple[str, str], ...] = ()
+    hidden: bytes = b""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from regraft.errors import InputError
 from regraft.evaluation.domain import Bench, DomainSpec, Grade, Scorer
-from regraft.evaluation.scorers import custom, judge, text
+from regraft.evaluation.scorers import custom, humaneval, judge, text
 from regraft.records import Row
 
 
@@ -23,6 +23,7 @@ SCORERS: dict[str, Scorer] = {
     **{f.__name__: _comparing(f) for f in (text.exact, text.contains, text.numeric, text.token_f1)},
     "choice": _choice,
     "judge": judge.score,
+    "humaneval": humaneval.score,
 }
 
 

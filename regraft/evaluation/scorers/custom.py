@@ -4,6 +4,7 @@ from regraft.errors import InputError
 from regraft.evaluation.domain import Bench, DomainSpec, Grade
 from regraft.records import Row
 
+TIMEOUT = 60  # seconds
 # Appended to the user's source. It passes `input` and `row` to a function that asks for them.
 ADAPTER = """
 
@@ -22,7 +23,7 @@ async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Gr
     source = f"{spec.scorer_source}{ADAPTER}"
     fields = {**row.extra, "id": row.id, "input": row.input, "target": row.target}
     outcome = await bench.run_apart(
-        "scorer", source, "_regraft_score", [name, prediction, row.target, fields]
+        "scorer", source, "_regraft_score", [name, prediction, row.target, fields], TIMEOUT
     )
     if not outcome.error:
         return _checked(spec, row, outcome.value)

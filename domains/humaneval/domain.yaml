@@ -1,0 +1,3 @@
+goal: Complete the Python function. Reply with its code.
+source: humaneval
+scorer: humaneval

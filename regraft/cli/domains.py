@@ -1,0 +1,65 @@
+"""regraft domains."""
+
+import sys
+from typing import Any
+
+import click
+
+from regraft.cli import options
+from regraft.cli.output import one_line, show
+
+MOST_SHOWN = 50
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def domains(context: click.Context) -> None:
+    """List the domains that go by a name, or check one."""
+    if context.invoked_subcommand:
+        return
+    from regraft.evaluation.catalogue import known_domains, locate
+    from regraft.evaluation.data.sources import WITH_VARIANTS
+    from regraft.settings import Settings
+
+    for name in sorted(known_domains(Settings())):
+        goal = locate(name, Settings()).file.goal or ""
+        show(f"{name + '/TASK' * (name in WITH_VARIANTS):<20}{one_line(goal, 100)}")
+
+
+@domains.command()
+@click.argument("names", metavar="[NAME|PATH]...", nargs=-1)
+@options.tasks
+@options.sandbox
+@options.parallel_tasks
+@options.config
+def check(names: tuple[str, ...], config: Any, **flags: Any) -> None:
+    """Load domains, and name the tasks whose own right answer or solution does not pass."""
+    from regraft.cli.terminal import terminal_progress
+    from regraft.loop.domain_check import check_domains
+    from regraft.settings import load_settings
+
+    settings = load_settings(config, flags | {"domain": names + flags["domain"]})
+    with terminal_progress() as progress:
+        domains = list(check_domains(settings, progress))
+    failures = 0
+    for domain in domains:
+        tried = [(row, grade) for row, grade in domain.grades if grade]
+        failed = [(row, grade) for row, grade in tried if grade.score < 1]
+        sizes = ", ".join(f"{size:,} {split}" for split, size in domain.sizes.items())
+        show(f"{domain.name}: {sizes}, scored by {domain.scorer}")
+        show(
+            f"  For example: {one_line(domain.example.input, 70)} → "
+            f"{one_line(domain.example.target, 40)}"
+        )
+        untried = len(domain.grades) - len(tried)
+        show(
+            f"  {len(tried) - len(failed):,} of {len(tried):,} right answers pass."
+            + f" {untried:,} were not tried." * bool(untried)
+        )
+        for row, grade in failed[:MOST_SHOWN]:
+            show(
+                f"  FAIL {one_line(row.id, 60)} scores {grade.score:g}. "
+                f"{one_line(grade.feedback or '', 200)}"
+            )
+        failures += len(failed)
+    sys.exit(1 if failures else 0)

@@ -1,0 +1,104 @@
+"""Find the domain that a name or a path means, and read its domain.yaml."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from regraft.errors import InputError
+from regraft.evaluation.data.sources import PUBLISHED, WITH_VARIANTS
+from regraft.evaluation.data.splits import Sizes
+from regraft.evaluation.harbor.task import is_task_folder
+from regraft.records import SPLITS
+from regraft.settings import Count, Names, Settings, Strict, read_yaml, validated
+from regraft.workspace.seed import packaged_folder
+
+BUILT_IN = packaged_folder() / "domains"
+TERMINAL_TASKS = Path(__file__).parent / "harbor" / "tasks"
+TERMINAL_GOAL = "Carry out the task in its environment, with the bash tool."
+
+
+class DomainFile(Strict):
+    """domain.yaml. Paths are relative to it, and flags win over it."""
+
+    goal: str | None = None
+    data: str | None = None  # a file, or a folder of Harbor tasks
+    source: str | None = None  # or a built-in source
+    scorer: str = "exact"
+    score_range: tuple[float, float] = (0, 1)
+    rubric: str | None = None
+    input_column: str | None = None
+    target_column: str | None = None
+    extra_column: Names = []
+    encoding: str | None = None
+    train_size: Count | None = None
+    val_size: Count | None = None
+    test_size: Count | None = None
+
+    def sizes(self) -> Sizes:
+        return {split: getattr(self, f"{split}_size") for split in SPLITS}
+
+
+@dataclass
+class Place:
+    name: str
+    folder: Path
+    file: DomainFile
+    variant: str = ""  # of a built-in source
+    copy: Path | None = None  # of its published files
+
+    @property
+    def data(self) -> Path:
+        return self.folder / (self.file.data or "")
+
+
+def known_domains(settings: Settings) -> dict[str, Path]:
+    """Those that go by a bare name: ours, and those in the repository's domains/."""
+    folders = [*sorted(BUILT_IN.iterdir()), *sorted(Path(settings.repo or ".").glob("domains/*"))]
+    return {"terminal": TERMINAL_TASKS} | {
+        folder.name: folder for folder in folders if _says_where_tasks_are(folder)
+    }
+
+
+def locate(given: str, settings: Settings) -> Place:
+    path = Path(given).expanduser()
+    path = path.parent if path.name == "domain.yaml" else path
+    name, _, copy = given.partition(":")
+    name, _, variant = name.partition("/")
+    if path.is_file():
+        return _place(path.stem, Path(), {"data": str(path)}, settings)
+    if given and (_says_where_tasks_are(path) or is_task_folder(path)):
+        return _in_folder(path.resolve().name, path, settings)
+    if path.is_dir() and path.resolve().name in PUBLISHED:
+        name, variant, copy = path.resolve().name, "", str(path)
+    if not (folder := known_domains(settings).get(name)) or (variant and name not in WITH_VARIANTS):
+        raise InputError(
+            f"There is no domain {given!r}. Give a data file, a folder of Harbor tasks, a folder "
+            "whose domain.yaml names its `data`, or a name that `regraft domains` lists."
+        )
+    place = _in_folder(f"{name}-{variant}" if variant else name, folder, settings)
+    place.variant, place.copy = variant, Path(copy).expanduser() if copy else None
+    return place
+
+
+def _in_folder(name: str, folder: Path, settings: Settings) -> Place:
+    values = read_yaml(folder / "domain.yaml") if (folder / "domain.yaml").is_file() else {}
+    if not values.keys() & {"data", "source"} and is_task_folder(folder):
+        values = {"data": ".", "goal": TERMINAL_GOAL} | values
+    return _place(name, folder, values, settings)
+
+
+def _place(name: str, folder: Path, values: dict[str, Any], settings: Settings) -> Place:
+    flags = {
+        key: value for key in DomainFile.model_fields if (value := getattr(settings, key, None))
+    }
+    if ".py" in flags.get("scorer", ""):
+        flags["scorer"] = str(Path(flags["scorer"]).absolute())
+    file = validated(DomainFile, values | flags, str(folder / "domain.yaml"))
+    return Place(re.sub(r"[^\w.-]+", "_", name).strip(".-")[:60] or "tasks", folder, file)
+
+
+def _says_where_tasks_are(folder: Path) -> bool:
+    """An exported agent's domain.yaml does not."""
+    file = folder / "domain.yaml"
+    return file.is_file() and not {"goal", "scorer", "rubric"} >= read_yaml(file).keys()

@@ -1,0 +1,1 @@
+"""Terminal and coding tasks in Harbor's format."""

@@ -1,0 +1,187 @@
+"""Attempt a Harbor task: the agent works in its environment, and then its tests run there."""
+
+import contextlib
+import json
+import re
+import secrets
+from collections.abc import AsyncIterator
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+
+from regraft.errors import InputError, Outage
+from regraft.evaluation.domain import Bench, DomainSpec, Grade, Solve
+from regraft.evaluation.harbor.task import HarborTask, Phase
+from regraft.evaluation.harbor.terminal import shell_handler, snapshot
+from regraft.records import Row
+from regraft.sandbox.image_shell import Image, open_image_shell
+from regraft.sandbox.session import Outcome
+from regraft.sandbox.shell import KILLED, Ran, SessionShell, Shell, ShellBroken
+from regraft.settings import Limits
+from regraft.tree import File, under
+
+REWARDS = b"/logs/verifier"
+DEFAULT_TIMEOUT = 600  # seconds, as in Harbor
+IMAGE_DISK_MB = 10_240
+# Most verifiers write a reward of 0 when they fail to fetch their own tools.
+LACKS_TOOLS = re.compile(
+    r"/tests/\S+: line \d+: .*(command not found|No such file or directory)|No module "
+    r"named '?pytest|"
+    r"Could not resolve|Temporary failure|Failed to (fetch|download)|Network is unreachable|"
+    r"Unable to locate package|No matching distribution"
+)
+
+
+class Verdict(NamedTuple):
+    grade: Grade
+    doubt: str | None = None  # why the verifier may not have run properly
+
+
+class HarborDomain:
+    def __init__(self, spec: DomainSpec) -> None:
+        self.spec = spec
+
+    async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]:
+        task = HarborTask.unpack(row.id, row.hidden)
+        async with self._environment(task, bench) as shell:
+            run = partial(self._run, task, shell, task.config.agent)
+            inputs = row.inputs() | {
+                "environment": await snapshot(run, self._limits(task, bench).memory_mb)
+            }
+            handler = shell_handler(run, bench.settings.task_tool_calls)
+            outcome = await solve(inputs, handler, task.config.agent.timeout_sec)
+            verdict = await self._verify(task, shell)
+            if verdict.doubt:
+                # Did the agent break the verifier, or is it broken for anybody?
+                if doubt := (await self._try_solution(task, bench)).doubt:
+                    raise Outage(
+                        f"The verifier of {row.id} could not run, "
+                        f"so the task has no score: {doubt}\n"
+                        "`regraft domains check` tries every task's verifier."
+                    )
+                verdict = await self._verify(task, shell)
+        return outcome._replace(error=outcome.error or verdict.doubt), verdict.grade
+
+    async def grade(self, row: Row, prediction: str, bench: Bench) -> None:
+        return None
+
+    async def grade_reference(self, row: Row, bench: Bench) -> Grade | None:
+        task = HarborTask.unpack(row.id, row.hidden)
+        verdict = await self._try_solution(task, bench)
+        if verdict.doubt:
+            return Grade(0.0, f"The verifier could not run: {verdict.doubt}")
+        return verdict.grade if "solution/solve.sh" in task.files else None
+
+    async def _try_solution(self, task: HarborTask, bench: Bench) -> Verdict:
+        async with self._environment(task, bench) as shell:
+            if "solution/solve.sh" in task.files:
+                with contextlib.suppress(ShellBroken):  # The verifier will say so.
+                    await shell.put(under("solution", task.folder("solution")))
+                    seconds = task.config.agent.timeout_sec or DEFAULT_TIMEOUT
+                    phase = task.config.agent.model_copy(update={"env": task.config.solution.env})
+                    await self._run(task, shell, phase, "bash /solution/solve.sh", seconds)
+            return await self._verify(task, shell)
+
+    async def _verify(self, task: HarborTask, shell: Shell) -> Verdict:
+        """The tests arrive now, and write to a folder whose name the agent could not know."""
+        tests, phase = task.folder("tests"), task.config.verifier
+        named = any(REWARDS in file.data for file in tests.values())
+        folder = REWARDS.decode() + f"-{secrets.token_hex(8)}" * named
+        tests = {
+            p: File(f.data.replace(REWARDS, folder.encode()), f.mode) for p, f in tests.items()
+        }
+        clear = "rm -rf /tests /logs/verifier* 2>/dev/null; mkdir -p /tests"
+        try:
+            await shell.run(f"{clear} {folder}; chmod 777 {folder}", 60, {}, "0")
+            if (await shell.run(f"find /tests {folder} -mindepth 1", 60, {}, "0")).output:
+                raise ShellBroken("/tests or /logs could not be emptied")
+            await shell.put(under("tests", tests))
+            await shell.set_network(task.network(phase) is not False)
+            ran = await self._run(
+                task, shell, phase, "bash /tests/test.sh", phase.timeout_sec or DEFAULT_TIMEOUT
+            )
+            written = await shell.run(
+                f"cd {folder} && (cat reward.json || cat reward.txt) 2>/dev/null", 60, {}, "0"
+            )
+        except ShellBroken as broken:
+            return Verdict(Grade(0.0), f"the environment is gone: {broken}")
+        output = ran.output.replace(folder, REWARDS.decode())[-3000:]
+        if written.code or ran.code == KILLED:
+            fault = "was killed" if ran.code == KILLED else "wrote no reward"
+            return Verdict(Grade(0.0, output), f"the verifier {fault}: {output[-300:]}")
+        grade = Grade(self._scaled(task, written.output), output)
+        lacking = None if grade.score else LACKS_TOOLS.search(ran.output)
+        return Verdict(grade, lacking and f"the verifier said: {lacking[0]}")
+
+    def _scaled(self, task: HarborTask, written: str) -> float:
+        """Of several rewards, the one called "reward", else their mean."""
+        low, high = self.spec.score_range
+        try:
+            parsed = (
+                json.loads(written)
+                if written.lstrip().startswith("{")
+                else {"reward": float(written)}
+            )
+        except ValueError:
+            parsed = {}
+        values = [parsed["reward"]] if "reward" in parsed else list(parsed.values())
+        if not values or not all(type(v) in (int, float) and low <= v <= high for v in values):
+            raise InputError(
+                f"The verifier of {task.name} wrote the reward {written.strip()[:80]!r}. It must "
+                f"be from {low:g} to {high:g}, or within a score_range set in domain.yaml."
+            )
+        return (fmean(values) - low) / (high - low)
+
+    @contextlib.asynccontextmanager
+    async def _environment(self, task: HarborTask, bench: Bench) -> AsyncIterator[Shell]:
+        config, machine, limits = task.config, task.config.environment, self._limits(task, bench)
+        layout = None if task.name in self.spec.in_docker else task.layout()
+        async with contextlib.AsyncExitStack() as stack:
+            shell: Shell
+            try:
+                if layout:
+                    session = await stack.enter_async_context(
+                        bench.workshop(layout.folders, limits)
+                    )
+                    shell = await stack.enter_async_context(
+                        SessionShell(layout.workdir).serving(session)
+                    )
+                    await shell.put(layout.files)
+                else:
+                    network = any(
+                        task.network(p) is not False for p in (config.agent, config.verifier)
+                    )
+                    image = Image(
+                        machine.docker_image,
+                        task.folder("environment"),
+                        machine.build_timeout_sec,
+                        machine.workdir,
+                        machine.cpus,
+                        network,
+                    )
+                    shell = await stack.enter_async_context(
+                        open_image_shell(image, limits, bench.owner)
+                    )
+                    await shell.set_network(task.network(config.agent) is not False)
+                if (tried := await shell.run("true", 60, {})).code:
+                    raise ShellBroken(f"it needs sh, bash and coreutils ({tried.output.strip()})")
+            except ShellBroken as broken:
+                raise Outage(f"The environment of {task.name} did not start: {broken}") from None
+            yield shell
+
+    def _limits(self, task: HarborTask, bench: Bench) -> Limits:
+        machine, limits = task.config.environment, bench.settings.limits
+        disk = IMAGE_DISK_MB if task.name in self.spec.in_docker else limits.disk_mb
+        own = {
+            "memory_mb": machine.memory_mb or limits.memory_mb,
+            "disk_mb": machine.storage_mb or disk,
+        }
+        return limits.model_copy(update=own)
+
+    @staticmethod
+    async def _run(
+        task: HarborTask, shell: Shell, phase: Phase, command: str, timeout: float
+    ) -> Ran:
+        return await shell.run(
+            command, timeout, task.config.environment.env | phase.env, phase.user
+        )

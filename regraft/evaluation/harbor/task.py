@@ -1,0 +1,211 @@
+"""Read a Harbor task: instruction.md, task.toml, environment/, tests/ and solution/."""
+
+import io
+import re
+import shlex
+import tarfile
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from regraft.errors import InputError
+from regraft.evaluation.data.table import Task
+from regraft.evaluation.data.text import MAX_BYTES, decode, read_bytes
+from regraft.guest import listing
+from regraft.settings import validated
+from regraft.tree import File, Tree, to_tar
+
+TARGET = "(decided by the task's tests)"
+PLAIN_IMAGE = re.compile(r"(ubuntu|debian|python)(:[\w.-]+)?")
+SYSTEM_FOLDERS = {"", "bin", "dev", "etc", "given", "lib", "lib64", "proc", "sbin", "tmp", "usr"}
+MB_IN = {"K": 1 / 1024, "M": 1, "G": 1024}
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    network_mode: Literal["no-network", "public", "allowlist"] | None = None
+    env: dict[str, str] = {}
+
+
+class Phase(_Section):
+    timeout_sec: float | None = Field(default=None, gt=0)
+    user: str | None = None
+
+
+class Machine(_Section):
+    build_timeout_sec: float = Field(default=600, gt=0)
+    docker_image: str | None = None
+    cpus: float | None = Field(default=None, gt=0)
+    memory_mb: int | None = Field(default=None, ge=64)
+    storage_mb: int | None = Field(default=None, gt=0)
+    workdir: str | None = None
+    allow_internet: bool | None = None
+
+
+class TaskFile(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    agent: Phase = Phase()
+    verifier: Phase = Phase()
+    solution: Phase = Phase()
+    environment: Machine = Machine()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An environment that needs no image: a working folder, some files, some variables."""
+
+    workdir: str
+    files: Tree  # by path from the root
+    env: dict[str, str]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        tops = {path.split("/")[0] for path in (*self.files, self.workdir.lstrip("/"))}
+        return tuple(f"/{top}" for top in sorted(tops | {"logs", "tests", "solution"}))
+
+
+class HarborTask:
+    def __init__(self, name: str, files: Tree) -> None:
+        self.name, self.files = name, files
+        try:
+            values = tomllib.loads(files.get("task.toml", File(b"")).data.decode("utf-8-sig"))
+        except ValueError as error:
+            raise InputError(f"{name}/task.toml is not valid TOML: {error}") from None
+        self.config = validated(TaskFile, _with_sizes_in_mb(values), f"{name}/task.toml")
+
+    @classmethod
+    def unpack(cls, name: str, packed: bytes) -> "HarborTask":
+        with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
+            contents = {member: tar.extractfile(member) for member in tar if member.isfile()}
+            return cls(
+                name,
+                {
+                    m.name: File(f.read(), 0o100000 | m.mode & 0o755)
+                    for m, f in contents.items()
+                    if f
+                },
+            )
+
+    def folder(self, name: str) -> Tree:
+        inside = {path: file for path, file in self.files.items() if path.startswith(f"{name}/")}
+        return {path.removeprefix(f"{name}/"): file for path, file in inside.items()}
+
+    def network(self, phase: Phase) -> bool | None:
+        """None where the task does not say. Harbor then allows it."""
+        machine = self.config.environment
+        mode = phase.network_mode or machine.network_mode
+        return machine.allow_internet if mode is None else mode == "public"
+
+    def unsupported(self) -> str | None:
+        config, machine = self.config, self.config.environment
+        sections = (config.agent, config.verifier, config.solution, machine)
+        verifier, extra = config.verifier.model_extra or {}, machine.model_extra or {}
+        found = {
+            "several steps": (config.model_extra or {}).get("steps"),
+            "several containers": any(
+                "compose" in path and "/" not in path for path in self.folder("environment")
+            ),
+            "a separate verifier image": verifier.get("environment_mode") == "separate"
+            or "environment" in verifier,
+            "a network allow-list": any(
+                section.network_mode == "allowlist" for section in sections
+            ),
+            "variables from your environment": any(
+                "${" in v for s in sections for v in s.env.values()
+            ),
+            "an accelerator": extra.get("gpus") or extra.get("tpu"),
+            "MCP servers": extra.get("mcp_servers"),
+            "Windows": extra.get("os", "linux") != "linux",
+        }
+        return next((feature for feature, needed in found.items() if needed), None)
+
+    def layout(self) -> Layout | None:
+        """None if the task needs an image: its Dockerfile does more than FROM, WORKDIR and COPY."""
+        context, machine = self.folder("environment"), self.config.environment
+        default = b"COPY . ." if context else b""
+        script = context.pop("Dockerfile", File(default)).data.decode(errors="replace")
+        workdir = "/app"
+        files: Tree = {}
+        for line in filter(None, (line.strip() for line in script.splitlines())):
+            verb, _, rest = line.partition(" ")
+            plain = not re.search(r"""[\[$*?"'\\]|--|\.\.""", rest)
+            words = shlex.split(rest) if plain else []
+            if line.startswith("#") or (verb == "FROM" and PLAIN_IMAGE.fullmatch(rest)):
+                continue
+            if verb == "WORKDIR" and len(words) == 1:
+                workdir = str(PurePosixPath(workdir, words[0]))
+            elif verb == "COPY" and len(words) > 1:
+                for source in words[:-1]:
+                    files |= _copied(context, source, words[-1], workdir)
+            else:
+                return None
+        layout = Layout(machine.workdir or workdir, files, machine.env)
+        special = machine.docker_image or self.config.agent.user or self.config.verifier.user
+        writable = all(
+            re.fullmatch(r"/\w+", f) and f[1:] not in SYSTEM_FOLDERS | {"opt"}
+            for f in layout.folders
+        )
+        return layout if writable and not special else None
+
+
+def is_task_folder(folder: Path) -> bool:
+    return bool(_task_folders(folder))
+
+
+def read_task_folders(folder: Path, say: Callable[[str], None]) -> list[Task]:
+    tasks = []
+    for home in _task_folders(folder):
+        entries = listing.list_files(str(home))
+        if sum(size for _, _, size in entries) > MAX_BYTES:
+            raise InputError(f"{home} is over {MAX_BYTES >> 20} MB. Put its data in an image.")
+        if odd := [path for path, mode, _ in entries if mode in (listing.LINK, listing.SPECIAL)]:
+            raise InputError(f"{home / odd[0]} is not a plain file. Replace it with one.")
+        files = {path: File(listing.read_file(str(home), path), mode) for path, mode, _ in entries}
+        for needed in ("instruction.md", "tests/test.sh"):
+            if not files.get(needed, File(b"")).data.strip():
+                raise InputError(f"{home / needed} is missing or empty. A Harbor task needs it.")
+        if feature := HarborTask(str(home), files).unsupported():
+            say(f"Left out {home.name}: it needs {feature}, which regraft does not provide.")
+            continue
+        instruction = decode(
+            home / "instruction.md", read_bytes(home / "instruction.md"), None, say
+        )
+        tasks.append(Task(home.name, instruction.strip(), TARGET, hidden=to_tar(files)))
+    if not tasks:
+        raise InputError(f"None of the tasks in {folder} can run here.")
+    return tasks
+
+
+def _task_folders(folder: Path) -> list[Path]:
+    for depth in ("", "*/", "*/*/"):
+        if found := {
+            p.parent for name in ("task.toml", "instruction.md") for p in folder.glob(depth + name)
+        }:
+            return sorted(found)
+    return []
+
+
+def _copied(context: Tree, source: str, destination: str, workdir: str) -> Tree:
+    origin, place = PurePosixPath(source), PurePosixPath(workdir, destination)
+    if str(origin) in context:
+        into_folder = destination.endswith(("/", ".")) or str(place) == workdir
+        return {str(place / origin.name if into_folder else place)[1:]: context[str(origin)]}
+    below = [path for path in map(PurePosixPath, context) if path.is_relative_to(origin)]
+    return {str(place / path.relative_to(origin))[1:]: context[str(path)] for path in below}
+
+
+def _with_sizes_in_mb(values: dict[str, Any]) -> dict[str, Any]:
+    """Older tasks say `memory = "2G"`."""
+    machine = values.get("environment")
+    for name in ("memory", "storage") if isinstance(machine, dict) else ():
+        if size := re.fullmatch(
+            r"(\d+(?:\.\d+)?)\s*([KMG])B?", str(values["environment"].get(name)).upper()
+        ):
+            values["environment"].setdefault(f"{name}_mb", int(float(size[1]) * MB_IN[size[2]]))
+    return values

@@ -1,0 +1,2 @@
+#!/bin/bash
+tr A-Z a-z < emails.txt | sort -u > unique.txt

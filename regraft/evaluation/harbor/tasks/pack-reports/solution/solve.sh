@@ -1,0 +1,2 @@
+#!/bin/bash
+cd reports && tar -cf ../reports.tar *.csv

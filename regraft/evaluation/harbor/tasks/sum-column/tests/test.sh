@@ -1,0 +1,5 @@
+#!/bin/bash
+passed() {
+  [ "$(cat total.txt)" = 480 ]
+}
+if passed 2>/dev/null; then echo 1; else echo 0; fi > /logs/verifier/reward.txt
