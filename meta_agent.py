@@ -8,14 +8,13 @@ from string import Template
 
 from agent import domain, results
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
-from agent.llm import CONTEXT_TOKENS, DEFAULT_MODEL, MAX_TOOL_CALLS, Message
+from agent.llm import CONTEXT_TOKENS, DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL, Message
 from agent.llm_withtools import chat_with_agent
 from agent.snapshot import snapshot
 from agent.tools import clip, load_tools
 
 PROMPTS = Path(__file__).parent / "agent" / "prompts"
 BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
-SMALL_MODEL = CONTEXT_TOKENS <= 8192
 
 
 class MetaAgent(AgentSystem):

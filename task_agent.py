@@ -6,7 +6,7 @@ from typing import Any
 
 from agent import config, domain
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
-from agent.llm import DEFAULT_MODEL, MAX_TOOL_CALLS, Message
+from agent.llm import DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL, Message
 from agent.llm_withtools import chat_with_agent
 from agent.memory import MEMORIES
 from agent.planners import PLANNERS
@@ -26,7 +26,7 @@ class TaskAgent(AgentSystem):
         """`inputs` has the task's text as "input". Returns the prediction and the history."""
         settings = self.config
         memory = MEMORIES[settings.memory]()
-        system = f"{settings.system_prompt}\n\n{domain.goal(inputs.get('domain'))}".strip()
+        system = f"{settings.instructions()}\n\n{domain.goal(inputs.get('domain'))}".strip()
         history: list[Message] = [{"role": "system", "content": system}] if system else []
         for example in settings.few_shot_examples + memory.recall(inputs, settings.memory_size):
             history.append({"role": "user", "content": str(example["input"])})
@@ -50,8 +50,11 @@ class TaskAgent(AgentSystem):
             max_tool_calls=limit,
             temperature=self.config.temperature,
         )
-        history = ask(message, msg_history=history)
+        if tools and SMALL_MODEL and not IN_TASK_ENVIRONMENT:  # It would guess, left to choose.
+            history = ask(message, msg_history=history, tool_choice="required", max_tool_calls=1)
+        else:
+            history = ask(message, msg_history=history)
         if history[-1]["role"] == "tool":
-            last_call = "You have no tool calls left. Give your answer."
+            last_call = "Now give your answer, with no more tool calls."
             history = ask(last_call, msg_history=history, tool_choice="none", max_tool_calls=0)
         return history

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -20,6 +21,21 @@ class Config:
     max_steps: int = 10  # tool calls for react, steps of the plan for plan_execute
     memory: str = "scratchpad"
     memory_size: int = 3  # rows that retrieval_tfidf recalls
+    # The rest is for specialists, which `regraft agent` makes.
+    name: str = ""
+    version: int = 1
+    description: str = ""
+    role_definition: str = ""
+    capabilities: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    safety_rules: list[str] = field(default_factory=list)
+    feedback_summary: dict[str, Any] = field(default_factory=dict)
+    multi_round_state: dict[str, Any] = field(default_factory=dict)
+    token_tracking: dict[str, Any] = field(default_factory=dict)
+
+    def instructions(self) -> str:
+        rules = "\n".join(f"- {rule}" for rule in self.constraints + self.safety_rules)
+        return "\n\n".join(filter(None, [self.role_definition, self.system_prompt, rules]))
 
     def __post_init__(self) -> None:
         if not isinstance(self.system_prompt, str):
@@ -42,5 +58,8 @@ def load(path: Path = FILE) -> Config:
 
 
 def save(config: Config, path: Path) -> None:
-    text = yaml.safe_dump(asdict(config), sort_keys=False, allow_unicode=True, width=100)
+    """Leaves out the settings that are at their default and were not in the file before."""
+    defaults, before = asdict(Config()), path.read_text(encoding="utf-8") if path.exists() else ""
+    values = {k: v for k, v in asdict(config).items() if v != defaults[k] or f"{k}:" in before}
+    text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=100)
     path.write_text(text, encoding="utf-8")

@@ -12,6 +12,7 @@ OPENAI_MODEL = "openai/gpt-4o"
 IN_SANDBOX = "REGRAFT_MODEL" in os.environ
 DEFAULT_MODEL = os.environ.get("REGRAFT_MODEL", OPENAI_MODEL)
 CONTEXT_TOKENS = int(os.environ.get("REGRAFT_CONTEXT_TOKENS", "128000"))
+SMALL_MODEL = CONTEXT_TOKENS <= 8192
 MAX_TOOL_CALLS = int(os.environ.get("REGRAFT_MAX_TOOL_CALLS", "40"))
 
 Message = dict[str, Any]

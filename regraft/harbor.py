@@ -54,7 +54,7 @@ class EvolvedAgent(BaseAgent):  # type: ignore[misc]
             "environment": await snapshot(run_there, None),
         }
         shell = shell_handler(run_there, self.settings.task_tool_calls)
-        with passing_lab(self.settings, TaskSet(), "task", self.logs_dir, Progress()) as lab:
+        with passing_lab(self.settings, TaskSet(), ("task",), self.logs_dir, Progress()) as lab:
             try:
                 async with lab.rooms() as rooms:
                     exam = Exam(rooms, 0, self.tree, "test")

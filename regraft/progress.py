@@ -23,5 +23,10 @@ class Progress:
     def totals(self, spent: Usage, seconds_left: float | None, waiting_because: str | None) -> None:
         """Called about once a second."""
 
-    async def approve(self, generation: int, patch: str) -> bool:
-        raise Stopped("This run waits for approval of each patch, and nobody is there to ask.")
+    async def ask(self, question: str) -> str:
+        raise Stopped("A question needs your answer, and there is nobody to ask.")
+
+    async def confirm(self, question: str) -> bool:
+        while True:
+            if (answer := (await self.ask(f"{question} [y/n]")).lower()) in ("y", "yes", "n", "no"):
+                return answer.startswith("y")

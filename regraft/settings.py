@@ -88,6 +88,8 @@ class Settings(Strict):
 
     generations: Whole | None = None
     repo: str | None = None
+    agent: str | None = None
+    agents_dir: str = "agents"
     out: str | None = None
     label: str | None = None
     seed: Whole = 0

@@ -11,7 +11,7 @@ PATH = click.Path(path_type=Path)
 SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
 
 
-def _all(*options: Decorator) -> Decorator:
+def all_of(*options: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -41,10 +41,13 @@ ray = click.option(
     "--ray", metavar="ADDRESS", help="Put sandboxes on a Ray cluster: HOST:PORT, auto or local."
 )
 task_tool_calls = _count("--task-tool-calls", "The most tool calls for one task. Default: 40.")
+agents_dir = click.option(
+    "--agents-dir", metavar="DIR", help="Where specialists live. Default: agents."
+)
 parallel_tasks = _count("--parallel-tasks", "Tasks at once. Default: 8.")
 task_timeout = click.option("--task-timeout", metavar="S", help="Time for one task. Default: 300.")
 
-tasks = _all(
+tasks = all_of(
     click.option(
         "--domain",
         multiple=True,
@@ -78,7 +81,7 @@ tasks = _all(
     ),
     _count("--split-seed", "Fixes the splits. Default: 0."),
 )
-editing = _all(
+editing = all_of(
     _count("--max-tool-calls", "For one edit. Default: 40."),
     click.option("--meta-timeout", metavar="S", help="Time for one edit. Default: 3600."),
     click.option(
@@ -87,18 +90,18 @@ editing = _all(
         help="Give the meta agent its first sentence and nothing more.",
     ),
 )
-spending = _all(
+spending = all_of(
     click.option("--budget", type=float, metavar="USD", help="The most to spend in all."),
     _count("--token-budget", "The most tokens to use in all."),
 )
-totals = _all(
+totals = all_of(
     _count("--generations", "Children in all. Default: 10, or 3 with a local meta model."),
     spending,
     click.option(
         "--time-budget", metavar="T", help="The most time to run in all, such as 45m or 8h."
     ),
 )
-search = _all(
+search = all_of(
     click.option(
         "--select",
         metavar="POLICY",

@@ -20,6 +20,12 @@ SHOWN_LINES = 24  # of the winner's patch
     metavar="DIR",
     help="The agent to start from. Default: this folder if it is one, else the seed.",
 )
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="Start from this specialist, on its own cases unless --domain is given.",
+)
+@options.agents_dir
 @options.config
 @options.model
 @click.option("--meta-model", metavar="M", help="For the meta agent only.")
@@ -38,12 +44,13 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
     from regraft.cli.terminal import terminal_progress
     from regraft.loop.start import start_run
     from regraft.settings import load_settings
+    from regraft.studio.evolving import for_a_run
 
-    settings = load_settings(config, flags)
+    settings, overlay = for_a_run(load_settings(config, flags))
     with terminal_progress() as progress:
         if settings.dry_run:
             return _show_estimate(settings, progress, as_json)
-        path = start_run(settings, progress)
+        path = start_run(settings, progress, overlay)
     _show_result(path, as_json)
 
 

@@ -53,7 +53,7 @@ class _Terminal(Progress):
 
     def tasks(self, generation: int, done: int, total: int, score: float) -> None:
         self.counts[generation] = (done, total, score)
-        if not self.footer:  # No run is there to call `totals`.
+        if self.stages and not self.footer:  # No run is there to call `totals`.
             self._draw()
 
     def leave(self, generation: int) -> None:
@@ -75,17 +75,14 @@ class _Terminal(Progress):
         self.footer = " · ".join(parts + [one_line(waiting_because or "")] * bool(waiting_because))
         self._draw()
 
-    async def approve(self, generation: int, patch: str) -> bool:
+    async def ask(self, question: str) -> str:
         self.asking = True
         self.live.stop()
-        self.say(f"\n{patch}")
         try:
-            while True:
-                self.console.print(f"Evaluate generation {generation}? [y/n] ", end="")
-                if not (answer := await _read_line()):
-                    raise Stopped("There is no input to approve the patch with.")
-                if (word := answer.strip().lower()) in ("y", "yes", "n", "no"):
-                    return word.startswith("y")
+            self.console.print(f"{printable(question)} ", end="", soft_wrap=True)
+            if not (answer := await _read_line()):
+                raise Stopped("A question needs your answer, and the input has ended.")
+            return answer.strip()
         finally:
             self.asking = False
 
@@ -111,11 +108,12 @@ class _Terminal(Progress):
 
 async def _read_line() -> str:
     """On a daemon thread, so that Ctrl-C need not wait for Enter."""
-    loop = asyncio.get_running_loop()
+    loop, stdin = asyncio.get_running_loop(), sys.stdin.buffer
     line: asyncio.Queue[str] = asyncio.Queue()
 
     def read() -> None:
-        text = sys.stdin.buffer.raw.readline().decode(errors="replace")  # type: ignore[union-attr]
+        # A buffered read would hold a lock that the interpreter needs in order to exit.
+        text = getattr(stdin, "raw", stdin).readline().decode(errors="replace")
         loop.call_soon_threadsafe(line.put_nowait, text)
 
     threading.Thread(target=read, daemon=True).start()

@@ -11,8 +11,9 @@ from typing import Any
 from regraft.errors import InputError, Outage
 from regraft.gateway.budget import Amount, Budget
 from regraft.gateway.failures import Failure
-from regraft.gateway.models import KEY_NAMES, Model
-from regraft.gateway.provider import LOCAL_SLOTS, Completion, Provider
+from regraft.gateway.local.server import LocalServer
+from regraft.gateway.models import KEY_NAMES, LOCAL, Model
+from regraft.gateway.provider import Completion, Provider
 from regraft.gateway.record import Call, Record, Reply
 from regraft.gateway.request import Refusal
 from regraft.gateway.throttle import Throttle
@@ -69,6 +70,7 @@ class Gateway:
         self._underestimate = 0  # the most by which a prompt has exceeded its worst case
 
     def connect(self, say: Callable[[str], None]) -> None:
+        servers: dict[tuple[str, int], LocalServer] = {}
         for role, model in self.models.items():
             if self.settings.budget and model.price is None:
                 raise InputError(
@@ -76,10 +78,13 @@ class Gateway:
                     "--token-budget, or give dollars per million tokens in the --config file:\n"
                     f"  prices: {{{model.name}: {{input: 3.0, output: 15.0}}}}"
                 )
-            self._throttles.setdefault(
-                model.name, Throttle(LOCAL_SLOTS if model.is_local else 4096)
-            )
-            self._providers[role] = Provider(model, self.settings.call_timeout, say)
+            server, place = None, (model.name, model.context)
+            if model.is_local:
+                server = servers[place] = servers.get(place) or LocalServer(
+                    model.name.removeprefix(LOCAL), model.context, say
+                )
+            self._throttles.setdefault(model.name, Throttle(server.slots if server else 4096))
+            self._providers[role] = Provider(model, self.settings.call_timeout, server)
 
     async def close(self, grace: float = 0) -> None:
         """Calls in flight are paid for already, so they get `grace` seconds to be recorded."""

@@ -2,16 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from regraft.gateway import constrained
 from regraft.gateway.failures import Failure, classify, secrets
 from regraft.gateway.local.server import LocalServer
-from regraft.gateway.models import LOCAL, Model, load_litellm
+from regraft.gateway.models import Model, load_litellm
 from regraft.gateway.request import allowed_reply
 
-LOCAL_SLOTS = 4
 BYTES_PER_TOKEN = 3  # on the low side, for where a count has to be guessed
 
 
@@ -24,12 +22,8 @@ class Completion(NamedTuple):
 
 
 class Provider:
-    def __init__(self, model: Model, timeout: float, say: Callable[[str], None]) -> None:
-        self.model, self.timeout = model, timeout
-        self.server: LocalServer | None = None
-        if model.is_local:
-            name = model.name.removeprefix(LOCAL)
-            self.server = LocalServer(name, model.context, LOCAL_SLOTS, say)
+    def __init__(self, model: Model, timeout: float, server: LocalServer | None) -> None:
+        self.model, self.timeout, self.server = model, timeout, server
         self.constrains = (
             model.is_local if model.role.constrain_tools is None else model.role.constrain_tools
         )

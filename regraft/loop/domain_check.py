@@ -29,7 +29,7 @@ def check_domains(settings: Settings, progress: Progress) -> Iterator[Checked]:
     rows = list(
         {(r.domain, r.id, r.input): r for split in SPLITS for r in tasks.rows[split]}.values()
     )
-    with equipment.passing_lab(settings, tasks, None, Path("outputs"), progress) as lab:
+    with equipment.passing_lab(settings, tasks, (), Path("outputs"), progress) as lab:
 
         async def grade_all() -> list[Grade | None]:
             async with lab.rooms() as rooms:

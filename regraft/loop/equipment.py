@@ -117,15 +117,15 @@ def open_lab(
 
 @contextmanager
 def passing_lab(
-    settings: Settings, tasks: TaskSet, role: str | None, home: Path, progress: Progress
+    settings: Settings, tasks: TaskSet, roles: tuple[str, ...], home: Path, progress: Progress
 ) -> Iterator[Lab]:
-    """A lab whose record is not kept. With no `role`, it has no model."""
+    """A lab whose record is not kept. With no `roles`, it has no model."""
     settings = with_models_chosen(settings)
     sandbox = OnDemand(lambda: find_sandbox(settings, progress))
-    names = model_names(settings, tasks.specs, (role,)) if role else {}
-    if role:
+    names = model_names(settings, tasks.specs, roles) if roles else {}
+    if roles:
         sandbox.prepare(progress.say)
-        progress.say(f"Model: {names[role]}")
+        progress.say(f"Model: {', '.join(dict.fromkeys(names.values()))}")
     with closing((store := Store.create(":memory:")).db):
         store_tasks(store, tasks)
         lab = open_lab(settings, store, load_models(settings, names), sandbox, progress, home)

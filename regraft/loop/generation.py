@@ -132,7 +132,8 @@ class Breeder:
             return child
         patch = self.views.patch(child).decode(errors="replace")
         async with self._asking:
-            if not await self.progress.approve(child.id, patch):
+            self.progress.say(f"\n{patch}")
+            if not await self.progress.confirm(f"Evaluate generation {child.id}?"):
                 return replace(child, status="rejected", reason="you said no")
         return await self._save(replace(child, facts={"approved": True}))
 

@@ -52,7 +52,7 @@ def edit_once(
     results = _results_in(evals, progress)
     for output in outputs:
         output.parent.mkdir(parents=True, exist_ok=True)
-    with equipment.passing_lab(settings, TaskSet(), "meta", patch_file.parent, progress) as lab:
+    with equipment.passing_lab(settings, TaskSet(), ("meta",), patch_file.parent, progress) as lab:
         progress.stage(1, "edit")
         assignment = Assignment(1, tree, Rules(tree), results, iterations_left, borrowed)
         try:
@@ -103,7 +103,7 @@ def evaluate_once(
     tasks = load_tasks(settings, progress.say)
     tree = _patched(equipment.starting_tree(settings, tasks, progress), patches)
     outdir.mkdir(parents=True, exist_ok=True)
-    with equipment.passing_lab(settings, tasks, "task", outdir, progress) as lab:
+    with equipment.passing_lab(settings, tasks, ("task",), outdir, progress) as lab:
 
         async def measure() -> list[Result]:
             progress.stage(0, split)

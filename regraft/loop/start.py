@@ -66,11 +66,13 @@ def describe_plan(plan: Plan) -> list[str]:
     ]
 
 
-def start_run(settings: Settings, progress: Progress) -> Path:
+def start_run(settings: Settings, progress: Progress, overlay: Tree | None = None) -> Path:
+    """`overlay` replaces files of generation 0."""
     began = time.monotonic()
     path = Path(settings.out).expanduser() if settings.out else _new_folder_name()
     check_free(path)
     plan = plan_run(settings, progress)
+    plan.tree |= overlay or {}
     for name in equipment.model_names(plan.settings, plan.tasks.specs, ROLES).values():
         require_key(name)
     sandbox = equipment.find_sandbox(plan.settings, progress)

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from regraft.errors import InputError
 from regraft.gateway.local.weights import find_weights
 
+SMALL_BYTES = 600 * 10**6
+
 
 def require_llama_cpp() -> None:
     if not importlib.util.find_spec("xllamacpp"):
@@ -23,9 +25,11 @@ def require_llama_cpp() -> None:
 
 
 class LocalServer:
-    def __init__(self, name: str, context: int, slots: int, say: Callable[[str], None]) -> None:
+    def __init__(self, name: str, context: int, say: Callable[[str], None]) -> None:
         self.weights = find_weights(name, say)
-        self.context, self.slots = context, slots
+        self.context = context
+        # Each slot takes memory for a whole context, which only a small model can spare.
+        self.slots = 4 if self.weights.stat().st_size < SMALL_BYTES else 1
         self.key = secrets.token_hex(16)
         self.address = ""
         self._process: subprocess.Popen[str] | None = None

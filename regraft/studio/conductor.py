@@ -1,0 +1,175 @@
+"""`regraft agent ask`: recall, classify, route, run the parts, merge, and store."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, create_model
+
+from regraft.errors import InputError, RegraftError, Stopped
+from regraft.evaluation.data.text import read_bytes
+from regraft.studio import coded, tags
+from regraft.studio.coded import BaseSpecialist, Context
+from regraft.studio.library import GENERATOR, Library
+from regraft.studio.routing import Bid, Thread, Turn, Weights, bids
+from regraft.studio.specialist import Specialist, as_tags
+from regraft.studio.workbench import PROMPTS, Workbench
+from regraft.together import together
+from regraft.tree import File, Tree
+
+MOST_PARTS = 8
+SHOWN_OF_FILE, SHOWN_OF_TABLE, SHOWN_OF_TURN = 12_000, 300, 600  # characters
+DEFAULT_THREAD = "default"
+
+Roster = dict[str, Specialist | BaseSpecialist]
+
+
+@dataclass
+class Part:
+    request: str
+    tags: list[str] = field(default_factory=list)
+    after: list[int] = field(default_factory=list)  # earlier parts, from 0
+    bids: list[Bid] = field(default_factory=list)
+    specialist: str | None = None
+    tool_calls: list[str] = field(default_factory=list)
+    answer: str | None = None
+    failure: str | None = None
+
+
+def roster(library: Library, say: Callable[[str], None]) -> Roster:
+    """Who can be asked. Among equals the first wins: the user's own, then code, then ours."""
+    configs = [each for each in library.all(say) if each.name != GENERATOR]
+    own: list[Specialist | BaseSpecialist] = [each for each in configs if library.is_own(each.name)]
+    everyone: Roster = {}
+    for each in [*own, *coded.installed(say), *configs]:
+        everyone.setdefault(each.name, each)
+    return everyone
+
+
+def handed_files(paths: Sequence[Path]) -> Tree:
+    files = {f"files/{path.name}": File(read_bytes(path)) for path in paths}
+    if len(files) < len(paths):
+        raise InputError("Two of the files have the same name. Rename one.")
+    return files
+
+
+class Conductor:
+    def __init__(self, bench: Workbench, files: Tree, thread: str | None) -> None:
+        self.bench, self.library, self.files = bench, bench.library, files
+        self.roster = roster(self.library, bench.progress.say)
+        self.weights = Weights.of(self.library.folder)
+        self.thread, self.continuing = (
+            Thread(self.library.folder, thread or DEFAULT_THREAD),
+            bool(thread),
+        )
+
+    async def ask(self, request: str, chosen: str | None) -> tuple[str, list[Part]]:
+        turns = self.thread.recall(request, self.continuing)
+        recalled = "\n".join(
+            f"Earlier request: {t.request[:SHOWN_OF_TURN]}\nIts answer: {t.answer[:SHOWN_OF_TURN]}"
+            for t in turns
+        )
+        parts = (
+            [Part(request, specialist=chosen)] if chosen else await self.route(request, recalled)
+        )
+        done = [asyncio.Event() for _ in parts]
+
+        async def work(number: int) -> None:
+            for earlier in parts[number].after:
+                await done[earlier].wait()
+            await self._run(parts[number], [parts[n] for n in parts[number].after], recalled)
+            done[number].set()
+
+        await together(map(work, range(len(parts))))
+        answered = [part for part in parts if part.answer is not None]
+        answer = "\n\n".join(
+            f"{part.request}\n{part.answer}" if len(parts) > 1 else str(part.answer)
+            for part in answered
+        )
+        if len(answered) > 1:
+            answer = (
+                await self.bench.chat(
+                    PROMPTS["merge"], f"Request: {request}\n\n{answer}", temperature=0
+                )
+                or answer
+            )
+        if answered:
+            with self.library.repository.locked():
+                self.thread.add(
+                    Turn(
+                        request=request,
+                        answer=answer,
+                        specialists=[str(p.specialist) for p in answered],
+                    )
+                )
+        return answer, parts
+
+    async def route(self, request: str, recalled: str = "") -> list[Part]:
+        able: dict[str, Sequence[str]] = {
+            name: as_tags(list(each.capabilities)) for name, each in self.roster.items()
+        }
+        known = as_tags([tag for own in able.values() for tag in own])
+        handed = f"\nFiles: {', '.join(self.files)}" * bool(self.files)
+        text = f"{recalled}\nRequest: {request[:SHOWN_OF_FILE]}{handed}".strip()
+        plan: Any = await self.bench.ask(
+            _plan_form(known), "classify", text, tags=tags.explained(known)
+        )
+        parts = []
+        for number, planned in enumerate(plan.parts[:MOST_PARTS]):
+            after = sorted({n - 1 for n in planned.after if 1 <= n <= number})
+            part = Part(planned.request if len(plan.parts) > 1 else request, planned.tags, after)
+            part.bids = bids(part.tags, able, self.thread.turns, self.library.rating, self.weights)
+            part.specialist = part.bids[0].name if part.bids else None
+            parts.append(part)
+        return parts
+
+    async def _run(self, part: Part, needed: list[Part], recalled: str) -> None:
+        if not part.specialist:
+            part.failure = "no specialist fits it"
+        elif any(other.answer is None for other in needed):
+            part.failure = "it needs the result of a part that failed"
+        else:
+            results = [f"Result of {other.request!r}: {other.answer}" for other in needed]
+            try:
+                part.answer = await self._execute(part, "\n".join([recalled, *results]).strip())
+            except (Stopped, InputError):
+                raise
+            except Exception as error:  # A specialist in code may raise anything.
+                part.failure = (
+                    str(error) if isinstance(error, RegraftError | ValueError) else repr(error)
+                )
+
+    async def _execute(self, part: Part, earlier: str) -> str:
+        specialist = self.roster[str(part.specialist)]
+        if isinstance(specialist, BaseSpecialist):
+
+            async def use_tool(tool: str, argument: str) -> str:
+                part.tool_calls.append(f"{tool} {argument}")
+                return await self.bench.use_tool(tool, argument, self.files)
+
+            contents = {path: file.data for path, file in self.files.items()}
+            context = Context(contents, earlier, partial(self.bench.chat, temperature=0), use_tool)
+            return str(await specialist.execute(part.request, context))
+        shown = [_introduce(path, file) for path, file in self.files.items()]
+        text = "\n\n".join(filter(None, [earlier, *shown, part.request]))
+        answer, part.tool_calls = await self.bench.answer(specialist, text, self.files)
+        return answer
+
+
+def _plan_form(known: list[str]) -> type[BaseModel]:
+    tag: Any = Literal[(*known, "other")]
+    part: Any = create_model(
+        "Part", tags=(list[tag], Field(min_length=1)), request=(str, ...), after=(list[int], ...)
+    )
+    return create_model("Plan", parts=(list[part], Field(min_length=1)))
+
+
+def _introduce(path: str, file: File) -> str:
+    limit = SHOWN_OF_TABLE if path.lower().endswith((".csv", ".tsv")) else SHOWN_OF_FILE
+    if b"\0" in file.data[:limit]:
+        return f"There is a file at the path {path}."
+    whole = "holds" if len(file.data) <= limit else f"has {len(file.data):,} bytes, and begins"
+    return f"The file at the path {path} {whole}:\n{file.data[:limit].decode(errors='replace')}"

@@ -1,0 +1,101 @@
+"""Have a model write a specialist's wording, and the checks to try it on."""
+
+import math
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from regraft.errors import RegraftError
+from regraft.studio.library import GENERATOR, as_lines
+from regraft.studio.specialist import Check, Specialist, to_yaml
+from regraft.studio.workbench import Workbench
+from regraft.together import together
+
+FEWEST_CHECKS = 4
+MOST_AT_ONCE = 3  # checks from one call
+
+
+class _Example(BaseModel):
+    input: str
+    output: str
+
+
+class Wording(BaseModel):
+    role_definition: str
+    system_prompt: str = Field(min_length=1)
+    # Asked for, not required: distilling may leave fewer.
+    few_shot_examples: list[_Example] = Field(json_schema_extra={"minItems": 2})
+
+
+class _Case(BaseModel):
+    request: str = Field(min_length=1)
+    must_contain: str = Field(min_length=1)
+
+
+class _Cases(BaseModel):
+    cases: list[_Case] = Field(min_length=1)
+
+
+def wording_of(specialist: Specialist) -> str:
+    return to_yaml(specialist.model_dump(include={"description", *Wording.model_fields})).decode()
+
+
+async def reword(
+    bench: Workbench,
+    specialist: Specialist,
+    prompt: str,
+    text: str,
+    most_examples: int = 3,
+    **fields: Any,
+) -> Specialist:
+    """Only the wording changes, so capabilities, constraints and safety rules all stay."""
+    persona = bench.library.get(GENERATOR).instructions
+    wording = await bench.ask(Wording, prompt, text, persona, **fields)
+    del wording.few_shot_examples[most_examples:]
+    return specialist.with_(**wording.model_dump())
+
+
+async def revise(bench: Workbench, specialist: Specialist, changes: list[str]) -> Specialist:
+    text = f"{wording_of(specialist)}\nChanges:\n" + "\n".join(changes)
+    return await reword(
+        bench, specialist, "revise", text, max(3, len(specialist.few_shot_examples) + 1)
+    )
+
+
+async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) -> list[Check]:
+    """Different ones, spread over all its capabilities."""
+    each = math.ceil(at_least / len(specialist.capabilities))
+
+    async def for_one(capability: str) -> list[Check]:
+        found: dict[str, Check] = {}
+        for _ in range(2 * each + 2):
+            used = "".join(f"\nNot again: {text[:80]}" for text in list(found)[-12:])
+            text = (
+                f"The agent: {specialist.description}\n" + "\n".join(specialist.constraints) + used
+            )
+            count = min(each - len(found), MOST_AT_ONCE)
+            written = await bench.ask(
+                _Cases, "checks", text, count=count, capability=capability, temperature=0.8
+            )
+            found |= {
+                c.request: Check(input=c.request, target=c.must_contain, capability=capability)
+                for c in written.cases
+            }
+            if len(found) >= each:
+                return list(found.values())[:each]
+        raise RegraftError(
+            f"The model keeps repeating its requests for {capability}. Try a stronger --model."
+        )
+
+    return [check for own in await together(map(for_one, specialist.capabilities)) for check in own]
+
+
+async def checks_for(bench: Workbench, specialist: Specialist) -> list[Check]:
+    """Its stored checks. They are written on first need, and then stay, so that scores compare."""
+    if not (checks := bench.library.checks(specialist.name)):
+        bench.progress.say(f"Writing checks for {specialist.name}")
+        checks = await write_checks(bench, specialist, FEWEST_CHECKS)
+        bench.library.record(
+            specialist.name, "add checks", files={"checks.jsonl": as_lines(checks)}
+        )
+    return checks

@@ -1,0 +1,208 @@
+"""Two ways to propose a specialist's next version, critique and distillation, and one review."""
+
+import difflib
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from regraft.studio import consensus
+from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
+from regraft.studio.drafting import checks_for, revise, reword, wording_of
+from regraft.studio.library import GENERATOR, Feedback
+from regraft.studio.specialist import DISTILL_ABOVE, TOKEN_TARGET, Specialist, slug
+from regraft.studio.workbench import ATTEMPTS, Scores, Workbench
+from regraft.together import together
+
+ABLE_FROM = 0.5  # the score on a capability's checks at which an agent has it
+DISTILLED_EXAMPLES = 2
+
+
+class _Point(BaseModel):
+    topic: Topic
+    action: Action
+    suggestion: str
+    safety_veto: bool
+
+
+class _Critique(BaseModel):
+    points: list[_Point]
+
+
+class _Stance(BaseModel):
+    action: Action
+    suggestion: str
+
+
+class _Losses(BaseModel):
+    lost_capabilities: list[str]
+
+
+async def critique(bench: Workbench, name: str, wish: str | None, unattended: bool) -> bool:
+    """One round. `wish` is the user's own point. Returns whether a new version came of it."""
+    library, say = bench.library, bench.progress.say
+    agent = library.get(name)
+    checks = await checks_for(bench, agent)
+    before = await bench.score(agent, checks)
+    panel = consensus.choose_panel(
+        agent, [c for c in library.all(say) if c.name != GENERATOR], library.rating
+    )
+    say(
+        f"Critics: {', '.join(f'{s.critic.name} ({s.standing}, counts {s.weight})' for s in panel)}"
+    )
+    points = await _deliberated(bench, panel, await _points(bench, panel, agent, before, wish))
+    notes = [
+        Feedback(
+            source="critic",
+            version=agent.version,
+            comment=f"{p.voice}: {p.action} ({p.topic}): {p.suggestion}",
+        )
+        for p in points
+    ]
+    library.record(name, "critiques", notes)
+    decisions = consensus.decide(points)
+    for decision in decisions:
+        say(
+            f"  {decision.fate:<10}{', '.join(p.voice for p in decision.points)}: "
+            f"{str(decision)[:160]}"
+        )
+    agreed, single, kept = (
+        [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
+    )
+    new = await revise(bench, agent, agreed + kept) if agreed else agent
+    after = await bench.score(new, checks)
+    if single:  # One voice is not enough: its change has to raise the score.
+        bolder = await revise(bench, new, single + kept)
+        if (tried := await bench.score(bolder, checks)).mean > after.mean:
+            new, after = bolder, tried
+        else:
+            say(
+                f"The single voices' changes scored {tried.mean:.2f}, "
+                f"beside {after.mean:.2f} without. Left out."
+            )
+    state = {
+        "rounds": len([v for v in library.versions(name) if v.change == "critique"]) + 1,
+        "last_changes": agreed + single * (new is not agent),
+    }
+    applied = await review(
+        bench, agent, new.with_(multi_round_state=state), "critique", (before, after), unattended
+    )
+    await distill_if_long(bench, name, unattended)
+    return applied
+
+
+async def distill(bench: Workbench, name: str, unattended: bool) -> bool:
+    agent, say = bench.library.get(name), bench.progress.say
+    words = min(agent.tokens, TOKEN_TARGET) * 2 // 3
+    for _ in range(ATTEMPTS):
+        short = await reword(
+            bench, agent, "distill", wording_of(agent), DISTILLED_EXAMPLES, words=words
+        )
+        if short.tokens <= min(TOKEN_TARGET, agent.tokens):
+            break
+        words //= 2
+    else:
+        say(
+            "Not applied: the model did not get it below "
+            f"{min(TOKEN_TARGET, agent.tokens):,} tokens."
+        )
+        return False
+    both = (
+        "Capabilities: "
+        f"{', '.join(agent.capabilities)}\n\nLong:\n{wording_of(agent)}\nShort:\n{wording_of(short)}"
+    )
+    verdict = await bench.ask(_Losses, "verify", both, bench.library.get(ALWAYS_SITS).instructions)
+    if lost := [tag for tag in agent.capabilities if tag in map(slug, verdict.lost_capabilities)]:
+        say(f"Not applied: {ALWAYS_SITS} finds that the short version loses {', '.join(lost)}.")
+        return False
+    checks = await checks_for(bench, agent)
+    scores = await bench.score(agent, checks), await bench.score(short, checks)
+    return await review(bench, agent, short, "distill", scores, unattended)
+
+
+async def distill_if_long(bench: Workbench, name: str, unattended: bool) -> None:
+    if (tokens := bench.library.get(name).tokens) > DISTILL_ABOVE:
+        bench.progress.say(
+            f"{name} has {tokens:,} tokens, which is over {DISTILL_ABOVE:,}. Distilling it."
+        )
+        await distill(bench, name, unattended)
+
+
+async def review(
+    bench: Workbench,
+    old: Specialist,
+    new: Specialist,
+    change: str,
+    scores: tuple[Scores, Scores],
+    unattended: bool,
+) -> bool:
+    """Show a proposal, and apply it if it loses no capability and is approved."""
+    (before, after), say = scores, bench.progress.say
+    if new.behaviour() == old.behaviour():
+        say(f"No change to propose. {old.name} scores {before.mean:.2f} on its checks.")
+        return False
+    sides = [config.behaviour().splitlines(keepends=True) for config in (old, new)]
+    say("".join(difflib.unified_diff(sides[0], sides[1], f"{old.name} v{old.version}", "proposed")))
+    say(
+        f"Score on {len(before.checks)} model-written checks: "
+        f"{before.mean:.2f} → {after.mean:.2f}. Tokens: {old.tokens:,} → {new.tokens:,}."
+    )
+    if lost := lost_capabilities(old, new, before, after):
+        say(f"Not applied: it loses {', '.join(lost)}.")
+        return False
+    # The generator shapes every other agent, so nobody changes it without looking.
+    if (not unattended or old.name == GENERATOR) and not await bench.progress.confirm("Apply it?"):
+        say("Not applied.")
+        return False
+    say(f"Applied: {old.name} is now v{bench.library.save(old, new, change, after.mean).version}.")
+    return True
+
+
+def lost_capabilities(old: Specialist, new: Specialist, before: Scores, after: Scores) -> list[str]:
+    return [
+        tag
+        for tag in old.capabilities
+        if tag not in new.capabilities or (after.of(tag) or 0) < ABLE_FROM <= (before.of(tag) or 0)
+    ]
+
+
+async def _points(
+    bench: Workbench, panel: list[Seat], agent: Specialist, scores: Scores, wish: str | None
+) -> list[Point]:
+    text = f"{wording_of(agent)}\nIts failures:\n{scores.failures() or 'none'}"
+    voices = [
+        (
+            s.critic.name,
+            "design" if s.standing == "design" else "domain",
+            s.weight,
+            s.critic.instructions,
+        )
+        for s in panel
+    ]
+    if wish:
+        voices.append(
+            ("you", "user", 1, f"You speak for the agent's user, and make only their point: {wish}")
+        )
+    critiques = await together(
+        bench.ask(_Critique, "critique", text, voice[-1]) for voice in voices
+    )
+    return [
+        Point(name, kind, weight, **point.model_dump())
+        for (name, kind, weight, _), own in zip(voices, critiques, strict=True)
+        for point in own.points[:3]
+    ]
+
+
+async def _deliberated(bench: Workbench, panel: list[Seat], points: list[Point]) -> list[Point]:
+    """Critics in a conflict hear each other once. A veto and the user's wish stand as they are."""
+    personas = {seat.critic.name: seat.critic.instructions for seat in panel}
+    disputes = {point: dispute for dispute in consensus.conflicts(points) for point in dispute}
+
+    async def reconsider(point: Point) -> Point:
+        if point not in disputes or point.safety_veto or point.voice not in personas:
+            return point
+        views = "\n".join(f"{p.voice}: {p.action}. {p.suggestion}" for p in disputes[point])
+        text = f"Topic: {point.topic}. You are {point.voice}.\n{views}"
+        stance = await bench.ask(_Stance, "deliberate", text, personas[point.voice])
+        return replace(point, action=stance.action, suggestion=stance.suggestion)
+
+    return await together(map(reconsider, points))

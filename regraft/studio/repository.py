@@ -1,0 +1,88 @@
+"""The git repository behind the agents folder. A change lands whole, or not at all.
+
+A commit is made first, and noted in a journal. Whoever opens the folder next finishes
+what a crash left undone.
+"""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from regraft.errors import InputError
+from regraft.files import staged, write_atomically
+from regraft.settings import read_yaml
+from regraft.tree import File, Tree, write_tree
+from regraft.workspace.checkout import Checkout
+
+FORMAT = 1
+MARKER = ".regraft-agents.yaml"
+GIT_DIR = {
+    "HEAD": File(b"ref: refs/heads/main\n"),
+    "config": File(b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n"),
+    "objects/info/packs": File(b""),
+    "refs/heads/.keep": File(b""),
+}
+FIRST_FILES = {
+    MARKER: File(b"format: %d\n" % FORMAT),
+    ".gitignore": File(b".threads/\n.partial-*\n"),
+}
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._journal = folder, folder / ".git" / "regraft-journal"
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file. Choose a folder with --agents-dir.")
+        if self._journal.exists():
+            with self.locked():
+                pass
+        found = read_yaml(folder / MARKER).get("format") if (folder / MARKER).exists() else FORMAT
+        if found != FORMAT:
+            raise InputError(
+                f"{folder} is in format {found}, and this regraft reads {FORMAT}. Upgrade it."
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if self._journal.exists():
+                (self.folder / ".git" / "index.lock").unlink(missing_ok=True)
+                self._finish()
+            yield
+        finally:
+            os.close(descriptor)
+
+    def commit(self, files: Tree, message: str) -> None:
+        """Only while `locked`."""
+        if not (self.folder / ".git").exists():
+            with staged(self.folder / ".git") as draft:
+                write_tree(GIT_DIR, draft)
+        checkout = Checkout(self.folder)
+        files = {p: f for p, f in FIRST_FILES.items() if not (self.folder / p).exists()} | files
+        try:
+            head = checkout.resolve("HEAD")
+        except InputError:  # the first commit
+            head = None
+        tree_id = checkout.objects.write((checkout.objects.read(head) if head else {}) | files)
+        now = {"GIT_AUTHOR_DATE": "", "GIT_COMMITTER_DATE": ""}
+        commit = checkout.objects.commit(tree_id, head, f"{message}\n", **now)
+        write_atomically(self._journal, json.dumps([commit, list(files)]).encode())
+        self._finish()
+
+    def _finish(self) -> None:
+        commit, paths = json.loads(self._journal.read_bytes())
+        checkout = Checkout(self.folder)
+        entries = checkout.objects.entries(commit)
+        for path, file in checkout.objects.read_entries({p: entries[p] for p in paths}).items():
+            write_atomically(self.folder / path, file.data)
+        head = (checkout.git_dir / "HEAD").read_text().strip()
+        branch = head.removeprefix("ref: ") if head.startswith("ref: refs/") else "HEAD"
+        write_atomically(checkout.git_dir / branch, f"{commit}\n".encode())
+        checkout.reset_index(commit, paths)
+        self._journal.unlink()

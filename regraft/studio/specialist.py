@@ -1,0 +1,91 @@
+"""A specialist is the task agent's config.yaml, checked."""
+
+import re
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import AfterValidator, Field
+
+from regraft.settings import Count, Strict, parse_yaml, validated
+
+NAME = r"^[a-z0-9][a-z0-9_-]{0,59}$"
+CHARS_PER_TOKEN = 4
+TOKEN_TARGET, DISTILL_ABOVE = 4000, 5000
+
+Tool = Literal["calc", "text_stats", "csv_profile", "bash", "editor"]
+Planner = Literal["react", "plan_execute"]
+Memory = Literal["scratchpad", "retrieval_tfidf"]
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+def as_tags(names: list[str]) -> list[str]:
+    """One spelling for each, so that specialists' tags can overlap."""
+    return list(dict.fromkeys(filter(None, map(slug, names))))
+
+
+class Example(Strict):
+    input: str
+    output: str
+
+
+class Check(Strict):
+    """A request, and what a good answer to it holds. A model wrote it."""
+
+    input: str
+    target: str
+    capability: str
+
+
+class Specialist(Strict):
+    name: str = Field(pattern=NAME)
+    version: Count = 1
+    description: str = Field(min_length=1)
+    role_definition: str = ""
+    system_prompt: str = Field(min_length=1)
+    temperature: float = Field(default=0.0, ge=0, le=2)
+    few_shot_examples: list[Example] = []
+    capabilities: Annotated[list[str], AfterValidator(as_tags), Field(min_length=1)]
+    constraints: list[str] = []
+    safety_rules: list[str] = []
+    tools: list[Tool] = []
+    planner: Planner = "react"
+    max_steps: Count = 10
+    memory: Memory = "scratchpad"
+    memory_size: Count = 3
+    feedback_summary: dict[str, Any] = {}
+    multi_round_state: dict[str, Any] = {}
+    token_tracking: dict[str, Any] = {}
+
+    @classmethod
+    def parse(cls, content: bytes, source: str) -> "Specialist":
+        return validated(cls, parse_yaml(content, source), source)
+
+    def with_(self, **changes: Any) -> "Specialist":
+        return validated(Specialist, self.model_dump() | changes, f"the new {self.name}")
+
+    @property
+    def instructions(self) -> str:
+        """For when it sits as a critic, or drafts."""
+        parts = [self.role_definition, self.system_prompt, *self.constraints, *self.safety_rules]
+        return "\n".join(filter(None, parts))
+
+    @property
+    def tokens(self) -> int:
+        """Of what it sends with every request, estimated so as not to depend on a model."""
+        examples = sum(len(e.input) + len(e.output) for e in self.few_shot_examples)
+        return (len(self.instructions) + examples) // CHARS_PER_TOKEN
+
+    def as_yaml(self) -> bytes:
+        return to_yaml(self.model_dump())
+
+    def behaviour(self) -> str:
+        """As YAML, less the bookkeeping."""
+        books = {"version", "feedback_summary", "multi_round_state", "token_tracking"}
+        return to_yaml(self.model_dump(exclude=books)).decode()
+
+
+def to_yaml(value: object) -> bytes:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=96).encode()
