@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 from functools import partial
 from pathlib import Path
 from string import Template
@@ -15,6 +16,7 @@ from agent.tools import clip, load_tools
 
 PROMPTS = Path(__file__).parent / "agent" / "prompts"
 BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
+COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
 
 
 class MetaAgent(AgentSystem):
@@ -33,7 +35,12 @@ class MetaAgent(AgentSystem):
         with contextlib.chdir(repo_path):
             if not BARE_PROMPT:
                 instruction += f"\n\n{self.briefing(iterations_left)}"
-            if SMALL_MODEL and not BARE_PROMPT:
+            if COMMAND:
+                env = os.environ | {"REGRAFT_INSTRUCTION": instruction}
+                subprocess.run(
+                    ["bash", "-c", COMMAND], input=instruction.encode(), env=env, check=True
+                )
+            elif SMALL_MODEL and not BARE_PROMPT and Path("agent/config.yaml").exists():
                 self.make_one_checked_edit(instruction)
             else:
                 chat_with_agent(
@@ -41,9 +48,11 @@ class MetaAgent(AgentSystem):
                 )
 
     def briefing(self, iterations_left: int | None) -> str:
-        template = PROMPTS / ("meta_small.md" if SMALL_MODEL else "meta.md")
-        return Template(template.read_text(encoding="utf-8")).safe_substitute(
-            program=_read("program.md"),
+        template = _read(PROMPTS / ("meta_small.md" if SMALL_MODEL else "meta.md"))
+        layout = _read(PROMPTS / ("borrowed.md" if domain.BORROWED else "own.md"))
+        return Template(template.replace("$layout", layout)).safe_substitute(
+            program=_read("program.md") or _read(domain.HOME / "program.md"),
+            project=clip(_read("regraft.yaml"), 4000),
             goal=domain.goal() or "Not stated. Work it out from the training rows.",
             config=clip(_read("agent/config.yaml"), 800 if SMALL_MODEL else 4000),
             snapshot=snapshot(max_files=12 if SMALL_MODEL else 200),
@@ -71,6 +80,6 @@ class MetaAgent(AgentSystem):
                 return
 
 
-def _read(name: str) -> str:
+def _read(name: str | Path) -> str:
     path = Path(name)
     return path.read_text(encoding="utf-8", errors="replace").strip() if path.is_file() else ""

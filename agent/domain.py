@@ -7,7 +7,9 @@ from pathlib import Path
 
 import yaml
 
-DOMAINS = Path(__file__).parent.parent / "domains"
+HOME = Path(__file__).parent.parent
+BORROWED = HOME.name == ".regraft"  # as the meta agent of a repository that has none
+DOMAINS = (HOME.parent if BORROWED else HOME) / "domains"
 
 
 def _folders(name: str | None) -> list[Path]:

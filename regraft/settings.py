@@ -1,45 +1,13 @@
 """Everything that can be set for a run, by a flag or in the --config file."""
 
-import difflib
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from regraft.errors import InputError
-
-SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("must be a number")
-    return value
-
-
-def _seconds(value: object) -> object:
-    if not isinstance(value, str) or re.fullmatch(r"[\d.]+", value):
-        return _not_boolean(value)
-    if not re.fullmatch(r"(\d+(\.\d+)?[smhd]\s*)+", value):
-        raise ValueError("must be a length of time such as 90s, 45m or 1h30m")
-    return sum(float(n) * SECONDS_IN[unit] for n, unit in re.findall(r"([\d.]+)(\w)", value))
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)]
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0, lt=2**63)]
-Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
-Names = Annotated[list[str], BeforeValidator(_listed)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+from regraft.project import Project
+from regraft.schema import Count, Names, Positive, Seconds, Strict, Whole, read_yaml, validated
 
 
 class Limits(Strict):
@@ -88,6 +56,9 @@ class Settings(Strict):
 
     generations: Whole | None = None
     repo: str | None = None
+    from_: str | None = None  # RUN:GEN
+    meta_only: bool = False
+    project: Project = Project()  # filled in from generation 0's regraft.yaml
     agent: str | None = None
     agents_dir: str = "agents"
     out: str | None = None
@@ -99,6 +70,8 @@ class Settings(Strict):
     trace_rows: Count = 20
     max_cost_ratio: Positive | None = Field(default=None, ge=1)
     freeze_meta: bool = False
+    meta_command: str | None = None
+    meta_requirement: Names = []
     bare_prompt: bool = False
     approve: bool = False
     dry_run: bool = False
@@ -130,51 +103,12 @@ class Settings(Strict):
     parallel_children: Count = Field(default=1, le=256)
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def validated(kind: type[Model], values: Any, source: str) -> Model:
-    """Build `kind`, or raise an InputError that names each bad field."""
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        problems = []
-        for detail in error.errors()[:5]:
-            name = ".".join(map(str, detail["loc"]))
-            if detail["type"] == "extra_forbidden":
-                close = difflib.get_close_matches(name, list(kind.model_fields), n=1)
-                problems.append(
-                    f"{name} is unknown" + f" (did you mean {''.join(close)}?)" * len(close)
-                )
-            elif detail["type"] == "missing":
-                problems.append(f"{name} is missing")
-            else:
-                rule = re.sub(r"^(Value error,|Input|String) ", "", detail["msg"])
-                problems.append(f"{name} {rule}, not {repr(detail['input'])[:60]}".strip())
-        raise InputError(f"In {source}: {'; '.join(problems)}.") from None
-
-
-def parse_yaml(content: bytes, source: str) -> dict[str, Any]:
-    """A mapping of settings, with `some-name` read as `some_name`."""
-    try:
-        values = yaml.safe_load(content)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict | None):
-        raise InputError(f"{source} must hold lines of the form `name: value`.")
-    return {str(name).replace("-", "_"): value for name, value in (values or {}).items()}
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        return parse_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
 def load_settings(config: Path | None, flags: dict[str, Any]) -> Settings:
     """Flags that were given win over the file."""
     values = read_yaml(config) if config else {}
+    if "project" in values:
+        raise InputError(f"In {config}: project belongs in the repository's regraft.yaml.")
+    values = {"from_" if name == "from" else name: value for name, value in values.items()}
     validated(Settings, values, str(config))
     given = {k: v for k, v in flags.items() if v is not None and v is not False and v != ()}
     if "model" in given:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import tarfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +21,7 @@ Tree = dict[str, File]
 
 
 def under(prefix: str, tree: Tree) -> Tree:
-    return {f"{prefix}/{path}": file for path, file in tree.items()}
+    return {posixpath.join(prefix, path): file for path, file in tree.items()}
 
 
 def parents(path: str) -> list[str]:
@@ -53,6 +54,12 @@ def write_tree(tree: Tree, folder: Path) -> None:
             with (folder / name).open("xb") as output:
                 output.write(file.data)
                 os.fchmod(output.fileno(), file.mode & 0o777)
+
+
+def write_new_folder(tree: Tree, folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(p.name != ".git" for p in folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder. Choose a new one.")
+    write_tree(tree, folder)
 
 
 def to_tar(tree: Tree) -> bytes:

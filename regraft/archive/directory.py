@@ -17,7 +17,8 @@ import yaml
 from regraft.archive.store import Store
 from regraft.errors import InputError
 from regraft.files import write_atomically
-from regraft.settings import Settings, read_yaml, validated
+from regraft.schema import read_yaml, validated
+from regraft.settings import Settings
 from regraft.tree import File, write_tree
 
 FORMAT = 1
@@ -69,7 +70,7 @@ def create_run(
         store = Store.create(path / "run.db")
         with closing(store.db):
             run = RunDirectory(path, store, {"format": FORMAT, "settings": settings.model_dump()})
-            run.header |= {"base_commit": fill(run), "versions": _versions()}
+            run.header.update(base_commit=fill(run), versions=_versions())
             run.save_settings(settings)
             yield run
 

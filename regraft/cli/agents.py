@@ -225,7 +225,7 @@ def evaluate(studio: Studio, name: str) -> None:
 @with_studio(models=False)
 def rate(studio: Studio, name: str, rating: float, comment: str) -> None:
     """Rate a specialist from 1 to 5. This steers routing, and its weight as a critic."""
-    from regraft.settings import validated
+    from regraft.schema import validated
     from regraft.studio.conductor import roster
     from regraft.studio.library import Feedback
 

@@ -6,6 +6,7 @@ import click
 
 from regraft.cli import options, summaries
 from regraft.cli.output import show, show_json
+from regraft.wording import duration, spend
 
 
 @click.command()
@@ -21,8 +22,8 @@ def status(path: Path, as_json: bool) -> None:
     if as_json:
         return show_json(state)
     reason = f" ({state['stop_reason'].replace('_', ' ')})" if state["stop_reason"] else ""
-    spent = summaries.spend(state["cost_usd"], state["tokens"])
-    title = f"{path}: {state['state']}{reason}. {spent}, {summaries.duration(state['seconds'])}."
+    spent = spend(state["cost_usd"], state["tokens"])
+    title = f"{path}: {state['state']}{reason}. {spent}, {duration(state['seconds'])}."
     show("\n".join([title, "", *summaries.tree(state), "", *summaries.headline(state)]))
 
 
@@ -56,19 +57,34 @@ def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("path", metavar="RUN", type=options.PATH)
 @click.argument("name", metavar="GEN|best")
-@click.argument("destination", metavar="DIR", type=options.PATH)
-def export(path: Path, name: str, destination: Path) -> None:
-    """Write a generation out as a folder that runs without regraft."""
+@click.argument("destination", metavar="DIR|FILE|BRANCH")
+@click.option(
+    "--as",
+    "form",
+    type=click.Choice(["folder", "patch", "branch"]),
+    default="folder",
+    show_default=True,
+)
+@click.option(
+    "--repo", type=options.PATH, help="For a branch. Default: where the run started from."
+)
+def export(path: Path, name: str, destination: str, form: str, repo: Path | None) -> None:
+    """Take a generation out of a run, and print a summary for a pull request."""
     from regraft.archive.directory import read_run
-    from regraft.loop.export import export_folder
+    from regraft.loop.export import Export
+    from regraft.loop.pull_request import summary
     from regraft.loop.status import find_generation
 
     with read_run(path) as run:
-        generation = find_generation(run, name)
-        export_folder(run, generation, destination)
+        chosen = Export(run, find_generation(run, name))
+        if form == "branch":
+            chosen.as_branch(destination, repo)
+        else:
+            (chosen.as_patch if form == "patch" else chosen.as_folder)(destination)
+        show(summary(chosen))
     show(
-        f"Wrote generation {generation.id} to {destination}. A model wrote this code: "
-        "read it before you run it."
+        f"Wrote the {form} {destination}. A model wrote this code: read it before you run it.",
+        err=True,
     )
 
 

@@ -7,6 +7,7 @@ import click
 
 from regraft.cli import options, summaries
 from regraft.cli.output import command_line, one_line, show, show_json
+from regraft.wording import duration, spend
 
 SHOWN_LINES = 24  # of the winner's patch
 
@@ -26,6 +27,17 @@ SHOWN_LINES = 24  # of the winner's patch
     help="Start from this specialist, on its own cases unless --domain is given.",
 )
 @options.agents_dir
+@click.option("--from", "from_", metavar="RUN:GEN", help="Start from a generation of another run.")
+@click.option("--meta-only", is_flag=True, help="With --from, carry over its meta agent alone.")
+@click.option(
+    "--meta-command",
+    metavar="CMD",
+    help="A command-line coding agent to make the edits. "
+    "It gets the instruction on stdin and in $REGRAFT_INSTRUCTION.",
+)
+@click.option(
+    "--meta-requirement", multiple=True, metavar="PACKAGE", help="A package that the command needs."
+)
 @options.config
 @options.model
 @click.option("--meta-model", metavar="M", help="For the meta agent only.")
@@ -118,10 +130,7 @@ def _show_result(path: Path, as_json: bool) -> None:
     else:
         show("\nBest: generation 0. No child beat it.")
     show("\n".join(["", *summaries.headline(status)]))
-    show(
-        f"Spent: {summaries.spend(status['cost_usd'], status['tokens'])}, "
-        f"{summaries.duration(status['seconds'])}."
-    )
+    show(f"Spent: {spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}.")
     show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 
 
@@ -144,5 +153,5 @@ def _show_estimate(settings: Any, progress: Any, as_json: bool) -> None:
     show("\n".join(describe_plan(plan)))
     show(f"Estimate for {plan.settings.generations} generations:")
     for role, each in usage.items():
-        show(f"  {role:<6}{each.calls:>8,} calls, {summaries.spend(each.cost, each.tokens)}")
+        show(f"  {role:<6}{each.calls:>8,} calls, {spend(each.cost, each.tokens)}")
     show(ASSUMPTIONS)

@@ -10,16 +10,18 @@ from regraft.cli.output import command_line, show
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=options.PATH)
+@click.argument("folder", metavar="[DIR]", default=".", type=options.PATH)
 def init(folder: Path) -> None:
-    """Write the seed agent out as a git repository, to edit and evolve."""
-    from regraft.loop.export import init_repository
+    """Write the seed agent out as a git repository, or draft regraft.yaml for your own."""
+    from regraft.workspace.initialise import initialise
 
-    init_repository(folder)
-    show(
-        f"Made {folder}. Put your directions in its program.md, then: "
-        f"{command_line('run', '--repo', folder)}"
+    drafted = initialise(folder)
+    done = (
+        f"Drafted {drafted}. Check it"
+        if drafted
+        else f"Made {folder}. Put your directions in its program.md"
     )
+    show(f"{done}, then: {command_line('run', '--repo', folder, '--domain', 'YOUR_DATA')}")
 
 
 @click.command()

@@ -12,10 +12,11 @@ from rich.live import Live
 from rich.text import Text
 
 from regraft.cli.output import one_line, printable
-from regraft.cli.summaries import duration, outcome, spend
+from regraft.cli.summaries import outcome
 from regraft.errors import Stopped
 from regraft.progress import Progress
 from regraft.records import Generation, Usage
+from regraft.wording import duration, spend
 
 LOG_EVERY = 20  # seconds, when there is no terminal
 BAR = 20  # characters

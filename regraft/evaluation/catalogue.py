@@ -10,7 +10,8 @@ from regraft.evaluation.data.sources import PUBLISHED, WITH_VARIANTS
 from regraft.evaluation.data.splits import Sizes
 from regraft.evaluation.harbor.task import is_task_folder
 from regraft.records import SPLITS
-from regraft.settings import Count, Names, Settings, Strict, read_yaml, validated
+from regraft.schema import Count, Names, Strict, read_yaml, validated
+from regraft.settings import Settings
 from regraft.workspace.seed import packaged_folder
 
 BUILT_IN = packaged_folder() / "domains"

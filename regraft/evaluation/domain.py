@@ -8,7 +8,8 @@ from pydantic import Field
 
 from regraft.records import Row
 from regraft.sandbox.session import Handler, Outcome, Session
-from regraft.settings import Limits, Settings, Strict
+from regraft.schema import Strict
+from regraft.settings import Limits, Settings
 
 
 class DomainSpec(Strict):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from regraft.evaluation.lab import Lab, Rooms, ScoringBench
 from regraft.gateway.step import Step
@@ -10,8 +11,8 @@ from regraft.sandbox.session import Handler, Job, Outcome
 from regraft.seeds import derive_seed
 from regraft.together import together
 from regraft.tree import Tree
+from regraft.workspace.project import meta_folder
 
-AGENTS = [["task_agent", "TaskAgent"], ["meta_agent", "MetaAgent"]]
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
 
 
@@ -33,12 +34,28 @@ class Exam:
         self.ran_anything = False
         self._done = {(r.position, r.repeat): r for r in self.lab.store.results(generation, split)}
 
-    async def why_it_does_not_start(self) -> str | None:
-        """Import and build both agents. Ask before any task, which an error could quote."""
-        timeout = max(self.lab.settings.task_timeout, SHORTEST_START)
-        env = self._step("check").environment()
-        job = lambda: Job("check", {"agents": AGENTS}, timeout, env=env)  # noqa: E731
-        return (await self.rooms.run("agent", self.tree, job)).error
+    async def why_invalid(self) -> str | None:
+        """Start both agents, and run the check. Ask before any task, which an error could quote."""
+        settings, env = self.lab.settings, self._step("check").environment()
+        timeout = max(settings.task_timeout, SHORTEST_START)
+        for agent, folder in (("task", ""), ("meta", meta_folder(self.tree))):
+            start = partial(
+                Job, "check", {"agent": agent}, timeout, code=f"/workspace{folder}", env=env
+            )
+            if error := (await self.rooms.run("agent", self.tree, start)).error:
+                return f"it does not start: {error}"
+        if not (command := settings.project.check):
+            return None
+
+        def check() -> Job:
+            step = self._step("check")
+            handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+            return Job(
+                "command", {"line": command}, timeout, env=env, handlers=handlers, clock=step.clock
+            )
+
+        outcome = await self.lab.run_alone(self.tree, check, writable=True)
+        return outcome.error and f"it fails `{command}`: {outcome.error}"
 
     async def measure(self, count: int | None = None, *, again: bool = False) -> list[Result]:
         """The first `count` tasks. With `again`, a second set of attempts with fresh replies."""
@@ -105,7 +122,9 @@ class Exam:
                 clock=step.clock,
             )
 
-        return _as_text(await self.rooms.run("agent", self.tree, job)), steps[-1]
+        outcome = await self.rooms.run("agent", self.tree, job)
+        self.lab.note_blocked(outcome)
+        return _as_text(outcome), steps[-1]
 
     def _step(self, name: str) -> Step:
         tool_calls = self.lab.settings.task_tool_calls

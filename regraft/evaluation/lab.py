@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ class Lab:
         spec = Spec(
             self.owner,
             workspace,
-            given or {},
+            (given or {}) | self.gateway.services.certificates,
             writable,
             jobs,
             limits,
@@ -54,6 +54,21 @@ class Lab:
             more_to_come=True,
         )
         return open_session(self.sandbox, spec)
+
+    async def run_alone(
+        self, tree: Tree, make_job: Callable[[], Job], *, writable: bool = False
+    ) -> Outcome:
+        """In a sandbox of its own. If that dies again and again, the job is to blame."""
+        for _ in range(DEATHS_TO_BLAME):
+            with suppress(SandboxDied):
+                async with self.session(tree, writable=writable) as session:
+                    return await session.run(make_job())
+        async with self.session({}):  # If no sandbox will start, this raises an outage.
+            return Outcome(None, "brought its sandbox down", "", 0.0)
+
+    def note_blocked(self, outcome: Outcome) -> None:
+        for host in outcome.blocked:
+            self.gateway.services.note_blocked(host)
 
     @asynccontextmanager
     async def rooms(self) -> AsyncIterator["Rooms"]:
@@ -74,15 +89,7 @@ class Rooms:
         try:
             return await (await self._session(room, tree)).run(make_job())
         except SandboxDied:
-            pass
-        for _ in range(DEATHS_TO_BLAME):
-            try:
-                async with self.lab.session(tree) as session:
-                    return await session.run(make_job())
-            except SandboxDied:
-                continue
-        async with self.lab.session({}):  # If no sandbox will start, this raises an outage.
-            return Outcome(None, "brought its sandbox down", "", 0.0)
+            return await self.lab.run_alone(tree, make_job)
 
     async def _session(self, room: str, tree: Tree) -> Session:
         async with self._starting:

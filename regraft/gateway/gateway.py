@@ -16,6 +16,7 @@ from regraft.gateway.models import KEY_NAMES, LOCAL, Model
 from regraft.gateway.provider import Completion, Provider
 from regraft.gateway.record import Call, Record, Reply
 from regraft.gateway.request import Refusal
+from regraft.gateway.services import Services
 from regraft.gateway.throttle import Throttle
 from regraft.records import Usage
 from regraft.seeds import derive_seed
@@ -56,9 +57,16 @@ class _Flight:
 
 
 class Gateway:
-    def __init__(self, record: Record, settings: Settings, models: dict[str, Model]) -> None:
+    def __init__(
+        self,
+        record: Record,
+        settings: Settings,
+        models: dict[str, Model],
+        services: Services | None = None,
+    ) -> None:
         """`models` are by role. Until `connect` is called, only the record answers."""
         self.record, self.settings, self.models = record, settings, models
+        self.services = services or Services(settings.project, lambda _: None)
         self.spent = record.spent()
         self.budget = Budget(settings.budget, settings.token_budget, record.unconfirmed())
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))
@@ -70,6 +78,7 @@ class Gateway:
         self._underestimate = 0  # the most by which a prompt has exceeded its worst case
 
     def connect(self, say: Callable[[str], None]) -> None:
+        self.services.load_secrets()
         servers: dict[tuple[str, int], LocalServer] = {}
         for role, model in self.models.items():
             if self.settings.budget and model.price is None:

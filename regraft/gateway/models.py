@@ -57,7 +57,8 @@ def with_models_chosen(settings: Settings) -> Settings:
     keyed = next((model for key, model in BY_KEY.items() if os.environ.get(key)), None)
     shared = settings.model or keyed
     meta = settings.meta_model or shared or LOCAL_META
-    task = settings.task_model or shared or LOCAL_TASK
+    own = next(iter(settings.project.models.values()), None)
+    task = settings.task_model or own or shared or LOCAL_TASK
     chosen = {"meta_model": meta, "task_model": task, "judge_model": settings.judge_model or meta}
     return settings.model_copy(update=chosen)
 
@@ -83,7 +84,7 @@ async def close_connections() -> None:
 
 
 def describe_model(name: str, role_name: str, settings: Settings) -> Model:
-    role: Role = getattr(settings, role_name)
+    role: Role = getattr(settings, role_name.split()[0])  # "task NAME" is another of its models
     if name.startswith(LOCAL):
         reply = role.max_tokens or (512 if role_name == "meta" else 256)
         return Model(

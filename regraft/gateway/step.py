@@ -1,19 +1,23 @@
-"""What one token may do: one model, with caps on calls, tokens and tool calls."""
+"""What one token may do: call its role's models and hosts, up to its caps."""
 
 import json
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from regraft.clock import Clock
+from regraft.gateway.dialects import ROUTES
+from regraft.gateway.dialects.base import event_stream
 from regraft.gateway.gateway import Gateway
+from regraft.gateway.models import Model
 from regraft.gateway.provider import BYTES_PER_TOKEN
 from regraft.gateway.record import Call
 from regraft.gateway.request import Refusal, allowed_request, parse_json
 from regraft.records import Usage
 
 # A step's default caps grow with its tool-call limit.
-SPARE_CALLS = 20
+SPARE_CALLS, FETCHES_PER_CALL = 20, 10
 TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000}
 
 
@@ -35,6 +39,7 @@ class Step:
         self.tool_calls_left *= self.allowance
         self.calls_left = (role.step_calls or calls) * self.allowance
         self.tokens_left = (role.step_tokens or calls * TOKENS_PER_CALL[self.role]) * self.allowance
+        self.fetches_left = FETCHES_PER_CALL * self.calls_left
         self.usage = Usage()
         self.recorded_seconds = 0.0  # what the calls that the record answered once took
         self._asked: Counter[bytes] = Counter()
@@ -44,36 +49,50 @@ class Step:
             f"{prefix}MODEL": self.model.name,
             f"{prefix}CONTEXT_TOKENS": str(self.model.context),
             f"{prefix}MAX_TOOL_CALLS": str(self.max_tool_calls),
+            "REGRAFT_ENTRY": self.gateway.settings.project.entry or "",
+            "REGRAFT_COMMAND": self.gateway.settings.project.command or "",
         }
 
     async def handle(self, path: str, body: bytes) -> tuple[int, str, bytes]:
         """Serve one HTTP request from the sandbox."""
         try:
-            if path.partition("?")[0] != "/v1/chat/completions":
-                raise Refusal("unknown_route", "Only /v1/chat/completions is served.", 404)
-            reply = await self.complete(parse_json(body))
+            if path == "proxy":
+                return (
+                    200,
+                    "application/json",
+                    json.dumps(await self._proxy(parse_json(body))).encode(),
+                )
+            if not (dialect := ROUTES.get(path.partition("?")[0])):
+                raise Refusal(
+                    "unknown_route",
+                    f"regraft's gateway does not serve {path[:80]}, only {', '.join(ROUTES)}.",
+                    404,
+                )
+            asked = parse_json(body)
+            try:
+                request = dialect.to_chat(asked)
+            except (LookupError, TypeError, AttributeError) as error:
+                raise Refusal(
+                    "invalid_request", f"Not a request that is served: {error!r:.100}"
+                ) from None
+            reply = dialect.reply(await self.complete(request), asked["model"])
         except Refusal as refusal:
             return refusal.response()
-        usage = {
-            "prompt_tokens": reply["prompt_tokens"],
-            "completion_tokens": reply["reply_tokens"],
-        }
-        choice = {"index": 0, "message": reply["message"], "finish_reason": reply["finish_reason"]}
-        completion = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0}
-        completion |= {"model": self.model.name, "choices": [choice]}
-        completion["usage"] = usage | {"total_tokens": sum(usage.values())}
-        return 200, "application/json", json.dumps(completion).encode()
+        if asked.get("stream"):
+            return 200, "text/event-stream", event_stream(dialect.events(reply))
+        return 200, "application/json", json.dumps(reply).encode()
 
     async def complete(self, asked: dict[str, Any]) -> dict[str, Any]:
         """The fields of a provider.Completion, less the cost. Raises Refusal."""
-        call = Call(self.generation, self.name, self._admit(asked))
+        model = self._model_called(asked.get("model"))
+        call = Call(self.generation, self.name, self._admit(asked, model))
         self._asked[call.digest] += 1
         call.count_as_repeat(self._asked[call.digest])
         # Charged up front, so that neither parallel nor refused requests get round the cap.
         guess = sum(len(body) for _, _, body in call.links) // BYTES_PER_TOKEN
         self.tokens_left -= guess
         with self.clock.paused():
-            reply, recorded = await self.gateway.answer(self.model, call, shared=self.shared)
+            reply, recorded = await self.gateway.answer(model, call, shared=self.shared)
         if recorded:
             self.recorded_seconds += reply.seconds
         else:
@@ -84,13 +103,37 @@ class Step:
         self.usage = self.usage.plus(Usage(1, reply.tokens, reply.cost))
         return {**reply.body, "message": self._within_tool_limit(reply.body["message"])}
 
-    def _admit(self, asked: dict[str, Any]) -> dict[str, Any]:
-        name = self.model.name
-        if asked.get("model") not in (name, name.partition("/")[2] or name):
-            raise Refusal("model_not_allowed", f"This step may call {name} only.", 403)
-        request = allowed_request(asked, self.model.max_tokens)
-        if self.model.role.temperature is not None:
-            request["temperature"] = self.model.role.temperature
+    async def _proxy(self, asked: dict[str, Any]) -> dict[str, Any]:
+        self.fetches_left -= 1
+        if self.fetches_left < 0:
+            raise Refusal("step_limit", "This step has used up its HTTP requests.", 403)
+        began = time.monotonic()
+        with self.clock.paused():
+            try:
+                return await self.gateway.services.fetch(self.role, asked)
+            finally:  # Charged afterwards, so that an outage is not taken for a timeout.
+                self.clock.charge(time.monotonic() - began)
+
+    def _model_called(self, asked: object) -> Model:
+        """By litellm's name, or by the provider's. A model is never swapped for another."""
+        prefix, models = f"{self.role} ", self.gateway.models
+        allowed = {
+            role.removeprefix(prefix): m for role, m in models.items() if role.startswith(prefix)
+        }
+        allowed.setdefault(self.model.name, self.model)
+        for name, model in allowed.items():
+            if asked in (name, name.partition("/")[2] or name):
+                return model
+        advice = (
+            f"This step may call {', '.join(allowed)} only. "
+            "Others go under `models` in regraft.yaml."
+        )
+        raise Refusal("model_not_allowed", advice, 403)
+
+    def _admit(self, asked: dict[str, Any], model: Model) -> dict[str, Any]:
+        request = allowed_request(asked, model.max_tokens)
+        if model.role.temperature is not None:
+            request["temperature"] = model.role.temperature
         if self.calls_left <= 0 or self.tokens_left <= 0:
             raise Refusal("step_limit", "This step has used up its model calls or tokens.", 403)
         if (
@@ -100,7 +143,7 @@ class Step:
         ):
             raise Refusal("tool_call_limit", "This step has used up its tool calls.", 403)
         self.calls_left -= 1
-        return {"model": name, **request}
+        return {"model": model.name, **request}
 
     def _within_tool_limit(self, message: dict[str, Any]) -> dict[str, Any]:
         calls = message.get("tool_calls", [])[: self.tool_calls_left]

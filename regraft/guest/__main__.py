@@ -55,6 +55,7 @@ def prepare(setup: dict[str, Any]) -> Cell:
     return Cell(
         workspace=workspace,
         tmp=tmp,
+        isolated=isolated,
         private_tmp=private_tmp,
         hard_processes=setup["limits"]["processes"] if private_tmp else shared_count,
         **setup["limits"],

@@ -1,7 +1,9 @@
 """What a job can be asked to do. These run in a fork, and are where agent code starts."""
 
+import asyncio
 import base64
 import contextlib
+import functools
 import importlib
 import json
 import os
@@ -22,19 +24,57 @@ def _build(module: str, name: str) -> Any:
     return agent_class(model=os.environ["REGRAFT_MODEL"], chat_history_file=history)
 
 
-def check(agents: list[list[str]]) -> None:
-    for module, name in agents:
-        if not callable(_build(module, name).forward):
-            raise TypeError(f"{name}.forward is not a method")
+def _entry_point() -> Any:
+    module, _, name = os.environ["REGRAFT_ENTRY"].partition(":")
+    sys.path.insert(1, os.path.abspath("src"))
+    return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+
+
+def check(agent: str) -> None:
+    if agent == "meta":
+        start = _build("meta_agent", "MetaAgent").forward
+    elif os.environ.get("REGRAFT_COMMAND"):
+        return
+    else:
+        start = (
+            _entry_point()
+            if os.environ.get("REGRAFT_ENTRY")
+            else _build("task_agent", "TaskAgent").forward
+        )
+    if not callable(start):
+        raise TypeError(f"the {agent} agent cannot be called")
 
 
 def task(inputs: dict[str, str]) -> str:
-    result = _build("task_agent", "TaskAgent").forward(inputs)
-    if not isinstance(result, tuple | list) or len(result) != 2:
-        raise TypeError("TaskAgent.forward must return (prediction, history)")
-    if not isinstance(result[0], str | int | float):
-        raise TypeError(f"the prediction must be text, not {type(result[0]).__name__}")
-    return str(result[0])
+    others = [f"{k}:\n{v}" for k, v in inputs.items() if k not in ("id", "domain", "input")]
+    text = "\n\n".join([inputs["input"], *others])
+    if os.environ.get("REGRAFT_COMMAND"):
+        return command(os.environ["REGRAFT_COMMAND"], text).strip()
+    if os.environ.get("REGRAFT_ENTRY"):
+        answer = _entry_point()(text)
+        answer = asyncio.run(answer) if asyncio.iscoroutine(answer) else answer
+    else:
+        result = _build("task_agent", "TaskAgent").forward(inputs)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError("TaskAgent.forward must return (prediction, history)")
+        answer = result[0]
+    if not isinstance(answer, str | int | float):
+        raise TypeError(f"the prediction must be text, not {type(answer).__name__}")
+    return str(answer)
+
+
+def command(line: str, stdin: str = "") -> str:
+    """What it prints. Files take its output, since a daemon would hold a pipe open."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaints:
+        done = subprocess.run(
+            ["bash", "-c", line], input=stdin.encode(), stdout=output, stderr=complaints
+        )
+        printed, said = (
+            os.pread(f.fileno(), 1 << 20, 0).decode(errors="replace") for f in (output, complaints)
+        )
+    if done.returncode:
+        raise ChildProcessError(f"exit code {done.returncode}: {(printed + said).strip()[-800:]}")
+    return printed
 
 
 def meta(eval_path: str, iterations_left: int | None) -> None:
@@ -56,6 +96,7 @@ def shell() -> None:
     """Run the runner's commands for as long as it sends them. No command inherits the token."""
     confine.become_unreadable()
     url, token = os.environ.pop("OPENAI_BASE_URL"), os.environ.pop("REGRAFT_SHELL_KEY")
+    del os.environ["OPENAI_API_BASE"], os.environ["ANTHROPIC_BASE_URL"]
     client, reply = urllib.request.OpenerDirector(), b""
     client.add_handler(urllib.request.HTTPHandler())
     while True:
@@ -77,5 +118,5 @@ def shell() -> None:
 
 
 ENTRIES: dict[str, Callable[..., Any]] = {
-    entry.__name__: entry for entry in (check, task, meta, call, script, shell)
+    entry.__name__: entry for entry in (check, task, command, meta, call, script, shell)
 }

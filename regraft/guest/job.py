@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from . import confine
 from .entries import ENTRIES
+from .relay import credentials
 
 KEPT_OUTPUT = 4000
 MAX_RESULT = 1 << 20
@@ -26,6 +27,7 @@ class Cell:
 
     workspace: str
     tmp: str
+    isolated: bool
     private_tmp: bool
     memory: int
     disk: int
@@ -110,10 +112,12 @@ class Job:
             os.closerange(RESULT_FD + 1, os.sysconf("SC_OPEN_MAX"))
             self._confine()
             os.environ.update(order["env"], HOME=self.scratch, TMPDIR=self.scratch)
+            if "OPENAI_API_KEY" in order["env"]:
+                os.environ.update(credentials(order["env"]["OPENAI_API_KEY"]))
             random.seed(order["seed"])
             sys.path.insert(0, order["code"])
             pid = os.getpid()
-            outcome = _attempt(order)
+            outcome = _attempt(order, self.cell.isolated)
             if os.getpid() == pid:  # Not a fork of the agent's that found its way back here.
                 with open(RESULT_FD, "w") as pipe:
                     pipe.write(outcome)
@@ -131,9 +135,31 @@ class Job:
         os.chdir(self.cell.workspace)
 
 
-def _attempt(order: dict[str, Any]) -> str:
+def _attempt(order: dict[str, Any], isolated: bool) -> str:
+    blocked: set[str] = set()
+
+    def notice(event: str, arguments: tuple[Any, ...]) -> None:
+        """Python code that ignores the proxy gets nowhere. The user should hear where it tried."""
+        if event == "socket.getaddrinfo" or (
+            event == "socket.connect" and isinstance(arguments[1], tuple)
+        ):
+            host = arguments[0] if event == "socket.getaddrinfo" else arguments[1][0]
+            name = host.decode(errors="replace") if isinstance(host, bytes) else str(host or "")
+            if name not in ("", "localhost", "sandbox", "::1", "0.0.0.0") and not name.startswith(
+                "127."
+            ):
+                blocked.add(name[:100])
+
+    if isolated:
+        sys.addaudithook(notice)
     try:
-        return json.dumps({"value": ENTRIES[order["entry"]](**order["arguments"])})
+        return json.dumps(
+            {
+                "value": ENTRIES[order["entry"]](**order["arguments"]),
+                "blocked": sorted(blocked)[:20],
+            }
+        )
     except BaseException as error:
         traceback.print_exc()
-        return json.dumps({"error": f"{type(error).__name__}: {error}"[:1000].rstrip(": ")})
+        said = f"{type(error).__name__}: {error}"[:1000].rstrip(": ")
+        return json.dumps({"error": said, "blocked": sorted(blocked)[:20]})

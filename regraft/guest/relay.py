@@ -1,26 +1,42 @@
-"""The OpenAI-compatible endpoint on the sandbox's loopback. It only passes requests on."""
+"""The model endpoint and the HTTP proxy on the sandbox's loopback. It only passes requests on."""
 
 import asyncio
+import base64
 import contextlib
 import itertools
 import json
+import os
+import ssl
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
-MAX_REQUEST = 16 << 20
+from . import http
+
 CALLS_AT_ONCE = 16  # for each token, which bounds what a job can make the runner hold
+Reader = asyncio.StreamReader
+Writer = asyncio.StreamWriter
 
 
 class Relay:
-    def __init__(self, send: Callable[[dict[str, Any], bytes], None]) -> None:
-        self.send = send
+    def __init__(self, send: Callable[[dict[str, Any], bytes], None], root: str) -> None:
+        self.send, self.root = send, root
         self.tokens: dict[str, asyncio.Semaphore] = {}
         self.waiting: dict[int, asyncio.Future[tuple[dict[str, Any], bytes]]] = {}
         self.numbers = itertools.count()
 
-    async def start(self) -> str:
+    async def start(self) -> dict[str, str]:
+        """Returns the variables by which clients find it."""
         self.server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
-        return f"http://127.0.0.1:{self.server.sockets[0].getsockname()[1]}/v1"
+        self.port = self.server.sockets[0].getsockname()[1]
+        url, authority = f"http://127.0.0.1:{self.port}", f"{self.root}/given/tls/ca.pem"
+        found = {
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_BASE": f"{url}/v1",
+            "ANTHROPIC_BASE_URL": url,
+        }
+        trusting = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+        return found | dict.fromkeys(trusting * os.path.exists(authority), authority)
 
     def admit(self, token: str) -> None:
         self.tokens[token] = asyncio.Semaphore(CALLS_AT_ONCE)
@@ -28,35 +44,107 @@ class Relay:
     def deliver(self, header: dict[str, Any], body: bytes) -> None:
         self.waiting.pop(header["call"]).set_result((header, body))
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        errors = (OSError, EOFError, ValueError, IndexError, asyncio.LimitOverrunError)
+    async def _serve(self, reader: Reader, writer: Writer) -> None:
+        errors = (OSError, EOFError, ValueError, LookupError, asyncio.LimitOverrunError)
         with contextlib.closing(writer), contextlib.suppress(*errors):
-            status, kind, body = await self._answer(reader)
-            head = f"HTTP/1.1 {status} -\r\nContent-Type: {kind}\r\nConnection: close\r\n"
-            writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+            head = await http.read_head(reader)
+            try:
+                if head.target.startswith("/"):
+                    writer.write(await self._for_gateway(head, reader))
+                else:
+                    writer.write(await self._as_proxy(head, reader, writer))
+            except http.TooLarge:
+                writer.write(_refusal(400, "context_length_exceeded", "The request is too large."))
             await writer.drain()
 
-    async def _answer(self, reader: asyncio.StreamReader) -> tuple[int, str, bytes]:
-        first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split("\r\n")
-        fields = (line.partition(":") for line in lines)
-        headers = {name.lower(): value.strip() for name, _, value in fields}
-        token = headers.get("authorization", "").removeprefix("Bearer ")
-        size = int(headers.get("content-length", 0))
-        if token not in self.tokens or size > MAX_REQUEST:
-            while size > 0:  # A client that is still sending would see a reset, not the error.
-                size -= len(await reader.readexactly(min(size, 1 << 16)))
-            if token in self.tokens:
-                return _refuse(400, "context_length_exceeded", "The request is too large.")
-            return _refuse(401, "invalid_api_key", "Send $OPENAI_API_KEY as the bearer token.")
+    async def _for_gateway(self, head: http.Head, reader: Reader) -> bytes:
+        bearer = head.headers.get("authorization", "").removeprefix("Bearer ")
+        if (token := head.headers.get("x-api-key") or bearer) not in self.tokens:
+            await http.read_body(reader, head, keep=False)
+            return _refusal(401, "invalid_api_key", "Use $OPENAI_API_KEY or $ANTHROPIC_API_KEY.")
         async with self.tokens[token]:
-            body = await reader.readexactly(size)
-            call = next(self.numbers)
-            self.waiting[call] = asyncio.get_running_loop().create_future()
-            self.send({"op": "call", "call": call, "token": token, "path": first.split()[1]}, body)
-            header, reply = await self.waiting[call]
-        return header["status"], header["type"], reply
+            header, reply = await self._ask(token, head.target, await http.read_body(reader, head))
+        return http.response(header["status"], [("Content-Type", header["type"])], reply)
+
+    async def _as_proxy(self, head: http.Head, reader: Reader, writer: Writer) -> bytes:
+        tunnel = head.method == "CONNECT"
+        url = f"https://{head.target}" if tunnel else head.target
+        if await self._passed_within_sandbox(url, head, reader, writer):
+            return b""
+        login = base64.b64decode(head.headers.get("proxy-authorization", "").removeprefix("Basic "))
+        if (token := login.decode().partition(":")[0]) not in self.tokens:
+            return _refusal(407, "invalid_api_key", "Use the proxy in $HTTP_PROXY.")
+        async with self.tokens[token]:
+            if tunnel:
+                status, refusal = await self._forward(token, url, head, b"")
+                if status != 200:
+                    return refusal
+                # HTTPS ends here, so that the runner can check each request and add its headers.
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(f"{self.root}/given/tls/server.pem")
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                await writer.start_tls(context)
+                head = await http.read_head(reader)
+                url += head.target
+            return (await self._forward(token, url, head, await http.read_body(reader, head)))[1]
+
+    async def _passed_within_sandbox(
+        self, url: str, head: http.Head, reader: Reader, writer: Writer
+    ) -> bool:
+        """Clients send everything to a proxy, even what is for this relay or a job's own server."""
+        parts = urlsplit(url)
+        if parts.hostname not in ("127.0.0.1", "localhost") or (
+            self.root and parts.port != self.port
+        ):
+            return False
+        try:
+            from_server, to_server = await asyncio.open_connection("127.0.0.1", parts.port or 80)
+        except OSError:
+            return False
+        with contextlib.closing(to_server):
+            if head.method == "CONNECT":
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                path = parts._replace(scheme="", netloc="").geturl() or "/"
+                to_server.write(
+                    http.Head(head.method, path, head.headers | {"connection": "close"}).encode()
+                )
+            sending = asyncio.ensure_future(http.splice(reader, to_server))
+            try:
+                await http.splice(from_server, writer)
+            finally:
+                sending.cancel()
+        return True
+
+    async def _forward(
+        self, token: str, url: str, head: http.Head, body: bytes
+    ) -> tuple[int, bytes]:
+        asked = {"method": head.method, "url": url, "headers": list(head.headers.items())}
+        asked["body"] = base64.b64encode(body).decode()
+        header, reply = await self._ask(token, "proxy", json.dumps(asked).encode())
+        if header["status"] != 200:
+            return header["status"], http.response(
+                header["status"], [("Content-Type", header["type"])], reply
+            )
+        answer = json.loads(reply)
+        return 200, http.response(
+            answer["status"], answer["headers"], base64.b64decode(answer["body"])
+        )
+
+    async def _ask(self, token: str, path: str, body: bytes) -> tuple[dict[str, Any], bytes]:
+        call = next(self.numbers)
+        self.waiting[call] = asyncio.get_running_loop().create_future()
+        self.send({"op": "call", "call": call, "token": token, "path": path}, body)
+        return await self.waiting[call]
 
 
-def _refuse(status: int, code: str, message: str) -> tuple[int, str, bytes]:
+def credentials(token: str) -> dict[str, str]:
+    """The variables by which SDKs and HTTP clients come to use a token."""
+    proxy = os.environ["ANTHROPIC_BASE_URL"].replace("//", f"//{token}:x@")
+    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), token)
+    return keys | dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)
+
+
+def _refusal(status: int, code: str, message: str) -> bytes:
     body = json.dumps({"error": {"message": message, "code": code}}).encode()
-    return status, "application/json", body
+    return http.response(status, [("Content-Type", "application/json")], body)

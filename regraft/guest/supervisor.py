@@ -20,7 +20,7 @@ WATCH_EVERY = 0.2  # seconds
 class Supervisor:
     def __init__(self, cell: Cell, setup: dict[str, Any], pipe: asyncio.WriteTransport) -> None:
         self.cell, self.setup, self.pipe = cell, setup, pipe
-        self.relay = Relay(self.send)
+        self.relay = Relay(self.send, setup["root"])
         self.jobs: dict[int, Job] = {}  # by pid
         self.tokens: dict[int, list[str]] = {}  # by job
 
@@ -29,7 +29,7 @@ class Supervisor:
 
     async def serve(self, orders: asyncio.StreamReader) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
-        os.environ["OPENAI_BASE_URL"] = await self.relay.start()
+        os.environ.update(await self.relay.start())
         self.watchdog = asyncio.create_task(self._watch())
         self.send({"op": "ready", "private_tmp": self.cell.private_tmp})
         while True:

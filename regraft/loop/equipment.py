@@ -1,4 +1,4 @@
-"""Check and set up what a command needs: models, a sandbox, generation 0's files."""
+"""Check and set up what a command needs: models, a sandbox, a gateway."""
 
 import asyncio
 import hashlib
@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from regraft.archive.store import Store
-from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.lab import Lab
 from regraft.evaluation.loading import TaskSet, build_domain
@@ -24,42 +23,17 @@ from regraft.gateway.models import (
     with_models_chosen,
 )
 from regraft.gateway.record import Record
+from regraft.gateway.services import Services
 from regraft.progress import Progress
 from regraft.records import SPLITS
 from regraft.sandbox import OnDemand, choose_sandbox
 from regraft.sandbox.base import Sandbox
-from regraft.settings import Settings, validated
-from regraft.tree import Tree
-from regraft.workspace.rules import matches
-from regraft.workspace.seed import (
-    is_agent_repository,
-    packaged_seed,
-    read_repository,
-    without_answers,
-)
+from regraft.schema import validated
+from regraft.settings import Settings
+from regraft.workspace.project import plain_requirement
 
 T = TypeVar("T")
 GRACE = 5  # seconds for calls in flight to be recorded, when a command ends by itself
-
-
-def starting_tree(settings: Settings, tasks: TaskSet, progress: Progress) -> Tree:
-    """The agent's files, with the training rows under domains/ and no other answers anywhere."""
-    folder = Path(settings.repo or ".").expanduser()
-    if settings.repo or is_agent_repository(folder):
-        tree = read_repository(folder, progress.say)
-        if "task_agent.py" not in tree:
-            raise InputError(f"{folder} has no task_agent.py. `regraft init {folder}` sets it up.")
-    else:
-        tree = packaged_seed()
-    return with_tasks(tree, tasks, settings, progress)
-
-
-def with_tasks(tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress) -> Tree:
-    ours = ("domains/*/domain.yaml", "domains/*/train.jsonl")
-    tree = {path: file for path, file in tree.items() if not matches(path, ours)}
-    held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
-    tree = without_answers(tree, tasks.sources, (row.input for row in held_out), progress.say)
-    return tree | tasks.workspace_files()
 
 
 def store_tasks(store: Store, tasks: TaskSet) -> None:
@@ -78,7 +52,9 @@ def model_names(
     settings: Settings, specs: list[DomainSpec], roles: tuple[str, ...]
 ) -> dict[str, str]:
     judged = any(spec.scorer == "judge" for spec in specs)
-    return {role: getattr(settings, f"{role}_model") for role in roles + ("judge",) * judged}
+    names = {role: getattr(settings, f"{role}_model") for role in roles + ("judge",) * judged}
+    others = settings.project.models if "task" in roles else {}
+    return names | {f"task {asked}": served for asked, served in others.items()}
 
 
 def load_models(settings: Settings, names: dict[str, str]) -> dict[str, Model]:
@@ -88,7 +64,10 @@ def load_models(settings: Settings, names: dict[str, str]) -> dict[str, Model]:
 
 
 def find_sandbox(settings: Settings, progress: Progress) -> Sandbox:
-    return choose_sandbox(settings.sandbox, progress.say, settings.docker_image, settings.ray)
+    requirements = tuple(map(plain_requirement, settings.project.requirements))
+    return choose_sandbox(
+        settings.sandbox, progress.say, settings.docker_image, settings.ray, requirements
+    )
 
 
 def open_lab(
@@ -102,10 +81,19 @@ def open_lab(
     """`home` is where the results go. The gateway can only replay until it is connected."""
     owner = hashlib.sha256(os.fsencode(f"{os.uname().nodename}:{home.resolve()}")).hexdigest()[:12]
     hidden = (home, Path(settings.repo or "."), *map(Path, store.note("sources", [])))
+
+    def report_blocked(host: str) -> None:
+        progress.say(
+            f"Blocked a connection to {host}. If the agent needs it, "
+            "add it to allow_hosts in regraft.yaml."
+        )
+        store.set_notes(blocked_hosts=sorted({*store.note("blocked_hosts", []), host}))
+
+    services = Services(settings.project, report_blocked)
     return Lab(
         settings,
         store,
-        Gateway(Record(store.db), settings, models),
+        Gateway(Record(store.db), settings, models, services),
         sandbox,
         {spec.name: build_domain(spec) for spec in stored_domains(store)},
         {split: store.rows(split) for split in SPLITS},

@@ -23,7 +23,7 @@ from regraft.seeds import rng_for
 from regraft.tree import Tree
 from regraft.workspace.edits import Edit, changed_paths, store_edit
 from regraft.workspace.git import Objects
-from regraft.workspace.rules import Rules
+from regraft.workspace.project import rules_for
 
 
 class Breeder:
@@ -32,7 +32,7 @@ class Breeder:
         self.settings, self.progress = lab.settings, lab.progress
         self.objects, self.views = Objects(run.objects), Views(run)
         self._read = lru_cache(maxsize=4)(self.objects.read)
-        self.rules = Rules(self.tree_of(0))
+        self.rules = rules_for(self.tree_of(0), lab.settings.project)
         self.policy = policy_for(lab, self.tree_of)
         self.stale: set[int] = set()  # finished generations whose folders lag the database
         self._changed = asyncio.Condition()
@@ -140,8 +140,8 @@ class Breeder:
     async def _evaluate(self, child: Generation) -> Generation:
         self.progress.stage(child.id, "val")
         async with open_exam(self.lab, child.id, self.tree_of(child.id), "val") as exam:
-            if child.id and (fault := await exam.why_it_does_not_start()):
-                return replace(child, status="invalid", reason=f"it does not start: {fault}")
+            if child.id and (fault := await exam.why_invalid()):
+                return replace(child, status="invalid", reason=fault)
 
             async def measure(count: int) -> list[Result]:
                 results = await exam.measure(count)

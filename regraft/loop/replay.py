@@ -32,7 +32,7 @@ from regraft.seeds import rng_for
 from regraft.together import together
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import GitError, Objects, scratch_objects
-from regraft.workspace.rules import Rules
+from regraft.workspace.project import rules_for
 
 
 class Mismatch(RegraftError):
@@ -53,13 +53,14 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> dic
             )
         run.store.db.backup(copy)
         run.store = store = Store(copy)
+        offline = run.settings.project.model_copy(update={"allow_hosts": {}})
         # Where and how agent code runs is the reader's choice, never the run's.
         settings = run.settings.model_copy(
-            update={"sandbox": sandbox, "docker_image": None, "ray": None}
+            update={"sandbox": sandbox, "docker_image": None, "ray": None, "project": offline}
         )
         try:
             models = {
-                role: Model(**facts | {"role": getattr(settings, role)})
+                role: Model(**facts | {"role": getattr(settings, role.split()[0])})
                 for role, facts in store.note("models").items()
             }
             chosen = OnDemand(lambda: equipment.find_sandbox(settings, progress))
@@ -88,7 +89,7 @@ class _Replay:
         self.generations = self.store.generations()
         self.views, self.lineage = Views(run), Lineage(lab.settings, lab.rows["val"])
         self.policy = policy_for(lab, self._tree)
-        self.rules = Rules(self._tree(0))
+        self.rules = rules_for(self._tree(0), lab.settings.project)
         self.predictions = self.taken_on_trust = 0
 
     async def check(self) -> dict[str, int]:

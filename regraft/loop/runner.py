@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError, OutOfBudget
 from regraft.evaluation import scores
+from regraft.evaluation.exam import open_exam
 from regraft.evaluation.lab import Lab
 from regraft.gateway.request import Refusal
 from regraft.gateway.step import Step
@@ -63,6 +64,9 @@ class Runner:
                 f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
                 f"agent or its settings, and start again. The first error:\n{results[0].error}"
             )
+        async with open_exam(self.lab, 0, self.breeder.tree_of(0), "train") as exam:
+            if fault := await exam.why_invalid():
+                raise InputError(f"Generation 0 is invalid, so every child would be: {fault}")
         models = self.lab.gateway.models
         unheard = models["meta"].name != models["task"].name or not any(r.calls for r in results)
         if unheard and not models["meta"].is_local and self.settings.generations:

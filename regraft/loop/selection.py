@@ -9,6 +9,7 @@ from regraft.evaluation.lab import Lab
 from regraft.sandbox.session import Job
 from regraft.search.policies import POLICIES, History, ParentPolicy
 from regraft.tree import Tree
+from regraft.workspace.project import meta_folder
 
 EVOLVED = "agent"
 PLACES = ("select_next_parent.py", "agent/select_next_parent.py")
@@ -25,7 +26,8 @@ class EvolvedPolicy:
     async def choose(self, history: History, rng: random.Random) -> int:
         best = await POLICIES["best"].choose(history, rng)
         tree = self.tree_of(best)
-        place = next((place for place in PLACES if place in tree), PLACES[-1])
+        home = meta_folder(tree)
+        place = next((p for p in PLACES if f"{home}/{p}"[1:] in tree), PLACES[-1])
         candidates = [
             {"id": n.id, "parent": n.parent, "status": n.status, "score": n.score}
             | {"children": history.children[n.id]}
@@ -35,7 +37,9 @@ class EvolvedPolicy:
         order = {"module": module, "function": "select_next_parent", "arguments": [candidates]}
         seed = rng.getrandbits(31)
         async with self.lab.rooms() as rooms:
-            outcome = await rooms.run("agent", tree, lambda: Job("call", order, TIMEOUT, seed))
+            outcome = await rooms.run(
+                "agent", tree, lambda: Job("call", order, TIMEOUT, seed, f"/workspace{home}")
+            )
         if type(outcome.value) is int and any(n.id == outcome.value for n in history.candidates):
             return outcome.value
         fault = outcome.error or "it returned no candidate's id"

@@ -13,6 +13,7 @@ from regraft.seeds import derive_seed
 from regraft.tree import Tree, under
 from regraft.workspace.edits import Edit, collect_edit
 from regraft.workspace.git import fresh_git_dir
+from regraft.workspace.project import meta_folder
 from regraft.workspace.rules import Rules
 
 TRIAL_ALLOWANCE = 5  # times what one task may use
@@ -43,6 +44,10 @@ async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
     given = under("eval", assignment.results) | under("meta", assignment.meta_agent or {})
     async with lab.session(workspace, given, writable=True) as session, lab.rooms() as rooms:
         step = Step(lab.gateway, "meta", assignment.generation, "meta", settings.max_tool_calls)
+        manner = {
+            "REGRAFT_BARE_PROMPT": "1" * settings.bare_prompt,
+            "REGRAFT_META_COMMAND": settings.meta_command or "",
+        }
         job = Job(
             "meta",
             {
@@ -51,8 +56,9 @@ async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
             },
             settings.meta_timeout,
             seed=derive_seed(settings.seed, assignment.generation, "meta"),
-            code="/given/meta" if assignment.meta_agent else "/workspace",
-            env=step.environment() | {"REGRAFT_BARE_PROMPT": "1" * settings.bare_prompt},
+            code=("/given/meta" if assignment.meta_agent else "/workspace")
+            + meta_folder(assignment.meta_agent or tree),
+            env=step.environment() | manner,
             handlers={"OPENAI_API_KEY": step.handle},
             clock=step.clock,
         )
@@ -70,6 +76,7 @@ async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
             job.env |= trial.environment("REGRAFT_TRIAL_")
             job.handlers["REGRAFT_TRIAL_KEY"] = _with_scoring(trial, rooms)
         outcome = await session.run(job)
+        lab.note_blocked(outcome)
         files = (session.list_files, session.read_files)
         return await collect_edit(*files, tree, assignment.rules, settings.limits), outcome.error
 

@@ -12,6 +12,7 @@ from regraft.files import write_atomically
 from regraft.gateway.transcript import markdown
 from regraft.loop import equipment
 from regraft.loop.briefing import json_file
+from regraft.loop.origin import starting_point
 from regraft.loop.self_edit import Assignment, self_edit
 from regraft.loop.views import evaluation_files, split_report
 from regraft.progress import Progress
@@ -21,8 +22,9 @@ from regraft.tree import File, Tree, under
 from regraft.workspace.checkout import Checkout, apply_changes, patch_between, read_folder
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import GitError, scratch_objects
+from regraft.workspace.project import read_project, rules_for, with_meta_agent
 from regraft.workspace.rules import Rules, links_out
-from regraft.workspace.seed import packaged_seed, read_repository, without_answers
+from regraft.workspace.seed import read_repository, without_answers
 
 
 def edit_once(
@@ -48,13 +50,16 @@ def edit_once(
 
     tree = {p: f for p, f in read_repository(repo, progress.say).items() if not is_own(repo / p)}
     tree = without_answers(tree, [], [], progress.say)
-    borrowed = None if "meta_agent.py" in tree else packaged_seed()
+    settings = settings.model_copy(update={"project": read_project(tree, [])})
+    borrowed = None if "meta_agent.py" in tree else with_meta_agent(tree)
     results = _results_in(evals, progress)
     for output in outputs:
         output.parent.mkdir(parents=True, exist_ok=True)
     with equipment.passing_lab(settings, TaskSet(), ("meta",), patch_file.parent, progress) as lab:
         progress.stage(1, "edit")
-        assignment = Assignment(1, tree, Rules(tree), results, iterations_left, borrowed)
+        assignment = Assignment(
+            1, tree, rules_for(tree, settings.project), results, iterations_left, borrowed
+        )
         try:
             edit, crash = equipment.work_in(lab, lambda: self_edit(lab, assignment))
         finally:
@@ -101,7 +106,8 @@ def evaluate_once(
 ) -> dict[str, Any]:
     """Writes predictions.csv and report.json, and returns the report."""
     tasks = load_tasks(settings, progress.say)
-    tree = _patched(equipment.starting_tree(settings, tasks, progress), patches)
+    settings, tree = starting_point(settings, tasks, progress)
+    tree = _patched(tree, rules_for(tree, settings.project), patches)
     outdir.mkdir(parents=True, exist_ok=True)
     with equipment.passing_lab(settings, tasks, ("task",), outdir, progress) as lab:
 
@@ -120,7 +126,7 @@ def evaluate_once(
     return report
 
 
-def _patched(tree: Tree, patches: list[Path]) -> Tree:
+def _patched(tree: Tree, rules: Rules, patches: list[Path]) -> Tree:
     with scratch_objects() as objects:
         tree_id = objects.write(tree)
         for patch in patches:
@@ -131,7 +137,7 @@ def _patched(tree: Tree, patches: list[Path]) -> Tree:
                     f"{patch} does not apply: {error}\nGive a generation's ancestors' patches "
                     "first, in order, and the repository that they started from."
                 ) from None
-        patched = Rules(tree).restore(objects.read(tree_id))
+        patched = rules.restore(objects.read(tree_id))
     if escaping := links_out(patched):
         raise InputError(f"The patches make {escaping[0]!r} a link out of the tree. Remove that.")
     return patched

@@ -16,12 +16,14 @@ from regraft.evaluation.stats import detectable_gain
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.models import LOCAL, require_key, with_models_chosen
 from regraft.loop import equipment
+from regraft.loop.origin import describe_origin, starting_point
 from regraft.loop.runner import Runner
 from regraft.loop.selection import check_policy
 from regraft.progress import Progress
 from regraft.records import Generation
 from regraft.sandbox.base import Sandbox
-from regraft.settings import Settings, validated
+from regraft.schema import validated
+from regraft.settings import Settings
 from regraft.tree import Tree
 from regraft.workspace.git import Objects
 
@@ -40,17 +42,19 @@ class Plan:
 def plan_run(settings: Settings, progress: Progress) -> Plan:
     """Settle the defaults and read the inputs. Nothing is written, started or spent."""
     check_policy(settings.select)
+    tasks = load_tasks(settings, progress.say)
+    settings, tree = starting_point(settings, tasks, progress)
     settings = with_models_chosen(settings)
     if settings.generations is None:
         local = str(settings.meta_model).startswith(LOCAL)
         settings.generations = LOCAL_GENERATIONS if local else GENERATIONS
-    tasks = load_tasks(settings, progress.say)
-    return Plan(settings, tasks, equipment.starting_tree(settings, tasks, progress))
+    return Plan(settings, tasks, tree)
 
 
 def describe_plan(plan: Plan) -> list[str]:
     settings, rows = plan.settings, plan.tasks.rows
     names = equipment.model_names(settings, plan.tasks.specs, ROLES)
+    models = dict.fromkeys(f"{name} ({role.split()[0]})" for role, name in names.items())
     sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
     power = (
         "Every row is used for everything, so the result is in-sample."
@@ -61,7 +65,7 @@ def describe_plan(plan: Plan) -> list[str]:
         )
     )
     return [
-        f"Models: {', '.join(f'{name} ({role})' for role, name in names.items())}",
+        f"Models: {', '.join(models)}",
         f"Tasks: {', '.join(spec.name for spec in plan.tasks.specs)} ({sizes}). {power}",
     ]
 
@@ -122,6 +126,7 @@ def _fill(run: RunDirectory, plan: Plan) -> str:
     commit_id = objects.commit(tree_id, None, "Generation 0\n")
     run.store.save_generation(Generation(0, None, commit_id=commit_id, tree_id=tree_id))
     run.tag(0, commit_id)
+    run.header["origin"] = describe_origin(plan.settings)
     return commit_id
 
 
@@ -131,6 +136,8 @@ def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: fl
     models = equipment.load_models(settings, names)
     lab = equipment.open_lab(settings, store, models, sandbox, progress, run.path)
     lab.gateway.connect(progress.say)
+    for role, hosts in settings.project.allow_hosts.items():
+        progress.say(f"The {role} agent may reach: {', '.join(host.host for host in hosts)}")
     with _recording_how_it_ends(run):
         run.save_settings(settings)
         sandbox.sweep(lab.owner)

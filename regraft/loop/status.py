@@ -32,6 +32,7 @@ def run_status(run: RunDirectory) -> dict[str, Any]:
         "calls": spent.calls,
         "unconfirmed": {"cost_usd": unconfirmed.budget, "tokens": int(unconfirmed.token_budget)},
         "seconds": round(store.note("seconds", 0.0), 1),
+        "blocked_hosts": store.note("blocked_hosts", []),
         "domains": {
             spec["name"]: test["domains"][spec["name"]] if test else None
             for spec in store.note("domains")

@@ -13,17 +13,27 @@ AUTOMATIC = ("bubblewrap", "docker")
 
 
 def choose_sandbox(
-    name: str, say: Callable[[str], None], docker_image: str | None = None, ray: str | None = None
+    name: str,
+    say: Callable[[str], None],
+    docker_image: str | None = None,
+    ray: str | None = None,
+    requirements: tuple[str, ...] = (),
 ) -> Sandbox:
     """The named back end, or for "auto" the first that works, ready to start sandboxes.
 
     With the address of a `ray` cluster, each of its nodes makes that choice for itself.
     """
     if ray:
-        cluster = Cluster(ray, partial(choose_sandbox, name, print, docker_image))
+        cluster = Cluster(
+            ray, partial(choose_sandbox, name, print, docker_image, None, requirements)
+        )
         cluster.prepare(say)
         return cluster
-    known: list[Sandbox] = [Bubblewrap(), Docker(docker_image), Unconfined()]
+    known: list[Sandbox] = [
+        Bubblewrap(requirements),
+        Docker(docker_image, requirements),
+        Unconfined(requirements),
+    ]
     problems = []
     for sandbox in known:
         if sandbox.name in (AUTOMATIC if name == "auto" else [name]):

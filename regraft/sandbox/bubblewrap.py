@@ -61,7 +61,8 @@ On a host, allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`."
 class Bubblewrap(Sandbox):
     name = "bubblewrap"
 
-    def __init__(self) -> None:
+    def __init__(self, requirements: tuple[str, ...] = ()) -> None:
+        self.requirements = requirements
         self._spares: dict[str, tuple[Path, Channel]] = {}  # started, with no files yet
 
     def prepare(self, say: Callable[[str], None]) -> None:
@@ -82,7 +83,7 @@ class Bubblewrap(Sandbox):
             fix = APPARMOR.format(bwrap=bwrap) if apparmor else CONTAINER
             raise Unavailable(f"bubblewrap cannot start a sandbox: {tried.stdout.strip()}\n{fix}")
         self.sizes_tmpfs = "--size" in _run([bwrap, "--help"]).stdout
-        self.environment = environment.virtual_environment()
+        self.environment = environment.virtual_environment(self.requirements, say)
 
     async def start(self, spec: Spec) -> Channel:
         shape = repr(replace(spec, workspace={}, given={}))

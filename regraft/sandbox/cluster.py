@@ -16,7 +16,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from regraft.errors import Outage
+from regraft.errors import InputError, Outage
 from regraft.sandbox import environment
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 
@@ -37,7 +37,7 @@ class Node:
             return "It has another version of regraft or PyYAML. Install the runner's."
         try:
             self.sandbox = self.sandbox or self.find_sandbox()
-        except Unavailable as problem:
+        except InputError as problem:
             return str(problem)
         return self.sandbox.enforcement()
 

@@ -8,16 +8,20 @@ import asyncio
 import contextlib
 import io
 import os
+import tarfile
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from regraft.errors import Outage
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
-from regraft.tree import File, to_tar, under
+from regraft.tree import to_tar
 
 DEFAULT_BASE = "python:3.12-slim"
 LABEL = "regraft.owner"
@@ -27,8 +31,9 @@ USER 0
 RUN command -v git || (apt-get update && apt-get install -y --no-install-recommends git)
 COPY packages /opt/packages
 RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\
+ && cp -r /opt/packages/bin/. /opt/agent/bin/ \\
  && cp -r /opt/packages/. /opt/agent/lib/python3*/site-packages/ \\
- && /opt/agent/bin/python -m compileall -q /opt/agent/lib
+ && (/opt/agent/bin/python -m compileall -qq /opt/agent/lib || true)
 """
 
 
@@ -45,9 +50,10 @@ def connect() -> Any:
 class Docker(Sandbox):
     name = "docker"
 
-    def __init__(self, base_image: str | None = None) -> None:
+    def __init__(self, base_image: str | None = None, requirements: tuple[str, ...] = ()) -> None:
+        self.requirements = requirements
         self.base = base_image or os.environ.get("REGRAFT_DOCKER_IMAGE") or DEFAULT_BASE
-        self.image = f"regraft-agent:{environment.fingerprint(DOCKERFILE, self.base)}"
+        self.image = f"regraft-agent:{environment.fingerprint(DOCKERFILE, self.base, requirements)}"
 
     def prepare(self, say: Callable[[str], None]) -> None:
         self.api = connect()
@@ -56,7 +62,7 @@ class Docker(Sandbox):
         with reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
             if not self.api.images(name=self.image):
                 say(f"Building the sandbox image on {self.base} (first use only)")
-                self._build()
+                self._build(say)
 
     async def start(self, spec: Spec) -> Channel:
         container = _Container(self.api, asyncio.get_running_loop())
@@ -83,19 +89,43 @@ class Docker(Sandbox):
             "disk": "tmpfs size, rlimit and watchdog",
         }
 
-    def _build(self) -> None:
-        dockerfile = File(DOCKERFILE.format(base=self.base).encode())
-        context = to_tar({"Dockerfile": dockerfile, **under("packages", environment.packages())})
-        for event in self.api.build(
-            fileobj=io.BytesIO(context),
-            custom_context=True,
-            tag=self.image,
-            forcerm=True,
-            rm=True,
-            decode=True,
+    def _build(self, say: Callable[[str], None]) -> None:
+        """Packages are fetched here, for the image's Python, so the build needs no index."""
+        context = io.BytesIO()
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            tarfile.open(fileobj=context, mode="w") as tar,
         ):
-            if "error" in event:
-                raise OSError(event["error"])
+            target = self._python_of_base() if self.requirements else []
+            environment.fill_site(Path(folder, "packages"), self.requirements, say, target)
+            Path(folder, "Dockerfile").write_text(DOCKERFILE.format(base=self.base))
+            tar.add(folder, ".")
+        build_image(self.api, context.getvalue(), self.image)
+
+    def _python_of_base(self) -> list[str]:
+        import docker
+
+        ask = "import platform as p; print(p.python_version(), p.machine(), p.libc_ver()[0])"
+        with contextlib.closing(docker.from_env()) as client:
+            said = client.containers.run(
+                self.base, ["-c", ask], entrypoint="python3", network_mode="none", remove=True
+            )
+        version, machine, *glibc = said.decode().split()
+        platform = f"{machine}-manylinux_2_28" if glibc else f"{machine}-unknown-linux-musl"
+        return ["--python-version", version, "--python-platform", platform]
+
+
+def build_image(api: Any, context: bytes, tag: str, timeout: float = 3600) -> None:
+    options = {"custom_context": True, "forcerm": True, "rm": True, "decode": True}
+    follow(api.build(fileobj=io.BytesIO(context), tag=tag, timeout=timeout, **options), timeout)
+
+
+def follow(events: Iterator[dict[str, str]], timeout: float) -> None:
+    """Wait for a build or a pull, which reports its failure as an event."""
+    deadline = time.monotonic() + timeout
+    for event in events:
+        if "error" in event or time.monotonic() > deadline:
+            raise OSError(event.get("error", f"the image took over {timeout:g} s"))
 
 
 class _Container:

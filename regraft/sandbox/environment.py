@@ -1,9 +1,10 @@
-"""The agents' Python environment: the standard library, PyYAML and the guest. Nothing else."""
+"""The agents' Python environment: the standard library, PyYAML, the guest, their requirements."""
 
 import compileall
 import hashlib
 import os
 import sys
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import yaml
 
 import regraft.guest
 from regraft.files import cache_dir, staged
+from regraft.sandbox.requirements import install
 from regraft.tree import File, Tree, under, write_tree
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
@@ -43,16 +45,33 @@ def fingerprint(*extra: object) -> str:
     return hashlib.sha256(repr((packages(), extra)).encode()).hexdigest()[:16]
 
 
-def virtual_environment() -> Path:
+def fill_site(
+    site: Path,
+    requirements: tuple[str, ...],
+    say: Callable[[str], None],
+    target: Sequence[str] = (),
+) -> None:
+    """Make a site-packages folder, with its scripts in bin/."""
+    if requirements:
+        say(f"Installing the agent's requirements (first use only): {', '.join(requirements)}")
+        install(requirements, site, target)
+    write_tree(
+        {path: file for path, file in packages().items() if not (site / path).exists()}, site
+    )
+    (site / "bin").mkdir(exist_ok=True)
+
+
+def virtual_environment(requirements: tuple[str, ...], say: Callable[[str], None]) -> Path:
     """A relocatable environment on this machine's interpreter, made once and cached."""
-    folder = cache_dir("environments") / fingerprint(INTERPRETER, sys.version)
+    folder = cache_dir("environments") / fingerprint(INTERPRETER, sys.version, requirements)
     if (folder / "pyvenv.cfg").exists():
         return folder
     site = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
     config = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = false\n"
     with staged(folder, replace=False) as draft:
-        write_tree({**under(site, packages()), "pyvenv.cfg": File(config.encode())}, draft)
-        (draft / "bin").mkdir()
+        write_tree({"pyvenv.cfg": File(config.encode())}, draft)
+        fill_site(draft / site, requirements, say)
+        (draft / site / "bin").rename(draft / "bin")
         for name in ("python", "python3"):
             (draft / "bin" / name).symlink_to(INTERPRETER)
         compileall.compile_dir(draft / site, quiet=2, stripdir=str(draft))

@@ -6,15 +6,13 @@ Unlike the agent's sandbox, it has Docker's default capabilities, and a network 
 import asyncio
 import contextlib
 import hashlib
-import io
-import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
 from regraft.errors import Outage
 from regraft.sandbox.base import MB
-from regraft.sandbox.docker import LABEL, connect, remove_container, reporting
+from regraft.sandbox.docker import LABEL, build_image, connect, follow, remove_container, reporting
 from regraft.sandbox.session import ANSWER_WITHIN
 from regraft.sandbox.shell import MOST_OUTPUT, Ran, Shell, ShellBroken, wrapped
 from regraft.settings import Limits
@@ -144,15 +142,8 @@ class _ImageShell(Shell):
         name = image.name or f"regraft-task:{hashlib.sha256(context).hexdigest()[:16]}"
         if self.api.images(name=name):
             return name
-        deadline = time.monotonic() + image.build_timeout
         if image.name:
-            events = self.api.pull(name, stream=True, decode=True)
+            follow(self.api.pull(name, stream=True, decode=True), image.build_timeout)
         else:
-            options = {"custom_context": True, "forcerm": True, "rm": True, "decode": True}
-            events = self.api.build(
-                fileobj=io.BytesIO(context), tag=name, timeout=image.build_timeout, **options
-            )
-        for event in events:
-            if "error" in event or time.monotonic() > deadline:
-                raise OSError(event.get("error", f"the image took over {image.build_timeout:g} s"))
+            build_image(self.api, context, name, image.build_timeout)
         return name

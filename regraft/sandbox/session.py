@@ -39,6 +39,7 @@ class Outcome(NamedTuple):
     error: str | None
     output: str  # the end of what it printed
     seconds: float
+    blocked: tuple[str, ...] = ()  # hosts that it tried to reach, other than through the proxy
 
 
 class _Done(NamedTuple):
@@ -208,13 +209,17 @@ class Session:
 
 def _outcome(done: _Done, seconds: float) -> Outcome:
     value, error = None, done.error
+    blocked: tuple[str, ...] = ()
     if not error:
         try:
             result = json.loads(done.body)
             value, error = result.get("value"), result.get("error")
-        except (ValueError, AttributeError, RecursionError):
+            blocked = tuple(map(_text, result.get("blocked", [])[:20]))
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             error = "returned a result that could not be read"
-    return Outcome(value, _text(error)[:1000] if error else None, _text(done.output), seconds)
+    return Outcome(
+        value, _text(error)[:1000] if error else None, _text(done.output), seconds, blocked
+    )
 
 
 def _text(value: object) -> str:

@@ -14,9 +14,12 @@ from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 class Unconfined(Sandbox):
     name = "none"
 
+    def __init__(self, requirements: tuple[str, ...] = ()) -> None:
+        self.requirements = requirements
+
     def prepare(self, say: Callable[[str], None]) -> None:
         say("No sandbox: agent code can reach your files, the network and the held-out answers.")
-        self.bin = environment.virtual_environment() / "bin"
+        self.bin = environment.virtual_environment(self.requirements, say) / "bin"
 
     async def start(self, spec: Spec) -> Channel:
         if spec.folders:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from regraft.errors import InputError
 from regraft.evaluation.data.text import decode, read_bytes
-from regraft.settings import validated
+from regraft.schema import validated
 from regraft.studio.repository import Repository
 from regraft.studio.specialist import DISTILL_ABOVE, NAME, TOKEN_TARGET, Check, Specialist
 from regraft.tree import File, Tree, under

@@ -108,7 +108,8 @@ async def distill(bench: Workbench, name: str, unattended: bool) -> bool:
         return False
     both = (
         "Capabilities: "
-        f"{', '.join(agent.capabilities)}\n\nLong:\n{wording_of(agent)}\nShort:\n{wording_of(short)}"
+        f"{', '.join(agent.capabilities)}\n\nLong:\n{wording_of(agent)}"
+        f"\nShort:\n{wording_of(short)}"
     )
     verdict = await bench.ask(_Losses, "verify", both, bench.library.get(ALWAYS_SITS).instructions)
     if lost := [tag for tag in agent.capabilities if tag in map(slug, verdict.lost_capabilities)]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.files import staged, write_atomically
-from regraft.settings import read_yaml
+from regraft.schema import read_yaml
 from regraft.tree import File, Tree, write_tree
 from regraft.workspace.checkout import Checkout
 
@@ -65,10 +65,7 @@ class Repository:
                 write_tree(GIT_DIR, draft)
         checkout = Checkout(self.folder)
         files = {p: f for p, f in FIRST_FILES.items() if not (self.folder / p).exists()} | files
-        try:
-            head = checkout.resolve("HEAD")
-        except InputError:  # the first commit
-            head = None
+        head = checkout.resolve("HEAD") if checkout.has("HEAD") else None
         tree_id = checkout.objects.write((checkout.objects.read(head) if head else {}) | files)
         now = {"GIT_AUTHOR_DATE": "", "GIT_COMMITTER_DATE": ""}
         commit = checkout.objects.commit(tree_id, head, f"{message}\n", **now)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, Field
 
-from regraft.settings import Count, Strict, parse_yaml, validated
+from regraft.schema import Count, Strict, parse_yaml, validated
 
 NAME = r"^[a-z0-9][a-z0-9_-]{0,59}$"
 CHARS_PER_TOKEN = 4

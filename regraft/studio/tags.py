@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from regraft.settings import read_yaml
+from regraft.schema import read_yaml
 from regraft.studio.specialist import Specialist, slug
 
 FILLER = {

@@ -23,7 +23,8 @@ from regraft.loop import equipment
 from regraft.progress import Progress
 from regraft.records import Result, Row
 from regraft.sandbox.session import Job
-from regraft.settings import Settings, read_yaml
+from regraft.schema import read_yaml
+from regraft.settings import Settings
 from regraft.studio.library import Library
 from regraft.studio.specialist import Check, Specialist
 from regraft.tree import File, Tree

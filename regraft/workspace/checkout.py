@@ -52,6 +52,12 @@ class Checkout:
                     f"{revision!r} is not a commit in {self.top}. `git log` lists them."
                 ) from None
 
+    def has(self, revision: str) -> bool:
+        try:
+            return bool(self.resolve(revision))
+        except InputError:
+            return False
+
     def read_commit(self, commit: str) -> Tree:
         """This folder's files as they are in the commit."""
         entries = self.objects.entries(self.resolve(commit))

@@ -9,6 +9,7 @@ import hashlib
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -63,6 +64,16 @@ def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: s
     if status not in ok:
         raise GitError(f"git {args[0]} failed: {complaint.strip()[:500]}")
     return bytes(output)
+
+
+def users_identity(folder: Path) -> dict[str, str]:
+    """The variables that make a commit the user's, and dated now. Reading config runs nothing."""
+    asked = subprocess.run(
+        ["git", "var", "GIT_AUTHOR_IDENT"], cwd=folder, capture_output=True, text=True
+    )
+    name, _, rest = (asked.stdout or "regraft <>").partition(" <")
+    own = {"NAME": name, "EMAIL": rest.partition(">")[0], "DATE": ""}
+    return {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in own.items()}
 
 
 def own_git_dir() -> Path:

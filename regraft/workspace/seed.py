@@ -50,7 +50,9 @@ def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
     if tracked:
         # New code belongs to the agent. Any other stray file might be private.
         new = [path for path in tree if path not in tracked and not path.endswith((".py", ".md"))]
-        left_out = [path for path in new if not matches(path, (*SEED, "regraft.yaml"))]
+        left_out = [
+            path for path in new if not matches(path, (*SEED, "regraft.yaml", "requirements*.txt"))
+        ]
         tree = _without(tree, left_out, "that git does not track", say)
         _point_out_changes(Checkout(folder), tree, wanted, say)
     return _without(tree, links_out(tree), "that link out of the repository", say)
@@ -86,10 +88,7 @@ def _without(tree: Tree, paths: list[str], why: str, say: Callable[[str], None])
 def _point_out_changes(
     checkout: Checkout, tree: Tree, wanted: Callable[[str], bool], say: Callable[[str], None]
 ) -> None:
-    try:
-        head = checkout.read_commit("HEAD")
-    except InputError:  # Nothing has been committed yet.
-        head = {}
+    head = checkout.read_commit("HEAD") if checkout.has("HEAD") else {}
     changed = [path for path in changed_paths(head, tree) if wanted(path)]
     if changed := [p for p in changed if p in tree or not (checkout.folder / p).exists()]:
         say(f"Generation 0 includes your uncommitted changes to: {_some(changed)}")

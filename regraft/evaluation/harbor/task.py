@@ -16,7 +16,7 @@ from regraft.errors import InputError
 from regraft.evaluation.data.table import Task
 from regraft.evaluation.data.text import MAX_BYTES, decode, read_bytes
 from regraft.guest import listing
-from regraft.settings import validated
+from regraft.schema import validated
 from regraft.tree import File, Tree, to_tar
 
 TARGET = "(decided by the task's tests)"

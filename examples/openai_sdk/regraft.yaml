@@ -1,0 +1,3 @@
+entry: assistant:answer
+requirements: [openai]
+models: [openai/gpt-4o-mini]

@@ -1,0 +1,2 @@
+command: python agent.py
+editable: [agent.py]

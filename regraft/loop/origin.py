@@ -1,0 +1,82 @@
+"""Generation 0: the seed, the user's repository, or a generation of another run."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from regraft.archive.directory import read_run
+from regraft.errors import InputError
+from regraft.evaluation.loading import TaskSet
+from regraft.loop.status import find_generation
+from regraft.progress import Progress
+from regraft.settings import Settings
+from regraft.tree import Tree
+from regraft.workspace.checkout import Checkout
+from regraft.workspace.git import Objects
+from regraft.workspace.project import BORROWED, meta_agent_of, read_project, with_meta_agent
+from regraft.workspace.rules import links_out, matches
+from regraft.workspace.seed import (
+    is_agent_repository,
+    packaged_seed,
+    read_repository,
+    without_answers,
+)
+
+TASK_FILES = ("domains/*/domain.yaml", "domains/*/train.jsonl")
+
+
+def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tuple[Settings, Tree]:
+    """The settings with the tree's regraft.yaml in them, and the tree, with training rows only."""
+    tree = _files(settings, progress)
+    project = read_project(tree, settings.meta_requirement)
+    if not (project.entry or project.command or "task_agent.py" in tree):
+        raise InputError(
+            f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
+            f"entry. `regraft init {settings.repo or '.'}` drafts that file."
+        )
+    tree = {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}
+    held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
+    tree = without_answers(tree, tasks.sources, (row.input for row in held_out), progress.say)
+    return settings.model_copy(update={"project": project}), with_meta_agent(
+        tree
+    ) | tasks.workspace_files()
+
+
+def repository_of(settings: Settings) -> Path | None:
+    folder = Path(settings.repo or ".").expanduser()
+    carried_whole = settings.from_ and not settings.meta_only
+    return folder if not carried_whole and (settings.repo or is_agent_repository(folder)) else None
+
+
+def describe_origin(settings: Settings) -> dict[str, Any] | None:
+    """For `regraft export --as branch`."""
+    with contextlib.suppress(InputError):
+        if folder := repository_of(settings):
+            return {"path": str(folder.resolve()), "commit": Checkout(folder).resolve("HEAD")}
+    return None
+
+
+def _files(settings: Settings, progress: Progress) -> Tree:
+    if settings.meta_only and not settings.from_:
+        raise InputError("--meta-only needs --from RUN:GEN, to say whose meta agent.")
+    if settings.from_ and not settings.meta_only:
+        if settings.repo:
+            raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
+        return _carried(settings.from_)
+    folder = repository_of(settings)
+    tree = read_repository(folder, progress.say) if folder else packaged_seed()
+    if not settings.from_:
+        return tree
+    own = {p: f for p, f in tree.items() if not matches(p, ["meta_agent.py", BORROWED])}
+    return own | meta_agent_of(_carried(settings.from_))
+
+
+def _carried(source: str) -> Tree:
+    path, _, name = source.rpartition(":")
+    if not path:
+        raise InputError(f"--from takes RUN:GEN, as in {source}:best.")
+    with read_run(Path(path)) as run:
+        tree = Objects(run.objects).read(str(find_generation(run, name).commit_id))
+    if escaping := links_out(tree):
+        raise InputError(f"{source} is invalid: {escaping[0]!r} links out of it. Choose another.")
+    return tree

@@ -1,0 +1,73 @@
+"""What to tell the people who review an exported agent, in Markdown."""
+
+import json
+from collections.abc import Iterator
+
+from regraft.gateway.transcript import fenced
+from regraft.loop.export import Export
+from regraft.loop.status import run_status
+from regraft.records import Generation
+from regraft.wording import comparison, per_task
+from regraft.workspace.checkout import patch_between
+from regraft.workspace.patches import changed_lines
+from regraft.workspace.seed import DISTINCTIVE
+
+MOST_LINES = 60
+
+
+def summary(export: Export) -> str:
+    status, generation = run_status(export.run), export.generation
+    if (test := status["test"]) and status["best"] == generation.id:
+        kind = (
+            "In-sample score, on rows that the agent could see"
+            if test["in_sample"]
+            else "Held-out test score"
+        )
+        looks = f" The test split was looked at {test['looks']} times." * (test["looks"] > 1)
+        result = f"{kind}: {' '.join(comparison(test, generation.id).split())}{looks}"
+    else:
+        result = "This generation has no test score, so no gain is demonstrated."
+    lines = changed_lines(patch_between(export.first, export.last).encode())
+    shown = lines[:MOST_LINES] + [f"and {len(lines) - MOST_LINES} more lines"] * (
+        len(lines) > MOST_LINES
+    )
+    return "\n\n".join(
+        [
+            f"## Generation {generation.id} of a regraft run",
+            result,
+            f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}.",
+            "A model made these changes, "
+            f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
+            fenced("\n".join(shown) or "none", "diff"),
+            *(f"**Warning:** {warning}" for warning in warnings(export)),
+        ]
+    )
+
+
+def warnings(export: Export) -> Iterator[str]:
+    def text(side: str) -> str:
+        tree = getattr(export, side)
+        content = " ".join(
+            tree[p].data.decode(errors="replace") for p in export.changed if p in tree
+        )
+        return " ".join(content.split())
+
+    before, after = text("first"), text("last")
+    copied = 0
+    for row in export.run.store.rows("train"):
+        start = " ".join(row.input.split())[:200]
+        forms = (
+            start,
+            json.dumps(row.input)[1:-1][:200],
+            start.replace("'", "''"),
+            repr(row.input)[1:-1][:200],
+        )
+        copied += len(start) >= DISTINCTIVE and any(f in after and f not in before for f in forms)
+    if copied:
+        yield f"{copied} training rows were copied into the code. Check that they may be shared."
+    if export.needs_rows:
+        yield "the agent reads the training rows, so they come with it, under `domains/`."
+
+
+def _cost(generation: Generation) -> str:
+    return per_task(generation.facts) if generation.val is not None else "not measured"
