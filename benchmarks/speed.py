@@ -1,12 +1,13 @@
 """What regraft adds to the time and memory of its model calls, against a scripted endpoint.
 
-python -m benchmarks.speed [throughput] [generation] [scaling] [commands]
+python -m benchmarks.speed [throughput] [generation] [scaling] [commands] [loading]
 """
 
 import asyncio
 import contextlib
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,12 +21,15 @@ from statistics import median
 from typing import Any
 
 import aiohttp
+from playwright.sync_api import sync_playwright
 
 from regraft.archive.directory import hold_run
+from regraft.evaluation.loading import load_tasks
 from regraft.loop.start import start_run
 from regraft.progress import Progress
 from regraft.records import Generation
 from regraft.settings import Settings
+from regraft.viewer.page import write_report
 from tests.scripted import Json, ToolCall, bash, is_meta, serving, write_sums
 
 
@@ -138,7 +142,7 @@ def generation(folder: Path) -> None:
 def scaling(folder: Path) -> None:
     with endpoint_process():
         timed_run(folder, 10, generations=1)  # to warm the gateway
-        for generations, tasks in ((5, 10), (50, 10), (0, 200), (0, 2000)):
+        for generations, tasks in ((4, 10), (40, 10), (0, 100), (0, 1000)):
             began = time.monotonic()
             _, run = timed_run(folder, tasks, generations=generations, select="latest")
             size = sum(path.stat().st_size for path in run.rglob("*") if path.is_file())
@@ -151,7 +155,7 @@ def scaling(folder: Path) -> None:
 def commands(folder: Path) -> None:
     with endpoint_process():
         _, path = timed_run(folder, 10, generations=1)
-    with hold_run(path) as run:  # One real generation, copied: `status` reads nothing else.
+    with hold_run(path) as run:  # One real generation's record, 1,000 times.
         real = run.store.generations()[1]
         for number in range(2, 1001):
             run.store.save_generation(replace(real, id=number, parent=number // 2))
@@ -166,10 +170,34 @@ def commands(folder: Path) -> None:
             )
             times.append(time.monotonic() - began)
         print(f"regraft {arguments[0]}: median {median(times):.2f} s")
+    _time_the_page(path)
+
+
+def loading(folder: Path) -> None:
+    lines = (f"Message number {n} from a customer,label {n % 77}\n" for n in range(10**6))
+    (folder / "million.csv").write_text("text,label\n" + "".join(lines))
+    began = time.monotonic()
+    load_tasks(Settings(domain=[str(folder / "million.csv")]), print)
+    print(f"Reading and splitting a CSV of a million rows: {time.monotonic() - began:.1f} s")
+
+
+def _time_the_page(run: Path) -> None:
+    began = time.monotonic()
+    write_report([run], run / "report.html")
+    written, size = time.monotonic() - began, (run / "report.html").stat().st_size / 1e6
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        began = time.monotonic()
+        page.goto((run / "report.html").as_uri())
+        page.wait_for_selector("tbody tr")
+        opened = time.monotonic() - began
+    print(
+        f"Its report: {written:.1f} s to write, {size:.1f} MB, {opened:.1f} s to open in Chromium"
+    )
 
 
 def main() -> None:
-    parts: list[Callable[[Path], None]] = [throughput, generation, scaling, commands]
+    parts: list[Callable[[Path], None]] = [throughput, generation, scaling, commands, loading]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for part in parts:
             if part.__name__ in sys.argv or len(sys.argv) == 1:

@@ -78,7 +78,11 @@ def _root_file_system():
     )
     libraries = set(re.findall(r"(/\S+) \(0x", linked.stdout))
     for folder in {Path(library).parent for library in libraries}:  # What wheels expect to find.
-        libraries |= {str(p) for name in ("gcc_s", "pthread", "dl", "rt") for p in folder.glob(f"lib{name}.so.?")}
+        libraries |= {
+            str(p)
+            for name in ("gcc_s", "pthread", "dl", "rt")
+            for p in folder.glob(f"lib{name}.so.?")
+        }
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as tar:
         for file in files:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT, config, regraft, status
+from tests.conftest import ROOT, column, config, git, make_repo, regraft, status
 from tests.scripted import set_level, sums, write_sums
 
 UV = Path(sys.executable).with_name("uv")
@@ -92,3 +92,39 @@ def test_the_smallest_real_model_goes_through_the_whole_loop():
         and state["generations"][0]["errors"] == 0
     )
     regraft("replay", "run", "--rerun")
+
+
+def test_it_installs_from_a_git_url_and_from_requirements_txt(endpoint, data):
+    endpoint.script = sums([set_level(9)])
+    files = git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines()
+    make_repo(
+        "clone", {name: (ROOT / name).read_bytes() for name in files if (ROOT / name).is_file()}
+    )
+    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, "env"], check=True)
+    install = [UV, "pip", "install", "--quiet", "--python", "env"]
+    subprocess.run([*install, "--only-binary", ":all:", "-r", "clone/requirements.txt"], check=True)
+    edit = ["run_meta_agent.py", "--git_dir", ".", "--base_commit", "HEAD", "--model", "openai/x"]
+    subprocess.run([Path("env/bin/python").absolute(), *edit], cwd="clone", check=True)
+    assert git("clone", "apply", "--numstat", "model_patch.diff").split() == [
+        "1",
+        "1",
+        "agent/config.yaml",
+    ]
+
+    subprocess.run([*install, f"git+{Path('clone').absolute().as_uri()}"], check=True)
+    subprocess.run(
+        [
+            "env/bin/regraft",
+            "run",
+            "--domain",
+            data,
+            "--model",
+            "openai/x",
+            "--generations",
+            "1",
+            "--out",
+            "run",
+        ],
+        check=True,
+    )
+    assert column(status(), "val") == [0.2, 0.9]

@@ -3,7 +3,7 @@
 import click
 
 from regraft import __version__
-from regraft.cli import agents, domains, inspecting, running, setting_up
+from regraft.cli import agents, domains, inspecting, running, setting_up, viewing
 from regraft.cli.output import Group
 
 
@@ -16,6 +16,7 @@ def main() -> None:
 for command in (
     *(running.run, running.resume, running.replay),
     *(inspecting.status, inspecting.show_generation, inspecting.export, inspecting.traces),
+    *(viewing.view, viewing.report),
     *(setting_up.init, setting_up.doctor, domains.domains, agents.agent),
 ):
     main.add_command(command)

@@ -108,9 +108,11 @@ def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
 def _show_result(path: Path, as_json: bool) -> None:
     from regraft.archive.directory import read_run
     from regraft.loop.status import ancestry, run_status
+    from regraft.viewer.page import write_report
     from regraft.workspace.git import Objects
     from regraft.workspace.patches import changed_lines
 
+    write_report([path], path / "report.html", with_extras=False)
     with read_run(path) as finished:
         status = run_status(finished)
         if as_json:
@@ -131,6 +133,7 @@ def _show_result(path: Path, as_json: bool) -> None:
         show("\nBest: generation 0. No child beat it.")
     show("\n".join(["", *summaries.headline(status)]))
     show(f"Spent: {spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}.")
+    show(f"See why: {path / 'report.html'}")
     show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 
 

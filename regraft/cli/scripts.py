@@ -57,16 +57,17 @@ def run_meta_agent(
 ) -> None:
     """Let the meta agent edit a copy of the repository, write the patch, and apply the edit."""
     from regraft.cli.terminal import terminal_progress
-    from regraft.loop.standalone import edit_once
+    from regraft.loop.one_edit import Paths, edit_once
     from regraft.settings import load_settings
 
     history = (
         chat_history_file or (Path("outputs") if outdir == Path() else outdir) / "chat_history.md"
     )
     patch, settings = outdir / "model_patch.diff", load_settings(config, flags)
+    top = git_dir.resolve().parent if git_dir.name == ".git" else git_dir.resolve()
+    paths = Paths(Path(flags["repo"]).resolve(), top, evals_folder, patch, history)
     with terminal_progress() as progress:
-        base, outputs = (git_dir, base_commit), (patch, history)
-        changed = edit_once(settings, base, evals_folder, iterations_left, outputs, progress)
+        changed = edit_once(settings, paths, base_commit, iterations_left, progress)
     show(f"Changed: {', '.join(changed) or 'nothing'}\nPatch: {patch}\nConversation: {history}")
 
 
@@ -104,7 +105,7 @@ def run_eval(
 ) -> None:
     """Score the task agent on one split of a domain."""
     from regraft.cli.terminal import terminal_progress
-    from regraft.loop.standalone import evaluate_once
+    from regraft.loop.one_evaluation import evaluate_once
     from regraft.settings import load_settings
 
     outdir = outdir or Path("outputs", "eval", split)

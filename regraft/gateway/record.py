@@ -94,9 +94,10 @@ class Record:
         with self.db:
             self.db.execute("DELETE FROM calls WHERE id = ?", [number])
 
-    def spent(self, generation: int | None = None) -> Usage:
+    def spent(self, generation: int | None = None, *, with_test: bool = True) -> Usage:
         """What was paid for, by the whole run or by one generation."""
         where = "" if generation is None else "AND generation = :generation"
+        where += "" if with_test else " AND step NOT GLOB '*test/*'"
         calls, tokens, cost, priced = self.db.execute(
             "SELECT count(*), total(tokens), total(cost), count(cost) FROM calls "
             f"WHERE paid AND status = 200 {where}",

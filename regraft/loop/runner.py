@@ -33,6 +33,7 @@ class Runner:
         self.reserve = Reserve(lab, self.lineage)
         self.breeder = Breeder(run, lab, self.lineage, self.reserve)
         self._began = began - self.store.note("seconds", 0.0)
+        self._test_ends: float | None = None  # by estimate
         self._pace = (time.monotonic(), len(self.lineage.nodes))  # when, and with how many done
 
     async def run(self) -> None:
@@ -48,6 +49,7 @@ class Runner:
                 self.lab.progress.say(f"{spent} The search ends here.")
                 self.store.set_notes(search_ended_by=spent.cap)
         look = await self._name_the_winner()
+        self._test_ends = time.monotonic() + self.reserve.seconds
         self.reserve.release()
         await self._in_time(lambda: self._test(look))
 
@@ -129,6 +131,8 @@ class Runner:
             await asyncio.gather(task, return_exceptions=True)
 
     def _seconds_left(self, allowed: float | None) -> float | None:
+        if self._test_ends:
+            return max(self._test_ends - time.monotonic(), 1)
         (since, before), done = self._pace, len(self.lineage.nodes)
         if done == before:
             return None

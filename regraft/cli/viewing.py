@@ -1,0 +1,42 @@
+"""regraft view and report."""
+
+import contextlib
+from pathlib import Path
+
+import click
+
+from regraft.cli import options
+from regraft.cli.output import show
+
+runs_argument = click.argument(
+    "paths", metavar="RUN...", nargs=-1, required=True, type=options.PATH
+)
+
+
+@click.command()
+@runs_argument
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: 8642, or any that is free.")
+def view(paths: tuple[Path, ...], port: int | None) -> None:
+    """Serve a page, on this machine only, that follows runs as they go."""
+    from regraft.viewer.server import Viewer
+
+    with Viewer(paths, port) as viewer, contextlib.suppress(KeyboardInterrupt):
+        show(f"Open http://127.0.0.1:{viewer.server_port}/ (Ctrl-C stops it)")
+        viewer.serve_forever()
+
+
+@click.command()
+@runs_argument
+@click.option(
+    "--out",
+    type=options.PATH,
+    metavar="DIR|FILE.html",
+    help="Default: the run's own folder, or this one for several runs.",
+)
+def report(paths: tuple[Path, ...], out: Path | None) -> None:
+    """Write that page as one offline file, with the plot as SVG and the table as CSV."""
+    from regraft.viewer.page import write_report
+
+    place = out or (paths[0] if len(paths) == 1 else Path())
+    written = write_report(paths, place if place.suffix == ".html" else place / "report.html")
+    show(f"Wrote {', '.join(map(str, written))}. The page holds your rows and their answers.")

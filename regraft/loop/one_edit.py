@@ -1,0 +1,147 @@
+"""One self-edit outside a run: run_meta_agent.py."""
+
+import contextlib
+import csv
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from regraft.errors import RegraftError
+from regraft.evaluation.loading import TaskSet
+from regraft.files import write_atomically
+from regraft.gateway.transcript import markdown
+from regraft.loop import equipment
+from regraft.loop.briefing import json_file
+from regraft.loop.self_edit import Assignment, self_edit
+from regraft.progress import Progress
+from regraft.settings import Settings
+from regraft.tree import File, Tree, parents, under
+from regraft.workspace.checkout import Checkout, apply_changes, patch_between, read_folder
+from regraft.workspace.edits import changed_paths
+from regraft.workspace.project import read_project, rules_for, with_meta_agent
+from regraft.workspace.rules import Rules
+from regraft.workspace.seed import read_repository, without_answers
+
+
+@dataclass(frozen=True)
+class Paths:
+    repo: Path  # to edit
+    top: Path  # the repository that the patch is for
+    evals: Path
+    patch: Path
+    history: Path
+
+    def is_output(self, path: str) -> bool:
+        """Whether a file of `repo` is this command's own, and so no part of any patch."""
+        outputs = [p.resolve() for p in (self.patch, self.patch.parent, self.history, self.evals)]
+        inside = [output for output in outputs if not self.repo.is_relative_to(output)]
+        return any(map((self.repo / path).is_relative_to, inside))
+
+
+def edit_once(
+    settings: Settings,
+    paths: Paths,
+    base_commit: str,
+    iterations_left: int | None,
+    progress: Progress,
+) -> list[str]:
+    """Edit a copy, write the patch, then apply the edit. Returns the paths that it changed."""
+    committed = Checkout(paths.top).read_commit(base_commit)
+    tree = {
+        p: f for p, f in read_repository(paths.repo, progress.say).items() if not paths.is_output(p)
+    }
+    tree = without_answers(tree, [], [], progress.say)
+    settings = settings.model_copy(update={"project": read_project(tree, [])})
+    borrowed = None if "meta_agent.py" in tree else with_meta_agent(tree)
+    rules, results = rules_for(tree, settings.project), _results_in(paths.evals, progress)
+    edited = _edit(
+        settings, Assignment(1, tree, rules, results, iterations_left, borrowed), paths, progress
+    )
+    write_atomically(paths.patch, _patch(committed, tree, edited, paths).encode())
+    _refuse_to_overwrite(tree, edited, paths)
+    apply_changes(paths.repo, tree, edited)
+    return changed_paths(tree, edited)
+
+
+def _edit(settings: Settings, assignment: Assignment, paths: Paths, progress: Progress) -> Tree:
+    for output in (paths.patch, paths.history):  # Fail now if they cannot be written.
+        output.parent.mkdir(parents=True, exist_ok=True)
+    with equipment.passing_lab(settings, TaskSet(), ("meta",), paths.patch.parent, progress) as lab:
+        progress.stage(1, "edit")
+        try:
+            edit, crash = equipment.work_in(lab, lambda: self_edit(lab, assignment))
+        finally:
+            write_atomically(
+                paths.history, markdown(lab.gateway.record.exchanges(1, "meta")).encode()
+            )
+    if edit.problem or (crash and edit.tree == assignment.tree):
+        raise RegraftError(f"No patch was made: {edit.problem or crash}")
+    if crash:
+        progress.say(f"The meta agent stopped early, and its edit so far is kept: {crash}")
+    return edit.tree
+
+
+def _patch(committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
+    """From the base commit to the folder as it will be, with protected paths as in that commit."""
+    nested = paths.repo != paths.top and paths.repo.is_relative_to(paths.top)
+    prefix = f"{paths.repo.relative_to(paths.top).as_posix()}/" if nested else ""
+    before = {
+        p.removeprefix(prefix): f
+        for p, f in committed.items()
+        if p.startswith(prefix) and not paths.is_output(p.removeprefix(prefix))
+    }
+    on_disk = read_folder(paths.repo, Rules(before))
+    unseen = {p: f for p, f in on_disk.items() if p not in tree and not paths.is_output(p)}
+    return patch_between(
+        under(prefix, before), under(prefix, Rules(before).restore(unseen | edited))
+    )
+
+
+def _refuse_to_overwrite(tree: Tree, edited: Tree, paths: Paths) -> None:
+    """A file that the agent never saw, or that the user has changed meanwhile."""
+    on_disk = read_folder(paths.repo, Rules(tree))
+    folders = {parent for path in tree for parent in parents(path)}
+    for path in changed_paths(tree, edited):
+        unseen = path not in tree and path not in folders and os.path.lexists(paths.repo / path)
+        if unseen or on_disk.get(path) != tree.get(path):
+            raise RegraftError(
+                f"The edit was not applied, since it would overwrite your {path}. "
+                f"It is in {paths.patch}."
+            )
+
+
+def _results_in(evals: Path, progress: Progress) -> Tree:
+    """Scores, and the rows of training reports. Any other file might hold held-out answers."""
+    scores: dict[str, float] = {}
+    rows: list[dict[str, object]] = []
+    for path in sorted(evals.rglob("report.json")):
+        with contextlib.suppress(
+            OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error
+        ):
+            report = json.loads(path.read_bytes())
+            split, folder = report.get("split"), path.parent.relative_to(evals).as_posix()
+            if split != "test":
+                scores[f"{folder if folder != '.' else split or 'last'} score"] = float(
+                    report["score"]
+                )
+            if split == "train":
+                rows += _rows_of(path.with_name("predictions.csv"))
+    if any(evals.rglob("*")):
+        progress.say(
+            f"Of {evals}, the agent sees {len(scores)} scores and {len(rows)} training rows."
+        )
+    if not scores:
+        return {}
+    lines = "".join(json.dumps(row) + "\n" for row in rows)
+    summary = json_file({"parent": scores, "attempts": []})
+    return {"summary.json": summary, "train/results.jsonl": File(lines.encode())}
+
+
+def _rows_of(predictions: Path) -> list[dict[str, object]]:
+    shown = ("input", "target", "prediction", "error", "feedback")
+    with predictions.open(newline="", encoding="utf-8") as file:
+        return [
+            {**{k: row[k] for k in shown}, "score": float(row["score"])}
+            for row in csv.DictReader(file)
+        ]

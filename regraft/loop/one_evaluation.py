@@ -1,0 +1,61 @@
+"""One evaluation outside a run: run_eval.py."""
+
+from pathlib import Path
+from typing import Any
+
+from regraft.errors import InputError
+from regraft.evaluation.exam import open_exam
+from regraft.evaluation.loading import load_tasks
+from regraft.files import write_atomically
+from regraft.loop import equipment
+from regraft.loop.origin import starting_point
+from regraft.loop.views import evaluation_files, split_report
+from regraft.progress import Progress
+from regraft.records import Result, Split
+from regraft.settings import Settings
+from regraft.tree import Tree
+from regraft.workspace.git import GitError, scratch_objects
+from regraft.workspace.project import rules_for
+from regraft.workspace.rules import Rules, links_out
+
+
+def evaluate_once(
+    settings: Settings, patches: list[Path], split: Split, outdir: Path, progress: Progress
+) -> dict[str, Any]:
+    """Writes predictions.csv and report.json, and returns the report."""
+    tasks = load_tasks(settings, progress.say)
+    settings, tree = starting_point(settings, tasks, progress)
+    tree = _patched(tree, rules_for(tree, settings.project), patches)
+    outdir.mkdir(parents=True, exist_ok=True)
+    with equipment.passing_lab(settings, tasks, ("task",), outdir, progress) as lab:
+
+        async def measure() -> list[Result]:
+            progress.stage(0, split)
+            async with open_exam(lab, 0, tree, split) as exam:
+                return await exam.measure()
+
+        results = equipment.work_in(lab, measure)
+    report = split_report(split, tasks.rows[split], results, settings.repeats)
+    for name, file in evaluation_files(tasks.rows[split], results, report).items():
+        write_atomically(outdir / name, file.data)
+    if report["errors"]:
+        first = next(result.error for result in results if result.error)
+        progress.say(f"{report['errors']} tasks crashed, and score 0. The first: {first}")
+    return report
+
+
+def _patched(tree: Tree, rules: Rules, patches: list[Path]) -> Tree:
+    with scratch_objects() as objects:
+        tree_id = objects.write(tree)
+        for patch in patches:
+            try:
+                tree_id = objects.apply(tree_id, patch.read_bytes())
+            except GitError as error:
+                raise InputError(
+                    f"{patch} does not apply: {error}\nGive a generation's ancestors' patches "
+                    "first, in order, and the repository that they started from."
+                ) from None
+        patched = rules.restore(objects.read(tree_id))
+    if escaping := links_out(patched):
+        raise InputError(f"The patches make {escaping[0]!r} a link out of the tree. Remove that.")
+    return patched

@@ -1,0 +1,90 @@
+// A run's page, which opens on the answer, and the comparison of several runs.
+
+const VERDICTS = {
+  better: ["The agent got better", "good"],
+  worse: ["The agent got worse", "bad"],
+  "no demonstrated gain": ["No demonstrated gain", ""],
+};
+const statusOf = (generation) => generation.status.replace("_", " ");
+
+function answer(run, base) {
+  const { test } = run;
+  const winner = run.best != null && link(`${base}/gen/${run.best}`, `generation ${run.best}`);
+  const about = note(`${Object.keys(run.domains).join(", ")} · ${run.models.join(", ")}`);
+  const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
+  if (!test) {
+    const title = run.state === "running" ? "Still running" : `Stopped (${run.stop_reason})`;
+    const facts = { "Best so far": winner, "Its validation score": percent(run.generations[run.best]?.val), Spent: run.spent_text };
+    const caveat = el("p", {}, "There is no test score yet. Validation picks the winner, so its scores flatter it.");
+    return card("", el("h1", {}, title), caveat, figures(facts), blocked, about);
+  }
+  const [title, tone] = test.in_sample ? ["In-sample result", ""] : VERDICTS[test.verdict];
+  const tasks = test.in_sample ? "tasks that the agent could see, with their answers" : "held-out test tasks";
+  const domains = Object.entries(test.domains);
+  return card(
+    "",
+    el("h1", { class: tone }, title),
+    el("p", {}, "The winner is ", winner, `, compared here with generation 0 on ${test.n} ${tasks}.`),
+    figures({
+      Score: `${percent(test.baseline)} → ${percent(test.best)}`,
+      Difference: `${points(test.delta)} points`,
+      "95% interval": interval(test.ci95),
+      Spent: run.spent_text,
+    }),
+    domains.length > 1 && domains.map(([name, d]) => note(`${name}: ${percent(d.baseline)} → ${percent(d.best)} (${interval(d.ci95)})`)),
+    test.looks > 1 && el("p", { class: "bad" }, `The test split was looked at ${test.looks} times. The interval allows for one.`),
+    blocked,
+    about,
+  );
+}
+
+function progressCards([byGeneration, bySpend]) {
+  const titled = (title, svg) => card(title, chart(svg, title));
+  return el("div", { class: "pair" }, titled("Best score by generation", byGeneration), titled("Best score by spend", bySpend));
+}
+
+function runPage(run, base) {
+  const name = (g) => [link(`${base}/gen/${g.id}`, `gen ${g.id}`), g.id === run.best && el("span", { class: "winner" }, " ★")];
+  const columns = [
+    { name: "Generation", value: (g) => g.id, show: name },
+    { name: "Parent", value: (g) => g.parent },
+    { name: "Status", value: statusOf },
+    { name: "Validation", value: (g) => g.val, show: (g) => percent(g.val) },
+    { name: "Tasks", value: (g) => g.val_n || null },
+    { name: "Cost a task", value: (g) => g.cost_per_task || g.tokens_per_task, show: (g) => g.per_task },
+    { name: "Changed", value: (g) => short(g.changed_files.join(", "), 80), long: true },
+    { name: "Reason", value: (g) => short(g.reason ?? "", 100), long: true },
+  ];
+  const key = note("The orange line leads to the winner. A cross has no score. Click a dot to open it.");
+  return [
+    answer(run, base),
+    card("Lineage", chart(run.charts[0], "The family tree, coloured by score"), key),
+    progressCards(run.charts.slice(1)),
+    card("Generations", table(columns, run.generations, "Filter by status, file or reason")),
+  ];
+}
+
+function comparisonPage(data) {
+  const gain = (share) => (share == null ? "" : `${points(share)} points`);
+  const arms = [
+    { name: "Arm", value: (arm) => arm.label },
+    { name: "Runs tested", value: (arm) => arm.tested, show: (arm) => `${arm.tested} of ${arm.runs.length}` },
+    { name: "Mean test score", value: (arm) => arm.best, show: (arm) => percent(arm.best) },
+    { name: "Mean gain", value: (arm) => arm.delta, show: (arm) => gain(arm.delta) },
+    { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => interval(arm.ci95) || "needs two runs" },
+  ];
+  const runs = [
+    { name: "Run", value: (run) => run.name, show: (run) => link(`#/run/${data.runs.indexOf(run)}`, run.name) },
+    { name: "Label", value: (run) => run.label },
+    { name: "Gain", value: (run) => run.test?.delta, show: (run) => gain(run.test?.delta) },
+    { name: "95% interval", value: (run) => run.test?.ci95[0], show: (run) => interval(run.test?.ci95) },
+    { name: "Verdict", value: (run) => (run.test?.in_sample ? "in-sample" : (run.test?.verdict ?? run.state)) },
+    { name: "Spent", value: (run) => run.tokens, show: (run) => run.spent_text },
+  ];
+  const caveat = note("An arm's interval covers the spread between its runs. Runs that share a test split share its luck.");
+  return [
+    card("", el("h1", {}, `${data.runs.length} runs`), table(arms, data.arms), caveat),
+    progressCards(data.charts),
+    card("Runs", table(runs, data.runs, "Filter the runs")),
+  ];
+}

@@ -1,0 +1,160 @@
+"""The charts, as SVG. No text from an agent goes into one."""
+
+import io
+import itertools
+from collections import defaultdict
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+
+Json = dict[str, Any]
+# The page swaps INK for its own text colour, so that charts follow dark mode.
+INK, GREY, ACCENT = "#1c2330", "#8a93a3", "#e8710a"
+LABELLED_UP_TO = 60  # generations
+STYLE: Any = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), GREY),
+    **dict.fromkeys(
+        ("axes.spines.top", "axes.spines.right", "text.parse_math", "legend.frameon"), False
+    ),
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "grid.alpha": 0.2,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "regraft",
+}
+
+
+@matplotlib.rc_context(STYLE)
+def lineage(run: Json, link: str) -> str:
+    """Each dot links to `link` followed by its generation's number."""
+    generations = run["generations"]
+    lanes = _lanes(generations, set(run["path"]))
+    few, height = len(generations) <= LABELLED_UP_TO, max(lanes) + 1
+    figure = Figure(figsize=(6.4, min(1.5 + 0.3 * height, 5)), layout="constrained")
+    axes = figure.subplots()
+    for on_path, colour, width in ((False, GREY, 1 if few else 0.4), (True, ACCENT, 2.5)):
+        own = [g for g in generations[1:] if (g["id"] in run["path"]) == on_path]
+        elbows = [
+            [
+                (g["parent"], lanes[g["parent"]]),
+                (g["parent"], lanes[g["id"]]),
+                (g["id"], lanes[g["id"]]),
+            ]
+            for g in own
+        ]
+        axes.add_collection(LineCollection(elbows, colors=colour, linewidths=width, zorder=1))
+    size = max(14, min(170, 3500 / len(generations)))
+    for scored in (False, True):
+        own = [g for g in generations if (g["val"] is not None) == scored]
+        look: Any = (
+            {
+                "c": [g["val"] for g in own],
+                "norm": Normalize(0, 1),
+                "edgecolors": GREY,
+                "linewidths": 0.6,
+            }
+            if scored
+            else {"c": GREY, "marker": "X", "linewidths": 0}
+        )
+        dots = axes.scatter(
+            [g["id"] for g in own], [lanes[g["id"]] for g in own], size, zorder=2, **look
+        )
+        dots.set_urls([f"{link}{g['id']}" for g in own])
+    figure.colorbar(dots, label="Validation score", format=PercentFormatter(1), aspect=12)
+    for g in generations if few else ():
+        name = f"{g['id']}{' ★' * (g['id'] == run['best'])}"
+        axes.annotate(name, (g["id"], lanes[g["id"]]), (5, 7), textcoords="offset points", size=9)
+    axes.set(
+        xlabel="Generation",
+        yticks=[],
+        ylim=(height - 0.4, -0.9),
+        xlim=(-0.5, len(generations) * 1.02 - 0.4),
+    )
+    axes.spines["left"].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return _svg(figure)
+
+
+@matplotlib.rc_context(STYLE)
+def progress(runs: list[Json], by_spend: bool) -> str:
+    figure = Figure(figsize=(4.6, 2.9), layout="constrained")
+    _draw_progress(figure.subplots(), runs, by_spend)
+    return _svg(figure)
+
+
+@matplotlib.rc_context(STYLE)
+def both_progress_plots(runs: list[Json]) -> str:
+    figure = Figure(figsize=(9.2, 3.2), layout="constrained")
+    for axes, by_spend in zip(figure.subplots(1, 2), (False, True), strict=True):
+        _draw_progress(axes, runs, by_spend)
+    return _svg(figure)
+
+
+def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
+    labels = list(dict.fromkeys(run["label"] or "(no label)" for run in runs))
+    # Dollars and tokens cannot share an axis.
+    unit = runs[0]["spend_unit"]
+    lines = {}
+    for run in (run for run in runs if not by_spend or run["spend_unit"] == unit):
+        generations, label = run["generations"], run["label"] or "(no label)"
+        x = (
+            list(itertools.accumulate(g["spent"] for g in generations))
+            if by_spend
+            else [g["id"] for g in generations]
+        )
+        full = [(x[g["id"]], g["val"]) for g in generations if g["status"] == "evaluated"]
+        if full:
+            places, values = map(list, zip(*full, strict=True))
+            best = list(itertools.accumulate(values, max))
+            colour = ACCENT if len(runs) == 1 else f"C{labels.index(label)}"
+            (lines[label],) = axes.step(
+                [*places, x[-1]], [*best, best[-1]], where="post", color=colour, linewidth=2
+            )
+            if len(runs) == 1:
+                axes.scatter(places, values, 16, color=GREY, zorder=3, clip_on=False)
+    if len(runs) > 1 and lines:
+        axes.legend(
+            lines.values(), ["".join(filter(str.isprintable, label))[:24] for label in lines]
+        )
+    axes.set(
+        ylim=(-0.02, 1.02),
+        ylabel="Best validation score",
+        xlabel=f"Spend on the search ({unit})" if by_spend else "Generation",
+    )
+    axes.grid(axis="y")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=not by_spend, min_n_ticks=1))
+    if by_spend and unit == "tokens":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _lanes(generations: list[Json], path: set[int]) -> list[int]:
+    """A row for each branch. The winner's path runs straight along the top."""
+    children = defaultdict(list)
+    for generation in generations[1:]:
+        children[generation["parent"]].append(generation["id"])
+    lanes, last, pending = [0] * len(generations), 0, [(0, True)]
+    while pending:
+        number, continues = pending.pop()
+        last += not continues
+        lanes[number] = last
+        ordered = sorted(children[number], key=lambda child: (child not in path, -child))
+        pending += reversed([(child, place == 0) for place, child in enumerate(ordered)])
+    return lanes
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(
+        text,
+        format="svg",
+        transparent=True,
+        metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    )
+    return text.getvalue()[text.getvalue().index("<svg") :]
