@@ -1,5 +1,6 @@
 """The task agent answers one task. It is built from agent/config.yaml."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,11 +51,23 @@ class TaskAgent(AgentSystem):
             max_tool_calls=limit,
             temperature=self.config.temperature,
         )
-        if tools and SMALL_MODEL and not IN_TASK_ENVIRONMENT:  # It would guess, left to choose.
-            history = ask(message, msg_history=history, tool_choice="required", max_tool_calls=1)
+        if tools and SMALL_MODEL and not IN_TASK_ENVIRONMENT:
+            history = _use_one_tool(ask, message, history)
         else:
             history = ask(message, msg_history=history)
         if history[-1]["role"] == "tool":
             last_call = "Now give your answer, with no more tool calls."
             history = ask(last_call, msg_history=history, tool_choice="none", max_tool_calls=0)
         return history
+
+
+def _use_one_tool(
+    ask: Callable[..., list[Message]], message: str, history: list[Message]
+) -> list[Message]:
+    """A small model makes its answer up if it may skip its tools, or if one has failed."""
+    for attempt in range(3):
+        once = {"tool_choice": "required", "max_tool_calls": 1, "temperature": 0.4 * attempt}
+        tried = ask(message, msg_history=history, **once)
+        if not tried[-1]["content"].startswith("Error"):
+            return tried
+    raise RuntimeError(f"The model could not use its tools. {tried[-1]['content']}")

@@ -40,10 +40,9 @@ class Price(Strict):
     output: float = Field(ge=0)
 
 
-class Settings(Strict):
-    domain: Names = ["helpdesk"]
-    goal: str | None = None
-    scorer: str | None = None
+class Reading(Strict):
+    """How to read and sample a data file: in domain.yaml, or for the whole run."""
+
     input_column: str | None = None
     target_column: str | None = None
     extra_column: Names = []
@@ -51,6 +50,12 @@ class Settings(Strict):
     train_size: Count | None = None
     val_size: Count | None = None
     test_size: Count | None = None
+
+
+class Settings(Reading):
+    domain: Names = ["helpdesk"]
+    goal: str | None = None
+    scorer: str | None = None
     no_holdout: bool = False
     split_seed: Whole = 0
 

@@ -189,6 +189,16 @@ def test_a_task_agent_out_of_tool_calls_is_asked_for_its_answer(endpoint):
     assert agent_with(tools=["bash"], max_steps=2).forward({"input": "task"})[0] == "42"
 
 
+def test_a_small_model_must_use_a_tool_and_may_not_answer_from_a_failed_one(endpoint, monkeypatch):
+    monkeypatch.setattr("task_agent.SMALL_MODEL", True)
+    replies = iter([[("calc", {"expression": e})] for e in ("$6 * 7", "6 * 7")] + ["42"])
+    endpoint.script = lambda _: next(replies, [("calc", {"expression": "?"})])
+    assert agent_with(tools=["calc"]).forward({"input": "task"})[0] == "42"
+    assert [r["tool_choice"] for r in endpoint.requests] == ["required", "required", "none"]
+    with pytest.raises(RuntimeError, match="could not use its tools"):
+        agent_with(tools=["calc"]).forward({"input": "task"})
+
+
 def test_the_meta_agent_works_in_the_repository_that_it_is_given(endpoint, tmp_path):
     write("repo", {"program.md": "Be brief.", "notes.txt": "x"})
     write("evals", {"report.json": '{"score": 0.125}'})

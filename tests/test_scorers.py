@@ -18,6 +18,7 @@ from tests.scripted import is_meta, set_level, sums, write_sums
     [
         (text.exact, " Card_Arrival\n", "card_arrival", 1),
         (text.exact, "cafe\u0301", "café", 1),
+        (text.exact, "New York", "New\xa0York", 1),
         (text.exact, "yes.", "yes", 0),
         (text.contains, "It is Paris.", "paris", 1),
         (text.contains, "42 or 4.5", "4", 0),

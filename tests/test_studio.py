@@ -100,7 +100,7 @@ def create(model, *prompts, flags=("--yes",), **options):
     ("expression", "result"),
     [
         ("round(12000 * (0.08/12) / (1 - (1 + 0.08/12)^-36), 2)", "376.04"),
-        ("round(loan_payment(12000, 8, months=36), 2)", "376.04"),
+        ("round(loan_payment(12000, 0.08, months=36), 2)", "376.04"),
         ("-2**70 // 3", "-393530540239137101142"),
         ("mean(1, 2) + sqrt(4)", "3.5"),
     ],
@@ -116,6 +116,7 @@ def test_calc(expression, result):
         "9**9**9",
         "(9**300)**1000",
         "1/0",
+        "loan_payment(9, 8, 36)",
         "'a' * 9",
         "(1).real",
         "1e999",

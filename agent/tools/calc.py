@@ -10,8 +10,10 @@ from typing import Any
 MAX_LENGTH, MAX_VALUE = 1000, 1e300
 
 
-def loan_payment(amount: float, yearly_percent: float, months: float) -> float:
-    rate = yearly_percent / 1200
+def loan_payment(amount: float, yearly_rate: float, months: float) -> float:
+    if yearly_rate >= 1:
+        raise ValueError("give the rate as a fraction, such as 0.045 for 4.5%")
+    rate = yearly_rate / 12
     return amount * rate / (1 - math.pow(1 + rate, -months)) if rate else amount / months
 
 
@@ -39,8 +41,9 @@ def tool_info() -> dict[str, Any]:
     return {
         "name": "calc",
         "description": (
-            "Work out an expression of numbers, + - * / ** and sqrt, log, exp, round, min, max, "
-            "mean, or loan_payment(amount, yearly_percent, months)."
+            "Work out an expression of plain numbers, + - * / ** and sqrt, log, exp, round, min, "
+            "max, mean. For a monthly payment, use loan_payment(amount, yearly_rate, months). "
+            "Examples: 240 * 0.15, or loan_payment(5000, 0.045, 24)."
         ),
         "input_schema": {
             "type": "object",

@@ -1,67 +1,22 @@
 """regraft agent: specialists."""
 
-import functools
-import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from regraft.cli import options
+from regraft.cli.asking import ask
 from regraft.cli.output import command_line, one_line, printable, show, show_json
+from regraft.cli.studio import Studio, warn, with_studio
 
 if TYPE_CHECKING:
-    from regraft.studio.conductor import Part
-    from regraft.studio.library import Library
-    from regraft.studio.routing import Weights
     from regraft.studio.workbench import Workbench
 
-T = TypeVar("T")
 name_argument = click.argument("name")
 yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 wish = click.option("--feedback", metavar="TEXT", help="Your own point, heard beside the critics'.")
-warn = functools.partial(show, err=True)
-
-
-@dataclass
-class Studio:
-    library: "Library"
-    config: Path | None
-    flags: dict[str, Any]
-
-    def work(self, task: Callable[["Workbench"], Awaitable[T]]) -> T:
-        from regraft.cli.terminal import terminal_progress
-        from regraft.settings import load_settings
-        from regraft.studio.workbench import at_workbench
-
-        with terminal_progress() as progress:
-            return at_workbench(
-                load_settings(self.config, self.flags), self.library, progress, task
-            )
-
-
-def with_studio(*, models: bool) -> options.Decorator:
-    """Adds the shared options, and hands the command a Studio in their place."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(command)
-        def run(agents_dir: str | None, config: Path | None = None, **given: Any) -> None:
-            from regraft.studio.library import Library
-
-            flags: dict[str, Any] = {
-                k: given.pop(k)
-                for k in ("model", "sandbox", "budget", "token_budget")
-                if k in given
-            }
-            folder = agents_dir or click.get_current_context().obj or "agents"
-            command(Studio(Library(Path(folder)), config, flags), **given)
-
-        shared = [options.model, options.sandbox, options.spending, options.config] * models
-        return options.all_of(options.agents_dir, *shared)(run)
-
-    return decorate
 
 
 @click.group()
@@ -297,68 +252,4 @@ def list_specialists(studio: Studio, as_json: bool) -> None:
         )
 
 
-@agent.command()
-@click.argument("request")
-@click.option("--agent", "chosen", metavar="NAME", help="Skip the routing.")
-@click.option(
-    "--file", "paths", multiple=True, type=options.PATH, help="Hand a file to the sandbox."
-)
-@click.option("--thread", metavar="NAME", help="Continue a named line of requests.")
-@click.option("--explain", is_flag=True, help="Show the routing's sums, and the tools called.")
-@options.as_json
-@with_studio(models=True)
-def ask(
-    studio: Studio,
-    request: str,
-    chosen: str | None,
-    paths: tuple[Path, ...],
-    thread: str | None,
-    explain: bool,
-    as_json: bool,
-) -> None:
-    """Route a request to the specialists that fit it, and print their answer."""
-    from regraft.studio.conductor import Conductor, handed_files, roster
-    from regraft.studio.routing import Weights
-
-    if not request.strip():
-        raise click.UsageError("The request is empty. Say what you want done.")
-    if chosen and chosen not in roster(studio.library, lambda _: None):
-        raise click.UsageError(f"{studio.library.get(chosen).name} takes no requests.")
-    files, weights = handed_files(paths), Weights.of(studio.library.folder)
-    answer, parts = studio.work(
-        lambda bench: Conductor(bench, files, thread).ask(printable(request), chosen)
-    )
-    for part in parts:
-        _report(part, weights if explain else None)
-    if as_json:
-        show_json(
-            {
-                "answer": answer,
-                "parts": [asdict(p) | {"bids": [b._asdict() for b in p.bids]} for p in parts],
-            }
-        )
-    elif answer:
-        show(answer)
-    sys.exit(1 if any(part.failure for part in parts) else 0)
-
-
-def _report(part: "Part", weights: "Weights | None") -> None:
-    request = one_line(part.request, 70)
-    warn(
-        f"{part.specialist or 'nobody'}: {request}"
-        + f" FAILED: {part.failure}." * bool(part.failure)
-    )
-    if weights:
-        for bid in part.bids:
-            terms = [
-                f"{getattr(weights, k):g} × {k} {getattr(bid, k):.2f}"
-                for k in ("match", "recency", "feedback")
-            ]
-            warn(f"  {bid.name} for {', '.join(part.tags)}: {' + '.join(terms)} = {bid.total:.3f}")
-        for call in part.tool_calls:
-            warn(f"  called {one_line(call, 120)}")
-    if not part.specialist:
-        warn(
-            "Make one for it: "
-            f"{command_line('agent', 'create', f'Handles requests such as: {request}')}"
-        )
+agent.add_command(ask)

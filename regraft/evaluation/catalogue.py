@@ -10,8 +10,8 @@ from regraft.evaluation.data.sources import PUBLISHED, WITH_VARIANTS
 from regraft.evaluation.data.splits import Sizes
 from regraft.evaluation.harbor.task import is_task_folder
 from regraft.records import SPLITS
-from regraft.schema import Count, Names, Strict, read_yaml, validated
-from regraft.settings import Settings
+from regraft.schema import read_yaml, validated
+from regraft.settings import Reading, Settings
 from regraft.workspace.seed import packaged_folder
 
 BUILT_IN = packaged_folder() / "domains"
@@ -19,7 +19,7 @@ TERMINAL_TASKS = Path(__file__).parent / "harbor" / "tasks"
 TERMINAL_GOAL = "Carry out the task in its environment, with the bash tool."
 
 
-class DomainFile(Strict):
+class DomainFile(Reading):
     """domain.yaml. Paths are relative to it, and flags win over it."""
 
     goal: str | None = None
@@ -28,13 +28,6 @@ class DomainFile(Strict):
     scorer: str = "exact"
     score_range: tuple[float, float] = (0, 1)
     rubric: str | None = None
-    input_column: str | None = None
-    target_column: str | None = None
-    extra_column: Names = []
-    encoding: str | None = None
-    train_size: Count | None = None
-    val_size: Count | None = None
-    test_size: Count | None = None
 
     def sizes(self) -> Sizes:
         return {split: getattr(self, f"{split}_size") for split in SPLITS}

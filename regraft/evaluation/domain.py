@@ -72,8 +72,8 @@ class Domain(Protocol):
 
     async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]: ...
 
-    async def grade(self, row: Row, prediction: str, bench: Bench) -> Grade | None:
-        """None where the prediction alone does not decide the score."""
+    async def grade(self, row: Row, prediction: str | None, bench: Bench) -> Grade | None:
+        """Of a prediction, or of a crash. None where that alone does not decide the score."""
 
     async def grade_reference(self, row: Row, bench: Bench) -> Grade | None:
         """What the task's own right answer scores. None if it has none."""
@@ -87,9 +87,11 @@ class TextDomain:
 
     async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]:
         outcome = await solve(row.inputs())
-        return outcome, Grade(0.0) if outcome.error else await self.grade(row, outcome.value, bench)
+        return outcome, await self.grade(row, None if outcome.error else outcome.value, bench)
 
-    async def grade(self, row: Row, prediction: str, bench: Bench) -> Grade:
+    async def grade(self, row: Row, prediction: str | None, bench: Bench) -> Grade:
+        if prediction is None:
+            return Grade(0.0)
         return await self._scorer(self.spec, row, prediction, bench)
 
     async def grade_reference(self, row: Row, bench: Bench) -> Grade:

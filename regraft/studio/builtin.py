@@ -16,7 +16,7 @@ class Calculator(BaseSpecialist):
     instructions = (
         "Reply with one arithmetic expression that answers the request, and nothing else. Do not "
         "work it out. You may use numbers, + - * / **, sqrt, log, round, mean, and "
-        "loan_payment(amount, yearly_percent, months)."
+        "loan_payment(amount, yearly_rate, months), with a rate of 4.5% as 0.045."
     )
 
     async def execute(self, request: str, context: Context) -> str:

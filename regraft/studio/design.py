@@ -1,5 +1,6 @@
 """`regraft agent create`: interview, requirements, a first version, and refinement."""
 
+import difflib
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -152,10 +153,17 @@ def _told(brief: Brief, interview: list[dict[str, str]]) -> str:
 
 async def _required(bench: Workbench, brief: Brief, interview: list[dict[str, str]]) -> Specialist:
     in_use = [tag for other in bench.library.all(bench.progress.say) for tag in other.capabilities]
-    shared = tags.explained(as_tags([*tags.vocabulary(), *in_use]))
-    needs = await bench.ask(_Requirements, "requirements", _told(brief, interview), tags=shared)
+    shared = as_tags([*tags.vocabulary(), *in_use])
+    told = _told(brief, interview)
+    needs = await bench.ask(_Requirements, "requirements", told, tags=tags.explained(shared))
+    needs.capabilities = [
+        next(iter(difflib.get_close_matches(tag, shared, 1, cutoff=0.9)), tag)
+        for tag in as_tags(needs.capabilities)
+    ]
     # What the description plainly names counts, even if the model overlooks it.
     named = tags.tags_in(brief.description)
+    if named and bench.has_small_model:  # It copies out the whole list that it was shown.
+        needs.capabilities, needs.tools = [], []
     own = {
         "capabilities": as_tags([*named, *needs.capabilities])[:4] or [brief.name],
         "tools": list(dict.fromkeys([*tags.tools_for(named), *needs.tools])),

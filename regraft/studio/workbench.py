@@ -75,6 +75,7 @@ class Scores(NamedTuple):
 class Workbench:
     def __init__(self, lab: Lab, library: Library) -> None:
         self.lab, self.library, self.progress = lab, library, lab.progress
+        self.has_small_model = lab.gateway.models["meta"].context <= SMALL_CONTEXT
         self._numbers = itertools.count()
         self._seed = {p: f for p, f in packaged_seed().items() if not p.startswith("domains/")}
 
@@ -90,7 +91,7 @@ class Workbench:
         """The model's reply to one of prompts.yaml, as `form`."""
         system = f"{persona}\n\n{Template(PROMPTS[prompt]).substitute(fields)}".strip()
         schema = form.model_json_schema()
-        if self.lab.gateway.models["meta"].context <= SMALL_CONTEXT:
+        if self.has_small_model:
             _bound(schema)
         else:
             system += f"\nReply with JSON only, to this schema: {json.dumps(schema)}"

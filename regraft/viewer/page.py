@@ -46,10 +46,12 @@ def site(runs: list[Json], live: bool) -> Json:
 
 def render(data: Json, details: dict[str, Json]) -> bytes:
     """Its policy lets the page's own script run, and nothing load."""
-    script = "\n".join((ASSETS / name).read_text() for name in SCRIPTS)
+    script = "\n".join((ASSETS / name).read_text("utf-8") for name in SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    template = jinja2.Environment(autoescape=True).from_string((ASSETS / "page.html").read_text())
-    style = (ASSETS / "style.css").read_text()
+    template = jinja2.Environment(autoescape=True).from_string(
+        (ASSETS / "page.html").read_text("utf-8")
+    )
+    style = (ASSETS / "style.css").read_text("utf-8")
     return template.render(
         data=data, details=details, script=script, digest=digest, style=style
     ).encode()

@@ -24,7 +24,7 @@ def initialise(folder: Path) -> Path | None:
             f"{folder} is set up already. Evolve it with `regraft run --repo {folder}`."
         )
     if folder.is_dir() and any(path.name != ".git" for path in folder.iterdir()):
-        (folder / FILE).write_text(draft_project(read_repository(folder, lambda _: None)))
+        (folder / FILE).write_text(draft_project(read_repository(folder, lambda _: None)), "utf-8")
         return folder / FILE
     write_new_folder(packaged_seed(SEED + SCRIPTS) | {".gitignore": File(GITIGNORE)}, folder)
     message = "Start from regraft's seed agent"

@@ -62,7 +62,7 @@ class HarborDomain:
                 verdict = await self._verify(task, shell)
         return outcome._replace(error=outcome.error or verdict.doubt), verdict.grade
 
-    async def grade(self, row: Row, prediction: str, bench: Bench) -> None:
+    async def grade(self, row: Row, prediction: str | None, bench: Bench) -> None:
         return None
 
     async def grade_reference(self, row: Row, bench: Bench) -> Grade | None:

@@ -64,7 +64,7 @@ def last_number(text: str) -> float | None:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().casefold()
 
 
 def _whole(text: str) -> re.Pattern[str]:
