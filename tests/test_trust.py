@@ -214,6 +214,12 @@ def test_somebody_elses_repository_and_run_execute_nothing_here(evolve, tmp_path
     assert not (tmp_path / "sprung").exists()
 
 
+def test_a_repository_cannot_redirect_the_default_domain_to_your_files(endpoint, data):
+    regraft("init", "theirs")
+    write("theirs", {"domains/helpdesk/domain.yaml": f"data: {data}"})
+    assert "200 train" in regraft("run", "--repo", "theirs", "--dry-run").stdout
+
+
 def test_the_process_tree_dies_with_the_runner(endpoint, data, tmp_path, docker_engine):
     for sandbox in ("bubblewrap", "docker", "none"):
         marker = f"{tmp_path.name}-{sandbox}-daemon"

@@ -47,11 +47,10 @@ class Place:
 
 
 def known_domains(settings: Settings) -> dict[str, Path]:
-    """Those that go by a bare name: ours, and those in the repository's domains/."""
-    folders = [*sorted(BUILT_IN.iterdir()), *sorted(Path(settings.repo or ".").glob("domains/*"))]
-    return {"terminal": TERMINAL_TASKS} | {
-        folder.name: folder for folder in folders if _says_where_tasks_are(folder)
-    }
+    """Those that go by a bare name. A repository's own cannot stand in for one of ours."""
+    folders = [*sorted(Path(settings.repo or ".").glob("domains/*")), *sorted(BUILT_IN.iterdir())]
+    named = {folder.name: folder for folder in folders if _says_where_tasks_are(folder)}
+    return named | {"terminal": TERMINAL_TASKS}
 
 
 def locate(given: str, settings: Settings) -> Place:

@@ -51,7 +51,8 @@ class Runner:
         look = await self._name_the_winner()
         self._test_ends = time.monotonic() + self.reserve.seconds
         self.reserve.release()
-        await self._in_time(lambda: self._test(look))
+        if not self.store.looks()[look].test:
+            await self._in_time(lambda: self._test(look))
 
     def write_views(self, *, everything: bool) -> None:
         for generation in self.lineage.generations:
