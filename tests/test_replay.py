@@ -100,7 +100,7 @@ def test_a_missing_file_an_extra_file_and_a_moved_tag_are_named():
             "Generation 1, test row",
         ),
         ("UPDATE generations SET val = 0.95 WHERE id = 1", "val is recorded as 0.95"),
-        ("UPDATE generations SET parent = 0 WHERE id = 2", "the parent"),
+        ("UPDATE generations SET parent = 0 WHERE id = 2", "Generation 2: the commit"),
         ("UPDATE looks SET best = 3", "The winner"),
         ("UPDATE looks SET test = replace(test, '\"best\": 0.8', '\"best\": 0.9')", "The headline"),
         ("DELETE FROM results WHERE split = 'test' AND position = 29", "lacks some"),
@@ -110,6 +110,12 @@ def test_a_missing_file_an_extra_file_and_a_moved_tag_are_named():
 def test_a_changed_record_is_named(statement, words):
     tamper(statement)
     assert words in regraft("replay", "run", code=1).stderr
+
+
+def test_parents_must_follow_from_the_policy():
+    settings = Path("run/run.yaml")
+    settings.write_text(settings.read_text().replace("select: climb", "select: latest"))
+    assert "Generation 3: the parent" in regraft("replay", "run", code=1).stderr
 
 
 def test_only_a_rerun_catches_a_prediction_that_the_agent_never_made():

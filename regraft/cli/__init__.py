@@ -7,7 +7,7 @@ from regraft.cli import agents, domains, inspecting, running, setting_up, viewin
 from regraft.cli.output import Group
 
 
-@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Group)
 @click.version_option(__version__, prog_name="regraft")
 def main() -> None:
     """Run a repository that improves itself, and find out whether the gain is real."""

@@ -17,9 +17,7 @@ input, 3 stopped and resumable, 130 interrupted and resumable."""
 
 
 def _sections(command: click.Command, name: str) -> Iterator[str]:
-    text = command.get_help(
-        click.Context(command, info_name=name, terminal_width=100, **command.context_settings)
-    )
+    text = command.get_help(click.Context(command, info_name=name, terminal_width=100))
     yield f"## {name}\n\n```text\n{text}\n```"
     for word, child in command.commands.items() if isinstance(command, click.Group) else ():
         yield from _sections(child, f"{name} {word}")
