@@ -94,8 +94,10 @@ def config(**values):
 
 
 @pytest.fixture
-def evolve(endpoint, data):
+def evolve(endpoint, data, monkeypatch):
     """Run one generation for each list of tool calls, and return the run's status."""
+    # Drawing takes longer than these runs do. test_viewer.py covers it.
+    monkeypatch.setattr("regraft.viewer.page.write_report", lambda *_, **__: None)
 
     def run(*edits, flags=(), out="run", code=0, script=None):
         endpoint.script = script or sums(*edits)

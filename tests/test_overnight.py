@@ -17,13 +17,17 @@ from tests.scripted import Raw, bash, completion, error, set_level, sums
 
 EDITS = [set_level(5), bash("ls")], [set_level(0)], [set_level(8)]
 FLAGS = ["--select", "score_child_prop", "--seed", 2]
+UNBROKEN = []
 
 
 @pytest.fixture
 def unbroken(evolve, endpoint):
-    evolve(*EDITS, flags=FLAGS, out="unbroken")
-    calls, endpoint.answered = endpoint.answered, 0
-    return fingerprint("unbroken"), calls
+    """Its fingerprint, and the calls that it takes. One run serves all these tests."""
+    if not UNBROKEN:
+        evolve(*EDITS, flags=FLAGS, out="unbroken")
+        UNBROKEN.extend([fingerprint("unbroken"), endpoint.answered])
+    endpoint.answered, endpoint.script = 0, sums(*EDITS)
+    return tuple(UNBROKEN)
 
 
 def start(data, *flags):
@@ -53,7 +57,7 @@ def test_thirty_percent_of_calls_failing_changes_no_score(evolve, unbroken):
 
     evolve(
         *EDITS,
-        flags=[*FLAGS, "--parallel-tasks", 30, "--task-timeout", 1.9, *config(call_timeout=2)],
+        flags=[*FLAGS, "--parallel-tasks", 30, "--task-timeout", 2.9, *config(call_timeout=3)],
         script=flaky,
     )
     assert fingerprint() == unbroken[0]

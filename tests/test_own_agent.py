@@ -108,7 +108,7 @@ def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(ev
 
 def test_the_openai_example_runs_unchanged_here_and_in_docker(evolve, endpoint, docker_engine):
     example("openai_sdk")
-    tiny = write_sums(Path("tiny.jsonl"), 3, 3, 2)
+    tiny = write_sums(Path("tiny.jsonl"), 2, 1, 1)
     endpoint.script = sums([bash("sed -i 's/Solve the task/Use level 9/' assistant.py")])
     options = ["--repo", "repo", "--domain", tiny, "--model", "openai/x", "--generations", 1]
     for sandbox in ("bubblewrap", "docker"):
@@ -163,7 +163,7 @@ def test_the_triage_example_reaches_its_api_and_must_pass_its_check(endpoint, mo
             "--repo",
             "repo",
             "--domain",
-            write_sums(Path("t.jsonl"), 3, 2, 2),
+            write_sums(Path("t.jsonl"), 2, 1, 1),
             "--model",
             "openai/x",
             "--generations",

@@ -1,6 +1,7 @@
 """What every sandbox must do. tests/test_ray.py runs this file on a cluster too."""
 
 import asyncio
+import functools
 import os
 import socket
 import textwrap
@@ -27,7 +28,12 @@ BYSTANDER = "time.sleep(1.5)\ntempfile.TemporaryFile().write(bytes(10**6))\nretu
 def sandbox(request):
     if request.param == "docker":
         request.getfixturevalue("docker_engine")
-    return choose_sandbox("bubblewrap" if RAY else request.param, print, ray=RAY)
+    return on_ray() if RAY else choose_sandbox(request.param, print)
+
+
+@functools.cache
+def on_ray():
+    return choose_sandbox("bubblewrap", print, ray=RAY)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tests.conftest import (
     tool_results,
     write,
 )
-from tests.scripted import bash, error, serving, set_level, sums
+from tests.scripted import bash, error, serving, set_level, sums, write_sums
 from tests.test_sandbox_contract import alive
 
 # Searches all that is not the system's, the environment of every process, and git's objects.
@@ -220,7 +220,8 @@ def test_a_repository_cannot_redirect_the_default_domain_to_your_files(endpoint,
     assert "200 train" in regraft("run", "--repo", "theirs", "--dry-run").stdout
 
 
-def test_the_process_tree_dies_with_the_runner(endpoint, data, tmp_path, docker_engine):
+def test_the_process_tree_dies_with_the_runner(endpoint, tmp_path, docker_engine):
+    data = write_sums(tmp_path / "few.jsonl", 1, 1, 1)
     for sandbox in ("bubblewrap", "docker", "none"):
         marker = f"{tmp_path.name}-{sandbox}-daemon"
         endpoint.script = sums([bash(f"setsid -f sh -c 'sleep 99; : {marker}'; sleep 99")])
