@@ -11,8 +11,10 @@ PLANNERS = ["react", "plan_execute"]
 MEMORIES = ["scratchpad", "retrieval_tfidf"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Config:
+    """Each setting, with its default."""
+
     system_prompt: str = ""
     few_shot_examples: list[dict[str, str]] = field(default_factory=list)  # input and output
     temperature: float = 0.0

@@ -13,8 +13,8 @@ DOMAINS = (HOME.parent if BORROWED else HOME) / "domains"
 
 
 def _folders(name: str | None) -> list[Path]:
-    found = sorted(path.parent for path in DOMAINS.glob("*/train.jsonl"))
-    return [folder for folder in found if name in (None, folder.name)]
+    folders = sorted(DOMAINS.glob("*")) if name is None else [DOMAINS / name]
+    return [folder for folder in folders if (folder / "train.jsonl").exists()]
 
 
 def goal(name: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import os
-import urllib.request
+import socket
 from typing import Any
 
 CLAUDE_MODEL = "anthropic/claude-sonnet-4-5-20250929"
@@ -51,15 +51,18 @@ def complete(messages: list[Message], model: str, **options: Any) -> tuple[Messa
 
 def post(route: str, body: dict[str, Any], key: str = "OPENAI_API_KEY") -> Any:
     """Call the gateway. It does the retrying, so an error from it is final."""
-    request = urllib.request.Request(
-        f"{os.environ['OPENAI_BASE_URL']}/{route}",
-        json.dumps(body).encode(),
-        {"Authorization": f"Bearer {os.environ[key]}"},
-    )
-    client = urllib.request.OpenerDirector()  # urlopen would spend 20 ms on loading TLS roots.
-    client.add_handler(urllib.request.HTTPHandler())
-    with client.open(request) as response:
-        reply = json.load(response)
+    address, _, path = os.environ["OPENAI_BASE_URL"].removeprefix("http://").partition("/")
+    host, port = address.split(":")
+    content = json.dumps(body)
+    # A bare socket, as an HTTP library would take longer to start than the rest of a task.
+    with socket.socket() as gateway:
+        gateway.connect((host, int(port)))
+        gateway.sendall(
+            f"POST /{path}/{route} HTTP/1.0\r\nAuthorization: Bearer {os.environ[key]}\r\n"
+            f"Content-Length: {len(content)}\r\n\r\n{content}".encode()
+        )
+        response = b"".join(iter(lambda: gateway.recv(1 << 16), b""))
+    reply = json.loads(response.partition(b"\r\n\r\n")[2])
     if "error" in reply:
         raise LLMError(reply["error"]["message"], reply["error"]["code"])
     return reply

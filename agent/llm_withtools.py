@@ -10,7 +10,7 @@ from agent.llm import DEFAULT_MODEL, LLMError, Message, complete
 from agent.tools import describe, load_tools
 
 MAX_UNUSABLE_REPLIES = 3  # in a row
-CALL_WRITTEN_AS_TEXT = re.compile(
+CALL_WRITTEN_AS_TEXT = (
     r'<tool_call>|<invoke |<function[=_]|"(name|tool|tool_name)":\s*"\w+",\s*'
     r'"(arguments|parameters|input|tool_input)"'
 )
@@ -59,7 +59,7 @@ def chat_with_agent(
 def _problem_with(text: str, has_tools: bool) -> str | None:
     if not text.strip():
         return "your reply was empty."
-    if has_tools and CALL_WRITTEN_AS_TEXT.search(text):
+    if has_tools and re.search(CALL_WRITTEN_AS_TEXT, text):
         return "you wrote a tool call as text, so it did not run. Make a real tool call."
     return None
 

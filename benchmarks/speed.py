@@ -74,12 +74,13 @@ def endpoint_process(delay: float = 0, tool_calls: int = 1) -> Iterator[int | No
         server.kill()
 
 
-def timed_run(folder: Path, val: int, **settings: Any) -> tuple[Stopwatch, Path]:
+def timed_run(
+    folder: Path, val: int, model: str = "openai/x", **settings: Any
+) -> tuple[Stopwatch, Path]:
     home, watch = Path(tempfile.mkdtemp(dir=folder)), Stopwatch()
     data = write_sums(home / "sums.jsonl", train=3, val=val, test=1)
-    return watch, start_run(
-        Settings(domain=[str(data)], model="openai/x", out=f"{home}/run", **settings), watch
-    )
+    chosen = Settings(domain=[str(data)], model=model, out=f"{home}/run", **settings)
+    return watch, start_run(chosen, watch)
 
 
 def memory_below(pid: int, except_for: int | None) -> int:
@@ -109,24 +110,35 @@ async def bare_client(tasks: int, at_once: int) -> None:
         await asyncio.gather(*(work() for _ in range(at_once)))
 
 
+@contextlib.contextmanager
+def memory_samples(except_for: int | None) -> Iterator[list[int]]:
+    samples, done = [0], threading.Event()
+
+    def sample() -> None:
+        while not done.wait(10):
+            samples.append(memory_below(os.getpid(), except_for))
+
+    threading.Thread(target=sample).start()
+    try:
+        yield samples
+    finally:
+        done.set()
+
+
 def throughput(folder: Path) -> None:
     with endpoint_process(delay=1) as server:
         began = time.monotonic()
         asyncio.run(bare_client(2000, 64))
-        bare, samples, done = time.monotonic() - began, [0], threading.Event()
-
-        def sample() -> None:
-            while not done.wait(5):
-                samples.append(memory_below(os.getpid(), server))
-
-        threading.Thread(target=sample).start()
-        watch, _ = timed_run(folder, 2000, generations=0, parallel_tasks=64)
-        done.set()
-    ours = watch.ends[0] - watch.stages[0, "val"]
-    print(
-        f"2,000 tasks at 1 s, 64 at once: {ours:.1f} s, bare client {bare:.1f} s, "
-        f"{bare / ours:.0%} of its throughput, {max(samples) / 1024:.0f} MB"
-    )
+        bare = time.monotonic() - began
+        print(f"2,000 tasks at 1 s, 64 at once: bare client {bare:.1f} s")
+        for model in ("openai/x", "openai/gpt-4o"):  # litellm prices each call of the second.
+            with memory_samples(except_for=server) as samples:
+                watch, _ = timed_run(folder, 2000, model, generations=0, parallel_tasks=64)
+            ours = watch.ends[0] - watch.stages[0, "val"]
+            print(
+                f"  {model}: {ours:.1f} s, {bare / ours:.0%} of its throughput, "
+                f"{max(samples) / 1024:.0f} MB"
+            )
 
 
 def generation(folder: Path) -> None:

@@ -199,6 +199,31 @@ def test_each_task_has_its_own_scratch_folder_and_state(sandbox):
     assert [outcome.value for outcome in within(sandbox, work)] == [[[], False]] * 3
 
 
+def test_in_a_crowd_each_job_gets_its_own_order_whole(sandbox):
+    """Enough jobs for forks to be made ahead, with orders that overfill a pipe."""
+
+    async def work(session):
+        bodies = [f"time.sleep(1)\nreturn len('{'x' * 10_000 * n}')" for n in range(20)]
+        return await asyncio.gather(*(session.run(job(body)) for body in bodies))
+
+    outcomes = within(sandbox, work, jobs=20)
+    assert [outcome.value for outcome in outcomes] == [10_000 * n for n in range(20)]
+
+
+def test_yaml_that_was_parsed_ahead_reads_as_usual(sandbox):
+    doubling = [f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}" for n in range(1, 60)]
+    workspace = {
+        "endless.yaml": File("\n".join(["a0: &a0 {k: v}", *doubling]).encode()),
+        "dated.yaml": File(b"day: 2020-01-02"),
+        "plain.yaml": File(b"items: [1]"),
+    }
+    body = """import yaml
+load = lambda name: yaml.safe_load(open(name, 'rb').read())
+load('plain.yaml')['items'].append(2)
+return load('plain.yaml'), load('dated.yaml')['day'].year"""
+    assert run(sandbox, body, workspace=workspace) == [{"items": [1]}, 2020]
+
+
 def test_the_tree_and_the_system_are_read_only(isolating):
     body = """
 done = []

@@ -46,6 +46,10 @@ class Model:
     def is_ollama(self) -> bool:
         return self.provider.startswith("ollama")
 
+    @property
+    def is_priced_by_litellm(self) -> bool:
+        return self.price is not None and not self.price_is_exact
+
     def cost(self, prompt_tokens: int, reply_tokens: int) -> float | None:
         if not (price := self.price):
             return None

@@ -8,6 +8,7 @@ from regraft.gateway import constrained
 from regraft.gateway.failures import Failure, classify, secrets
 from regraft.gateway.local.server import LocalServer
 from regraft.gateway.models import Model, load_litellm
+from regraft.gateway.quiet_log import quiet_log
 from regraft.gateway.request import allowed_reply
 
 BYTES_PER_TOKEN = 3  # on the low side, for where a count has to be guessed
@@ -34,18 +35,16 @@ class Provider:
         if self.model.is_ollama and size + request["max_tokens"] > self.model.context:
             # Ollama would drop the start of the prompt, and say nothing.
             return Failure("overflow", f"The context holds {self.model.context} tokens.")
-        events: list[str] = []
-        arguments = await self._arguments(request, seed)
+        arguments, litellm = await self._arguments(request, seed), load_litellm()
+        log = quiet_log(arguments, with_cost=self.model.is_priced_by_litellm)
         try:
             async with asyncio.timeout(self.timeout):
-                response = await load_litellm().acompletion(
-                    **arguments, logger_fn=lambda details: events.append(details["log_event_type"])
-                )
+                response = await litellm.acompletion(**arguments, litellm_logging_obj=log)
             return self._completion(request, response, size)
         except TimeoutError:
             return Failure("lost", f"No reply within {self.timeout:g} s.")
         except Exception as error:
-            return classify(error, sent="pre_api_call" in events)
+            return classify(error, sent=log.sent)
 
     def close(self) -> None:
         if self.server:
@@ -87,7 +86,7 @@ class Provider:
         tokens = (usage.prompt_tokens, usage.completion_tokens) if usage and counted else guessed
         prompt_tokens, reply_tokens = tokens
         cost = self.model.cost(prompt_tokens, reply_tokens)
-        if cost is not None and counted and not self.model.price_is_exact:
+        if counted and self.model.is_priced_by_litellm:
             cost = response._hidden_params.get("response_cost") or cost
         calls_tools = "tool_calls" in message and choice.finish_reason == "stop"
         finish_reason = "tool_calls" if calls_tools else choice.finish_reason

@@ -6,7 +6,6 @@ import os
 import resource
 import signal
 import sys
-from pathlib import Path
 
 NOBODY = 65534
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -14,6 +13,7 @@ _PDEATHSIG, _DUMPABLE, _SUBREAPER = 1, 4, 36
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS = 0x20000, 0x8000000, 0x10000000
 _NOSUID_NODEV, _BIND = 0x6, 0x1000
 _CAPABILITY_VERSION = 0x20080522
+_NO_CAPABILITIES = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
 
 
 def _prctl(option: int, value: int) -> None:
@@ -24,6 +24,15 @@ def _prctl(option: int, value: int) -> None:
 def _check(result: int) -> None:
     if result:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def _set(path: str, value: str) -> None:
+    """A kernel setting. Python's file objects would cost each job a millisecond."""
+    file = os.open(path, os.O_WRONLY)
+    try:
+        os.write(file, value.encode())
+    finally:
+        os.close(file)
 
 
 def become_nobody(owned_folders: list[str]) -> None:
@@ -54,21 +63,21 @@ def become_job() -> None:
     _prctl(_SUBREAPER, 1)
     _prctl(_DUMPABLE, 1)
     with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+        _set("/proc/self/oom_score_adj", "1000")
 
 
 def enter_private_tmp(size: int) -> None:
     """Give this process a /tmp and a process count of its own, then forbid more namespaces."""
     user, group = os.getuid(), os.getgid()
     _check(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC))
-    Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
-    Path("/proc/sys/user/max_user_namespaces").write_text("0")
+    _set("/proc/self/setgroups", "deny")
+    _set("/proc/self/uid_map", f"{user} {user} 1")
+    _set("/proc/self/gid_map", f"{group} {group} 1")
+    _set("/proc/sys/user/max_user_namespaces", "0")
     options = f"size={size},nr_inodes=100000".encode()
     _check(_libc.mount(b"tmpfs", b"/tmp", b"tmpfs", ctypes.c_ulong(_NOSUID_NODEV), options))
     _check(_libc.mount(b"/tmp", b"/dev/shm", None, ctypes.c_ulong(_BIND), None))
-    _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
+    _check(_libc.capset(*_NO_CAPABILITIES))
 
 
 def private_tmp_works() -> bool:

@@ -18,7 +18,8 @@ from .relay import credentials
 
 KEPT_OUTPUT = 4000
 MAX_RESULT = 1 << 20
-RESULT_FD = 3
+RESULT_FD, ORDER_FD = 3, 4
+OWN_NAMES = ("", "localhost", "sandbox", "::1", "0.0.0.0")
 
 
 @dataclass(frozen=True)
@@ -35,31 +36,46 @@ class Cell:
     processes: int
     hard_processes: int | None
 
+    def scratch_for(self, job: int) -> str:
+        return self.tmp if self.private_tmp else f"{self.tmp}/job-{job}"
+
 
 class Job:
-    def __init__(self, order: dict[str, Any], cell: Cell) -> None:
-        self.id: int = order["job"]
+    """It is forked at once, and then waits for `begin`."""
+
+    def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        self.scratch = cell.tmp if cell.private_tmp else f"{cell.tmp}/job-{self.id}"
         self.stopped_because: str | None = None
         self.output, self.result = bytearray(), bytearray()
         self.printed = 0
-        output, result = os.pipe(), os.pipe()
+        (reads_order, self.order), output, result = os.pipe(), os.pipe(), os.pipe()
+        self.pipes = {output[0]: self.output, result[0]: self.result}
         try:
             self.pid = os.fork()
             if not self.pid:
-                self._run(order, output[1], result[1])
+                self._run(reads_order, output[1], result[1])
         except OSError:
-            os.close(output[0])
-            os.close(result[0])
+            self.close()
             raise
         finally:
-            os.close(output[1])
-            os.close(result[1])
-        self.pipes = {output[0]: self.output, result[0]: self.result}
-        for pipe in self.pipes:
+            for theirs in (reads_order, output[1], result[1]):
+                os.close(theirs)
+
+    def begin(self, number: int, order: bytes) -> None:
+        self.id, self.scratch = number, self.cell.scratch_for(number)
+        for pipe in (self.order, *self.pipes):
             os.set_blocking(pipe, False)
+        for pipe in self.pipes:
             asyncio.get_running_loop().add_reader(pipe, self._read, pipe)
+        self._write(memoryview(b"%d %b\n" % (number, order)))
+
+    def close(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.remove_writer(self.order)
+        os.close(self.order)
+        for pipe in self.pipes:
+            loop.remove_reader(pipe)
+            os.close(pipe)
 
     def stop(self, reason: str) -> None:
         self.stopped_because = self.stopped_because or reason
@@ -71,8 +87,7 @@ class Job:
         for pipe in self.pipes:
             while self._read(pipe) and not self.stopped_because:
                 pass
-            asyncio.get_running_loop().remove_reader(pipe)
-            os.close(pipe)
+        self.close()
         code = os.waitstatus_to_exitcode(status)
         ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         error = self.stopped_because or (None if self.result else f"{ending} and no result")
@@ -82,6 +97,16 @@ class Job:
         for pid in [-self.pid] if group_only else [-self.pid, self.pid]:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
+
+    def _write(self, rest: memoryview) -> None:
+        try:
+            rest = rest[os.write(self.order, rest) :]
+        except BrokenPipeError:  # It has been killed, which `finish` will report.
+            rest = rest[:0]
+        if rest:
+            asyncio.get_running_loop().add_writer(self.order, self._write, rest)
+        else:
+            asyncio.get_running_loop().remove_writer(self.order)
 
     def _read(self, pipe: int) -> bool:
         try:
@@ -100,7 +125,7 @@ class Job:
             self.stop(f"returned more than {MAX_RESULT >> 20} MB")
         return bool(chunk)
 
-    def _run(self, order: dict[str, Any], output: int, result: int) -> NoReturn:
+    def _run(self, reads_order: int, output: int, result: int) -> NoReturn:
         """The fork's whole life."""
         try:
             gc.freeze()  # Collecting the supervisor's sockets would close descriptors we reuse.
@@ -109,9 +134,14 @@ class Job:
             asyncio._set_running_loop(None)
             for source, target in ((output, 1), (output, 2), (result, RESULT_FD)):
                 os.dup2(source, target, inheritable=target != RESULT_FD)
-            os.closerange(RESULT_FD + 1, os.sysconf("SC_OPEN_MAX"))
+            os.dup2(reads_order, ORDER_FD)
+            os.closerange(ORDER_FD + 1, os.sysconf("SC_OPEN_MAX"))
             self._confine()
-            os.environ.update(order["env"], HOME=self.scratch, TMPDIR=self.scratch)
+            with open(ORDER_FD, "rb") as orders:
+                number, _, text = orders.readline().partition(b" ")
+            order, scratch = json.loads(text), self.cell.scratch_for(int(number))
+            os.makedirs(scratch, exist_ok=True)
+            os.environ.update(order["env"], HOME=scratch, TMPDIR=scratch)
             if "OPENAI_API_KEY" in order["env"]:
                 os.environ.update(credentials(order["env"]["OPENAI_API_KEY"]))
             random.seed(order["seed"])
@@ -119,8 +149,8 @@ class Job:
             pid = os.getpid()
             outcome = _attempt(order, self.cell.isolated)
             if os.getpid() == pid:  # Not a fork of the agent's that found its way back here.
-                with open(RESULT_FD, "w") as pipe:
-                    pipe.write(outcome)
+                with open(RESULT_FD, "wb") as pipe:
+                    pipe.write(outcome.encode())
         except BaseException:
             traceback.print_exc()
         finally:
@@ -130,36 +160,35 @@ class Job:
         confine.become_job()
         if self.cell.private_tmp:
             confine.enter_private_tmp(self.cell.disk)
-        os.makedirs(self.scratch, exist_ok=True)
         confine.set_limits(self.cell.memory, self.cell.disk, self.cell.hard_processes)
         os.chdir(self.cell.workspace)
 
 
 def _attempt(order: dict[str, Any], isolated: bool) -> str:
-    blocked: set[str] = set()
-
-    def notice(event: str, arguments: tuple[Any, ...]) -> None:
-        """Python code that ignores the proxy gets nowhere. The user should hear where it tried."""
-        if event == "socket.getaddrinfo" or (
-            event == "socket.connect" and isinstance(arguments[1], tuple)
-        ):
-            host = arguments[0] if event == "socket.getaddrinfo" else arguments[1][0]
-            name = host.decode(errors="replace") if isinstance(host, bytes) else str(host or "")
-            if name not in ("", "localhost", "sandbox", "::1", "0.0.0.0") and not name.startswith(
-                "127."
-            ):
-                blocked.add(name[:100])
-
-    if isolated:
-        sys.addaudithook(notice)
+    blocked = _watch_connections() if isolated else set()
     try:
-        return json.dumps(
-            {
-                "value": ENTRIES[order["entry"]](**order["arguments"]),
-                "blocked": sorted(blocked)[:20],
-            }
-        )
+        value = ENTRIES[order["entry"]](**order["arguments"])
+        return json.dumps({"value": value, "blocked": sorted(blocked)[:20]})
     except BaseException as error:
         traceback.print_exc()
         said = f"{type(error).__name__}: {error}"[:1000].rstrip(": ")
         return json.dumps({"error": said, "blocked": sorted(blocked)[:20]})
+
+
+def _watch_connections() -> set[str]:
+    """Code that ignores the proxy gets nowhere. The set fills with the hosts that it tried."""
+    hosts: set[str] = set()
+
+    def notice(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "socket.getaddrinfo":
+            host = arguments[0]
+        elif event == "socket.connect" and isinstance(arguments[1], tuple):
+            host = arguments[1][0]
+        else:
+            return
+        name = host.decode(errors="replace") if isinstance(host, bytes) else str(host or "")
+        if name not in OWN_NAMES and not name.startswith("127."):
+            hosts.add(name[:100])
+
+    sys.addaudithook(notice)
+    return hosts

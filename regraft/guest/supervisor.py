@@ -15,6 +15,7 @@ from .job import Cell, Job
 from .relay import Relay
 
 WATCH_EVERY = 0.2  # seconds
+MOST_SPARES, JOBS_PER_SPARE = 8, 4
 
 
 class Supervisor:
@@ -22,6 +23,7 @@ class Supervisor:
         self.cell, self.setup, self.pipe = cell, setup, pipe
         self.relay = Relay(self.send, setup["root"])
         self.jobs: dict[int, Job] = {}  # by pid
+        self.spares: dict[int, Job] = {}  # by pid, forked and waiting for an order
         self.tokens: dict[int, list[str]] = {}  # by job
 
     def send(self, header: dict[str, Any], body: bytes = b"") -> None:
@@ -37,7 +39,7 @@ class Supervisor:
             if header["op"] == "reply":
                 self.relay.deliver(header, body)
             elif header["op"] == "run":
-                await self._start({**header, **json.loads(body)})
+                await self._start(header["job"], header["tokens"], body)
             elif header["op"] == "stop":
                 for job in self.jobs.values():
                     if job.id == header["job"]:
@@ -49,6 +51,8 @@ class Supervisor:
         """A killed parent's children become ours, so repeat until there are none."""
         for job in self.jobs.values():
             job.stop("the sandbox is closing")
+        while self.spares:
+            self.spares.popitem()[1].close()
         deadline = time.monotonic() + 10
         while (families := usage.families()) and time.monotonic() < deadline:
             for family in families.values():
@@ -58,24 +62,35 @@ class Supervisor:
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
 
-    async def _start(self, order: dict[str, Any]) -> None:
-        self.tokens[order["job"]] = order["tokens"]
-        for token in order["tokens"]:
+    async def _start(self, number: int, tokens: list[str], order: bytes) -> None:
+        self.tokens[number] = tokens
+        for token in tokens:
             self.relay.admit(token)
         for attempt in itertools.count():
             try:
-                job = Job(order, self.cell)
+                self._fork_spares()
                 break
             except BlockingIOError:  # Another job has used up the processes, until it is caught.
                 if attempt > 50:
                     raise
                 await asyncio.sleep(WATCH_EVERY)
-        self.jobs[job.pid] = job
+        pid, job = self.spares.popitem()
+        self.jobs[pid] = job
+        job.begin(number, order)
+
+    def _fork_spares(self) -> None:
+        """Several in a row when busy: after each burst, every page that we touch is copied."""
+        wanted = 0 if self.spares else min(1 + len(self.jobs) // JOBS_PER_SPARE, MOST_SPARES)
+        for _ in range(wanted):
+            spare = Job(self.cell)
+            self.spares[spare.pid] = spare
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if job := self.jobs.pop(ended[0], None):
+                if spare := self.spares.pop(ended[0], None):
+                    spare.close()
+                elif job := self.jobs.pop(ended[0], None):
                     report = job.finish(ended[1])
                     for token in self.tokens.pop(job.id):
                         del self.relay.tokens[token]
@@ -97,7 +112,7 @@ class Supervisor:
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(WATCH_EVERY)
-            families = usage.families()
+            families = {p: f for p, f in usage.families().items() if p not in self.spares}
             excess = sum(f.memory for f in families.values()) - self.setup["total_memory"]
             for pid, family in sorted(families.items(), key=lambda item: -item[1].memory):
                 job = self.jobs.get(pid)

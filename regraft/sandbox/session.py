@@ -14,6 +14,7 @@ from regraft.errors import Outage
 from regraft.guest import wire
 from regraft.guest.listing import Entry
 from regraft.sandbox.base import MB, Channel, Sandbox, SandboxDied, Spec
+from regraft.sandbox.turnstile import Turnstile
 
 ANSWER_WITHIN = 60  # seconds, for a guest that has only its own work to do
 
@@ -48,6 +49,14 @@ class _Done(NamedTuple):
     body: bytes
 
 
+class _Caller(NamedTuple):
+    """Whom a token stands for."""
+
+    job: int
+    handler: Handler
+    end_turn: Callable[[], None]
+
+
 @contextlib.asynccontextmanager
 async def open_session(sandbox: Sandbox, spec: Spec) -> AsyncIterator["Session"]:
     session = Session(await sandbox.start(spec), spec)
@@ -64,7 +73,8 @@ class Session:
         self._channel, self._spec = channel, spec
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[_Done]] = {}
-        self._handlers: dict[str, tuple[int, Handler]] = {}
+        self._callers: dict[str, _Caller] = {}  # by token
+        self._turnstile = Turnstile()
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self.dead = False
@@ -99,9 +109,10 @@ class Session:
 
     async def run(self, job: Job) -> Outcome:
         """The agent's failures are outcomes. A handler's error, or SandboxDied, is raised."""
-        number = next(self._numbers)
+        number, end_turn = next(self._numbers), await self._turnstile.enter()
         tokens = {name: f"regraft-{secrets.token_hex(16)}" for name in job.handlers}
-        self._handlers |= {tokens[name]: (number, job.handlers[name]) for name in tokens}
+        for name, token in tokens.items():
+            self._callers[token] = _Caller(number, job.handlers[name], end_turn)
         order = {"entry": job.entry, "arguments": job.arguments, "seed": job.seed}
         order |= {"code": self.root + job.code, "env": job.env | tokens}
         began = job.clock.elapsed
@@ -119,11 +130,12 @@ class Session:
             raise
         finally:
             timer.cancel()
+            end_turn()
             self._waiting.pop(number, None)
             if done.done():
                 done.exception()  # It may have failed while this task was being cancelled.
             for token in tokens.values():
-                del self._handlers[token]
+                del self._callers[token]
 
     async def list_files(self) -> list[Entry]:
         """Raises ValueError if the workspace cannot be listed."""
@@ -197,12 +209,13 @@ class Session:
 
     async def _answer(self, call: object, token: object, path: object, body: bytes) -> None:
         status, kind, reply = 401, "application/json", b"{}"
-        if known := self._handlers.get(str(token)):
+        if caller := self._callers.get(str(token)):
+            caller.end_turn()
             try:
-                status, kind, reply = await known[1](str(path), body)
+                status, kind, reply = await caller.handler(str(path), body)
             except Exception as error:
                 # The job gets no reply that it could make an answer of. Its caller gets the error.
-                self._fail(known[0], error)
+                self._fail(caller.job, error)
                 return
         self._send({"op": "reply", "call": call, "status": status, "type": kind}, reply)
 
