@@ -14,7 +14,7 @@ from regraft.studio.consensus import Point
 from regraft.studio.library import Library
 from regraft.studio.routing import Turn, Weights, bids
 from regraft.studio.specialist import Specialist
-from tests.conftest import column, git, regraft, status, write
+from tests.conftest import column, config, git, regraft, status, write
 from tests.scripted import bash, is_meta
 
 pytestmark = pytest.mark.filterwarnings("ignore:The agent's tools are unsandboxed")
@@ -179,6 +179,32 @@ def test_interviewers_ask_at_once_and_creation_says_when_the_rounds_ran_out(mode
     ).output
     assert "scores 0.50" in output and "ran out" in output and current().tokens <= 4000
     assert "From the notes." in Path("agents/loans/agent_requirements.yaml").read_text()
+
+
+def test_a_judge_that_passes_anything_is_set_aside(model):
+    model.forms["grade"] = lambda *_: {"feedback": "Splendid.", "score": 1}
+    output = create(model, "calculation", flags=["--yes", "--rounds", 0]).output
+    assert "gave 1.00 to an irrelevant answer" in output and "scores 0.50" in output
+
+
+def test_a_small_model_sees_examples_and_only_the_tags_that_tell_specialists_apart(model, endpoint):
+    plan(model, ("genetics", "", []))
+    for context, small in ((8192, True), (8193, False)):
+        endpoint.requests.clear()
+        agent("ask", "Why?", *config(meta={"context": context}))
+        system, *others = endpoint.requests[0]["messages"]
+        assert "genetics" in system["content"]
+        assert ("molecular-biology" not in system["content"], len(others) > 1) == (small, small)
+
+
+def test_a_small_models_draft_ends_at_a_sentence_and_its_tools_follow_the_description(model):
+    needs = model.forms["_Requirements"]() | {"tools": ["bash"], "planner": "plan_execute"}
+    model.forms["_Requirements"] = lambda *_: needs
+    rambling = 'Do "calculation".\nBe exact. And then'.ljust(280, "n")
+    create(model, rambling, flags=["--yes", *config(meta={"context": 8192})])
+    made = current()
+    assert made.system_prompt == 'Do "calculation".\nBe exact.'
+    assert (made.capabilities, made.tools, made.planner) == (["calculation"], ["calc"], "react")
 
 
 def test_no_model_designs_from_keywords_and_bad_input_is_named():

@@ -56,18 +56,16 @@ def create(
 
     brief = design.make_brief(studio.library, description, name, answers, yes)
     if no_model:
-        made, verdict = (
-            design.create_without_model(studio.library, brief),
-            "It has not been run on any checks.",
-        )
+        made = design.create_without_model(studio.library, brief)
+        verdict = "It has not been run on any checks."
     else:
         made, score, used = studio.work(lambda bench: design.create(bench, brief, rounds))
         ending = (
             "which reaches" if score >= design.GOOD_ENOUGH else "and the rounds ran out short of"
         )
         verdict = (
-            f"After {used} rounds it scores {score:.2f} on model-written checks, "
-            f"{ending} {design.GOOD_ENOUGH}."
+            f"After {used} round{'s' * (used != 1)} it scores {score:.2f} on model-written "
+            f"checks, {ending} {design.GOOD_ENOUGH}."
         )
     show(
         f"Made {made.name} v1 in {studio.library.folder / made.name}, "

@@ -25,6 +25,7 @@ KEY_NAMES = {"gemini": ["GEMINI_API_KEY", "GOOGLE_API_KEY"]} | {
 }
 KEY_NAMES["anthropic"].append("ANTHROPIC_AUTH_TOKEN")
 OLLAMA_CONTEXT = 32_768
+SMALL_CONTEXT = 8192  # agent/llm.py draws the same line.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Model:
     @property
     def is_local(self) -> bool:
         return self.provider == "local"
+
+    @property
+    def is_small(self) -> bool:
+        return self.context <= SMALL_CONTEXT
 
     @property
     def is_ollama(self) -> bool:
@@ -94,7 +99,7 @@ def describe_model(name: str, role_name: str, settings: Settings) -> Model:
         return Model(
             name,
             "local",
-            role.context or 8192,
+            role.context or SMALL_CONTEXT,
             reply,
             role_name,
             role,

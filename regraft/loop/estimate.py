@@ -34,7 +34,7 @@ def estimate(plan: Plan) -> dict[str, Usage]:
     for role, name in model_names(settings, plan.tasks.specs, ROLES).items():
         model = describe_model(name, role, settings)
         calls, prompt, reply = tasks, text + TASK_PROMPT, TASK_REPLY
-        if role == "meta" and model.context <= 8192:
+        if role == "meta" and model.is_small:
             calls, prompt, reply = children, SMALL_META_PROMPT, TASK_REPLY
         elif role == "meta":
             turns = min(META_CALLS, settings.max_tool_calls)

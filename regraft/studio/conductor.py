@@ -14,9 +14,10 @@ from regraft.evaluation.data.text import read_bytes
 from regraft.studio import coded, tags
 from regraft.studio.coded import BaseSpecialist, Context
 from regraft.studio.library import GENERATOR, Library
-from regraft.studio.routing import Bid, Thread, Turn, Weights, bids
+from regraft.studio.prompting import PROMPTS
+from regraft.studio.routing import Bid, Thread, Turn, Weights, bids, telling_tags
 from regraft.studio.specialist import Specialist, as_tags
-from regraft.studio.workbench import PROMPTS, Workbench
+from regraft.studio.workbench import Workbench
 from regraft.together import together
 from regraft.tree import File, Tree
 
@@ -61,10 +62,8 @@ class Conductor:
         self.bench, self.library, self.files = bench, bench.library, files
         self.roster = roster(self.library, bench.progress.say)
         self.weights = Weights.of(self.library.folder)
-        self.thread, self.continuing = (
-            Thread(self.library.folder, thread or DEFAULT_THREAD),
-            bool(thread),
-        )
+        self.thread = Thread(self.library.folder, thread or DEFAULT_THREAD)
+        self.continuing = bool(thread)
 
     async def ask(self, request: str, chosen: str | None) -> tuple[str, list[Part]]:
         turns = self.thread.recall(request, self.continuing)
@@ -84,27 +83,12 @@ class Conductor:
             done[number].set()
 
         await together(map(work, range(len(parts))))
-        answered = [part for part in parts if part.answer is not None]
-        answer = "\n\n".join(
-            f"{part.request}\n{part.answer}" if len(parts) > 1 else str(part.answer)
-            for part in answered
-        )
-        if len(answered) > 1:
-            answer = (
-                await self.bench.chat(
-                    PROMPTS["merge"], f"Request: {request}\n\n{answer}", temperature=0
-                )
-                or answer
-            )
-        if answered:
-            with self.library.repository.locked():
-                self.thread.add(
-                    Turn(
-                        request=request,
-                        answer=answer,
-                        specialists=[str(p.specialist) for p in answered],
-                    )
-                )
+        if not (answered := [part for part in parts if part.answer is not None]):
+            return "", parts
+        answer = str(parts[0].answer) if len(parts) == 1 else await self._merge(request, answered)
+        names = [str(part.specialist) for part in answered]
+        with self.library.repository.locked():
+            self.thread.add(Turn(request=request, answer=answer, specialists=names))
         return answer, parts
 
     async def route(self, request: str, recalled: str = "") -> list[Part]:
@@ -112,9 +96,11 @@ class Conductor:
             name: as_tags(list(each.capabilities)) for name, each in self.roster.items()
         }
         known = as_tags([tag for own in able.values() for tag in own])
+        if self.bench.model.is_small:  # It takes the vaguest tag on offer.
+            known = telling_tags(list(able.values()))
         handed = f"\nFiles: {', '.join(self.files)}" * bool(self.files)
         text = f"{recalled}\nRequest: {request[:SHOWN_OF_FILE]}{handed}".strip()
-        plan: Any = await self.bench.ask(
+        plan: Any = await self.bench.model.fill_in(
             _plan_form(known), "classify", text, tags=tags.explained(known)
         )
         parts = []
@@ -125,6 +111,13 @@ class Conductor:
             part.specialist = part.bids[0].name if part.bids else None
             parts.append(part)
         return parts
+
+    async def _merge(self, request: str, parts: list[Part]) -> str:
+        listed = "\n\n".join(f"{part.request}\n{part.answer}" for part in parts)
+        if len(parts) == 1:
+            return listed
+        text = f"Request: {request}\n\n{listed}"
+        return await self.bench.model.chat(PROMPTS["merge"], text, temperature=0) or listed
 
     async def _run(self, part: Part, needed: list[Part], recalled: str) -> None:
         if not part.specialist:
@@ -151,7 +144,9 @@ class Conductor:
                 return await self.bench.use_tool(tool, argument, self.files)
 
             contents = {path: file.data for path, file in self.files.items()}
-            context = Context(contents, earlier, partial(self.bench.chat, temperature=0), use_tool)
+            context = Context(
+                contents, earlier, partial(self.bench.model.chat, temperature=0), use_tool
+            )
             return str(await specialist.execute(part.request, context))
         shown = [_introduce(path, file) for path, file in self.files.items()]
         text = "\n\n".join(filter(None, [earlier, *shown, part.request]))

@@ -40,8 +40,8 @@ class Decision(NamedTuple):
     fate: Literal["act", "evaluate", "keep", "overruled"]
 
     def __str__(self) -> str:
-        first = self.points[0]
-        return f"{first.action} ({first.topic}): {' '.join(p.suggestion for p in self.points)}"
+        first, suggestions = self.points[0], dict.fromkeys(p.suggestion for p in self.points)
+        return f"{first.action} ({first.topic}): {' '.join(suggestions)}"
 
 
 def jaccard(one: Iterable[str], other: Iterable[str]) -> float:

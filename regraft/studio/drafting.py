@@ -50,7 +50,7 @@ async def reword(
 ) -> Specialist:
     """Only the wording changes, so capabilities, constraints and safety rules all stay."""
     persona = bench.library.get(GENERATOR).instructions
-    wording = await bench.ask(Wording, prompt, text, persona, **fields)
+    wording = await bench.model.fill_in(Wording, prompt, text, persona, **fields)
     del wording.few_shot_examples[most_examples:]
     return specialist.with_(**wording.model_dump())
 
@@ -74,7 +74,7 @@ async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) 
                 f"The agent: {specialist.description}\n" + "\n".join(specialist.constraints) + used
             )
             count = min(each - len(found), MOST_AT_ONCE)
-            written = await bench.ask(
+            written = await bench.model.fill_in(
                 _Cases, "checks", text, count=count, capability=capability, temperature=0.8
             )
             found |= {

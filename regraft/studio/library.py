@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from regraft.errors import InputError
-from regraft.evaluation.data.text import decode, read_bytes
+from regraft.evaluation.data.text import read_text
 from regraft.schema import validated
 from regraft.studio.repository import Repository
 from regraft.studio.specialist import DISTILL_ABOVE, NAME, TOKEN_TARGET, Check, Specialist
@@ -75,10 +75,8 @@ class Library:
                 say(f"Skipping {name}. {error}")
 
     def path(self, name: str, file: str) -> Path:
-        own = self.folder / name / file
-        return (
-            own if own.exists() or not (SHIPPED / name / file).exists() else SHIPPED / name / file
-        )
+        own, shipped = self.folder / name / file, SHIPPED / name / file
+        return shipped if shipped.exists() and not own.exists() else own
 
     def checks(self, name: str) -> list[Check]:
         return read_lines(self.path(name, "checks.jsonl"), Check)
@@ -120,9 +118,8 @@ class Library:
             )
             added.append(Version(change=change, score=score, config=new))
             own = {"config.yaml": File(new.as_yaml()), **(files or {})}
-            own |= self._appended(name, "versions.jsonl", added) | self._appended(
-                name, "feedback.jsonl", []
-            )
+            own |= self._appended(name, "versions.jsonl", added)
+            own |= self._appended(name, "feedback.jsonl", [])
             self.repository.commit(under(name, own), f"{name} v{new.version}: {change}")
         return new
 
@@ -158,7 +155,7 @@ def as_lines(entries: Iterable[BaseModel]) -> File:
 
 def read_lines(path: Path, kind: type[Entry]) -> list[Entry]:
     entries = []
-    text = decode(path, read_bytes(path), None, print) if path.exists() else ""
+    text = read_text(path) if path.exists() else ""
     for number, line in enumerate(text.split("\n"), 1):
         try:
             value: Any = json.loads(line) if line.strip() else None

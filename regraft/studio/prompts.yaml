@@ -28,7 +28,7 @@ critique: |
 deliberate: |
   Reviewers of an agent disagree. Read their views, and say what you now think should be done.
 classify: |
-  Label the request with the one tag that fits it best:
+  Label the request with the one tag that fits it most closely:
   $tags
   other: none of these
   Nearly every request is one part. Only if it asks for separate jobs, split it into parts that can each be read alone.

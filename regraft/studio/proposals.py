@@ -9,8 +9,9 @@ from regraft.studio import consensus
 from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
 from regraft.studio.drafting import checks_for, revise, reword, wording_of
 from regraft.studio.library import GENERATOR, Feedback
+from regraft.studio.prompting import ATTEMPTS
 from regraft.studio.specialist import DISTILL_ABOVE, TOKEN_TARGET, Specialist, slug
-from regraft.studio.workbench import ATTEMPTS, Scores, Workbench
+from regraft.studio.workbench import Scores, Workbench
 from regraft.together import together
 
 ABLE_FROM = 0.5  # the score on a capability's checks at which an agent has it
@@ -92,26 +93,23 @@ async def critique(bench: Workbench, name: str, wish: str | None, unattended: bo
 
 async def distill(bench: Workbench, name: str, unattended: bool) -> bool:
     agent, say = bench.library.get(name), bench.progress.say
-    words = min(agent.tokens, TOKEN_TARGET) * 2 // 3
+    most = min(agent.tokens, TOKEN_TARGET)
+    words = most * 2 // 3
     for _ in range(ATTEMPTS):
         short = await reword(
             bench, agent, "distill", wording_of(agent), DISTILLED_EXAMPLES, words=words
         )
-        if short.tokens <= min(TOKEN_TARGET, agent.tokens):
+        if short.tokens <= most:
             break
         words //= 2
     else:
-        say(
-            "Not applied: the model did not get it below "
-            f"{min(TOKEN_TARGET, agent.tokens):,} tokens."
-        )
+        say(f"Not applied: the model did not get it below {most:,} tokens.")
         return False
-    both = (
-        "Capabilities: "
-        f"{', '.join(agent.capabilities)}\n\nLong:\n{wording_of(agent)}"
-        f"\nShort:\n{wording_of(short)}"
+    versions = f"Long:\n{wording_of(agent)}\nShort:\n{wording_of(short)}"
+    both = f"Capabilities: {', '.join(agent.capabilities)}\n\n{versions}"
+    verdict = await bench.model.fill_in(
+        _Losses, "verify", both, bench.library.get(ALWAYS_SITS).instructions
     )
-    verdict = await bench.ask(_Losses, "verify", both, bench.library.get(ALWAYS_SITS).instructions)
     if lost := [tag for tag in agent.capabilities if tag in map(slug, verdict.lost_capabilities)]:
         say(f"Not applied: {ALWAYS_SITS} finds that the short version loses {', '.join(lost)}.")
         return False
@@ -184,7 +182,7 @@ async def _points(
             ("you", "user", 1, f"You speak for the agent's user, and make only their point: {wish}")
         )
     critiques = await together(
-        bench.ask(_Critique, "critique", text, voice[-1]) for voice in voices
+        bench.model.fill_in(_Critique, "critique", text, voice[-1]) for voice in voices
     )
     return [
         Point(name, kind, weight, **point.model_dump())
@@ -203,7 +201,7 @@ async def _deliberated(bench: Workbench, panel: list[Seat], points: list[Point])
             return point
         views = "\n".join(f"{p.voice}: {p.action}. {p.suggestion}" for p in disputes[point])
         text = f"Topic: {point.topic}. You are {point.voice}.\n{views}"
-        stance = await bench.ask(_Stance, "deliberate", text, personas[point.voice])
+        stance = await bench.model.fill_in(_Stance, "deliberate", text, personas[point.voice])
         return replace(point, action=stance.action, suggestion=stance.suggestion)
 
     return await together(map(reconsider, points))

@@ -1,6 +1,7 @@
 """Choose a specialist for a piece of work, and remember what was asked before."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -84,6 +85,13 @@ def bids(
             total = weights.match * match + weights.recency * recency + weights.feedback * feedback
             found.append(Bid(name, match, recency, feedback, total))
     return sorted(found, key=lambda bid: -bid.total)
+
+
+def telling_tags(capabilities: Sequence[Sequence[str]]) -> list[str]:
+    """All but those that several specialists have, and none as its first."""
+    holders = Counter(tag for own in capabilities for tag in own)
+    first = {tag for own in capabilities for tag in own[:1]}
+    return [tag for tag, count in holders.items() if count == 1 or tag in first]
 
 
 def _words(text: str) -> list[str]:

@@ -8,22 +8,7 @@ from typing import Any
 from regraft.schema import read_yaml
 from regraft.studio.specialist import Specialist, slug
 
-FILLER = {
-    "a",
-    "an",
-    "and",
-    "the",
-    "that",
-    "for",
-    "of",
-    "to",
-    "with",
-    "who",
-    "which",
-    "agent",
-    "in",
-    "my",
-}
+FILLER = re.compile(r"an?|and|the|that|for|of|to|with|who|which|agent|in|my")
 PLANNING = re.compile(r"multi-?step|step.by.step|\bplan(s|ning)?\b|workflow", re.I)
 RECALLING = re.compile(
     r"\b(past|previous|similar|earlier) (cases|examples|tickets)|classif|triage", re.I
@@ -62,7 +47,7 @@ def tools_for(tags: list[str]) -> list[str]:
 
 
 def name_for(description: str) -> str:
-    words = [word for word in re.findall(r"[a-z0-9]+", description.lower()) if word not in FILLER]
+    words = [w for w in re.findall(r"[a-z0-9]+", description.lower()) if not FILLER.fullmatch(w)]
     return "-".join(words[:3])[:60] or "specialist"
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +20,10 @@ BYTE_ORDER_MARKS = {
 NOT_WESTERN = re.compile(r"[\x80-\uffff]{4}|[a-z][ŽŠŒŸ‡ˆ‰‹ƒ]|[ŽŒŸ‡ˆ‰‹ƒ][a-z]|Ã[\x80-\xbf]|â€")
 
 
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         if not path.is_file():
@@ -31,6 +36,10 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, encoding: str | None = None, say: Callable[[str], None] = _warn) -> str:
+    return decode(path, read_bytes(path), encoding, say)
 
 
 def decode(path: Path, data: bytes, encoding: str | None, say: Callable[[str], None]) -> str:
