@@ -41,9 +41,8 @@ def _try(row: dict[str, str]) -> tuple[float, str]:
             return 0.0, f"crashed:\n{output[-1500:]}"
         prediction = answer.read_text()
     grade = post("score", {"id": row["id"], "prediction": prediction}, key="REGRAFT_TRIAL_KEY")
-    return grade[
-        "score"
-    ], f"answered {clip(prediction, 200)!r}, expected {clip(row['target'], 200)!r}"
+    account = f"answered {clip(prediction, 200)!r}, expected {clip(row['target'], 200)!r}"
+    return grade["score"], account
 
 
 if __name__ == "__main__":

@@ -58,9 +58,8 @@ class EvolvedAgent(BaseAgent):  # type: ignore[misc]
             try:
                 async with lab.rooms() as rooms:
                     exam = Exam(rooms, 0, self.tree, "test")
-                    outcome, _ = await exam.solve(
-                        "task", inputs, shell, math.inf
-                    )  # Harbor keeps time.
+                    no_limit = math.inf  # Harbor keeps the time.
+                    outcome, _ = await exam.solve("task", inputs, shell, no_limit)
                 context.metadata = {"answer": outcome.value, "error": outcome.error}
             finally:
                 await lab.sandbox.close()

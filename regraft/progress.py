@@ -21,7 +21,7 @@ class Progress:
         """A generation has its final status."""
 
     def totals(self, spent: Usage, seconds_left: float | None, waiting_because: str | None) -> None:
-        """Called about once a second."""
+        """Called several times a second."""
 
     async def ask(self, question: str) -> str:
         raise Stopped("A question needs your answer, and there is nobody to ask.")

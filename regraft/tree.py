@@ -1,6 +1,7 @@
 """A set of files held in memory: how agents travel between archive, sandbox and disk."""
 
 import io
+import json
 import os
 import posixpath
 import tarfile
@@ -18,6 +19,10 @@ class File(NamedTuple):
 
 
 Tree = dict[str, File]
+
+
+def json_file(value: object) -> File:
+    return File(json.dumps(value, indent=2).encode() + b"\n")
 
 
 def under(prefix: str, tree: Tree) -> Tree:

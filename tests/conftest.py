@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -37,11 +38,17 @@ def clean_slate(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@contextlib.contextmanager
+def as_openai(script):
+    with serving(script) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        patch.setenv("OPENAI_API_KEY", KEY)
+        yield server
+
+
 @pytest.fixture
-def endpoint(monkeypatch):
-    with serving(sums([])) as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+def endpoint(clean_slate):
+    with as_openai(sums([])) as server:
         yield server
 
 
@@ -55,6 +62,17 @@ def regraft(*args, code=0, command=main, input=None):
     result = CliRunner().invoke(command, list(map(str, args)), input=input, catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
+
+
+def run_on(data, generations, out="run"):
+    """The arguments of a run against the scripted endpoint."""
+    return [
+        "run",
+        f"--domain={data}",
+        "--model=openai/x",
+        f"--generations={generations}",
+        f"--out={out}",
+    ]
 
 
 def spawn(*args, **options):
@@ -101,17 +119,7 @@ def evolve(endpoint, data, monkeypatch):
 
     def run(*edits, flags=(), out="run", code=0, script=None):
         endpoint.script = script or sums(*edits)
-        options = [
-            "--domain",
-            data,
-            "--model",
-            "openai/x",
-            "--generations",
-            len(edits),
-            "--out",
-            out,
-        ]
-        run.output = regraft("run", *options, *flags, code=code).output
+        run.output = regraft(*run_on(data, len(edits), out), *flags, code=code).output
         return status(out) if Path(out, "run.yaml").exists() else None
 
     return run

@@ -16,7 +16,7 @@ from regraft.evaluation.data.table import Columns, read_tasks
 from regraft.evaluation.loading import load_tasks
 from regraft.loop.views import spreadsheet
 from regraft.settings import Settings
-from tests.conftest import regraft, write
+from tests.conftest import regraft, run_on, write
 from tests.scripted import Raw
 
 PAIRS = [("Café, or tea; which?", "tea"), ('Say "two\nlines"', "42"), ("Half", "0.5")]
@@ -212,17 +212,7 @@ def test_other_columns_reach_the_agent_only_when_asked_for(endpoint):
             )
         },
     )
-    regraft(
-        "run",
-        "--domain",
-        "t.csv",
-        "--extra-column",
-        "tier",
-        "--model",
-        "openai/x",
-        "--generations",
-        1,
-    )
+    regraft(*run_on("t.csv", 1), "--extra-column", "tier")
     sent = json.dumps([request["messages"] for request in endpoint.requests])
     assert "tier:\\nGOLD" in sent and "LEAK" not in sent
 

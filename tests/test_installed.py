@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT, column, config, git, make_repo, regraft, status
+from tests.conftest import ROOT, column, config, git, make_repo, regraft, run_on, status
 from tests.scripted import set_level, sums, write_sums
 
 UV = Path(sys.executable).with_name("uv")
@@ -112,19 +112,5 @@ def test_it_installs_from_a_git_url_and_from_requirements_txt(endpoint, data):
     ]
 
     subprocess.run([*install, f"git+{Path('clone').absolute().as_uri()}"], check=True)
-    subprocess.run(
-        [
-            "env/bin/regraft",
-            "run",
-            "--domain",
-            data,
-            "--model",
-            "openai/x",
-            "--generations",
-            "1",
-            "--out",
-            "run",
-        ],
-        check=True,
-    )
+    subprocess.run(["env/bin/regraft", *run_on(data, 1)], check=True)
     assert column(status(), "val") == [0.2, 0.9]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import column, config, fingerprint, regraft, spawn, status
+from tests.conftest import column, config, fingerprint, regraft, run_on, spawn, status
 from tests.docker_engine import skip_or_fail
 from tests.scripted import Raw, bash, completion, error, set_level, sums
 
@@ -31,19 +31,7 @@ def unbroken(evolve, endpoint):
 
 
 def start(data, *flags):
-    return [
-        "run",
-        "--domain",
-        data,
-        "--model",
-        "openai/x",
-        "--generations",
-        3,
-        "--out",
-        "run",
-        *FLAGS,
-        *flags,
-    ]
+    return [*run_on(data, 3), *FLAGS, *flags]
 
 
 def test_thirty_percent_of_calls_failing_changes_no_score(evolve, unbroken):

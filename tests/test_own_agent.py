@@ -17,15 +17,7 @@ import yaml
 from examples.triage.directory import Directory
 from regraft.api import Settings, run
 from regraft.cli.scripts import run_eval
-from tests.conftest import (
-    ROOT,
-    column,
-    git,
-    make_repo,
-    regraft,
-    status,
-    write,
-)
+from tests.conftest import ROOT, column, git, make_repo, regraft, run_on, status, write
 from tests.scripted import Endpoint, Raw, bash, is_meta, serving, set_level, sums, write_sums
 
 SECRET = "SECRETMARKER-0123"
@@ -159,21 +151,10 @@ def test_the_triage_example_reaches_its_api_and_must_pass_its_check(endpoint, mo
         endpoint.script = script
         monkeypatch.setenv("ANTHROPIC_API_BASE", endpoint.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "key")
-        options = [
-            "--repo",
-            "repo",
-            "--domain",
-            write_sums(Path("t.jsonl"), 2, 1, 1),
-            "--model",
-            "openai/x",
-            "--generations",
-            2,
-            "--out",
-            "run",
-        ]
-        assert "need $REGRAFT_SECRET_DIRECTORY" in regraft("run", *options, code=2).stderr
+        options = [*run_on(write_sums(Path("t.jsonl"), 2, 1, 1), 2), "--repo", "repo"]
+        assert "need $REGRAFT_SECRET_DIRECTORY" in regraft(*options, code=2).stderr
         monkeypatch.setenv("REGRAFT_SECRET_DIRECTORY", SECRET)
-        assert "uncommitted changes" in regraft("run", *options).stderr
+        assert "uncommitted changes" in regraft(*options).stderr
         directory.shutdown()
     state = status()
     assert (

@@ -8,32 +8,16 @@ import pytest
 
 from regraft.archive.directory import hold_run
 from regraft.loop.views import Views
-from tests.conftest import git, regraft
-from tests.scripted import bash, serving, set_level, sums, write_sums
+from tests.conftest import as_openai, git, regraft, run_on
+from tests.scripted import bash, set_level, sums, write_sums
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     edits = [set_level(8)], [set_level(1)], [bash("head -c 99 /dev/zero > binary")], []
-    with (
-        serving(sums(*edits)) as endpoint,
-        pytest.MonkeyPatch.context() as patch,
-        contextlib.chdir(folder),
-    ):
-        patch.setenv("OPENAI_BASE_URL", endpoint.url)
-        patch.setenv("OPENAI_API_KEY", "key")
-        regraft(
-            "run",
-            "--domain",
-            write_sums(folder / "sums.jsonl"),
-            "--model",
-            "openai/x",
-            "--generations",
-            4,
-            "--out",
-            "run",
-        )
+    with as_openai(sums(*edits)), contextlib.chdir(folder):
+        regraft(*run_on(write_sums(folder / "sums.jsonl"), 4))
     (folder / "sums.jsonl").unlink()
     return folder / "run"
 

@@ -16,6 +16,7 @@ from tests.conftest import (
     git,
     python_file,
     regraft,
+    run_on,
     spawn,
     status,
     task_agent,
@@ -241,18 +242,7 @@ def test_freezing_the_meta_agent_keeps_generation_zeros(evolve):
 def test_approval_shows_each_patch_and_waits(endpoint, data):
 
     endpoint.script = sums([set_level(9)], [set_level(5)], [set_level(6)])
-    options = [
-        "--domain",
-        data,
-        "--model",
-        "openai/x",
-        "--generations",
-        3,
-        "--out",
-        "run",
-        "--approve",
-    ]
-    process = spawn("run", *options, stdin=subprocess.PIPE)
+    process = spawn(*run_on(data, 3), "--approve", stdin=subprocess.PIPE)
     output = process.communicate("n\nwhat?\ny\n")[0]
     assert process.returncode == 3 and "+system_prompt: Work at level 9." in output
     assert column(status(), "status") == ["evaluated", "rejected", "evaluated", "pending"]

@@ -9,7 +9,7 @@ from regraft.cli.scripts import run_eval
 from regraft.evaluation.loading import load_tasks
 from regraft.evaluation.scorers import text
 from regraft.settings import Settings
-from tests.conftest import column, regraft, write
+from tests.conftest import column, regraft, run_on, write
 from tests.scripted import is_meta, set_level, sums, write_sums
 
 
@@ -66,20 +66,7 @@ def grade(prediction, target, input):
     write_sums(Path("maths/t.jsonl"))
     assert "60 of 60 right answers pass" in regraft("domains", "check", "maths").stdout
     endpoint.script = sums([set_level(10)])
-    state = json.loads(
-        regraft(
-            "run",
-            "--domain",
-            "maths",
-            "--model",
-            "openai/x",
-            "--generations",
-            1,
-            "--out",
-            "run",
-            "--json",
-        ).stdout
-    )
+    state = json.loads(regraft(*run_on("maths", 1), "--json").stdout)
     assert column(state, "val") == [pytest.approx(0.2 + 0.8 * 0.25), 1]
     prompt = next(filter(is_meta, endpoint.requests))["messages"][0]["content"]
     assert "HINT 1005" in prompt and "HINT 101" not in prompt

@@ -12,6 +12,7 @@ from tests.conftest import (
     git,
     python_file,
     regraft,
+    run_on,
     spawn,
     task_agent,
     tool_results,
@@ -62,18 +63,7 @@ def test_no_sandbox_holds_the_key_or_a_held_out_answer(evolve, endpoint, tmp_pat
     endpoint.script = sums(
         [python_file("task_agent.py", spy)], [bash(search), bash("git log --oneline | wc -l")]
     )
-    regraft(
-        "run",
-        "--domain",
-        "mine/data.jsonl",
-        "--model",
-        "openai/x",
-        "--generations",
-        2,
-        "--out",
-        "run",
-        *flags,
-    )
+    regraft(*run_on("mine/data.jsonl", 2), *flags)
     assert tool_results(endpoint) == ["TRAINMARKER\n", "1\n"]
     with open("run/gen_1/eval/val/predictions.csv") as file:
         for row in csv.DictReader(file):
@@ -225,19 +215,7 @@ def test_the_process_tree_dies_with_the_runner(endpoint, tmp_path, docker_engine
     for sandbox in ("bubblewrap", "docker", "none"):
         marker = f"{tmp_path.name}-{sandbox}-daemon"
         endpoint.script = sums([bash(f"setsid -f sh -c 'sleep 99; : {marker}'; sleep 99")])
-        runner = spawn(
-            "run",
-            "--domain",
-            data,
-            "--model",
-            "openai/x",
-            "--generations",
-            1,
-            "--sandbox",
-            sandbox,
-            "--out",
-            sandbox,
-        )
+        runner = spawn(*run_on(data, 1, out=sandbox), "--sandbox", sandbox)
         wait_until(lambda marker=marker: alive(marker))
         runner.kill()
         runner.communicate()

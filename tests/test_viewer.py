@@ -13,9 +13,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from regraft.viewer.server import Viewer
-from tests.conftest import regraft
+from tests.conftest import as_openai, regraft, run_on
 from tests.docker_engine import skip_or_fail
-from tests.scripted import bash, serving, set_level, sums, write_sums
+from tests.scripted import bash, set_level, sums, write_sums
 
 HOSTILE = "</script><img src=x onerror=document.title=1>"
 EDITS = (
@@ -28,23 +28,10 @@ EDITS = (
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    with (
-        serving(sums(*EDITS)) as endpoint,
-        pytest.MonkeyPatch.context() as patch,
-        contextlib.chdir(folder),
-    ):
-        patch.setenv("OPENAI_BASE_URL", endpoint.url)
-        patch.setenv("OPENAI_API_KEY", "key")
-        options = [
-            "--domain",
-            write_sums(folder / "sums.jsonl", 3, 10, 20),
-            "--model",
-            "openai/x",
-            "--label",
-            "=<i>$a$",
-        ]
+    data = write_sums(folder / "sums.jsonl", 3, 10, 20)
+    with as_openai(sums(*EDITS)), contextlib.chdir(folder):
         for name, generations in (("full", 3), ("none", 0)):
-            regraft("run", *options, "--generations", generations, "--out", name)
+            regraft(*run_on(data, generations, name), "--label", "=<i>$a$")
     return folder
 
 
@@ -101,6 +88,21 @@ def test_a_report_opens_on_the_answer_and_every_view_has_a_link(runs, page):
     expect(page.locator(".turn.system")).to_contain_text("level 7")
     page.goto(f"{address}#/run/0/gen/3/total")
     expect(page.locator(".removed")).to_contain_text("Solve the task")
+
+
+def test_a_report_that_is_out_of_room_keeps_the_winner_whole_and_the_rest_in_brief(
+    runs, page, monkeypatch
+):
+    monkeypatch.setattr("regraft.viewer.page.ROOM", 1)
+    regraft("report", runs / "full", "--out", "short.html")
+    address = Path("short.html").resolve().as_uri() + "#/run/0/gen"
+    page.goto(f"{address}/1/tasks")
+    expect(page.locator("tbody tr", has_text="val")).to_have_count(10)
+    page.goto(f"{address}/3/tasks")
+    expect(page.get_by_text("In brief")).to_be_visible()
+    expect(page.locator("tbody td:nth-child(3)")).to_have_text(["broke"])
+    page.get_by_role("link", name="Diff from generation 0").click()
+    expect(page.get_by_text("no room for it")).to_be_visible()
 
 
 def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):

@@ -1,6 +1,7 @@
 """regraft domains."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -32,7 +33,7 @@ def domains(context: click.Context) -> None:
 @options.sandbox
 @options.parallel_tasks
 @options.config
-def check(names: tuple[str, ...], config: Any, **flags: Any) -> None:
+def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
     """Load domains, and name the tasks whose own right answer or solution does not pass."""
     from regraft.cli.terminal import terminal_progress
     from regraft.loop.domain_check import check_domains

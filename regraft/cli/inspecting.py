@@ -1,4 +1,4 @@
-"""regraft status, show and export."""
+"""regraft status, show, export and traces."""
 
 from pathlib import Path
 

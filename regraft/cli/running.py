@@ -5,11 +5,8 @@ from typing import Any
 
 import click
 
-from regraft.cli import options, summaries
-from regraft.cli.output import command_line, one_line, show, show_json
-from regraft.wording import duration, spend
-
-SHOWN_LINES = 24  # of the winner's patch
+from regraft.cli import options
+from regraft.cli.output import show
 
 
 @click.command()
@@ -53,17 +50,18 @@ SHOWN_LINES = 24  # of the winner's patch
 @options.as_json
 def run(config: Path | None, as_json: bool, **flags: Any) -> None:
     """Evolve an agent, then test the best one against the first."""
+    from regraft.cli.results import show_estimate, show_result
     from regraft.cli.terminal import terminal_progress
-    from regraft.loop.start import start_run
+    from regraft.loop.start import plan_run, start_run
     from regraft.settings import load_settings
     from regraft.studio.evolving import for_a_run
 
     settings, overlay = for_a_run(load_settings(config, flags))
     with terminal_progress() as progress:
         if settings.dry_run:
-            return _show_estimate(settings, progress, as_json)
+            return show_estimate(plan_run(settings, progress), as_json)
         path = start_run(settings, progress, overlay)
-    _show_result(path, as_json)
+    show_result(path, as_json)
 
 
 @click.command()
@@ -75,12 +73,13 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 @options.as_json
 def resume(path: Path, as_json: bool, **changes: Any) -> None:
     """Continue a stopped run, or extend a finished one. Totals count from the run's start."""
+    from regraft.cli.results import show_result
     from regraft.cli.terminal import terminal_progress
     from regraft.loop.start import resume_run
 
     with terminal_progress() as progress:
         resume_run(path, changes, progress)
-    _show_result(path, as_json)
+    show_result(path, as_json)
 
 
 @click.command()
@@ -103,58 +102,3 @@ def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
     )
     if checked["taken_on_trust"]:
         show(f"{checked['taken_on_trust']:,} rewards of terminal tasks were taken as recorded.")
-
-
-def _show_result(path: Path, as_json: bool) -> None:
-    from regraft.archive.directory import read_run
-    from regraft.loop.status import ancestry, run_status
-    from regraft.viewer.page import write_report
-    from regraft.workspace.git import Objects
-    from regraft.workspace.patches import changed_lines
-
-    write_report([path], path / "report.html", with_extras=False)
-    with read_run(path) as finished:
-        status = run_status(finished)
-        if as_json:
-            return show_json(status)
-        line = ancestry(finished.store.generations(), status["best"])
-        patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
-    if status["best"]:
-        show(
-            f"\nBest: generation {status['best']} "
-            f"({' → '.join(str(g.id) for g in line)}). It changed:"
-        )
-        lines = changed_lines(patch)
-        for text in lines[:SHOWN_LINES]:
-            show(f"  {one_line(text, 120)}")
-        if len(lines) > SHOWN_LINES:
-            show(f"  and {len(lines) - SHOWN_LINES} more lines")
-    else:
-        show("\nBest: generation 0. No child beat it.")
-    show("\n".join(["", *summaries.headline(status)]))
-    show(f"Spent: {spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}.")
-    show(f"See why: {path / 'report.html'}")
-    show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
-
-
-def _show_estimate(settings: Any, progress: Any, as_json: bool) -> None:
-    from functools import reduce
-
-    from regraft.evaluation.stats import detectable_gain
-    from regraft.loop.estimate import ASSUMPTIONS, estimate
-    from regraft.loop.start import describe_plan, plan_run
-    from regraft.records import Usage
-
-    plan = plan_run(settings, progress)
-    usage = estimate(plan)
-    usage["total"] = reduce(Usage.plus, usage.values())
-    if as_json:
-        gain = detectable_gain(len(plan.tasks.rows["test"]))
-        return show_json(
-            {role: each._asdict() for role, each in usage.items()} | {"detectable_gain": gain}
-        )
-    show("\n".join(describe_plan(plan)))
-    show(f"Estimate for {plan.settings.generations} generations:")
-    for role, each in usage.items():
-        show(f"  {role:<6}{each.calls:>8,} calls, {spend(each.cost, each.tokens)}")
-    show(ASSUMPTIONS)

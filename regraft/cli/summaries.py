@@ -21,10 +21,10 @@ def outcome(generation: dict[str, Any]) -> str:
 
 
 def headline(status: dict[str, Any]) -> list[str]:
+    if status["best"] is None:
+        return []
     if not (test := status["test"]):
-        return [f"Best so far: generation {status['best']}. No test score yet."] * (
-            status["best"] is not None
-        )
+        return [f"Best so far: generation {status['best']}. No test score yet."]
     name = "In-sample score" if test["in_sample"] else "Test score"
     lines = [f"{name}: {comparison(test, status['best'])}"]
     if len(test["domains"]) > 1:

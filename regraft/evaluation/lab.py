@@ -1,11 +1,11 @@
 """Everything that running an agent takes, gathered once for a whole command."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from regraft.archive.store import Store
 from regraft.errors import Outage
@@ -20,7 +20,9 @@ from regraft.sandbox.session import Handler, Job, Outcome, Session, open_session
 from regraft.settings import Limits, Settings
 from regraft.tree import Tree
 
+T = TypeVar("T")
 DEATHS_TO_BLAME = 2
+FATAL = "brought its sandbox down"
 
 
 @dataclass
@@ -58,13 +60,21 @@ class Lab:
     async def run_alone(
         self, tree: Tree, make_job: Callable[[], Job], *, writable: bool = False
     ) -> Outcome:
-        """In a sandbox of its own. If that dies again and again, the job is to blame."""
+        """In a sandbox of its own."""
+
+        async def attempt() -> Outcome:
+            async with self.session(tree, writable=writable) as session:
+                return await session.run(make_job())
+
+        return await self.unless_fatal(attempt) or Outcome(None, FATAL, "", 0.0)
+
+    async def unless_fatal(self, attempt: Callable[[], Awaitable[T]]) -> T | None:
+        """None if its sandbox dies again and again, though others start: the agent is to blame."""
         for _ in range(DEATHS_TO_BLAME):
             with suppress(SandboxDied):
-                async with self.session(tree, writable=writable) as session:
-                    return await session.run(make_job())
+                return await attempt()
         async with self.session({}):  # If no sandbox will start, this raises an outage.
-            return Outcome(None, "brought its sandbox down", "", 0.0)
+            return None
 
     def note_blocked(self, outcome: Outcome) -> None:
         for host in outcome.blocked:

@@ -14,7 +14,7 @@ from regraft.evaluation.catalogue import Place, locate
 from regraft.evaluation.data.sources import SOURCES, Order
 from regraft.evaluation.data.splits import same_for_all, split_tasks
 from regraft.evaluation.data.table import Columns, Task, read_tasks
-from regraft.evaluation.data.text import decode, read_bytes
+from regraft.evaluation.data.text import read_text
 from regraft.evaluation.domain import Domain, DomainSpec, TextDomain
 from regraft.evaluation.harbor.domain import HarborDomain
 from regraft.evaluation.harbor.placement import tasks_for_docker
@@ -66,12 +66,10 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
         loaded.specs.append(_spec(place, tasks, say))
         rng = rng_for(settings.split_seed, "split")
         try:
-            whole = settings.no_holdout
-            splits = (
-                same_for_all(tasks, rng)
-                if whole
-                else split_tasks(tasks, place.file.sizes(), rng, say)
-            )
+            if settings.no_holdout:
+                splits = same_for_all(tasks, rng)
+            else:
+                splits = split_tasks(tasks, place.file.sizes(), rng, say)
         except InputError as error:
             raise InputError(f"{given}: {error}") from None
         for split, chosen in splits.items():
@@ -109,10 +107,8 @@ def _spec(place: Place, tasks: list[Task], say: Say) -> DomainSpec:
         return spec.model_copy(update=own)
     if named := re.fullmatch(r"(.+\.py)(?::(\w+))?", file.scorer):
         script, function = place.folder / named[1], named[2] or "score"
-        spec.scorer, spec.scorer_source = (
-            f"{script.name}:{function}",
-            _read_scorer(script, function),
-        )
+        spec.scorer = f"{script.name}:{function}"
+        spec.scorer_source = _read_scorer(script, function)
     if spec.scorer == "choice":
         spec.choices = sorted({task.target for task in tasks})[:MAX_CHOICES]
     if spec.scorer == "humaneval" and not tasks[0].hidden:
@@ -128,7 +124,7 @@ def _spec(place: Place, tasks: list[Task], say: Say) -> DomainSpec:
 
 
 def _read_scorer(script: Path, function: str) -> str:
-    source = decode(script, read_bytes(script), "utf-8", print)
+    source = read_text(script, "utf-8")
     try:
         tree = ast.parse(source)
     except SyntaxError as error:

@@ -96,9 +96,8 @@ class Provider:
 def _mark_for_caching(request: dict[str, Any]) -> None:
     """A system prompt comes back with every task, and a tool loop's history with every turn."""
     messages = request["messages"]
-    marked = [messages[0]] * (messages[0]["role"] == "system") + [messages[-1]] * (
-        "tools" in request
-    )
+    marked = [messages[0]] if messages[0]["role"] == "system" else []
+    marked += [messages[-1]] if "tools" in request else []
     for message in marked:
         if message["content"]:
             message["cache_control"] = {"type": "ephemeral"}

@@ -113,8 +113,8 @@ class Record:
     def mean_cost(self, step_prefix: str) -> Amount:
         """Of a call by generation 0 in the steps whose names begin so."""
         found = self.db.execute(
-            "SELECT avg(cost), avg(tokens) FROM calls WHERE generation = 0 AND step GLOB "
-            "? AND status = 200",
+            "SELECT avg(cost), avg(tokens) FROM calls "
+            "WHERE generation = 0 AND step GLOB ? AND status = 200",
             [f"{step_prefix}*"],
         )
         return Amount(*(mean or 0 for mean in found.fetchone()))

@@ -10,6 +10,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 
+def json_response(value: object, status: int = 200) -> tuple[int, str, bytes]:
+    return status, "application/json", json.dumps(value).encode()
+
+
 class Refusal(Exception):
     """An error that the agent's own request caused, and that the agent gets to see."""
 
@@ -21,7 +25,7 @@ class Refusal(Exception):
         return {"error": {"message": str(self), "type": "invalid_request_error", "code": self.code}}
 
     def response(self) -> tuple[int, str, bytes]:
-        return self.status, "application/json", json.dumps(self.body()).encode()
+        return json_response(self.body(), self.status)
 
 
 class _Allowed(BaseModel):

@@ -1,6 +1,5 @@
 """What one token may do: call its role's models and hosts, up to its caps."""
 
-import json
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import Model
 from regraft.gateway.provider import BYTES_PER_TOKEN
 from regraft.gateway.record import Call
-from regraft.gateway.request import Refusal, allowed_request, parse_json
+from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
 from regraft.records import Usage
 
 # A step's default caps grow with its tool-call limit.
@@ -57,11 +56,7 @@ class Step:
         """Serve one HTTP request from the sandbox."""
         try:
             if path == "proxy":
-                return (
-                    200,
-                    "application/json",
-                    json.dumps(await self._proxy(parse_json(body))).encode(),
-                )
+                return json_response(await self._proxy(parse_json(body)))
             if not (dialect := ROUTES.get(path.partition("?")[0])):
                 raise Refusal(
                     "unknown_route",
@@ -80,7 +75,7 @@ class Step:
             return refusal.response()
         if asked.get("stream"):
             return 200, "text/event-stream", event_stream(dialect.events(reply))
-        return 200, "application/json", json.dumps(reply).encode()
+        return json_response(reply)
 
     async def complete(self, asked: dict[str, Any]) -> dict[str, Any]:
         """The fields of a provider.Completion, less the cost. Raises Refusal."""

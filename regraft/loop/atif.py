@@ -46,12 +46,10 @@ def trajectory(name: str, exchanges: list[Exchange]) -> dict[str, Any]:
             }
             steps[-1]["metrics"] = tokens | {"cost_usd": exchange.reply.cost}
     measured = [step["metrics"] for step in steps if "metrics" in step]
-    totals = {
-        f"total_{key}": None
-        if None in (values := [each[key] for each in measured])
-        else sum(values)
-        for key in ("prompt_tokens", "completion_tokens", "cost_usd")
-    }
+    totals = {}
+    for key in ("prompt_tokens", "completion_tokens", "cost_usd"):
+        values = [each[key] for each in measured]
+        totals[f"total_{key}"] = None if None in values else sum(values)
     options = exchanges[0].options
     agent = {"name": "regraft", "version": __version__, "model_name": options["model"]}
     return {

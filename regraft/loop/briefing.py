@@ -12,7 +12,7 @@ from regraft.evaluation.exam import step_name
 from regraft.evaluation.lab import Lab
 from regraft.gateway.transcript import fenced, markdown
 from regraft.records import Generation
-from regraft.tree import File, Tree, under
+from regraft.tree import File, Tree, json_file, under
 from regraft.workspace.git import Objects
 
 MOST_ANCESTORS, MOST_SIBLINGS = 8, 16
@@ -39,10 +39,6 @@ def briefing(lab: Lab, objects: Objects, parent: Generation, known: Sequence[Gen
     # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
     timing = {f"gen_{g.id}": g.facts.get("seconds_per_task") for g in [*ancestors, *siblings]}
     return files | {"summary.json": json_file(summary), "timing.json": json_file(timing)}
-
-
-def json_file(value: object) -> File:
-    return File(json.dumps(value, indent=2).encode() + b"\n")
 
 
 def _scores(generation: Generation) -> dict[str, Any]:

@@ -37,13 +37,11 @@ def check_domains(settings: Settings, progress: Progress) -> Iterator[Checked]:
 
         async def grade(row: Row, bench: ScoringBench) -> Grade | None:
             domain = lab.domains[row.domain]
+            if domain.spec.scorer == "judge":
+                return None
             async with lab.task_slots:
                 try:
-                    return (
-                        None
-                        if domain.spec.scorer == "judge"
-                        else await domain.grade_reference(row, bench)
-                    )
+                    return await domain.grade_reference(row, bench)
                 except Outage as outage:
                     return Grade(0.0, str(outage))
 

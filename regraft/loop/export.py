@@ -7,11 +7,10 @@ from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
 from regraft.files import write_atomically
 from regraft.loop.atif import trajectories
-from regraft.loop.briefing import json_file
 from regraft.loop.origin import TASK_FILES
 from regraft.loop.status import ancestry
 from regraft.records import Generation
-from regraft.tree import Tree, under, write_new_folder
+from regraft.tree import Tree, json_file, under, write_new_folder
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import GitError, Objects, run_git, users_identity

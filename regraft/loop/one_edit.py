@@ -12,13 +12,13 @@ from regraft.evaluation.loading import TaskSet
 from regraft.files import write_atomically
 from regraft.gateway.transcript import markdown
 from regraft.loop import equipment
-from regraft.loop.briefing import json_file
 from regraft.loop.self_edit import Assignment, self_edit
 from regraft.progress import Progress
 from regraft.settings import Settings
-from regraft.tree import File, Tree, parents, under
-from regraft.workspace.checkout import Checkout, apply_changes, patch_between, read_folder
+from regraft.tree import File, Tree, json_file, parents, under
+from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.edits import changed_paths
+from regraft.workspace.folder import apply_changes, read_folder
 from regraft.workspace.project import read_project, rules_for, with_meta_agent
 from regraft.workspace.rules import Rules
 from regraft.workspace.seed import read_repository, without_answers

@@ -37,9 +37,8 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
     tree = {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}
     held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
     tree = without_answers(tree, tasks.sources, (row.input for row in held_out), progress.say)
-    return settings.model_copy(update={"project": project}), with_meta_agent(
-        tree
-    ) | tasks.workspace_files()
+    tree = with_meta_agent(tree) | tasks.workspace_files()
+    return settings.model_copy(update={"project": project}), tree
 
 
 def repository_of(settings: Settings) -> Path | None:

@@ -7,6 +7,7 @@ from regraft.gateway.transcript import fenced
 from regraft.loop.export import Export
 from regraft.loop.status import run_status
 from regraft.records import Generation
+from regraft.tree import Tree
 from regraft.wording import comparison, per_task
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import changed_lines
@@ -28,9 +29,9 @@ def summary(export: Export) -> str:
     else:
         result = "This generation has no test score, so no gain is demonstrated."
     lines = changed_lines(patch_between(export.first, export.last).encode())
-    shown = lines[:MOST_LINES] + [f"and {len(lines) - MOST_LINES} more lines"] * (
-        len(lines) > MOST_LINES
-    )
+    shown = lines[:MOST_LINES]
+    if len(lines) > MOST_LINES:
+        shown.append(f"and {len(lines) - MOST_LINES} more lines")
     return "\n\n".join(
         [
             f"## Generation {generation.id} of a regraft run",
@@ -45,14 +46,11 @@ def summary(export: Export) -> str:
 
 
 def warnings(export: Export) -> Iterator[str]:
-    def text(side: str) -> str:
-        tree = getattr(export, side)
-        content = " ".join(
-            tree[p].data.decode(errors="replace") for p in export.changed if p in tree
-        )
-        return " ".join(content.split())
+    def text(tree: Tree) -> str:
+        contents = [tree[path].data for path in export.changed if path in tree]
+        return " ".join(b" ".join(contents).decode(errors="replace").split())
 
-    before, after = text("first"), text("last")
+    before, after = text(export.first), text(export.last)
     copied = 0
     for row in export.run.store.rows("train"):
         start = " ".join(row.input.split())[:200]

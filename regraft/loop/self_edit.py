@@ -1,13 +1,10 @@
 """One self-edit: a meta agent works on a copy of a tree, in a sandbox."""
 
-import contextlib
-import json
 from dataclasses import dataclass
 
-from regraft.evaluation.lab import DEATHS_TO_BLAME, Lab, Rooms, ScoringBench
-from regraft.gateway.request import Refusal, parse_json
+from regraft.evaluation.lab import FATAL, Lab, Rooms, ScoringBench
+from regraft.gateway.request import Refusal, json_response, parse_json
 from regraft.gateway.step import Step
-from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.session import Handler, Job
 from regraft.seeds import derive_seed
 from regraft.tree import Tree, under
@@ -31,11 +28,8 @@ class Assignment:
 
 async def self_edit(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
     """The edit so far, however the meta agent ended, and its error if it had one."""
-    for _ in range(DEATHS_TO_BLAME):
-        with contextlib.suppress(SandboxDied):
-            return await _attempt(lab, assignment)
-    async with lab.session({}):  # If no sandbox will start, this raises an outage.
-        return Edit(assignment.tree), "brought its sandbox down"
+    ended = await lab.unless_fatal(lambda: _attempt(lab, assignment))
+    return ended or (Edit(assignment.tree), FATAL)
 
 
 async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
@@ -106,7 +100,7 @@ def _with_scoring(trial: Step, rooms: Rooms) -> Handler:
         if path != "/v1/score":
             return await trial.handle(path, body)
         try:
-            return 200, "application/json", json.dumps(await score(body)).encode()
+            return json_response(await score(body))
         except Refusal as refusal:
             return refusal.response()
 

@@ -56,14 +56,10 @@ def describe_plan(plan: Plan) -> list[str]:
     names = equipment.model_names(settings, plan.tasks.specs, ROLES)
     models = dict.fromkeys(f"{name} ({role.split()[0]})" for role, name in names.items())
     sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
-    power = (
-        "Every row is used for everything, so the result is in-sample."
-        if settings.no_holdout
-        else (
-            "The test split can detect a gain of about "
-            f"{100 * detectable_gain(len(rows['test'])):.0f} points."
-        )
-    )
+    gain = 100 * detectable_gain(len(rows["test"]))
+    power = f"The test split can detect a gain of about {gain:.0f} points."
+    if settings.no_holdout:
+        power = "Every row is used for everything, so the result is in-sample."
     return [
         f"Models: {', '.join(models)}",
         f"Tasks: {', '.join(spec.name for spec in plan.tasks.specs)} ({sizes}). {power}",
@@ -175,16 +171,10 @@ def _recording_how_it_ends(run: RunDirectory) -> Iterator[None]:
     except Stopped as error:
         raise type(error)(f"{error}\n{stopped('outage')}") from None
     except (OSError, sqlite3.OperationalError) as error:
-        full = getattr(error, "errno", None) in (
-            errno.ENOSPC,
-            errno.EDQUOT,
-            errno.EFBIG,
-        ) or "disk" in str(error)
-        problem = (
-            "The disk is full, or cannot be written to. Free some space"
-            if full
-            else "A file could not be used"
-        )
+        no_room = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        problem = "A file could not be used"
+        if no_room or "disk" in str(error):
+            problem = "The disk is full, or cannot be written to. Free some space"
         raise Stopped(f"{problem} ({error}).\n{stopped('disk')}") from None
     except Exception:
         stopped("error")

@@ -1,9 +1,6 @@
 """The gen_N/ folders: a view of the database and the archive, for people and scripts."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from regraft.archive.directory import RunDirectory
@@ -11,14 +8,11 @@ from regraft.evaluation import scores
 from regraft.files import staged, write_atomically
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import markdown
-from regraft.loop.briefing import json_file
 from regraft.loop.status import summarise
 from regraft.records import SPLITS, Generation, Result, Row, Split
-from regraft.tree import File, Tree, parents, under, write_tree
+from regraft.spreadsheet import spreadsheet
+from regraft.tree import File, Tree, json_file, parents, under, write_tree
 from regraft.workspace.git import Objects
-
-FORMULA = re.compile(r"[\t\r\n]|\s*[=+@＝＋＠－-]")
-PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class Views:
@@ -84,20 +78,3 @@ def evaluation_files(
         "predictions.csv": File(spreadsheet([header, *table])),
         "report.json": json_file(report),
     }
-
-
-def spreadsheet(table: Iterable[Sequence[object]]) -> bytes:
-    """CSV in which no text is a formula: what could be one gets a leading apostrophe."""
-
-    def inert(cell: object) -> object:
-        if not isinstance(cell, str):
-            return cell
-        risky = FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell)
-        return ("'" + cell if risky else cell).replace("\0", "\ufffd")
-
-    text = io.StringIO()
-    # Every text is quoted, for spreadsheets that would split a cell at a semicolon or a tab.
-    rows = iter(table)
-    csv.writer(text).writerow(next(rows))
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, row) for row in rows)
-    return text.getvalue().encode(errors="replace")

@@ -11,7 +11,6 @@ import os
 import tarfile
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,10 +20,10 @@ from regraft.errors import Outage
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
+from regraft.sandbox.engine import LABEL, build_image, connect, remove_container, reporting
 from regraft.tree import to_tar
 
 DEFAULT_BASE = "python:3.12-slim"
-LABEL = "regraft.owner"
 DOCKERFILE = """\
 FROM {base}
 USER 0
@@ -35,16 +34,6 @@ RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\
  && cp -r /opt/packages/. /opt/agent/lib/python3*/site-packages/ \\
  && (/opt/agent/bin/python -m compileall -qq /opt/agent/lib || true)
 """
-
-
-def connect() -> Any:
-    """The SDK's low-level client, for the engine that DOCKER_HOST names."""
-    import docker
-
-    fix = "Start it, check that this user may use it, or point DOCKER_HOST at an engine."
-    with reporting(Unavailable, "Docker does not answer", fix):
-        docker.from_env(timeout=5).close()
-        return docker.from_env(max_pool_size=64).api
 
 
 class Docker(Sandbox):
@@ -113,19 +102,6 @@ class Docker(Sandbox):
         version, machine, *glibc = said.decode().split()
         platform = f"{machine}-manylinux_2_28" if glibc else f"{machine}-unknown-linux-musl"
         return ["--python-version", version, "--python-platform", platform]
-
-
-def build_image(api: Any, context: bytes, tag: str, timeout: float = 3600) -> None:
-    options = {"custom_context": True, "forcerm": True, "rm": True, "decode": True}
-    follow(api.build(fileobj=io.BytesIO(context), tag=tag, timeout=timeout, **options), timeout)
-
-
-def follow(events: Iterator[dict[str, str]], timeout: float) -> None:
-    """Wait for a build or a pull, which reports its failure as an event."""
-    deadline = time.monotonic() + timeout
-    for event in events:
-        if "error" in event or time.monotonic() > deadline:
-            raise OSError(event.get("error", f"the image took over {timeout:g} s"))
 
 
 class _Container:
@@ -221,20 +197,3 @@ class _Container:
 def _raw(stream: Any) -> Any:
     """The SDK wraps a plain socket in a file object, and hands TLS and SSH ones over bare."""
     return getattr(stream, "_sock", None) or stream
-
-
-def remove_container(api: Any, container: str) -> None:
-    with contextlib.suppress(OSError):  # The engine may be removing it already.
-        api.remove_container(container, force=True)
-    with contextlib.suppress(OSError):
-        api.wait(container, timeout=10, condition="removed")
-
-
-@contextlib.contextmanager
-def reporting(kind: type[Exception], what: str, fix: str) -> Iterator[None]:
-    from docker.errors import DockerException
-
-    try:
-        yield
-    except (DockerException, OSError) as error:
-        raise kind(f"{what}: {str(error).strip()[:300]}\n{fix}") from error

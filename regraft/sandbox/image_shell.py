@@ -12,7 +12,7 @@ from typing import Any
 
 from regraft.errors import Outage
 from regraft.sandbox.base import MB
-from regraft.sandbox.docker import LABEL, build_image, connect, follow, remove_container, reporting
+from regraft.sandbox.engine import LABEL, build_image, connect, follow, remove_container, reporting
 from regraft.sandbox.session import ANSWER_WITHIN
 from regraft.sandbox.shell import MOST_OUTPUT, Ran, Shell, ShellBroken, wrapped
 from regraft.settings import Limits
@@ -78,7 +78,8 @@ class _ImageShell(Shell):
                 log_config={"type": "none"},
             ),
         )["Id"]
-        self.lifeline = self.api.attach_socket(self.id, {"stdin": 1, "stream": 1})  # See docker.py.
+        # `cat` ends when this socket closes, so even a killed runner leaves no container.
+        self.lifeline = self.api.attach_socket(self.id, {"stdin": 1, "stream": 1})
         self.api.start(self.id)
 
     def close(self) -> None:

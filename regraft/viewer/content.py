@@ -1,6 +1,7 @@
 """What the page shows, as plain data."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
@@ -17,6 +18,7 @@ from regraft.workspace.git import Objects
 
 Json = dict[str, Any]
 LONGEST_TEXT, LONGEST_DIFF = 20_000, 300_000  # characters
+BRIEF_TEXT, BRIEF_DIFF = 120, 5_000
 
 
 def overview(run: RunDirectory) -> Json:
@@ -60,52 +62,51 @@ class Details:
     """Of one run's generations."""
 
     def __init__(self, run: RunDirectory) -> None:
-        self.store, self.record, self.objects = (
-            run.store,
-            Record(run.store.db),
-            Objects(run.objects),
-        )
+        self.store, self.record = run.store, Record(run.store.db)
+        self.objects = Objects(run.objects)
         self.generations, self.repeats = run.store.generations(), run.settings.repeats
         self.rows = {split: run.store.rows(split) for split in SPLITS}
 
-    def of(self, number: int, with_traces: bool = True) -> Json:
+    def of(self, number: int, brief: bool = False) -> Json:
+        """In `brief`, texts are cut short, and the only tasks are those whose score changed."""
         own = self.generations[number]
-        parent = self.generations[own.parent or 0]
-        tasks = [task for split in SPLITS for task in self._tasks(own, split, with_traces)]
+        first, parent = self.generations[0], self.generations[own.parent or 0]
         return {
+            "brief": brief,
             "diffs": {
-                "parent": self._diff(parent, own),
-                "first": self._diff(self.generations[0], own),
+                "parent": _cut(self._diff(parent, own), BRIEF_DIFF if brief else LONGEST_DIFF),
+                "first": None if brief else _cut(self._diff(first, own), LONGEST_DIFF),
             },
-            "chat": self._conversation(number, "meta"),
-            "tasks": tasks,
+            "chat": self._conversation(number, "meta", BRIEF_TEXT if brief else LONGEST_TEXT),
+            "tasks": [task for split in SPLITS for task in self._tasks(own, split, brief)],
         }
 
     def _diff(self, old: Generation, new: Generation) -> str:
         if not new.tree_id or new.tree_id == old.tree_id:
             return ""
-        return _cut(
-            self.objects.diff(str(old.tree_id), new.tree_id).decode(errors="replace"), LONGEST_DIFF
-        )
+        return self.objects.diff(str(old.tree_id), new.tree_id).decode(errors="replace")
 
-    def _tasks(self, own: Generation, split: Split, with_traces: bool) -> list[Json]:
+    def _tasks(self, own: Generation, split: Split, brief: bool) -> Iterator[Json]:
         """Validation and training compare with the parent, and test with generation 0."""
-        results = self._results(own.id, split)
         other = self._results(0 if split == "test" else own.parent or 0, split) if own.id else {}
-        tasks = []
-        for position, attempts in results.items():
+        longest = BRIEF_TEXT if brief else LONGEST_TEXT
+        for position, attempts in self._results(own.id, split).items():
             row, shown = self.rows[split][position], attempts[0]
+            score = scores.by_task(attempts)[0]
+            before = scores.by_task(other[position])[0] if position in other else None
+            if brief and before in (None, score):
+                continue
             texts = {"input": row.input, "target": row.target, "prediction": shown.prediction}
             texts |= {"error": shown.error or "", "feedback": shown.feedback or ""}
-            task: Json = {"split": split, "position": position, "id": row.id}
-            task["score"] = scores.by_task(attempts)[0]
-            task["before"] = scores.by_task(other[position])[0] if position in other else None
             step = step_name(split, position, shown.repeat)
-            task["trace"] = self._conversation(own.id, step) if with_traces else None
-            tasks.append(
-                task | {k: _cut(v, LONGEST_TEXT if with_traces else 200) for k, v in texts.items()}
-            )
-        return tasks
+            yield {name: _cut(text, longest) for name, text in texts.items()} | {
+                "split": split,
+                "position": position,
+                "id": row.id,
+                "score": score,
+                "before": before,
+                "trace": None if brief else self._conversation(own.id, step, longest),
+            }
 
     def _results(self, number: int, split: Split) -> dict[int, list[Result]]:
         grouped = defaultdict(list)
@@ -114,18 +115,18 @@ class Details:
                 grouped[result.position].append(result)
         return grouped
 
-    def _conversation(self, number: int, step: str) -> list[Json]:
+    def _conversation(self, number: int, step: str, longest: int) -> list[Json]:
         """With each tool call's result beside the call."""
         turns: list[Json] = []
         waiting: dict[str, Json] = {}
         for message in conversation(self.record.exchanges(number, step)):
-            text = _cut(text_of(message), LONGEST_TEXT)
+            text = _cut(text_of(message), longest)
             if call := waiting.pop(message.get("tool_call_id", ""), None):
                 call["result"] = text
                 continue
             turns.append({"role": message["role"], "text": text, "calls": []})
             for made in message.get("tool_calls", []):
-                arguments = _cut(readable_arguments(made["function"]["arguments"]), LONGEST_TEXT)
+                arguments = _cut(readable_arguments(made["function"]["arguments"]), longest)
                 waiting[made["id"]] = {"name": made["function"]["name"], "arguments": arguments}
                 turns[-1]["calls"].append(waiting[made["id"]])
         return turns

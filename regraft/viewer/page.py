@@ -10,16 +10,16 @@ from typing import Any
 
 import jinja2
 
-from regraft.archive.directory import RunDirectory, read_run
+from regraft.archive.directory import read_run
 from regraft.files import write_atomically
-from regraft.loop.views import spreadsheet
+from regraft.spreadsheet import spreadsheet
 from regraft.viewer import charts
 from regraft.viewer.content import Details, arms, overview
 
 Json = dict[str, Any]
 ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = ("dom.js", "overview.js", "generation.js", "main.js")
-ROOM_FOR_TRACES = 20_000_000  # bytes in a file, after which other generations come without
+ROOM = 20_000_000  # bytes of details in a file, after which the other generations come in brief
 COLUMNS = (
     "id",
     "parent",
@@ -33,8 +33,8 @@ COLUMNS = (
 )
 
 
-def run_summary(run: RunDirectory, number: int) -> Json:
-    facts = overview(run)
+def with_charts(facts: Json, number: int) -> Json:
+    """The overview of the page's run of that number, with its charts."""
     drawn = [charts.lineage(facts, f"#/run/{number}/gen/"), *_progress_charts([facts])]
     return facts | {"charts": [_for_page(svg) for svg in drawn]}
 
@@ -61,15 +61,13 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
     """Returns the files written."""
     with ExitStack() as stack:
         runs = [stack.enter_context(read_run(path)) for path in paths]
-        summaries = [run_summary(run, number) for number, run in enumerate(runs)]
+        summaries = [with_charts(overview(run), number) for number, run in enumerate(runs)]
         details: dict[str, Json] = {}
         for number, (run, summary) in enumerate(zip(runs, summaries, strict=True)):
-            source, room = Details(run), ROOM_FOR_TRACES // len(runs)
+            source, room = Details(run), ROOM // len(runs)
             foremost = [summary["path"][-1], 0, *summary["path"]]
             for generation in dict.fromkeys([*foremost, *range(len(summary["generations"]))]):
-                details[f"{number}-{generation}"] = shown = source.of(
-                    generation, with_traces=room > 0
-                )
+                details[f"{number}-{generation}"] = shown = source.of(generation, room <= 0)
                 room -= len(json.dumps(shown))
     files = {page: render(site(summaries, live=False), details)}
     if with_extras:

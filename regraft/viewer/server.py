@@ -42,10 +42,8 @@ class Viewer(ThreadingHTTPServer):
                 (run["best"], [g["status"] for g in run["generations"]], run["test"]) for run in now
             ]
             if shape != self._drawn[0]:
-                self._drawn = (
-                    shape,
-                    page.site([page.run_summary(run, n) for n, run in enumerate(runs)], live=True),
-                )
+                charted = [page.with_charts(facts, number) for number, facts in enumerate(now)]
+                self._drawn = shape, page.site(charted, live=True)
             drawn = self._drawn[1]
             return drawn | {
                 "runs": [old | new for old, new in zip(drawn["runs"], now, strict=True)]

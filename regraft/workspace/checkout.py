@@ -3,13 +3,13 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
-from regraft.guest import listing
-from regraft.tree import File, Tree, parents, write_tree
+from regraft.tree import File, Tree, write_tree
 from regraft.workspace.edits import changed_paths
+from regraft.workspace.folder import apply_changes, read_folder, remove
 from regraft.workspace.git import (
     EMPTY_REPOSITORY,
     GitError,
@@ -90,32 +90,6 @@ class Checkout:
         return self.objects.git(*args, stdin=stdin, GIT_INDEX_FILE=index)
 
 
-def read_folder(folder: Path, rules: Rules, wanted: Callable[[str], bool] = lambda _: True) -> Tree:
-    """The files that the rules do not ignore. `wanted` is asked about files, and about `dir/`."""
-
-    def enter(path: str) -> bool:
-        return wanted(path) and not _is_output(folder / path)
-
-    entries = [entry for entry in listing.list_files(str(folder), enter) if wanted(entry[0])]
-    ignored = rules.ignored(path for path, _, _ in entries if path not in rules.base)
-    return {
-        path: File(listing.read_file(str(folder), path), mode)
-        for path, mode, _ in entries
-        if path not in ignored and mode != listing.SPECIAL
-    }
-
-
-def apply_changes(folder: Path, old: Tree, new: Tree) -> None:
-    """Make the changes from `old` to `new` in `folder`, and touch nothing else."""
-    changed = changed_paths(old, new)
-    for path in changed:
-        _clear_way(folder, path)
-        for parent in reversed(parents(path) if path not in new else []):
-            if (folder / parent).is_dir() and not any((folder / parent).iterdir()):
-                (folder / parent).rmdir()
-    write_tree({path: new[path] for path in changed if path in new}, folder)
-
-
 def reset_paths_to_commit(
     git_dname: str | Path, commit: str, paths: Sequence[str] = ("domains/",)
 ) -> None:
@@ -129,7 +103,7 @@ def reset_paths_to_commit(
         for name in folders + files:
             path = Path(parent, name).relative_to(checkout.folder).as_posix()
             if path != ".git" and matches(path, patterns):
-                _remove(Path(parent, name))
+                remove(Path(parent, name))
         depth = len(Path(parent).relative_to(checkout.folder).parts) + 1
         folders[:] = [f for f in folders if any(p.count("/") >= depth for p in patterns)]
     apply_changes(checkout.folder, {}, original)
@@ -158,30 +132,6 @@ def patch_between(old: Tree, new: Tree) -> str:
 
 def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="ignore").encode() == data
-
-
-def _is_output(folder: Path) -> bool:
-    """A run or an evaluation, which holds answers."""
-    names = (("run.db",), ("predictions.csv", "report.json"))
-    return any(all((folder / name).exists() for name in group) for group in names)
-
-
-def _clear_way(folder: Path, path: str) -> None:
-    """Remove `path`, and any link or file that stands where a folder above it should be."""
-    for parent in parents(path):
-        if (folder / parent).is_symlink() or (folder / parent).is_file():
-            (folder / parent).unlink()
-    _remove(folder / path)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        path.chmod(0o700)  # An agent may have made it read-only.
-        for child in path.iterdir():
-            _remove(child)
-        path.rmdir()
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _follow(pointer: Path, label: str = "") -> Path:

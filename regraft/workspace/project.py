@@ -1,6 +1,5 @@
-"""Read a repository's regraft.yaml, lend it a meta agent, and draft the file for it."""
+"""Read a repository's regraft.yaml, and lend it a meta agent if it has none."""
 
-import ast
 import re
 import tomllib
 
@@ -16,19 +15,6 @@ from regraft.workspace.seed import packaged_seed
 FILE = "regraft.yaml"
 BORROWED = ".regraft"  # where a meta agent that is not the repository's own lives
 META_AGENT = ("meta_agent.py", "agent", "program.md")
-DRAFT = """\
-# How regraft runs this agent. This is a guess: check it. All but the entry is optional.
-entry: {entry}  # text in, text out. Or `command: ...`, which reads stdin and prints the answer.
-requirements: [{requirements}]  # installed once, from wheels
-models: [{models}]  # that it may call, by litellm's names
-protected: [{protected}]  # there to read, and reset after every edit
-# editable: [src, prompts]  # by default, all the rest
-{check}check: python -m pytest -q  # that a child must pass
-# allow_hosts:
-#   task:
-#     - host: https://api.example.com
-#       headers: {{Authorization: Bearer $REGRAFT_SECRET_API}}
-"""
 
 
 def read_project(tree: Tree, more_requirements: list[str]) -> Project:
@@ -83,27 +69,6 @@ def plain_requirement(line: str) -> str:
     )
 
 
-def draft_project(tree: Tree) -> str:
-    sources = {
-        p: f.data.decode(errors="replace")
-        for p, f in tree.items()
-        if p.endswith(".py") and not re.search(r"(^|/)(tests?[/_]|conftest|setup)", p)
-    }
-    text = "\n".join(sources.values())
-    prefixes = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini"}
-    found = re.findall(r"""["']((claude|gpt|gemini)-[\w.-]+)["']""", text)
-    tested = any(path.startswith("tests/") for path in tree)
-    listed = [name for name in ("requirements.txt", "pyproject.toml") if name in tree][:1]
-    sdks = [name for name in ("openai", "anthropic") if re.search(rf"(import|from) {name}\b", text)]
-    return DRAFT.format(
-        entry=_likeliest_entry(sources),
-        requirements=", ".join((listed or sdks) + ["pytest"] * tested),
-        models=", ".join(dict.fromkeys(f"{prefixes[family]}/{name}" for name, family in found)),
-        protected="tests" * tested,
-        check="" if tested else "# ",
-    )
-
-
 def _listed(item: str, tree: Tree, depth: int = 0) -> list[str]:
     if item not in tree or depth > 5:
         return [item]
@@ -115,51 +80,8 @@ def _listed(item: str, tree: Tree, depth: int = 0) -> list[str]:
             return list(map(str, tomllib.loads(text).get("project", {}).get("dependencies", [])))
         except ValueError as error:
             raise InputError(f"{item} is not valid TOML: {error}") from None
-    lines = [
-        re.sub(r"(^|\s)(#|--hash).*", "", line).strip()
-        for line in re.sub(r"\\\r?\n", " ", text).splitlines()
-    ]
-    return [
-        found
-        for line in filter(None, lines)
-        for found in _listed(
-            line.removeprefix("-r").strip() if line.startswith("-r") else line, tree, depth + 1
-        )
-    ]
-
-
-def _likeliest_entry(sources: dict[str, str]) -> str:
-    """A public function of one argument, in a file that calls a model, that nothing there calls."""
-    guesses = [((False, False, 0), "module:function")]
-    for path, source in sources.items():
-        try:
-            functions = [
-                n
-                for n in ast.parse(source).body
-                if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
-            ]
-        except (SyntaxError, ValueError):
-            continue
-        module = (
-            path.removeprefix("src/")
-            .removesuffix(".py")
-            .removesuffix("/__init__")
-            .replace("/", ".")
-        )
-        calls = {
-            getattr(node.func, "id", "")
-            for f in functions
-            for node in ast.walk(f)
-            if isinstance(node, ast.Call)
-        }
-        for function in functions:
-            required = len(function.args.args) - len(function.args.defaults)
-            if required == 1 and not function.name.startswith("_"):
-                uses_model = bool(re.search("openai|anthropic|litellm", source, re.I))
-                guesses.append(
-                    (
-                        (uses_model, function.name not in calls, function.lineno),
-                        f"{module}:{function.name}",
-                    )
-                )
-    return max(guesses)[1]
+    found = []
+    for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+        if named := re.sub(r"^\s*-r|(^|\s)(#|--hash).*", "", line).strip():
+            found += _listed(named, tree, depth + 1)
+    return found

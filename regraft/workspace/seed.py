@@ -9,8 +9,9 @@ import regraft
 from regraft.errors import InputError
 from regraft.guest.listing import LINK
 from regraft.tree import File, Tree
-from regraft.workspace.checkout import Checkout, read_folder
+from regraft.workspace.checkout import Checkout
 from regraft.workspace.edits import changed_paths
+from regraft.workspace.folder import read_folder
 from regraft.workspace.rules import Rules, links_out, matches
 
 SEED = ("meta_agent.py", "task_agent.py", "agent", "program.md", "domains")

@@ -33,9 +33,8 @@ def read_records(
     if data.startswith((b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b")):
         raise InputError(f"{path} is in a format that is not read. Save it as CSV, JSONL or XLSX.")
     text = decode(path, data, encoding, say)
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(
-        r'\s*(\[\s*)?\{\s*"', text
-    ):
+    looks_like_json = re.match(r'\s*(\[\s*)?\{\s*"', text)
+    if looks_like_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return _json(path, text)
     return _under_header(path, _delimited(path, text, is_header), is_header)
 
@@ -61,18 +60,13 @@ def _json(path: Path, text: str) -> Iterator[Record]:
         try:
             value, at = decoder.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
-            where = (
-                line
-                if text.startswith('{"', start) and path.suffix != ".json"
-                else getattr(error, "lineno", line)
-            )
+            one_a_line = text.startswith('{"', start) and path.suffix != ".json"
+            where = line if one_a_line else getattr(error, "lineno", line)
             cause = getattr(error, "msg", "too deep or too long")
             raise InputError(
                 f"{path}, line {where}: not valid JSON ({cause}). Fix that line."
             ) from None
-        alone = (
-            not text[:start].strip() and not text[at : at + 4096].strip() if line < 50 else False
-        )
+        alone = line < 50 and not text[:start].strip() and not text[at : at + 4096].strip()
         rows = _rows_in(value) if alone else None
         for number, row in enumerate(rows, 1) if rows is not None else [(line, value)]:
             if not isinstance(row, dict):

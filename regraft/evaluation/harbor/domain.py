@@ -25,8 +25,8 @@ DEFAULT_TIMEOUT = 600  # seconds, as in Harbor
 IMAGE_DISK_MB = 10_240
 # Most verifiers write a reward of 0 when they fail to fetch their own tools.
 LACKS_TOOLS = re.compile(
-    r"/tests/\S+: line \d+: .*(command not found|No such file or directory)|No module "
-    r"named '?pytest|"
+    r"/tests/\S+: line \d+: .*(command not found|No such file or directory)|"
+    r"No module named '?pytest|"
     r"Could not resolve|Temporary failure|Failed to (fetch|download)|Network is unreachable|"
     r"Unable to locate package|No matching distribution"
 )
@@ -134,40 +134,36 @@ class HarborDomain:
 
     @contextlib.asynccontextmanager
     async def _environment(self, task: HarborTask, bench: Bench) -> AsyncIterator[Shell]:
-        config, machine, limits = task.config, task.config.environment, self._limits(task, bench)
-        layout = None if task.name in self.spec.in_docker else task.layout()
         async with contextlib.AsyncExitStack() as stack:
-            shell: Shell
             try:
-                if layout:
-                    session = await stack.enter_async_context(
-                        bench.workshop(layout.folders, limits)
-                    )
-                    shell = await stack.enter_async_context(
-                        SessionShell(layout.workdir).serving(session)
-                    )
-                    await shell.put(layout.files)
-                else:
-                    network = any(
-                        task.network(p) is not False for p in (config.agent, config.verifier)
-                    )
-                    image = Image(
-                        machine.docker_image,
-                        task.folder("environment"),
-                        machine.build_timeout_sec,
-                        machine.workdir,
-                        machine.cpus,
-                        network,
-                    )
-                    shell = await stack.enter_async_context(
-                        open_image_shell(image, limits, bench.owner)
-                    )
-                    await shell.set_network(task.network(config.agent) is not False)
+                shell = await self._open_shell(task, bench, stack)
                 if (tried := await shell.run("true", 60, {})).code:
                     raise ShellBroken(f"it needs sh, bash and coreutils ({tried.output.strip()})")
             except ShellBroken as broken:
                 raise Outage(f"The environment of {task.name} did not start: {broken}") from None
             yield shell
+
+    async def _open_shell(
+        self, task: HarborTask, bench: Bench, stack: contextlib.AsyncExitStack
+    ) -> Shell:
+        config, machine, limits = task.config, task.config.environment, self._limits(task, bench)
+        shell: Shell
+        if task.name not in self.spec.in_docker and (layout := task.layout()):
+            session = await stack.enter_async_context(bench.workshop(layout.folders, limits))
+            shell = await stack.enter_async_context(SessionShell(layout.workdir).serving(session))
+            await shell.put(layout.files)
+            return shell
+        image = Image(
+            machine.docker_image,
+            task.folder("environment"),
+            machine.build_timeout_sec,
+            machine.workdir,
+            machine.cpus,
+            network=any(task.network(p) is not False for p in (config.agent, config.verifier)),
+        )
+        shell = await stack.enter_async_context(open_image_shell(image, limits, bench.owner))
+        await shell.set_network(task.network(config.agent) is not False)
+        return shell
 
     def _limits(self, task: HarborTask, bench: Bench) -> Limits:
         machine, limits = task.config.environment, bench.settings.limits

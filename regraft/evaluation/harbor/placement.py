@@ -6,7 +6,7 @@ from regraft.errors import InputError
 from regraft.evaluation.data.table import Task
 from regraft.evaluation.harbor.task import HarborTask
 from regraft.sandbox.base import Unavailable
-from regraft.sandbox.docker import connect
+from regraft.sandbox.engine import connect
 
 
 def tasks_for_docker(tasks: list[Task], say: Callable[[str], None]) -> list[str]:

@@ -2,26 +2,23 @@
 
 import io
 import re
-import shlex
 import tarfile
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from regraft.errors import InputError
 from regraft.evaluation.data.table import Task
-from regraft.evaluation.data.text import MAX_BYTES, decode, read_bytes
+from regraft.evaluation.data.text import MAX_BYTES, read_text
+from regraft.evaluation.harbor.layout import Layout, plain_layout
 from regraft.guest import listing
 from regraft.schema import validated
 from regraft.tree import File, Tree, to_tar
 
 TARGET = "(decided by the task's tests)"
-PLAIN_IMAGE = re.compile(r"(ubuntu|debian|python)(:[\w.-]+)?")
-SYSTEM_FOLDERS = {"", "bin", "dev", "etc", "given", "lib", "lib64", "proc", "sbin", "tmp", "usr"}
 MB_IN = {"K": 1 / 1024, "M": 1, "G": 1024}
 
 
@@ -56,20 +53,6 @@ class TaskFile(BaseModel):
     environment: Machine = Machine()
 
 
-@dataclass(frozen=True)
-class Layout:
-    """An environment that needs no image: a working folder, some files, some variables."""
-
-    workdir: str
-    files: Tree  # by path from the root
-    env: dict[str, str]
-
-    @property
-    def folders(self) -> tuple[str, ...]:
-        tops = {path.split("/")[0] for path in (*self.files, self.workdir.lstrip("/"))}
-        return tuple(f"/{top}" for top in sorted(tops | {"logs", "tests", "solution"}))
-
-
 class HarborTask:
     def __init__(self, name: str, files: Tree) -> None:
         self.name, self.files = name, files
@@ -81,16 +64,12 @@ class HarborTask:
 
     @classmethod
     def unpack(cls, name: str, packed: bytes) -> "HarborTask":
+        files = {}
         with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
-            contents = {member: tar.extractfile(member) for member in tar if member.isfile()}
-            return cls(
-                name,
-                {
-                    m.name: File(f.read(), 0o100000 | m.mode & 0o755)
-                    for m, f in contents.items()
-                    if f
-                },
-            )
+            for member in tar:
+                if member.isfile() and (content := tar.extractfile(member)):
+                    files[member.name] = File(content.read(), 0o100000 | member.mode & 0o755)
+        return cls(name, files)
 
     def folder(self, name: str) -> Tree:
         inside = {path: file for path, file in self.files.items() if path.startswith(f"{name}/")}
@@ -126,32 +105,11 @@ class HarborTask:
         return next((feature for feature, needed in found.items() if needed), None)
 
     def layout(self) -> Layout | None:
-        """None if the task needs an image: its Dockerfile does more than FROM, WORKDIR and COPY."""
-        context, machine = self.folder("environment"), self.config.environment
-        default = b"COPY . ." if context else b""
-        script = context.pop("Dockerfile", File(default)).data.decode(errors="replace")
-        workdir = "/app"
-        files: Tree = {}
-        for line in filter(None, (line.strip() for line in script.splitlines())):
-            verb, _, rest = line.partition(" ")
-            plain = not re.search(r"""[\[$*?"'\\]|--|\.\.""", rest)
-            words = shlex.split(rest) if plain else []
-            if line.startswith("#") or (verb == "FROM" and PLAIN_IMAGE.fullmatch(rest)):
-                continue
-            if verb == "WORKDIR" and len(words) == 1:
-                workdir = str(PurePosixPath(workdir, words[0]))
-            elif verb == "COPY" and len(words) > 1:
-                for source in words[:-1]:
-                    files |= _copied(context, source, words[-1], workdir)
-            else:
-                return None
-        layout = Layout(machine.workdir or workdir, files, machine.env)
-        special = machine.docker_image or self.config.agent.user or self.config.verifier.user
-        writable = all(
-            re.fullmatch(r"/\w+", f) and f[1:] not in SYSTEM_FOLDERS | {"opt"}
-            for f in layout.folders
-        )
-        return layout if writable and not special else None
+        """None if the task needs an image."""
+        config, machine = self.config, self.config.environment
+        if machine.docker_image or config.agent.user or config.verifier.user:
+            return None
+        return plain_layout(self.folder("environment"), machine.workdir)
 
 
 def is_task_folder(folder: Path) -> bool:
@@ -173,9 +131,7 @@ def read_task_folders(folder: Path, say: Callable[[str], None]) -> list[Task]:
         if feature := HarborTask(str(home), files).unsupported():
             say(f"Left out {home.name}: it needs {feature}, which regraft does not provide.")
             continue
-        instruction = decode(
-            home / "instruction.md", read_bytes(home / "instruction.md"), None, say
-        )
+        instruction = read_text(home / "instruction.md", say=say)
         tasks.append(Task(home.name, instruction.strip(), TARGET, hidden=to_tar(files)))
     if not tasks:
         raise InputError(f"None of the tasks in {folder} can run here.")
@@ -189,15 +145,6 @@ def _task_folders(folder: Path) -> list[Path]:
         }:
             return sorted(found)
     return []
-
-
-def _copied(context: Tree, source: str, destination: str, workdir: str) -> Tree:
-    origin, place = PurePosixPath(source), PurePosixPath(workdir, destination)
-    if str(origin) in context:
-        into_folder = destination.endswith(("/", ".")) or str(place) == workdir
-        return {str(place / origin.name if into_folder else place)[1:]: context[str(origin)]}
-    below = [path for path in map(PurePosixPath, context) if path.is_relative_to(origin)]
-    return {str(place / path.relative_to(origin))[1:]: context[str(path)] for path in below}
 
 
 def _with_sizes_in_mb(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """What a task agent gets of a task's environment: a snapshot to start from, and a shell."""
 
-import json
 from collections.abc import Awaitable, Callable
 
-from regraft.gateway.request import Refusal, parse_json
+from regraft.gateway.request import Refusal, json_response, parse_json
 from regraft.sandbox.session import Handler
 from regraft.sandbox.shell import KILLED, Ran, ShellBroken
 
@@ -46,10 +45,6 @@ def shell_handler(run: Run, tool_calls: int) -> Handler:
         except Refusal as refusal:
             return refusal.response()
         note = f"\n[killed: out of memory, or over {timeout:g} s]" * (ran.code == KILLED)
-        return (
-            200,
-            "application/json",
-            json.dumps({"code": ran.code, "output": ran.output + note}).encode(),
-        )
+        return json_response({"code": ran.code, "output": ran.output + note})
 
     return handle

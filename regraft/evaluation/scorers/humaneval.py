@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 from regraft.evaluation.domain import Bench, DomainSpec, Grade
+from regraft.gateway.request import json_response
 from regraft.records import Row
 
 SOURCE = Path(__file__).with_name("humaneval_sides.py").read_text()
@@ -23,8 +24,7 @@ async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Gr
     async def call_candidate(_: str, body: bytes) -> tuple[int, str, bytes]:
         arguments = [row.input, code, name, body.decode()]
         outcome = await bench.run_apart("candidate", SOURCE, "call", arguments, CALL_TIMEOUT)
-        reply = {"value": outcome.value, "error": outcome.error}
-        return 200, "application/json", json.dumps(reply).encode()
+        return json_response({"value": outcome.value, "error": outcome.error})
 
     arguments = [row.input, tests, name]
     outcome = await bench.run_apart(

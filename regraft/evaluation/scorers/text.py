@@ -31,14 +31,12 @@ def numeric(prediction: str, target: str) -> float:
 
 def choice(prediction: str, target: str, choices: list[str]) -> float:
     """The prediction must name the target, and no other choice, after its last "answer"."""
-    text = re.split(r"\banswer\b(?: is\b)?", unicodedata.normalize("NFC", prediction), flags=re.I)[
-        -1
-    ]
+    normal = unicodedata.normalize("NFC", prediction)
+    text = re.split(r"\banswer\b(?: is\b)?", normal, flags=re.I)[-1]
     if letter := OPTION_LETTER.fullmatch(_plain(target)):
         bare = OPTION_LETTER.fullmatch(_plain(text).strip(":.* "))
-        marked = re.findall(r"\(([A-Za-z])\)", text) or re.findall(
-            r"\b([B-HJ-Z]|[AI](?! [a-z]))\b", text
-        )
+        bracketed = re.findall(r"\(([A-Za-z])\)", text)
+        marked = bracketed or re.findall(r"\b([B-HJ-Z]|[AI](?! [a-z]))\b", text)
         return float({c.lower() for c in ([bare[1]] if bare else marked)} == {letter[1]})
     named, text = set(), _plain(text)
     for option in sorted({_plain(target), *map(_plain, choices)}, key=len, reverse=True):

@@ -9,9 +9,7 @@ Json = dict[str, Any]
 
 class Dialect(NamedTuple):
     to_chat: Callable[[Json], Json]  # its request, as a chat completion request
-    reply: Callable[
-        [Json, str], Json
-    ]  # the gateway's completion and the model's name, as its reply
+    reply: Callable[[Json, str], Json]  # a completion and the model's name, as its reply
     events: Callable[[Json], Iterable[Json | str]]  # that reply, as a stream
 
 

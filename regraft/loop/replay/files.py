@@ -22,10 +22,8 @@ class FileCheck:
         return self.objects.read(str(self.generations[generation].commit_id))
 
     def check_archive(self) -> None:
-        rules, recorded = (
-            rules_for(self.tree_of(0), self.run.settings.project),
-            self.run.header.get("base_commit"),
-        )
+        rules = rules_for(self.tree_of(0), self.run.settings.project)
+        recorded = self.run.header.get("base_commit")
         same("run.yaml", "the base commit", recorded, self.generations[0].commit_id)
         tasks = TaskSet(stored_domains(self.run.store), self.views.rows)
         for path, file in tasks.workspace_files().items():

@@ -89,12 +89,8 @@ class ResultCheck:
             same("The winner", "the generation", look.best, winner)
             if look.test:
                 pair = [await self._stored(n, split="test") for n in (0, look.best)]
-                same(
-                    "The headline",
-                    "the result",
-                    look.test,
-                    scores.headline(self.lab.rows["test"], *pair),
-                )
+                headline = scores.headline(self.lab.rows["test"], *pair)
+                same("The headline", "the result", look.test, headline)
         tested = {g.id for g in self.lineage.generations if self.store.results(g.id, "test")}
         if unreported := tested - {0, *(look.best for look in looks)}:
             raise Mismatch(f"Generation {min(unreported)}", "it has test scores, but never won")

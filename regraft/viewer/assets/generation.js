@@ -1,6 +1,9 @@
 // A generation's page: its diff, the conversation that made it, and its tasks.
 
+const NO_ROOM = "This file had no room for it. `regraft view` shows everything.";
+
 function diffView(patch) {
+  if (patch == null) return note(NO_ROOM);
   const lines = [];
   let inHunk = false;
   for (const line of patch.replace(/\n$/, "").split("\n")) {
@@ -60,7 +63,7 @@ function taskView(task) {
     el("h2", {}, `Task ${task.id} (${task.split}) scored ${+task.score.toFixed(2)}`),
     ...Object.entries(parts).filter(([, text]) => text).map(([name, text]) => [note(name), el("pre", {}, text)]),
     el("h2", {}, "Trace"),
-    task.trace ? conversationView(task.trace) : note("This file had no room for it. `regraft view` shows every trace."),
+    task.trace ? conversationView(task.trace) : note(NO_ROOM),
   ].flat();
 }
 
@@ -89,6 +92,7 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
         Parent: generation.parent != null && relative(generation.parent),
       }),
       children.length > 0 && note("Children: ", ...children.flat()),
+      details.brief && note("In brief, to keep this file small: texts are cut, and only tasks that changed are listed."),
     ),
     card("", tabs(choices), ...[Object.hasOwn(views, view) ? views[view][1]() : task()].flat()),
   ];

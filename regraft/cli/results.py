@@ -1,0 +1,61 @@
+"""What `regraft run` prints at its end."""
+
+from functools import reduce
+from pathlib import Path
+
+from regraft.archive.directory import read_run
+from regraft.cli import summaries
+from regraft.cli.output import command_line, one_line, show, show_json
+from regraft.evaluation.stats import detectable_gain
+from regraft.loop.estimate import ASSUMPTIONS, estimate
+from regraft.loop.start import Plan, describe_plan
+from regraft.loop.status import ancestry, run_status
+from regraft.records import Usage
+from regraft.wording import duration, spend
+from regraft.workspace.git import Objects
+from regraft.workspace.patches import changed_lines
+
+SHOWN_LINES = 24  # of the winner's patch
+
+
+def show_result(path: Path, as_json: bool) -> None:
+    from regraft.viewer.page import write_report  # matplotlib is slow to load.
+
+    write_report([path], path / "report.html", with_extras=False)
+    with read_run(path) as finished:
+        status = run_status(finished)
+        if as_json:
+            return show_json(status)
+        line = ancestry(finished.store.generations(), status["best"])
+        patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
+    if status["best"]:
+        show(
+            f"\nBest: generation {status['best']} "
+            f"({' → '.join(str(g.id) for g in line)}). It changed:"
+        )
+        lines = changed_lines(patch)
+        for text in lines[:SHOWN_LINES]:
+            show(f"  {one_line(text, 120)}")
+        if len(lines) > SHOWN_LINES:
+            show(f"  and {len(lines) - SHOWN_LINES} more lines")
+    else:
+        show("\nBest: generation 0. No child beat it.")
+    show("\n".join(["", *summaries.headline(status)]))
+    show(f"Spent: {spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}.")
+    show(f"See why: {path / 'report.html'}")
+    show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
+
+
+def show_estimate(plan: Plan, as_json: bool) -> None:
+    usage = estimate(plan)
+    usage["total"] = reduce(Usage.plus, usage.values())
+    if as_json:
+        gain = detectable_gain(len(plan.tasks.rows["test"]))
+        return show_json(
+            {role: each._asdict() for role, each in usage.items()} | {"detectable_gain": gain}
+        )
+    show("\n".join(describe_plan(plan)))
+    show(f"Estimate for {plan.settings.generations} generations:")
+    for role, each in usage.items():
+        show(f"  {role:<6}{each.calls:>8,} calls, {spend(each.cost, each.tokens)}")
+    show(ASSUMPTIONS)
