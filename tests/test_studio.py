@@ -207,6 +207,32 @@ def test_a_small_models_draft_ends_at_a_sentence_and_its_tools_follow_the_descri
     assert (made.capabilities, made.tools, made.planner) == (["calculation"], ["calc"], "react")
 
 
+def test_a_specialist_for_tables_is_checked_on_files_that_its_tool_can_read(model):
+    model.forms["_Requirements"] = lambda *_, needs=model.forms["_Requirements"]: (
+        needs() | {"capabilities": ["data-profiling"]}
+    )
+    cases = [
+        {"request": "Mean?", "must_contain": f"mean {n + 1},", "table": f"x\n{n}\n{n + 2}"}
+        for n in range(4)
+    ]
+    model.forms["_TableCases"] = lambda *_: {"cases": cases}
+    model.plain = lambda r: (
+        last["content"]
+        if (last := r["messages"][-1])["role"] == "tool"
+        else [("csv_profile", {"path": last["content"].split()[-1]})]
+    )
+    assert "After 0 rounds it scores 1.00" in agent("create", "Profiles CSV files", "--yes").stdout
+
+
+def test_critics_are_told_what_an_earlier_round_said_in_vain(model):
+    create(model, "calculation loan-advice")
+    model.forms["_Critique"] = lambda _, text: {
+        "points": [point(topic="scope" if "add (format)" in text else "format")]
+    }
+    output = agent("train", "loans", "--rounds", 2, "--yes").output
+    assert output.index("add (format)") < output.index("Round 2") < output.index("add (scope)")
+
+
 def test_no_model_designs_from_keywords_and_bad_input_is_named():
     agent("create", "Plans multi-step triage of CSV exports", "--no-model")
     made = current("plans-multi-step")

@@ -86,6 +86,12 @@ checks:
       cases:
         - {request: "Translate: Pollo asado con patatas, 12 euros", must_contain: "Roast chicken, potatoes, 12"}
         - {request: "What is soupe de poisson?", must_contain: "fish soup"}
+table_checks:
+  - text: "The agent: Describes tables"
+    reply:
+      cases:
+        - {request: "How many rows has it?", must_contain: "2 rows", table: "dish,price\nsoup,6\ntart,4"}
+        - {request: "What is the range of the heights?", must_contain: "3 to 9", table: "height\n3\n9\n5"}
 critique:
   - text: |
       description: Translates restaurant menus into English

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from regraft.errors import RegraftError
 from regraft.studio.library import GENERATOR, as_lines
 from regraft.studio.specialist import Check, Specialist, to_yaml
+from regraft.studio.tags import tools_for
 from regraft.studio.workbench import Workbench
 from regraft.together import together
 
@@ -34,6 +35,14 @@ class _Case(BaseModel):
 
 class _Cases(BaseModel):
     cases: list[_Case] = Field(min_length=1)
+
+
+class _TableCase(_Case):
+    table: str = Field(min_length=1)
+
+
+class _TableCases(BaseModel):
+    cases: list[_TableCase] = Field(min_length=1)
 
 
 def wording_of(specialist: Specialist) -> str:
@@ -67,6 +76,8 @@ async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) 
     each = math.ceil(at_least / len(specialist.capabilities))
 
     async def for_one(capability: str) -> list[Check]:
+        on_tables = "csv_profile" in set(specialist.tools) & set(tools_for([capability]))
+        form, prompt = (_TableCases, "table_checks") if on_tables else (_Cases, "checks")
         found: dict[str, Check] = {}
         for _ in range(2 * each + 2):
             used = "".join(f"\nNot again: {text[:80]}" for text in list(found)[-12:])
@@ -74,13 +85,11 @@ async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) 
                 f"The agent: {specialist.description}\n" + "\n".join(specialist.constraints) + used
             )
             count = min(each - len(found), MOST_AT_ONCE)
-            written = await bench.model.fill_in(
-                _Cases, "checks", text, count=count, capability=capability, temperature=0.8
+            written: Any = await bench.model.fill_in(
+                form, prompt, text, count=count, capability=capability, temperature=0.8
             )
-            found |= {
-                c.request: Check(input=c.request, target=c.must_contain, capability=capability)
-                for c in written.cases
-            }
+            checks = [_as_check(case, capability) for case in written.cases]
+            found |= {check.input: check for check in checks}
             if len(found) >= each:
                 return list(found.values())[:each]
         raise RegraftError(
@@ -88,6 +97,12 @@ async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) 
         )
 
     return [check for own in await together(map(for_one, specialist.capabilities)) for check in own]
+
+
+def _as_check(case: _Case, capability: str) -> Check:
+    table = case.table if isinstance(case, _TableCase) else ""
+    request = f"{case.request}\n\n{table}" if table else case.request
+    return Check(input=request, target=case.must_contain, capability=capability, table=table)
 
 
 async def checks_for(bench: Workbench, specialist: Specialist) -> list[Check]:

@@ -15,6 +15,9 @@ draft: |
 checks: |
   Write $count different requests that a user might send to this agent, to test its skill at $capability.
   Each holds all the data that it needs, since no file comes with it. With each, say what a right answer must contain.
+table_checks: |
+  Write $count different requests that a user might send to this agent, to test its skill at $capability.
+  Each is about a small table, which you give as CSV with a header. With each, say what a right answer must contain.
 revise: |
   Rewrite this agent's role, system prompt and examples to make the changes listed. Keep all that works.
 distill: |

@@ -16,6 +16,7 @@ from regraft.together import together
 
 ABLE_FROM = 0.5  # the score on a capability's checks at which an agent has it
 DISTILLED_EXAMPLES = 2
+REMEMBERED = 12  # earlier points that critics are shown
 
 
 class _Point(BaseModel):
@@ -168,6 +169,11 @@ async def _points(
     bench: Workbench, panel: list[Seat], agent: Specialist, scores: Scores, wish: str | None
 ) -> list[Point]:
     text = f"{wording_of(agent)}\nIts failures:\n{scores.failures() or 'none'}"
+    # This version has outlived these points. Without them, every round would be the same.
+    notes = bench.library.feedback(agent.name)
+    made = [n.comment for n in notes if n.source == "critic" and n.version == agent.version]
+    if made:
+        text += "\nSaid before, to no effect. Make other points:\n" + "\n".join(made[-REMEMBERED:])
     voices = [
         (
             s.critic.name,
@@ -182,7 +188,8 @@ async def _points(
             ("you", "user", 1, f"You speak for the agent's user, and make only their point: {wish}")
         )
     critiques = await together(
-        bench.model.fill_in(_Critique, "critique", text, voice[-1]) for voice in voices
+        bench.model.fill_in(_Critique, "critique", text, voice[-1], 0.8 if made else 0)
+        for voice in voices
     )
     return [
         Point(name, kind, weight, **point.model_dump())

@@ -37,6 +37,7 @@ class Check(Strict):
     input: str
     target: str
     capability: str
+    table: str = ""  # CSV that the request quotes. The agent also gets it as a file.
 
 
 class Specialist(Strict):

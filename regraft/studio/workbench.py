@@ -64,11 +64,15 @@ class Workbench:
 
     async def score(self, specialist: Specialist, checks: list[Check]) -> Scores:
         """Run it on the checks in a sandbox, and mark each answer."""
-        self.lab.rows["val"] = [
-            Row(CHECKS.name, str(n), c.input, c.target, {}) for n, c in enumerate(checks)
-        ]
-        number = next(self._numbers)
-        async with open_exam(self.lab, number, self._tree(specialist), "val") as exam:
+        rows, tree = [], self._tree(specialist)
+        for position, check in enumerate(checks):
+            request = check.input
+            if check.table:
+                tree[path := f"files/table_{position}.csv"] = File(check.table.encode())
+                request += f"\n\nThat table is in the file at the path {path}"
+            rows.append(Row(CHECKS.name, str(position), request, check.target, {}))
+        self.lab.rows["val"], number = rows, next(self._numbers)
+        async with open_exam(self.lab, number, tree, "val") as exam:
             bench = ScoringBench(exam.rooms, number, "decoy")
             await self._marker.try_the_judge(exam.rows[0], bench)
             return Scores(checks, await exam.measure())
