@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import multiprocessing
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import aiohttp
@@ -30,7 +31,13 @@ from regraft.progress import Progress
 from regraft.records import Generation
 from regraft.settings import Settings
 from regraft.viewer.page import write_report
+from regraft.viewer.server import Viewer
 from tests.scripted import Json, ToolCall, bash, is_meta, serving, write_sums
+
+COPY_CALLS = """
+INSERT INTO calls SELECT NULL, ?, step, digest, last_message, options, paid, tokens, cost, seconds,
+    status, reply FROM calls WHERE generation = 1
+"""
 
 
 class Stopwatch(Progress):
@@ -164,13 +171,26 @@ def scaling(folder: Path) -> None:
             )
 
 
-def commands(folder: Path) -> None:
-    with endpoint_process():
-        _, path = timed_run(folder, 10, generations=1)
-    with hold_run(path) as run:  # One real generation's record, 1,000 times.
-        real = run.store.generations()[1]
+def long_run(folder: Path) -> Path:
+    """1,000 generations: copies of a real one's 41 meta calls and 100 tasks, with random scores."""
+    with endpoint_process(tool_calls=40):
+        _, path = timed_run(folder, 100, generations=1)
+    rng = random.Random(0)
+    with hold_run(path) as run:
+        real, results = run.store.generations()[1], run.store.results(1, "val")
         for number in range(2, 1001):
-            run.store.save_generation(replace(real, id=number, parent=number // 2))
+            scores = [float(rng.random() < 0.3 + number / 2500) for _ in results]
+            parent = rng.randrange(max(0, number - 30), number)
+            run.store.save_generation(replace(real, id=number, parent=parent, val=fmean(scores)))
+            for result, score in zip(results, scores, strict=True):
+                run.store.add_result(number, "val", result._replace(score=score))
+            run.store.db.execute(COPY_CALLS, [number])
+        run.store.db.commit()
+    return path
+
+
+def commands(folder: Path) -> None:
+    path = long_run(folder)
     for arguments in (["--help"], ["status", str(path)]):
         times = []
         for _ in range(7):
@@ -188,24 +208,34 @@ def commands(folder: Path) -> None:
 def loading(folder: Path) -> None:
     lines = (f"Message number {n} from a customer,label {n % 77}\n" for n in range(10**6))
     (folder / "million.csv").write_text("text,label\n" + "".join(lines))
+    with timing("Reading and splitting a CSV of a million rows"):
+        load_tasks(Settings(domain=[str(folder / "million.csv")]), print)
+
+
+@contextlib.contextmanager
+def timing(what: str) -> Iterator[None]:
     began = time.monotonic()
-    load_tasks(Settings(domain=[str(folder / "million.csv")]), print)
-    print(f"Reading and splitting a CSV of a million rows: {time.monotonic() - began:.1f} s")
+    yield
+    print(f"{what}: {time.monotonic() - began:.2f} s")
 
 
 def _time_the_page(run: Path) -> None:
-    began = time.monotonic()
-    write_report([run], run / "report.html")
-    written, size = time.monotonic() - began, (run / "report.html").stat().st_size / 1e6
+    report = run / "report.html"
+    with timing("Writing its report"):
+        write_report([run], report)
+    with Viewer([run], 0) as viewer, timing("A refresh of the live page"):
+        viewer.data()
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        began = time.monotonic()
-        page.goto((run / "report.html").as_uri())
-        page.wait_for_selector("tbody tr")
-        opened = time.monotonic() - began
-    print(
-        f"Its report: {written:.1f} s to write, {size:.1f} MB, {opened:.1f} s to open in Chromium"
-    )
+        with timing(f"Opening its {report.stat().st_size / 1e6:.0f} MB in Chromium"):
+            page.goto(report.as_uri())
+            page.wait_for_selector("tbody tr")
+        with timing("Sorting the table"):
+            page.locator("#sort-Validation").click()
+            page.wait_for_selector("th[aria-sort=ascending]")
+        with timing("Opening a generation"):
+            page.locator("tbody a").first.click()
+            page.wait_for_selector("nav.tabs")
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from . import confine
 
 
 def _build(module: str, name: str) -> Any:
-    history = os.path.join(os.environ["TMPDIR"], "chat_history.md")
+    history = os.path.join(os.environ.get("TMPDIR", "/tmp"), "chat_history.md")
     agent_class = getattr(importlib.import_module(module), name)
     return agent_class(model=os.environ["REGRAFT_MODEL"], chat_history_file=history)
 

@@ -17,16 +17,7 @@ def to_chat(asked: Json) -> Json:
     )
     request["messages"] = system + [m for turn in asked["messages"] for m in _messages(turn)]
     request["stop"] = asked.get("stop_sequences")
-    request["tools"] = [
-        # A hosted tool keeps its type, and the allow-list refuses it.
-        {
-            "type": "function",
-            "function": picked(tool, "name", "description") | {"parameters": tool["input_schema"]},
-        }
-        if tool.get("type") in (None, "custom")
-        else tool
-        for tool in asked.get("tools") or []
-    ]
+    request["tools"] = [_tool(tool) for tool in asked.get("tools") or []]
     if choice := asked.get("tool_choice"):
         request["tool_choice"] = CHOICES.get(choice["type"]) or {
             "type": "function",
@@ -77,16 +68,21 @@ def events(whole: Json) -> Iterator[Json]:
         if block["type"] == "text":
             start, deltas = block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
         elif block["type"] == "tool_use":
-            start, deltas = (
-                block | {"input": {}},
-                [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}],
-            )
+            start = block | {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
         yield {"type": "content_block_stop", "index": index}
     ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
     yield {"type": "message_delta", "delta": ending, "usage": whole["usage"]}
     yield {"type": "message_stop"}
+
+
+def _tool(tool: Json) -> Json:
+    if tool.get("type") not in (None, "custom"):
+        return tool  # A hosted tool keeps its type, and the allow-list refuses it.
+    function = picked(tool, "name", "description") | {"parameters": tool["input_schema"]}
+    return {"type": "function", "function": function}
 
 
 def _messages(turn: Json) -> Iterator[Json]:
