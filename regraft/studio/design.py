@@ -70,6 +70,8 @@ async def create(bench: Workbench, brief: Brief, rounds: int) -> tuple[Specialis
     say("Writing the requirements and a first draft")
     specialist = await _draft(bench, await _required(bench, brief, interview))
     say("Writing checks, and running the agent on them")
+    if bench.model.is_small:
+        say("A small model sets easy checks and marks them kindly. Try the agent yourself.")
     checks = await write_checks(bench, specialist, FEWEST_CHECKS)
     scores, used = await bench.score(specialist, checks), 0
     while scores.mean < GOOD_ENOUGH and used < rounds:

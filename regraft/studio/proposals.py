@@ -63,10 +63,8 @@ async def critique(bench: Workbench, name: str, wish: str | None, unattended: bo
     library.record(name, "critiques", notes)
     decisions = consensus.decide(points)
     for decision in decisions:
-        say(
-            f"  {decision.fate:<10}{', '.join(p.voice for p in decision.points)}: "
-            f"{str(decision)[:160]}"
-        )
+        voices = ", ".join(dict.fromkeys(point.voice for point in decision.points))
+        say(f"  {decision.fate:<10}{voices}: {str(decision)[:160]}")
     agreed, single, kept = (
         [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
     )
