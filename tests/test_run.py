@@ -239,6 +239,13 @@ def test_freezing_the_meta_agent_keeps_generation_zeros(evolve):
         assert state["generations"][2]["status"] == outcome
 
 
+def test_going_back_to_generation_0s_config_is_refused_as_tried_before(evolve, endpoint):
+    warm, cold = (("configure", {"temperature": value}) for value in (0.3, 0.0))
+    state = evolve([warm], [cold], flags=["--select", "latest"])
+    assert "tried before" in tool_results(endpoint)[0]
+    assert column(state, "reason")[2] == "the patch is empty"
+
+
 def test_approval_shows_each_patch_and_waits(endpoint, data):
 
     endpoint.script = sums([set_level(9)], [set_level(5)], [set_level(6)])

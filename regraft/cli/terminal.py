@@ -64,7 +64,8 @@ class _Terminal(Progress):
         self.leave(generation.id)
         origin = "seed" if generation.parent is None else f"from {generation.parent}"
         line = f"gen {generation.id} ({origin}): {one_line(outcome(vars(generation)), 160)}"
-        self.console.print(line, style=COLOURS.get(generation.status, "dim"), soft_wrap=True)
+        colour = COLOURS.get(generation.status, "dim")
+        self.console.print(line, style=colour, soft_wrap=not self.console.is_terminal)
 
     def totals(self, spent: Usage, seconds_left: float | None, waiting_because: str | None) -> None:
         left = f"about {duration(seconds_left)} left" if seconds_left else "estimating time left"

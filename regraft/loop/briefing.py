@@ -35,6 +35,11 @@ def briefing(lab: Lab, objects: Objects, parent: Generation, known: Sequence[Gen
             f"attempts/gen_{other.id}",
             _changes(objects, before.tree_id, other.tree_id, tuple(other.changed[:20])),
         )
+    if len(ancestors) > 1:  # What the oldest change replaced has been tried too.
+        child, oldest = ancestors[-2:]
+        undone = _changes(objects, child.tree_id, oldest.tree_id, tuple(child.changed[:20]))
+        replaced = {path: file for path, file in undone.items() if path.startswith("files/")}
+        files |= under(f"attempts/gen_{oldest.id}", replaced)
     summary = {"parent": {"generation": parent.id, **_scores(parent)}, "attempts": attempts}
     # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
     timing = {f"gen_{g.id}": g.facts.get("seconds_per_task") for g in [*ancestors, *siblings]}

@@ -67,13 +67,13 @@ def lineage(run: Json, link: str) -> str:
         )
         dots.set_urls([f"{link}{g['id']}" for g in own])
     figure.colorbar(dots, label="Validation score", format=PercentFormatter(1), aspect=12)
-    for g in generations if few else ():
+    for g in (g for g in generations if few or g["id"] == run["best"]):
         name = f"{g['id']}{' ★' * (g['id'] == run['best'])}"
         axes.annotate(name, (g["id"], lanes[g["id"]]), (5, 7), textcoords="offset points", size=9)
     axes.set(
         xlabel="Generation",
         yticks=[],
-        ylim=(height - 0.4, -0.9),
+        ylim=(height - 0.4, -max(0.9, height / 16)),
         xlim=(-0.5, len(generations) * 1.02 - 0.4),
     )
     axes.spines["left"].set_visible(False)
@@ -97,12 +97,12 @@ def both_progress_plots(runs: list[Json]) -> str:
 
 
 def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
-    labels = list(dict.fromkeys(run["label"] or "(no label)" for run in runs))
+    labels = list(dict.fromkeys(run["label"] or run["name"] for run in runs))
     # Dollars and tokens cannot share an axis.
     unit = runs[0]["spend_unit"]
     lines = {}
     for run in (run for run in runs if not by_spend or run["spend_unit"] == unit):
-        generations, label = run["generations"], run["label"] or "(no label)"
+        generations, label = run["generations"], run["label"] or run["name"]
         x = (
             list(itertools.accumulate(g["spent"] for g in generations))
             if by_spend
@@ -117,7 +117,8 @@ def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
                 [*places, x[-1]], [*best, best[-1]], where="post", color=colour, linewidth=2
             )
             if len(runs) == 1:
-                axes.scatter(places, values, 16, color=GREY, zorder=3, clip_on=False)
+                size, layer = (16, 3) if len(full) <= LABELLED_UP_TO else (3, 1)
+                axes.scatter(places, values, size, color=GREY, zorder=layer, clip_on=False)
     if len(runs) > 1 and lines:
         axes.legend(
             lines.values(), ["".join(filter(str.isprintable, label))[:24] for label in lines]
