@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import resource
 import socket
 import textwrap
 import uuid
@@ -208,6 +209,21 @@ def test_in_a_crowd_each_job_gets_its_own_order_whole(sandbox):
 
     outcomes = within(sandbox, work, jobs=20)
     assert [outcome.value for outcome in outcomes] == [10_000 * n for n in range(20)]
+
+
+def test_a_low_limit_on_open_files_does_not_cap_the_jobs():
+    async def work(session):
+        return await asyncio.gather(*(session.run(job("time.sleep(2)")) for _ in range(50)))
+
+    sandbox, before = (
+        choose_sandbox("bubblewrap", print),
+        resource.getrlimit(resource.RLIMIT_NOFILE),
+    )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (100, before[1]))
+    try:
+        assert not any(outcome.error for outcome in within(sandbox, work, jobs=50))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 def test_yaml_that_was_parsed_ahead_reads_as_usual(sandbox):

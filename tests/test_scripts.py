@@ -18,18 +18,11 @@ def mine(endpoint, data, monkeypatch):
     monkeypatch.chdir("mine")
 
 
+EDIT = ["--git_dir", ".", "--base_commit", "HEAD", "--model", "openai/x"]
+
+
 def edit(*flags, code=0):
-    return regraft(
-        "--git_dir",
-        ".",
-        "--base_commit",
-        "HEAD",
-        "--model",
-        "openai/x",
-        *flags,
-        command=run_meta_agent,
-        code=code,
-    )
+    return regraft(*EDIT, *flags, command=run_meta_agent, code=code)
 
 
 def evaluate(data, *flags, code=0):
@@ -39,17 +32,7 @@ def evaluate(data, *flags, code=0):
 def test_one_edit_is_written_as_a_patch_and_applied(mine, endpoint):
     planted = "echo 'raise SystemExit(9)' > click.py"
     endpoint.script = sums([set_level(7), bash(f"echo x > domains/README.md; {planted}")])
-    command = [
-        sys.executable,
-        "run_meta_agent.py",
-        "--git_dir",
-        ".",
-        "--base_commit",
-        "HEAD",
-        "--model",
-        "openai/x",
-    ]
-    subprocess.run(command, check=True)
+    subprocess.run([sys.executable, "run_meta_agent.py", *EDIT], check=True)
     assert git(".", "status", "--porcelain").split("\n") == [
         "M agent/config.yaml",
         "?? click.py",

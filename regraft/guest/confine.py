@@ -8,6 +8,7 @@ import signal
 import sys
 
 NOBODY = 65534
+OPEN_FILES = 20_000  # for the supervisor, at the most tasks that can run at once
 _libc = ctypes.CDLL(None, use_errno=True)
 _PDEATHSIG, _DUMPABLE, _SUBREAPER = 1, 4, 36
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS = 0x20000, 0x8000000, 0x10000000
@@ -50,7 +51,11 @@ def become_unreadable() -> None:
 
 
 def become_supervisor() -> None:
-    """Adopt orphans, and stay out of their reach."""
+    """Adopt orphans, stay out of their reach, and allow for a few open files for each job."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with contextlib.suppress(ValueError, OSError):
+        wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
     _prctl(_SUBREAPER, 1)
     become_unreadable()
     if os.getpid() == 1:  # The kernel then ends every other process in the sandbox.
