@@ -172,7 +172,7 @@ def scaling(folder: Path) -> None:
 
 
 def long_run(folder: Path) -> Path:
-    """1,000 generations: copies of a real one's 41 meta calls and 100 tasks, with random scores."""
+    """1,000 generations: copies of a real one's 40 tool calls and 100 tasks, with random scores."""
     with endpoint_process(tool_calls=40):
         _, path = timed_run(folder, 100, generations=1)
     rng = random.Random(0)
