@@ -233,6 +233,13 @@ def test_critics_are_told_what_an_earlier_round_said_in_vain(model):
     assert output.index("add (format)") < output.index("Round 2") < output.index("add (scope)")
 
 
+def test_an_agreed_addition_that_a_small_model_leaves_out_is_appended_once(model):
+    create(model, "calculation loan-advice")
+    model.forms["Wording"] = lambda *_: wording(current().system_prompt)
+    agent("train", "loans", "--rounds", 2, "--yes", *config(meta={"context": 8192}))
+    assert (current().version, current().system_prompt) == (2, "calculation loan-advice add it")
+
+
 def test_no_model_designs_from_keywords_and_bad_input_is_named():
     agent("create", "Plans multi-step triage of CSV exports", "--no-model")
     made = current("plans-multi-step")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from regraft.studio import consensus
-from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
+from regraft.studio.consensus import ALWAYS_SITS, Action, Decision, Point, Seat, Topic
 from regraft.studio.drafting import checks_for, revise, reword, wording_of
 from regraft.studio.library import GENERATOR, Feedback
 from regraft.studio.prompting import ATTEMPTS
@@ -69,6 +69,8 @@ async def critique(bench: Workbench, name: str, wish: str | None, unattended: bo
         [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
     )
     new = await revise(bench, agent, agreed + kept) if agreed else agent
+    if bench.model.is_small and new == agent:  # It copies what it was asked to revise.
+        new = _with_additions(agent, decisions)
     after = await bench.score(new, checks)
     if single:  # One voice is not enough: its change has to raise the score.
         bolder = await revise(bench, new, single + kept)
@@ -161,6 +163,15 @@ def lost_capabilities(old: Specialist, new: Specialist, before: Scores, after: S
         for tag in old.capabilities
         if tag not in new.capabilities or (after.of(tag) or 0) < ABLE_FROM <= (before.of(tag) or 0)
     ]
+
+
+def _with_additions(agent: Specialist, decisions: list[Decision]) -> Specialist:
+    """Each agreed addition goes at the end of the prompt, in its first critic's words."""
+    agreed = [decision.points[0] for decision in decisions if decision.fate == "act"]
+    added = [
+        p.suggestion for p in agreed if p.action == "add" and p.suggestion not in agent.instructions
+    ]
+    return agent.with_(system_prompt=" ".join([agent.system_prompt, *added]))
 
 
 async def _points(
