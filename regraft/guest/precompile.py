@@ -10,20 +10,21 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
-from .listing import LINK, list_files, read_file
+from .listing import LINK, Entry, list_files, read_file
 
 MOST_PYTHON, MOST_YAML = 500_000, 30_000  # bytes
 
 
 def precompile(folder: str) -> None:
-    _keep_code(folder)
-    _keep_yaml(folder)
+    entries = list_files(folder)
+    _keep_code(folder, _first_files(entries, ".py", MOST_PYTHON))
+    _keep_yaml(folder, _first_files(entries, ".yaml", MOST_YAML))
 
 
-def _keep_code(folder: str) -> None:
+def _keep_code(folder: str, paths: list[str]) -> None:
     compiled: dict[str, CodeType | None] = {}
     get_code = SourceFileLoader.get_code
-    for path in _first_files(folder, ".py", MOST_PYTHON):
+    for path in paths:
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
             loader = SourceFileLoader("agent", f"{folder}/{path}")
             compiled[loader.path] = get_code(loader, "agent")
@@ -34,12 +35,12 @@ def _keep_code(folder: str) -> None:
     SourceFileLoader.get_code = get_compiled  # type: ignore[method-assign, assignment]
 
 
-def _keep_yaml(folder: str) -> None:
+def _keep_yaml(folder: str, paths: list[str]) -> None:
     import yaml
 
     parsed: dict[bytes, bytes] = {}  # marshalled, so that each load gets a copy of its own
     safe_load = yaml.safe_load
-    for path in _first_files(folder, ".yaml", MOST_YAML):
+    for path in paths:
         with contextlib.suppress(Exception):
             source = read_file(folder, path)
             if b"&" not in source:  # With anchors, a small file can take for ever.
@@ -52,9 +53,9 @@ def _keep_yaml(folder: str) -> None:
     yaml.safe_load = load_parsed
 
 
-def _first_files(folder: str, suffix: str, room: int) -> list[str]:
+def _first_files(entries: list[Entry], suffix: str, room: int) -> list[str]:
     found = []
-    for path, mode, size in list_files(folder):
+    for path, mode, size in entries:
         if path.endswith(suffix) and mode != LINK and size <= room:
             room -= size
             found.append(path)

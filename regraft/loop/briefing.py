@@ -37,8 +37,7 @@ def briefing(lab: Lab, objects: Objects, parent: Generation, known: Sequence[Gen
         )
     if len(ancestors) > 1:  # What the oldest change replaced has been tried too.
         child, oldest = ancestors[-2:]
-        undone = _changes(objects, child.tree_id, oldest.tree_id, tuple(child.changed[:20]))
-        replaced = {path: file for path, file in undone.items() if path.startswith("files/")}
+        replaced = _files(objects, oldest.tree_id, tuple(child.changed[:20]))
         files |= under(f"attempts/gen_{oldest.id}", replaced)
     summary = {"parent": {"generation": parent.id, **_scores(parent)}, "attempts": attempts}
     # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
@@ -72,10 +71,16 @@ def _attempt(other: Generation, before: Generation, relation: str) -> dict[str, 
 def _changes(objects: Objects, before: str, after: str, paths: tuple[str, ...]) -> Tree:
     if not paths:
         return {}
-    entries = {path: entry for path, entry in objects.entries(after).items() if path in paths}
+    patch = File(objects.diff(before, after)[:LARGEST_FILE])
+    return _files(objects, after, paths) | {"patch.diff": patch}
+
+
+@lru_cache(maxsize=MOST_ANCESTORS)
+def _files(objects: Objects, tree_id: str, paths: tuple[str, ...]) -> Tree:
+    entries = {path: entry for path, entry in objects.entries(tree_id).items() if path in paths}
     files = objects.read_entries(entries).items()
     small = {path: File(file.data) for path, file in files if len(file.data) < LARGEST_FILE}
-    return under("files", small) | {"patch.diff": File(objects.diff(before, after)[:LARGEST_FILE])}
+    return under("files", small)
 
 
 def _training(lab: Lab, parent: Generation) -> Tree:

@@ -71,7 +71,7 @@ async def critique(bench: Workbench, name: str, wish: str | None, unattended: bo
     new = await revise(bench, agent, agreed + kept) if agreed else agent
     if bench.model.is_small and new == agent:  # It copies what it was asked to revise.
         new = _with_additions(agent, decisions)
-    after = await bench.score(new, checks)
+    after = before if new == agent else await bench.score(new, checks)
     if single:  # One voice is not enough: its change has to raise the score.
         bolder = await revise(bench, new, single + kept)
         if (tried := await bench.score(bolder, checks)).mean > after.mean:
