@@ -1,4 +1,4 @@
-"""The llama.cpp server, as a process: `python serve.py FILE CONTEXT SLOTS`.
+"""The llama.cpp server, as a process: `python serve.py FILE CONTEXT SLOTS chat|embedding`.
 
 It reads its API key from the first line of standard input, prints its address, and exits when
 standard input closes, so it cannot outlive the runner.
@@ -23,6 +23,10 @@ def main() -> None:
     params.ui = False
     params.cache_ram_mib = 0  # Each slot keeps its last prompt; more only costs memory.
     params.verbosity = 1
+    if sys.argv[4] == "embedding":
+        params.embedding = True
+        # An encoder reads a text in one pass, so the longest text must fit in one batch.
+        params.n_batch = params.n_ubatch = context
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, 16)
     server = xllamacpp.Server(params)

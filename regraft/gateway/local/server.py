@@ -8,35 +8,53 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.gateway.local.weights import find_weights
 
 SMALL_BYTES = 600 * 10**6
+INSTALL = "install regraft with its `local` extra (`pip install '.[local]'` in its checkout)"
 
 
 def require_llama_cpp() -> None:
     if not importlib.util.find_spec("xllamacpp"):
         raise InputError(
-            "With no key, local models serve, and they need llama.cpp: install regraft with its "
-            "`local` extra (`pip install '.[local]'` in its checkout). Or set ANTHROPIC_API_KEY, "
-            "OPENAI_API_KEY or GEMINI_API_KEY."
+            f"With no key, local models serve, and they need llama.cpp: {INSTALL}. "
+            "Or set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY."
         )
 
 
 class LocalServer:
-    def __init__(self, name: str, context: int, say: Callable[[str], None]) -> None:
-        self.weights = find_weights(name, say)
+    """A llama.cpp server for a chat model or, with `embeds`, for an embedding model.
+
+    Most runs never embed, so an embedding model is not downloaded until it first has to run.
+    """
+
+    def __init__(
+        self, name: str, context: int, say: Callable[[str], None], *, embeds: bool = False
+    ) -> None:
+        self.name = name
         self.context = context
-        # Each slot takes memory for a whole context, which only a small model can spare.
-        self.slots = 4 if self.weights.stat().st_size < SMALL_BYTES else 1
+        self.embeds = embeds
+        self.weights: Path | None = None
+        if embeds:
+            # Texts that share a pass shift each other's vectors a little, and are hardly faster.
+            self.slots = 1
+        else:
+            self.weights = find_weights(name, say)
+            # Each slot takes memory for a whole context, which only a small model can spare.
+            self.slots = 4 if self.weights.stat().st_size < SMALL_BYTES else 1
         self.key = secrets.token_hex(16)
         self.address = ""
+        self._say = say
         self._process: subprocess.Popen[str] | None = None
         self._starting = asyncio.Lock()
 
     async def ensure_running(self) -> None:
         async with self._starting:
+            if not self.weights:
+                self.weights = await asyncio.to_thread(self._find_embedding_weights)
             if not self._process or self._process.poll() is not None:
                 await asyncio.to_thread(self._start)
 
@@ -46,9 +64,15 @@ class LocalServer:
             self._process.communicate()
             self._process = None
 
+    def _find_embedding_weights(self) -> Path:
+        if not importlib.util.find_spec("xllamacpp"):
+            raise InputError(f"The embedding model {self.name} needs llama.cpp: {INSTALL}.")
+        return find_weights(self.name, self._say)
+
     def _start(self) -> None:
         self.stop()
-        arguments = [str(self.weights), str(self.context), str(self.slots)]
+        kind = "embedding" if self.embeds else "chat"
+        arguments = [str(self.weights), str(self.context), str(self.slots), kind]
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             self._process = process = subprocess.Popen(
                 [
@@ -72,5 +96,5 @@ class LocalServer:
                 log.seek(0)
                 raise InputError(
                     f"llama.cpp could not load {self.weights}: {log.read().strip()[-300:]}\n"
-                    "Check that it is a whole GGUF chat model, and that it fits in memory."
+                    f"Check that it is a whole GGUF {kind} model, and that it fits in memory."
                 )

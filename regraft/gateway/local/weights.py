@@ -7,7 +7,8 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files import cache_dir, staged
 
-CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM[23]-[\w.-]+")
+SMOLLM = re.compile(r"HuggingFaceTB/SmolLM[23]-[\w.-]+")
+MINILM = re.compile(r"sentence-transformers/all-MiniLM-L(6|12)-v2")
 PREFERRED_QUANTS = ("q4_k_m", "q4_0", "q8_0")
 FORMS = "Use local/FILE.gguf, local/OWNER/REPO or local/OWNER/REPO/FILE.gguf."
 
@@ -30,6 +31,7 @@ def _download(repo: str, file: str, destination: Path, say: Callable[[str], None
     import huggingface_hub as hub
 
     from regraft.gateway.local.convert import convert
+    from regraft.gateway.local.convert_bert import convert_bert
 
     try:
         entries = hub.list_repo_tree(repo, recursive=bool(file))
@@ -51,7 +53,8 @@ def _download(repo: str, file: str, destination: Path, say: Callable[[str], None
             draft.symlink_to(paths[0])
         else:
             say(f"Converting {repo} for llama.cpp")
-            convert(paths[0].parent, draft)
+            converter = convert_bert if MINILM.fullmatch(repo) else convert
+            converter(paths[0].parent, draft)
 
 
 def _choose_files(repo: str, file: str, sizes: dict[str, int]) -> list[str]:
@@ -63,9 +66,10 @@ def _choose_files(repo: str, file: str, sizes: dict[str, int]) -> list[str]:
     if ready:
         preferred = [n for quant in PREFERRED_QUANTS for n in ready if quant in n.lower()]
         return (preferred or sorted(ready, key=sizes.__getitem__))[:1]
-    if not CONVERTIBLE.fullmatch(repo):
+    if not (SMOLLM.fullmatch(repo) or MINILM.fullmatch(repo)):
         raise InputError(
-            f"{repo} has no GGUF file, and regraft converts only SmolLM2 and SmolLM3 itself. "
-            "Name a GGUF build of the model: such repositories usually end in -GGUF."
+            f"{repo} has no GGUF file, and regraft converts only SmolLM2, SmolLM3 and "
+            "all-MiniLM itself. Name a GGUF build of the model: such repositories usually end "
+            "in -GGUF."
         )
     return ["config.json", "tokenizer.json", *(n for n in sizes if n.endswith(".safetensors"))]
