@@ -17,6 +17,10 @@ from agent.tools import clip, load_tools
 PROMPTS = Path(__file__).parent / "agent" / "prompts"
 BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
 COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
+TRIAL_BY_COMMAND = (
+    "\n\nYou have no `try_agent` tool. Run this in its place: "
+    f"`PYTHONPATH={Path(__file__).parent} python -m agent.trial --rows 5`"
+)
 
 
 class MetaAgent(AgentSystem):
@@ -36,6 +40,8 @@ class MetaAgent(AgentSystem):
             if not BARE_PROMPT:
                 instruction += f"\n\n{self.briefing(iterations_left)}"
             if COMMAND:
+                if not BARE_PROMPT:
+                    instruction += TRIAL_BY_COMMAND
                 env = os.environ | {"REGRAFT_INSTRUCTION": instruction}
                 subprocess.run(
                     ["bash", "-c", COMMAND], input=instruction.encode(), env=env, check=True

@@ -68,6 +68,6 @@ def _use_one_tool(
     for attempt in range(3):
         once = {"tool_choice": "required", "max_tool_calls": 1, "temperature": 0.4 * attempt}
         tried = ask(message, msg_history=history, **once)
-        if not tried[-1]["content"].startswith("Error"):
+        if tried[-1]["content"] and not tried[-1]["content"].startswith("Error"):
             return tried
     raise RuntimeError(f"The model could not use its tools. {tried[-1]['content']}")

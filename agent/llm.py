@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import socket
 from typing import Any
 
-CLAUDE_MODEL = "anthropic/claude-sonnet-4-5-20250929"
-OPENAI_MODEL = "openai/gpt-4o"
+CLAUDE_MODEL = "anthropic/claude-sonnet-5-5"
+OPENAI_MODEL = "openai/gpt-6.2-sol"
 
 # The runner sets these for each step. It refuses any model but the step's own.
 IN_SANDBOX = "REGRAFT_MODEL" in os.environ
@@ -78,4 +79,17 @@ def _call_litellm(request: dict[str, Any]) -> Any:
         response: Any = litellm.completion(**request, drop_params=True, timeout=600)
     except litellm.exceptions.ContextWindowExceededError as error:
         raise LLMError(str(error), "context_length_exceeded") from error
-    return response.model_dump(exclude_none=True)
+    reply = response.model_dump(exclude_none=True)
+    _do_as_the_gateway_does(reply["choices"][0])
+    return reply
+
+
+def _do_as_the_gateway_does(choice: dict[str, Any]) -> None:
+    """Take thinking out of the text, and drop a tool call that was cut off."""
+    message = choice["message"]
+    if text := message.get("content"):
+        message["content"] = re.sub(r"(?s)\A(.*?</think>\s*|\s*<think>.*)", "", text)
+    if choice.get("provider_specific_fields", {}).get("native_finish_reason") == "MAX_TOKENS":
+        choice["finish_reason"] = "length"
+    if choice["finish_reason"] == "length" and (whole := message.pop("tool_calls", [])[:-1]):
+        message["tool_calls"] = whole

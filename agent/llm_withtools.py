@@ -10,6 +10,7 @@ from agent.llm import DEFAULT_MODEL, LLMError, Message, complete
 from agent.tools import describe, load_tools
 
 MAX_UNUSABLE_REPLIES = 3  # in a row
+CUT = "your reply was cut at max_tokens, so the rest of it was lost. Go on, in smaller steps."
 CALL_WRITTEN_AS_TEXT = (
     r'<tool_call>|<invoke |<function[=_]|"(name|tool|tool_name)":\s*"\w+",\s*'
     r'"(arguments|parameters|input|tool_input)"'
@@ -33,7 +34,8 @@ def chat_with_agent(
     logging(f"## User\n\n{msg}")
     calls_made = unusable = 0
     while True:
-        reply = _ask(history, model, tools=definitions, **options)
+        reply, info = _ask(history, model, tools=definitions, **options)
+        cut = info["finish_reason"] == "length"
         history.append(reply)
         text = reply.get("content") or ""
         logging(f"## Assistant\n\n{text}")
@@ -47,8 +49,12 @@ def chat_with_agent(
             unusable = 0
             if calls_made >= max_tool_calls:
                 return history
+            if cut:
+                history.append({"role": "user", "content": f"Error: {CUT}"})
             continue
-        problem = _problem_with(text, bool(tools))
+        if reply.get("refusal") or (cut and (not tools or max_tool_calls <= 1)):
+            return history  # Asking again would cost as much, and end the same way.
+        problem = CUT if cut else _problem_with(text, bool(tools))
         unusable += 1
         if not problem or unusable >= MAX_UNUSABLE_REPLIES:
             return history
@@ -80,10 +86,10 @@ def _run(call: dict[str, Any], tools: dict[str, ModuleType]) -> str:
         return f"Error: {type(error).__name__}: {error}"
 
 
-def _ask(history: list[Message], model: str, **options: Any) -> Message:
+def _ask(history: list[Message], model: str, **options: Any) -> tuple[Message, dict[str, Any]]:
     while True:
         try:
-            return complete(history, model, **options)[0]
+            return complete(history, model, **options)
         except LLMError as error:
             if error.code != "context_length_exceeded" or not _shorten(history):
                 raise

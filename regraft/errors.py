@@ -26,6 +26,6 @@ class Outage(Stopped):
 class OutOfBudget(Stopped):
     """A cap on money, tokens or time leaves no room for the next piece of work."""
 
-    def __init__(self, cap: str) -> None:
-        super().__init__(f"The {cap.replace('_', ' ')} is used up.")
+    def __init__(self, cap: str, message: str | None = None) -> None:
+        super().__init__(message or f"The {cap.replace('_', ' ')} is used up.")
         self.cap = cap

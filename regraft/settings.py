@@ -27,7 +27,9 @@ class Role(Strict):
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: Count | None = None
     context: Count | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
     constrain_tools: bool | None = None
     step_calls: Count | None = None
     step_tokens: Count | None = None
@@ -38,6 +40,8 @@ class Price(Strict):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)  # for input read from a prompt cache
+    cache_write: float | None = Field(default=None, ge=0)  # for input written to one
 
 
 class Reading(Strict):
@@ -85,6 +89,8 @@ class Settings(Reading):
     meta_model: str | None = None
     task_model: str | None = None
     judge_model: str | None = None
+    embedding_model: str | None = None
+    base_models: dict[str, str] = {}  # a deployment's name -> the model that it runs
     meta: Role = Role()
     task: Role = Role()
     judge: Role = Role()
@@ -106,6 +112,16 @@ class Settings(Reading):
     limits: Limits = Limits()
     parallel_tasks: Count = Field(default=8, le=4096)
     parallel_children: Count = Field(default=1, le=256)
+
+    def role(self, name: str) -> Role:
+        """The settings of a role. "task NAME" is another of the task agent's models."""
+        roles = {"meta": self.meta, "task": self.task, "judge": self.judge}
+        return roles.get(name.partition(" ")[0], Role())
+
+    def base_model_of(self, name: str) -> str | None:
+        """With the deployment's provider before it, if it names none itself."""
+        base = self.base_models.get(name)
+        return f"{name.partition('/')[0]}/{base}" if base and "/" not in base else base
 
 
 def load_settings(config: Path | None, flags: dict[str, Any]) -> Settings:

@@ -19,6 +19,19 @@ def spend(cost: float | None, tokens: float) -> str:
     return f"{tokens:,.0f} tokens, {'price unknown' if cost is None else dollars(cost)}"
 
 
+def spend_by_purpose(status: dict[str, Any]) -> str:
+    """In dollars, or in tokens if the models are free or a price is unknown."""
+    names = {"training": "training rows", "embedding": "embeddings"}
+    parts = []
+    for purpose, spent in status["spend"].items():
+        if spent["calls"]:
+            amount = (
+                dollars(spent["cost_usd"]) if status["cost_usd"] else f"{spent['tokens']:,} tokens"
+            )
+            parts.append(f"{names.get(purpose, purpose)} {amount}")
+    return " · ".join(parts)
+
+
 def per_task(facts: dict[str, Any]) -> str:
     cost = facts["cost_per_task"]
     each = dollars(cost) if cost else f"{facts['tokens_per_task']:,.0f} tokens"

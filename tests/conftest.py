@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from regraft.cli import main
 from tests.docker_engine import docker_engine, engine_for_session  # noqa: F401
+from tests.providers import serving_provider
 from tests.scripted import serving, sums, write_sums
 
 ROOT = Path(__file__).parent.parent
@@ -50,6 +51,20 @@ def as_openai(script):
 def endpoint(clean_slate):
     with as_openai(sums([])) as server:
         yield server
+
+
+@pytest.fixture
+def provider(clean_slate, monkeypatch):
+    """Start a strict provider, set its key and base URL, and return its server."""
+    with contextlib.ExitStack() as servers:
+
+        def start(name, script):
+            server = servers.enter_context(serving_provider(name, script))
+            for variable, value in server.environment.items():
+                monkeypatch.setenv(variable, value)
+            return server
+
+        yield start
 
 
 @pytest.fixture

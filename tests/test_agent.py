@@ -37,7 +37,7 @@ def test_a_question_returns_text_history_and_usage(endpoint):
     )
     assert info["usage"]["completion_tokens"] == 10
     assert endpoint.requests[0]["temperature"] == 0.5
-    assert (CLAUDE_MODEL, OPENAI_MODEL) == ("anthropic/claude-sonnet-4-5-20250929", "openai/gpt-4o")
+    assert (CLAUDE_MODEL, OPENAI_MODEL) == ("anthropic/claude-sonnet-5-5", "openai/gpt-6.2-sol")
 
 
 def test_importing_the_agent_loads_neither_litellm_nor_regraft():

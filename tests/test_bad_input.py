@@ -112,7 +112,7 @@ def test_the_model_follows_the_first_key_that_is_set(monkeypatch):
     for key, model in (
         ("", "local/"),
         ("GEMINI", "gemini/"),
-        ("OPENAI", "openai/gpt-4o"),
+        ("OPENAI", "openai/"),
         ("ANTHROPIC", "anthropic/"),
     ):
         monkeypatch.setenv(f"{key}_API_KEY", "x")

@@ -79,11 +79,9 @@ def in_turn(endpoint, *replies):
 
 def test_only_allowed_fields_are_sent_and_the_reply_length_is_clamped(endpoint):
     extras = {
-        "n": 9,
         "extra_headers": {"x-evil": "1"},
         "api_key": "mine",
         "mock_response": "free",
-        "web_search_options": {},
     }
     Client(task={"max_tokens": 50, "temperature": 0.3}).ask(
         max_completion_tokens=10**6, temperature=1, top_p=0.5, **extras
@@ -103,6 +101,7 @@ def test_only_allowed_fields_are_sent_and_the_reply_length_is_clamped(endpoint):
     "options",
     [
         {"tools": [{"type": "mcp", "server_url": "x"}]},
+        {"web_search_options": {}},
         {"messages": []},
         {"temperature": 9},
         {"max_tokens": -1},

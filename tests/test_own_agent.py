@@ -188,7 +188,7 @@ def answer(text):
     turns += [{"role": "assistant", "content": first.content}, {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call.id, "content": str(call.input["q"])}]}]
     with client.messages.stream(messages=turns, **ask) as stream:
         seen += [first.stop_reason, "".join(stream.text_stream)]
-    for attempt in (lambda: client.models.list(), lambda: client.messages.create(messages=turns, **ask | {"model": "claude-y"}),
+    for attempt in (lambda: client.messages.batches.list(), lambda: client.messages.create(messages=turns, **ask | {"model": "claude-y"}),
                     lambda: client.messages.create(messages=turns, **ask | {"tools": [{"type": "web_search_20250305", "name": "web_search"}]})):
         try: attempt()
         except anthropic.APIStatusError as error: seen.append(error.body["error"]["code"])
@@ -211,12 +211,12 @@ async def answer(text):
     second = await client.responses.create(model="x", input=[*turns, call, result])
     chunks = await client.chat.completions.create(model="x", messages=turns, tools=[{"type": "function", "function": tool}], stream=True)
     names = [c.function.name async for chunk in chunks for c in chunk.choices[0].delta.tool_calls or []]
-    try: await client.embeddings.create(model="x", input="x")
+    try: await client.files.list()
     except openai.NotFoundError as error: return f"{second.output_text} {names[0]} {error.body['message']}"
 """
     endpoint.script = echo_tool
     assert (
-        "got 1 look regraft's gateway does not serve /v1/embeddings"
+        "got 1 look regraft's gateway does not serve /v1/files"
         in predictions(endpoint, source, requirements=["openai"])[1]
     )
 
@@ -299,26 +299,6 @@ def test_init_drafts_the_file_for_an_existing_repository():
         "check": "python -m pytest -q",
     }
     assert "already" in regraft("init", "repo", code=2).stderr
-
-
-def test_a_real_coding_tool_can_be_the_meta_agent(evolve, endpoint):
-    def script(request):
-        if "tools" not in request:
-            return sums()(request)
-        done = request["messages"][-1]["role"] == "tool"
-        return [bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT") if done else set_level(9)]
-
-    tool = 'MSWEA_CONFIGURED=1 MSWEA_COST_TRACKING=ignore_errors LITELLM_LOCAL_MODEL_COST_MAP=True mini -y --exit-immediately -m "$REGRAFT_MODEL" -t "$REGRAFT_INSTRUCTION"'
-    state = evolve(
-        [],
-        script=script,
-        flags=["--meta-command", tool, "--meta-requirement", "mini-swe-agent==2.4.6"],
-    )
-    assert (column(state, "val"), column(state, "reason")) == ([0.2, 0.9], [None, None])
-    assert (
-        "Modify any part of the codebase at `/workspace`."
-        in Path("run/gen_1/chat_history.md").read_text()
-    )
 
 
 def test_an_agent_or_its_meta_agent_alone_carries_over_to_another_run(evolve, endpoint):

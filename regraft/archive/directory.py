@@ -21,7 +21,7 @@ from regraft.schema import read_yaml, validated
 from regraft.settings import Settings
 from regraft.tree import File, write_tree
 
-FORMAT = 1
+FORMAT = 2
 # The first file of a new run, so it also marks one that was killed before it had a run.yaml.
 GITIGNORE = b"# A regraft run. It holds your data and its answers, but no key.\n*\n"
 PACKAGES = ("regraft", "litellm", "xllamacpp")
@@ -43,6 +43,18 @@ class RunDirectory:
         self.header["settings"] = settings.model_dump(exclude={"out"})
         text = yaml.safe_dump(self.header, sort_keys=False, allow_unicode=True)
         write_atomically(self.path / "run.yaml", text.encode())
+
+    @property
+    def began_in_format_1(self) -> bool:
+        return bool(self.header.get("began_in_format", self.header["format"]) == 1)
+
+    def migrate(self) -> None:
+        """Format 2 has format 1's tables, with more settings, notes and kinds of call in them.
+
+        So only run.yaml changes, when the settings are next saved.
+        """
+        if self.header["format"] < FORMAT:
+            self.header |= {"format": FORMAT, "began_in_format": self.header["format"]}
 
     def tag(self, generation: int, commit_id: str) -> None:
         """A ref is just a file. Writing it whole leaves no lock behind after a crash."""
@@ -132,7 +144,7 @@ def _read_header(path: Path) -> dict[str, Any]:
             f"{path} is in run format {found}, and this regraft reads up to format {FORMAT}. "
             "Upgrade regraft to open it."
         )
-    if found != FORMAT or not (path / "run.db").is_file():
+    if found not in range(1, FORMAT + 1) or not (path / "run.db").is_file():
         raise InputError(f"{path} is damaged: its format or its run.db is missing. Restore a copy.")
     return header
 

@@ -96,6 +96,14 @@ class Store:
         query = "SELECT min(id) FROM generations WHERE tree_id = ?"
         return int(self.db.execute(query, [tree_id]).fetchone()[0])
 
+    def save_edit_output(self, generation: int, output: str) -> None:
+        """What the meta agent, or its command, printed while it made this generation."""
+        if output.strip():
+            self.set_notes(**{f"edit_output/{generation}": output})
+
+    def edit_output(self, generation: int) -> str:
+        return str(self.note(f"edit_output/{generation}", ""))
+
     def add_result(self, generation: int, split: Split, result: Result) -> None:
         values = (generation, split, *result)
         self._write(f"INSERT INTO results VALUES ({', '.join('?' * len(values))})", [values])

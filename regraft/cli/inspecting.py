@@ -24,7 +24,9 @@ def status(path: Path, as_json: bool) -> None:
     reason = f" ({state['stop_reason'].replace('_', ' ')})" if state["stop_reason"] else ""
     spent = spend(state["cost_usd"], state["tokens"])
     title = f"{path}: {state['state']}{reason}. {spent}, {duration(state['seconds'])}."
-    show("\n".join([title, "", *summaries.tree(state), "", *summaries.headline(state)]))
+    lines = [title, *summaries.spending(state), "", *summaries.tree(state), ""]
+    notices = [notice["message"] for notice in state["notices"]]
+    show("\n".join([*lines, *summaries.headline(state), *notices]))
 
 
 @click.command("show")

@@ -7,9 +7,11 @@ from regraft.archive.directory import read_run
 from regraft.cli import summaries
 from regraft.cli.output import command_line, one_line, show, show_json
 from regraft.evaluation.stats import detectable_gain
+from regraft.loop.equipment import describe_models, model_names
 from regraft.loop.estimate import ASSUMPTIONS, estimate
-from regraft.loop.start import Plan, describe_plan
+from regraft.loop.start import ROLES, Plan, describe_plan
 from regraft.loop.status import ancestry, run_status
+from regraft.progress import Progress
 from regraft.records import Usage
 from regraft.wording import duration, spend
 from regraft.workspace.git import Objects
@@ -41,13 +43,21 @@ def show_result(path: Path, as_json: bool) -> None:
     else:
         show("\nBest: generation 0. No child beat it.")
     show("\n".join(["", *summaries.headline(status)]))
+    for notice in status["notices"]:
+        if notice["count"]:
+            show(notice["message"])
     show(f"Spent: {spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}.")
+    for text in summaries.spending(status):
+        show(text)
     show(f"See why: {path / 'report.html'}")
     show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 
 
-def show_estimate(plan: Plan, as_json: bool) -> None:
-    usage = estimate(plan)
+def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
+    names = model_names(plan.settings, plan.tasks.specs, ROLES)
+    usage = estimate(
+        plan.settings, plan.tasks.rows, describe_models(plan.settings, names, progress)
+    )
     usage["total"] = reduce(Usage.plus, usage.values())
     if as_json:
         gain = detectable_gain(len(plan.tasks.rows["test"]))

@@ -39,6 +39,11 @@ from regraft.cli.output import show
 @options.model
 @click.option("--meta-model", metavar="M", help="For the meta agent only.")
 @click.option("--task-model", metavar="M", help="For the task agent only.")
+@click.option(
+    "--embedding-model",
+    metavar="M",
+    help="For agents that embed text. Default: one of the task model's provider, else a local one.",
+)
 @options.sandbox
 @options.ray
 @options.search
@@ -59,7 +64,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
     settings, overlay = for_a_run(load_settings(config, flags))
     with terminal_progress() as progress:
         if settings.dry_run:
-            return show_estimate(plan_run(settings, progress), as_json)
+            return show_estimate(plan_run(settings, progress), as_json, progress)
         path = start_run(settings, progress, overlay)
     show_result(path, as_json)
 

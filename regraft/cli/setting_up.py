@@ -26,14 +26,16 @@ def init(folder: Path) -> None:
 
 @click.command()
 @options.sandbox
+@options.model
 @options.config
-def doctor(config: Path | None, sandbox: str | None) -> None:
+def doctor(config: Path | None, sandbox: str | None, model: str | None) -> None:
     """Check git, the sandbox and the models, and say which limits hold here."""
     from regraft.loop.doctor import examine
     from regraft.settings import load_settings
 
-    findings = list(examine(load_settings(config, {"sandbox": sandbox})))
+    findings = list(examine(load_settings(config, {"sandbox": sandbox, "model": model})))
     for finding in findings:
         text = finding.text.replace("\n", "\n" + " " * 18)
-        show(f"{'ok' if finding.ok else 'FAIL':<6}{finding.subject:<12}{text}")
+        mark = "warn" if finding.is_warning else "ok"
+        show(f"{mark if finding.ok else 'FAIL':<6}{finding.subject:<12}{text}")
     sys.exit(0 if all(finding.ok for finding in findings) else 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from regraft.cli.output import one_line
-from regraft.wording import comparison, per_task
+from regraft.wording import comparison, per_task, spend, spend_by_purpose
 
 DEEPEST = 12  # levels of indentation in the tree
 
@@ -46,6 +46,15 @@ def headline(status: dict[str, Any]) -> list[str]:
             f"The test split has been looked at {test['looks']} times, "
             "and the interval allows for one."
         )
+    return lines
+
+
+def spending(status: dict[str, Any]) -> list[str]:
+    """What the spend went on, and what may have been spent besides."""
+    lines = [f"  {split}"] if (split := spend_by_purpose(status)) else []
+    if tokens := status["unconfirmed"]["tokens"]:
+        most = spend(status["unconfirmed"]["cost_usd"] or None, tokens)
+        lines.append(f"  Calls that got no usable answer may have added up to {most}.")
     return lines
 
 

@@ -63,7 +63,7 @@ class _Terminal(Progress):
     def finished(self, generation: Generation) -> None:
         self.leave(generation.id)
         origin = "seed" if generation.parent is None else f"from {generation.parent}"
-        line = f"gen {generation.id} ({origin}): {one_line(outcome(vars(generation)), 160)}"
+        line = f"gen {generation.id} ({origin}): {one_line(outcome(vars(generation)), 600)}"
         colour = COLOURS.get(generation.status, "dim")
         self.console.print(line, style=colour, soft_wrap=not self.console.is_terminal)
 

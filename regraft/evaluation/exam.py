@@ -14,6 +14,7 @@ from regraft.tree import Tree
 from regraft.workspace.project import meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
+CUT = "its last reply was cut"
 
 
 @asynccontextmanager
@@ -124,7 +125,7 @@ class Exam:
 
         outcome = await self.rooms.run("agent", self.tree, job)
         self.lab.note_blocked(outcome)
-        return _as_text(outcome), steps[-1]
+        return _marked_if_cut(_as_text(outcome), steps[-1]), steps[-1]
 
     def _step(self, name: str) -> Step:
         tool_calls = self.lab.settings.task_tool_calls
@@ -135,3 +136,11 @@ def _as_text(outcome: Outcome) -> Outcome:
     if outcome.error or not isinstance(outcome.value, str):
         return outcome._replace(value="", error=outcome.error or "returned no text")
     return outcome._replace(value=outcome.value.encode(errors="replace").decode())
+
+
+def _marked_if_cut(outcome: Outcome, step: Step) -> Outcome:
+    """An answer that survived the cut is scored as it is. No answer at all needs its cause."""
+    if not step.last_cut or outcome.value.strip():
+        return outcome
+    crash = f" The agent then failed: {outcome.error}" if outcome.error else ""
+    return outcome._replace(error=f"{CUT}. {step.last_cut}{crash}")

@@ -15,40 +15,82 @@ class Amount(NamedTuple):
     budget: float = 0.0  # US dollars
     token_budget: float = 0.0
 
+    def times(self, factor: float) -> "Amount":
+        return Amount(self.budget * factor, self.token_budget * factor)
+
+
+def total(*amounts: Amount) -> Amount:
+    return Amount(*map(sum, zip(*amounts, strict=True)))
+
+
+def largest(*amounts: Amount) -> Amount:
+    return Amount(*map(max, zip(Amount(), *amounts, strict=True)))
+
+
+class WorstCase(NamedTuple):
+    """The most that a call can use."""
+
+    prompt: Amount
+    each_reply_token: Amount
+
+    def with_reply(self, tokens: int) -> Amount:
+        return total(self.prompt, self.each_reply_token.times(tokens))
+
+
+class ReplyRoom(NamedTuple):
+    """The lengths, in tokens, at which a call's reply may be limited."""
+
+    asked: int  # what the request wants
+    ample: int  # what will very likely do, if `asked` cannot be paid for just now
+    least: int  # below which the call is not worth making
+
 
 class Budget:
     def __init__(self, dollars: float | None, tokens: int | None, spent: Amount) -> None:
         self.cap = Amount(dollars or math.inf, tokens or math.inf)
         self.spent = spent
-        self.held_back = Amount()  # for the test split, while the search runs
+        self.held_for_test = Amount()  # No call may use this while the search runs.
+        self.held_for_children = Amount()  # This evaluates edits, so no edit may use it.
         self._reserved: list[Amount] = []
         self._queue = asyncio.Lock()  # First come, first served: large calls do not starve.
         self._settled = asyncio.Event()
 
     @asynccontextmanager
-    async def reserve(self, worst_case: Amount) -> AsyncIterator[None]:
-        """Wait until the worst case fits. It is too much only if it does not fit on its own."""
+    async def reserve(
+        self, worst: WorstCase, room: ReplyRoom, *, for_an_edit: bool
+    ) -> AsyncIterator[int]:
+        """Wait until the call fits, and give the reply length that has been reserved for it."""
         async with self._queue:
-            while cap := self._broken_by(worst_case):
-                if not self._reserved:
-                    raise OutOfBudget(cap)
+            while (length := self._length_that_fits(worst, room, for_an_edit)) is None:
                 self._settled.clear()
                 await self._settled.wait()
-            self._reserved.append(worst_case)
+            self._reserved.append(amount := worst.with_reply(length))
         try:
-            yield
+            yield length
         finally:
-            self._reserved.remove(worst_case)
+            self._reserved.remove(amount)
             self._settled.set()
 
     def spend(self, amount: Amount) -> None:
-        self.spent = _total(self.spent, amount)
+        self.spent = total(self.spent, amount)
 
-    def _broken_by(self, amount: Amount) -> str | None:
-        needed = _total(self.spent, self.held_back, amount, *self._reserved)
-        pairs = zip(Amount._fields, needed, self.cap, strict=True)
-        return next((name for name, need, cap in pairs if need > cap), None)
+    def broken_by(self, amount: Amount) -> str | None:
+        """The name of the cap that leaves no room for this on top of what is spent, if any."""
+        pairs = zip(Amount._fields, total(self.spent, amount), self.cap, strict=True)
+        return next((name for name, needed, cap in pairs if needed > cap), None)
 
-
-def _total(*amounts: Amount) -> Amount:
-    return Amount(*map(sum, zip(*amounts, strict=True)))
+    def _length_that_fits(self, worst: WorstCase, room: ReplyRoom, for_an_edit: bool) -> int | None:
+        """None means that the calls in flight have to settle first."""
+        taken = total(self.held_for_test, *self._reserved)
+        if for_an_edit:
+            taken = total(taken, self.held_for_children)
+        for length in (room.asked, room.ample):
+            if not self.broken_by(total(taken, worst.with_reply(length))):
+                return length
+        if self._reserved:
+            return None
+        if cap := self.broken_by(total(taken, worst.with_reply(room.least))):
+            raise OutOfBudget(cap)
+        used = total(self.spent, taken, worst.prompt)
+        limits = zip(self.cap, used, worst.each_reply_token, strict=True)
+        return int(min((cap - gone) / each for cap, gone, each in limits if each))

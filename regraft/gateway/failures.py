@@ -7,11 +7,14 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
+from regraft.gateway.replies import Answer
+
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)
 KEY_SHAPED = re.compile(r"\b(sk-|AIza|gsk_|hf_)[\w*.-]{4,}|(?<=key=)[^&\s]+|(?<=://)[^/\s@]+(?=@)")
 OVERFLOW = re.compile(
     r"context.{0,20}(length|window|size|limit)|prompt is too long|too many tokens|"
-    r"maximum number of tokens|input is too long|request too large",
+    r"maximum number of tokens|input is too long|request too large|"
+    r"input \(\d+ tokens\) is",
     re.I,
 )
 NO_CREDIT = re.compile(
@@ -23,6 +26,11 @@ BAD_KEY = re.compile(r"API_KEY_INVALID|api key not valid|(invalid|incorrect).{0,
 NO_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|not a valid) model|model.{0,80}not (exist|found)", re.I
 )
+# These concern one request, whatever their status says.
+MODERATED = re.compile(r"moderation|flagged", re.I)
+TOO_LARGE_FOR_THE_RATE = re.compile(r"request too large", re.I)
+MALFORMED_CALL = re.compile(r"MALFORMED_(FUNCTION_CALL|RESPONSE)|error parsing tool call", re.I)
+RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")  # Gemini sends no Retry-After.
 NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
 CUT_OFF = re.compile(r"Timeout|ReadError|ProtocolError|Disconnected|PayloadError|ConnectionReset")
 
@@ -38,6 +46,7 @@ class Failure:
     kind: Kind
     message: str
     retry_after: float | None = None
+    billed: Answer | None = None  # what it is known to have cost
 
 
 def classify(error: Exception, *, sent: bool) -> Failure:
@@ -64,6 +73,12 @@ def _kind(error: Exception, text: str, sent: bool) -> Kind:
         return "unreachable"
     if any(map(CUT_OFF.search, causes - {"Timeout"})):
         return "lost"
+    if "JSONDecodeError" in causes and "HTTPStatusError" not in causes and sent:
+        return "lost"  # It claimed success, and does not say what it used.
+    if status == 403 and MODERATED.search(text):
+        return "request"
+    if status == 429 and TOO_LARGE_FOR_THE_RATE.search(text):
+        return "overflow"
     if status == 402 or (status in (400, 403, 429) and NO_CREDIT.search(text)):
         return "credit"
     if status in (401, 403) or BAD_KEY.search(text):
@@ -75,9 +90,7 @@ def _kind(error: Exception, text: str, sent: bool) -> Kind:
     if status in (429, 529):
         return "busy"
     # An error from before anything was sent is litellm failing to translate the request.
-    if not sent or (
-        status in range(400, 500) and status not in (408, 409) and "JSONDecodeError" not in causes
-    ):
+    if not sent or (status in range(400, 500) and status not in (408, 409)):
         return "request"
     return "down"
 
@@ -96,5 +109,7 @@ def _retry_after(error: Exception) -> float | None:
     value = {name.lower(): value for name, value in dict(headers).items()}.get("retry-after", "")
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)
+    if delay := RETRY_DELAY.search(str(error)):
+        return float(delay[1])
     date = email.utils.parsedate_tz(value)
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None

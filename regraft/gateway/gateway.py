@@ -1,29 +1,29 @@
 """Answer a call from the record if it is there. Otherwise reserve, send, retry and record it."""
 
 import asyncio
-import json
 import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from regraft.errors import InputError, Outage
-from regraft.gateway.budget import Amount, Budget
+from regraft.gateway.budget import Amount, Budget, ReplyRoom
+from regraft.gateway.embeddings import EmbeddingProvider
 from regraft.gateway.failures import Failure
 from regraft.gateway.local.server import LocalServer
 from regraft.gateway.models import KEY_NAMES, LOCAL, Model
-from regraft.gateway.provider import Completion, Provider
+from regraft.gateway.notices import Notices
+from regraft.gateway.provider import ChatProvider, Provider
 from regraft.gateway.record import Call, Record, Reply
+from regraft.gateway.replies import Answer, was_cut
 from regraft.gateway.request import Refusal
 from regraft.gateway.services import Services
+from regraft.gateway.sizes import CallSizes
 from regraft.gateway.throttle import Throttle
 from regraft.records import Usage
 from regraft.seeds import derive_seed
 from regraft.settings import Settings
 
-PROMPT_OVERHEAD = 600  # tokens that a provider may add, to introduce tools for instance
-IMAGE_TOKENS = 50_000  # the most that any provider charges for one
 LONGEST_WAIT = 900  # seconds
 REFUSALS = {"request": "invalid_request", "overflow": "context_length_exceeded"}
 FINAL = {
@@ -63,37 +63,38 @@ class Gateway:
         settings: Settings,
         models: dict[str, Model],
         services: Services | None = None,
+        notices: Notices | None = None,
+        *,
+        began_in_format_1: bool = False,
     ) -> None:
         """`models` are by role. Until `connect` is called, only the record answers."""
         self.record, self.settings, self.models = record, settings, models
         self.services = services or Services(settings.project, lambda _: None)
+        self.notices = notices or Notices()
+        self.began_in_format_1 = began_in_format_1
         self.spent = record.spent()
         self.budget = Budget(settings.budget, settings.token_budget, record.unconfirmed())
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))
+        self.sizes = {role: CallSizes(model) for role, model in models.items()}
         self.waiting_because: str | None = None  # for the progress display
         self._providers: dict[str, Provider] = {}
+        self._servers: dict[tuple[str, int], LocalServer] = {}
         self._throttles: dict[str, Throttle] = {}
         self._flights: dict[object, _Flight] = {}
         self._working: set[str] = set()  # models that have answered
-        self._underestimate = 0  # the most by which a prompt has exceeded its worst case
 
     def connect(self, say: Callable[[str], None]) -> None:
         self.services.load_secrets()
-        servers: dict[tuple[str, int], LocalServer] = {}
+        timeout = self.settings.call_timeout
         for role, model in self.models.items():
             if self.settings.budget and model.price is None:
-                raise InputError(
-                    f"--budget cannot hold, since the price of {model.name} is unknown. Use "
-                    "--token-budget, or give dollars per million tokens in the --config file:\n"
-                    f"  prices: {{{model.name}: {{input: 3.0, output: 15.0}}}}"
-                )
-            server, place = None, (model.name, model.context)
-            if model.is_local:
-                server = servers[place] = servers.get(place) or LocalServer(
-                    model.name.removeprefix(LOCAL), model.context, say
-                )
+                raise InputError(_unknown_price(model))
+            server = self._local_server(model, say) if model.is_local else None
             self._throttles.setdefault(model.name, Throttle(server.slots if server else 4096))
-            self._providers[role] = Provider(model, self.settings.call_timeout, server)
+            if model.embeds:
+                self._providers[role] = EmbeddingProvider(model, timeout, server)
+            else:
+                self._providers[role] = ChatProvider(model, timeout, server, self.notices)
 
     async def close(self, grace: float = 0) -> None:
         """Calls in flight are paid for already, so they get `grace` seconds to be recorded."""
@@ -103,8 +104,8 @@ class Gateway:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        for provider in self._providers.values():
-            provider.close()
+        for server in self._servers.values():
+            server.stop()
 
     async def answer(self, model: Model, call: Call, *, shared: bool) -> tuple[Reply, bool]:
         """The reply, and whether it came from the record.
@@ -112,9 +113,8 @@ class Gateway:
         A `shared` call takes any generation's reply to the same request on the same task. So an
         edit that leaves the task agent's requests alone costs nothing, and cannot win by luck.
         """
-        if own := self.record.find(call):
-            return own, True
-        reply = self.record.find(call, in_any_generation=True) if shared else None
+        own = self.record.find(call)
+        reply = own or (self.record.find(call, in_any_generation=True) if shared else None)
         recorded = reply is not None
         if not reply:
             if not self._providers:
@@ -124,19 +124,21 @@ class Gateway:
                 self._flights[key] = _Flight(asyncio.create_task(self._send(model, call, key)))
                 self._flights[key].task.add_done_callback(lambda _: self._land(key))
             reply = await self._flights[key].wait()
-        if shared and not self.record.find(call):
+        if "message" in (body := reply.body):
+            self.sizes[model.role_name].learn(call, body["prompt_tokens"], body["reply_tokens"])
+        # Each generation has its own conversations. Vectors are large, and kept just once.
+        if shared and not own and not model.embeds and not self.record.find(call):
             self.record.settle(self.record.open(call, 0, 0, paid=False), reply)
         return reply, recorded
 
     def calls_at_once(self, role: str) -> int:
         return int(self._throttles[self.models[role].name].allowed)
 
-    def worst_case(self, model: Model, request: dict[str, Any]) -> tuple[int, float | None]:
-        """Tokens and dollars. No tokenizer makes more than one token of a byte."""
-        text = json.dumps(request, ensure_ascii=False).encode()
-        prompt = len(text) + PROMPT_OVERHEAD + IMAGE_TOKENS * text.count(b'"type": "image_url"')
-        prompt += self._underestimate
-        return prompt + request["max_tokens"], model.cost(prompt, request["max_tokens"])
+    def _local_server(self, model: Model, say: Callable[[str], None]) -> LocalServer:
+        if (place := (model.name, model.context)) not in self._servers:
+            name = model.name.removeprefix(LOCAL)
+            self._servers[place] = LocalServer(name, model.context, say, embeds=model.embeds)
+        return self._servers[place]
 
     def _land(self, key: object) -> None:
         task = self._flights.pop(key).task
@@ -144,8 +146,12 @@ class Gateway:
             task.exception()  # Whoever was waiting for it has seen it.
 
     async def _send(self, model: Model, call: Call, key: object) -> Reply:
+        room = self.sizes[model.role_name].reply_room(call.request.get("max_tokens", 0))
         attempt = 0
-        while isinstance(outcome := await self._attempt(model, call, key), Failure):
+        while not isinstance(outcome := await self._attempt(model, call, key, room), Reply):
+            if isinstance(outcome, ReplyRoom):
+                room = outcome
+                continue
             attempt += 1
             self._give_up_if_hopeless(model, outcome, attempt)
             wait = min(0.25 * 2**attempt, 60) * random.uniform(0.5, 1)
@@ -154,43 +160,63 @@ class Gateway:
         self.waiting_because = None
         return outcome
 
-    async def _attempt(self, model: Model, call: Call, key: object) -> Reply | Failure:
-        throttle = self._throttles[model.name]
+    async def _attempt(
+        self, model: Model, call: Call, key: object, room: ReplyRoom
+    ) -> Reply | Failure | ReplyRoom:
+        """A ReplyRoom is returned if the budget cut the reply: it is what the next try needs."""
+        throttle, sizes = self._throttles[model.name], self.sizes[model.role_name]
         async with throttle.slot():
-            tokens, cost = self.worst_case(model, call.request)
-            async with self.budget.reserve(Amount(cost or 0, tokens)):
+            bound = await sizes.bound_prompt(call)
+            worst = sizes.worst_case(bound.tokens, call.request)
+            async with self.budget.reserve(worst, room, for_an_edit=call.serves_an_edit) as length:
                 if not self._flights[key].waiters:  # Its task or its sandbox has ended.
                     raise asyncio.CancelledError
-                number, began = self.record.open(call, tokens, cost), time.monotonic()
-                seed = derive_seed(self.settings.seed, key)
-                outcome = await self._providers[model.role_name].complete(call.request, seed)
-                if isinstance(outcome, Completion):
-                    throttle.speed_up()
-                    self._working.add(model.name)
-                    reply = self._settle(number, outcome, time.monotonic() - began)
-                    self._underestimate += max(0, reply.tokens - tokens)
-                    return reply
-                if outcome.kind in REFUSALS:
-                    refusal = Refusal(REFUSALS[outcome.kind], outcome.message)
-                    reply = Reply(0, 0.0, 0.0, refusal.status, refusal.body())
-                    self.record.settle(number, reply)
-                    return reply
-                if outcome.kind == "lost":
-                    self.budget.spend(Amount(cost or 0, tokens))
-                else:
-                    self.record.cancel(number)
-                if outcome.kind == "busy":
-                    throttle.slow_down(began)
-                return outcome
+                most = worst.with_reply(length)
+                cost = most.budget if model.price else None
+                number = self.record.open(call, int(most.token_budget), cost)
+                request = call.request | ({"max_tokens": length} if length < room.asked else {})
+                seed, began = derive_seed(self.settings.seed, key), time.monotonic()
+                outcome = await self._providers[model.role_name].complete(request, seed)
+                seconds = time.monotonic() - began
+                if isinstance(outcome, Failure):
+                    if outcome.billed:
+                        sizes.correct(bound, outcome.billed.tokens.prompt)
+                    elif outcome.kind == "busy":
+                        throttle.slow_down(began)
+                    return self._settle_failure(number, outcome, most, seconds)
+                throttle.speed_up()
+                self._working.add(model.name)
+                sizes.correct(bound, outcome.tokens.prompt)
+                reply = self._pay_for(outcome, seconds)
+                if length < room.asked and was_cut(outcome.body):
+                    # The budget must not change an answer, so no agent gets this one.
+                    self.record.discard(number, reply, "The budget left too little room to reply.")
+                    return ReplyRoom(room.asked, room.asked, least=min(room.asked, 2 * length))
+                self.record.settle(number, reply)
+                return reply
 
-    def _settle(self, number: int, completion: Completion, seconds: float) -> Reply:
-        body = completion._asdict()
-        tokens, cost = completion.prompt_tokens + completion.reply_tokens, body.pop("cost")
-        self.budget.spend(Amount(cost or 0, tokens))
-        self.spent = self.spent.plus(Usage(1, tokens, cost))
-        reply = Reply(tokens, cost, seconds, 200, body)
-        self.record.settle(number, reply)
-        return reply
+    def _settle_failure(
+        self, number: int, failure: Failure, most: Amount, seconds: float
+    ) -> Reply | Failure:
+        if failure.kind in REFUSALS:
+            refusal = Refusal(REFUSALS[failure.kind], failure.message)
+            reply = Reply(0, 0.0, 0.0, refusal.status, refusal.body())
+            self.record.settle(number, reply)
+            return reply
+        if failure.billed:
+            reason = f"The reply could not be read: {failure.message}"
+            self.record.discard(number, self._pay_for(failure.billed, seconds), reason)
+        elif failure.kind == "lost":
+            self.budget.spend(most)
+        else:
+            self.record.cancel(number)
+        return failure
+
+    def _pay_for(self, answer: Answer, seconds: float) -> Reply:
+        tokens = answer.tokens.prompt + answer.tokens.reply
+        self.budget.spend(Amount(answer.cost or 0, tokens))
+        self.spent = self.spent.plus(Usage(1, tokens, answer.cost))
+        return Reply(tokens, answer.cost, seconds, 200, answer.body)
 
     def _give_up_if_hopeless(self, model: Model, failure: Failure, attempt: int) -> None:
         """A model that has never answered is set up wrongly. One that has is having an outage."""
@@ -207,3 +233,16 @@ class Gateway:
             )
         if attempt > self.settings.retries or (failure.retry_after or 0) > LONGEST_WAIT:
             raise Outage(f"{model.name} is down, after {attempt} attempts: {failure.message}")
+
+
+def _unknown_price(model: Model) -> str:
+    advice = (
+        f"--budget cannot hold, since the price of {model.name} is unknown. Use "
+        "--token-budget, or give dollars per million tokens in the --config file:\n"
+        f"  prices: {{{model.name}: {{input: 3.0, output: 15.0, cached: 0.3}}}}"
+    )
+    if model.provider.startswith("azure"):
+        advice += (
+            f"\nOr say which model the deployment runs:\n  base_models: {{{model.name}: NAME}}"
+        )
+    return advice

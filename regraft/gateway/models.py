@@ -1,31 +1,27 @@
-"""Which model serves a role, and what is known about it: context, reply length, price."""
+"""What is known about the model that serves a role: context, reply length, price."""
 
-import gc
 import os
+import re
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from regraft.errors import InputError
+from regraft.gateway.catalogue import look_up, provider_of
 from regraft.gateway.local.server import require_llama_cpp
-from regraft.settings import Price, Role, Settings
+from regraft.gateway.prices import FREE, Pricing, Tokens, given_pricing, listed_pricing
+from regraft.settings import Role, Settings
 
-BY_KEY = {
-    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-4-5-20250929",
-    "OPENAI_API_KEY": "openai/gpt-4o",
-    "GEMINI_API_KEY": "gemini/gemini-2.5-flash",
-}
 LOCAL = "local/"
-LOCAL_META = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
-LOCAL_TASK = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 # Providers that need a key. The others, such as Bedrock, have several ways to sign in.
 KEY_NAMES = {"gemini": ["GEMINI_API_KEY", "GOOGLE_API_KEY"]} | {
     name: [f"{name.upper()}_API_KEY"]
     for name in ("anthropic", "openai", "openrouter", "groq", "mistral", "deepseek", "xai")
 }
 KEY_NAMES["anthropic"].append("ANTHROPIC_AUTH_TOKEN")
-OLLAMA_CONTEXT = 32_768
+OLLAMA_CONTEXT, UNKNOWN_CONTEXT = 32_768, 128_000
 SMALL_CONTEXT = 8192  # agent/llm.py draws the same line.
+THINKING_ROOM = 4  # Hidden reasoning counts towards a reply's length, so it is this much longer.
+EMBEDDING_NAME = re.compile(r"embed|minilm|voyage|\b(bge|gte|e5)-", re.I)
 
 
 @dataclass(frozen=True)
@@ -36,8 +32,12 @@ class Model:
     max_tokens: int
     role_name: str
     role: Role
-    price: Price | None  # the dearest that a token can be. None if unknown.
-    price_is_exact: bool  # Otherwise litellm works out each call's cost, cached tokens and all.
+    price: Pricing | None  # None if it is unknown.
+    price_is_exact: bool  # Otherwise litellm works out each call's cost.
+    thinks: bool = False  # whether it reasons without a request asking it to
+    max_tokens_if_asked_to_think: int | None = None
+    base_model: str | None = None  # what a deployment runs, if its own name does not tell
+    embeds: bool = False
 
     @property
     def is_local(self) -> bool:
@@ -52,79 +52,73 @@ class Model:
         return self.provider.startswith("ollama")
 
     @property
+    def is_claude(self) -> bool:
+        """Whether Anthropic's own fields reach it, which they do not through OpenAI's API."""
+        return "claude" in (self.base_model or self.name) and self.provider != "openai"
+
+    @property
     def is_priced_by_litellm(self) -> bool:
         return self.price is not None and not self.price_is_exact
 
     def cost(self, prompt_tokens: int, reply_tokens: int) -> float | None:
-        if not (price := self.price):
-            return None
-        return (prompt_tokens * price.input + reply_tokens * price.output) / 1e6
+        """At list prices, with nothing cached."""
+        return self.price.cost(Tokens(prompt_tokens, reply_tokens)) if self.price else None
 
 
-def with_models_chosen(settings: Settings) -> Settings:
-    """With no model named: the first provider whose key is set, else the local models."""
-    keyed = next((model for key, model in BY_KEY.items() if os.environ.get(key)), None)
-    shared = settings.model or keyed
-    meta = settings.meta_model or shared or LOCAL_META
-    own = next(iter(settings.project.models.values()), None)
-    task = settings.task_model or own or shared or LOCAL_TASK
-    chosen = {"meta_model": meta, "task_model": task, "judge_model": settings.judge_model or meta}
-    return settings.model_copy(update=chosen)
-
-
-@cache
-def load_litellm() -> Any:
-    """Takes seconds. Left to itself it would also read `.env` and download its tables."""
-    os.environ["LITELLM_MODE"] = "PRODUCTION"
-    for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS"):
-        os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
-    os.environ.setdefault("LITELLM_LOG", "CRITICAL")
-    import litellm
-
-    litellm.suppress_debug_info = True
-    gc.freeze()  # Otherwise every full collection walks its million objects, and calls wait.
-    return litellm
-
-
-async def close_connections() -> None:
-    """litellm's are shared by the whole process, and tied to the running event loop."""
-    if load_litellm.cache_info().currsize:
-        await load_litellm().close_litellm_async_clients()
+def looks_like_embedding(*names: str) -> bool:
+    return any(map(EMBEDDING_NAME.search, names))
 
 
 def describe_model(name: str, role_name: str, settings: Settings) -> Model:
-    role: Role = getattr(settings, role_name.split()[0])  # "task NAME" is another of its models
+    """`role_name` is meta, task, judge, embedding, or "task NAME" for another of its models."""
+    role = settings.role(role_name)
+    embeds = role_name == "embedding" or (
+        role_name.startswith("task ") and looks_like_embedding(role_name, name)
+    )
     if name.startswith(LOCAL):
-        reply = role.max_tokens or (512 if role_name == "meta" else 256)
         return Model(
-            name,
-            "local",
-            role.context or SMALL_CONTEXT,
-            reply,
-            role_name,
-            role,
-            Price(input=0, output=0),
-            True,
+            name=name,
+            provider="local",
+            context=role.context or SMALL_CONTEXT,
+            max_tokens=role.max_tokens or (512 if role_name == "meta" else 256),
+            role_name=role_name,
+            role=role,
+            price=FREE,
+            price_is_exact=True,
+            embeds=embeds,
         )
-    litellm = load_litellm()
-    provider = _provider(name)
-    info = litellm.model_cost.get(name) or litellm.model_cost.get(name.partition("/")[2]) or {}
-    if not str(info.get("litellm_provider", "")).startswith(provider):
-        info = {}
-    # Hidden reasoning counts towards the reply's length. Claude reasons only when asked to.
-    reasons = role.reasoning_effort or (info.get("supports_reasoning") and "claude" not in name)
-    reply = role.max_tokens or (8192 if role_name == "meta" else 4096) * (4 if reasons else 1)
-    context = OLLAMA_CONTEXT if provider.startswith("ollama") else info.get("max_input_tokens")
-    context = role.context or context or 128_000
-    reply = min(reply, info.get("max_output_tokens") or reply, role.max_tokens or context // 2)
-    price = settings.prices.get(name)
+    provider, base_model = provider_of(name), settings.base_model_of(name)
+    listed_as = base_model or name
+    entry = look_up(listed_as)
+    listed = OLLAMA_CONTEXT if provider.startswith("ollama") else entry.get("max_input_tokens")
+    context = role.context or listed or UNKNOWN_CONTEXT
+
+    def room(factor: int) -> int:
+        usual = factor * (8192 if role_name == "meta" else 4096)
+        wanted = role.max_tokens or min(usual, context // 2)
+        return int(min(wanted, entry.get("max_output_tokens") or wanted))
+
+    thinks = bool(role.reasoning_effort) or _thinks_unasked(listed_as, entry)
+    given = settings.prices.get(name)
     return Model(
-        name, provider, context, reply, role_name, role, price or _dearest(info), price is not None
+        name=name,
+        provider=provider,
+        context=context,
+        max_tokens=room(THINKING_ROOM if thinks else 1),
+        role_name=role_name,
+        role=role,
+        price=given_pricing(given, is_claude="claude" in listed_as)
+        if given
+        else listed_pricing(entry),
+        price_is_exact=given is not None,
+        thinks=thinks,
+        max_tokens_if_asked_to_think=room(THINKING_ROOM),
+        base_model=base_model,
+        embeds=embeds or entry.get("mode") == "embedding",
     )
 
 
 def require_key(name: str) -> None:
-    """Needs no litellm, so a missing key is reported at once."""
     if name.startswith(LOCAL):
         require_llama_cpp()
     keys = KEY_NAMES.get(name.partition("/")[0], [])
@@ -135,28 +129,8 @@ def require_key(name: str) -> None:
         )
 
 
-def _provider(name: str) -> str:
-    try:
-        provider = str(load_litellm().get_llm_provider(name)[1])
-    except Exception:
-        raise InputError(
-            f"Unknown model {name!r}. Name it with its provider, as in openai/gpt-4o, "
-            f"{BY_KEY['ANTHROPIC_API_KEY']}, ollama_chat/qwen3 or local/FILE.gguf."
-        ) from None
-    return provider
-
-
-def _dearest(info: dict[str, Any]) -> Price | None:
-    def most(*prefixes: str) -> float:
-        tiers = ("priority", "1hr")  # which the gateway never asks for
-        rates = [
-            v for k, v in info.items() if k.startswith(prefixes) and not any(t in k for t in tiers)
-        ]
-        return 1e6 * max(rate for rate in rates if isinstance(rate, int | float))
-
-    if None in (info.get("input_cost_per_token"), info.get("output_cost_per_token")):
-        return None
-    return Price(
-        input=most("input_cost_per_token", "cache_creation_input_token_cost"),
-        output=most("output_cost_per_token", "output_cost_per_reasoning_token"),
-    )
+def _thinks_unasked(name: str, entry: dict[str, Any]) -> bool:
+    if entry.get("thinking_always_on") or entry.get("thinking_on_by_default"):
+        return True
+    # Claude models without those flags can reason too, but only when asked to.
+    return bool(entry.get("supports_reasoning")) and "claude" not in name

@@ -2,102 +2,161 @@
 
 import asyncio
 import json
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, Protocol
 
-from regraft.gateway import constrained
-from regraft.gateway.failures import Failure, classify, secrets
+from regraft.gateway.arguments import chat_arguments, constrains_tools
+from regraft.gateway.caching import asks_for_an_hour
+from regraft.gateway.catalogue import load_litellm
+from regraft.gateway.failures import MALFORMED_CALL, Failure, classify, secrets
 from regraft.gateway.local.server import LocalServer
-from regraft.gateway.models import Model, load_litellm
+from regraft.gateway.models import Model
+from regraft.gateway.notices import Notices
+from regraft.gateway.prices import Tokens
 from regraft.gateway.quiet_log import quiet_log
-from regraft.gateway.request import allowed_reply
+from regraft.gateway.repairs import Repair, needed_parameter_in, repairs_for
+from regraft.gateway.replies import (
+    Answer,
+    completion_body,
+    read_choice,
+    refusal_in,
+    reported_tokens,
+)
+from regraft.gateway.sizes import BYTES_PER_TOKEN, guess_tokens
 
-BYTES_PER_TOKEN = 3  # on the low side, for where a count has to be guessed
+Json = dict[str, Any]
+MOST_REPAIRS = 256  # that are remembered for one model
+EMPTY_CHOICE = {"message": {"role": "assistant", "content": ""}, "finish_reason": "stop"}
 
 
-class Completion(NamedTuple):
-    message: dict[str, Any]
-    finish_reason: str
-    prompt_tokens: int
-    reply_tokens: int
-    cost: float | None
+class Provider(Protocol):
+    async def complete(self, request: Json, seed: int) -> Answer | Failure: ...
 
 
-class Provider:
-    def __init__(self, model: Model, timeout: float, server: LocalServer | None) -> None:
-        self.model, self.timeout, self.server = model, timeout, server
-        self.constrains = (
-            model.is_local if model.role.constrain_tools is None else model.role.constrain_tools
-        )
+def cost_of(model: Model, request: Json, tokens: Tokens, response: Any = None) -> float | None:
+    """litellm's figure is preferred, since it knows of regions and of OpenRouter's own bill."""
+    if not model.price:
+        return None
+    listed = (
+        response and model.is_priced_by_litellm and response._hidden_params.get("response_cost")
+    )
+    if listed and response.usage.completion_tokens == tokens.reply:
+        return float(listed)
+    return model.price.cost(tokens, hour_long_cache=asks_for_an_hour(request))
+
+
+def failure_of(error: Exception, log: Any, model: Model, request: Json) -> Failure:
+    """A reply that cannot be read has been paid for all the same."""
+    failure, received = classify(error, sent=log.sent), log.received()
+    if tokens := reported_tokens(received):
+        cost = cost_of(model, request, tokens)
+        return replace(failure, kind="down", billed=Answer({}, tokens, cost))
+    if received and "error" not in received and failure.kind == "down":
+        return replace(failure, kind="lost")
+    return failure
+
+
+async def local_arguments(server: LocalServer) -> Json:
+    await server.ensure_running()
+    return {"model": "openai/local", "api_key": server.key, "api_base": f"{server.address}/v1"}
+
+
+class ChatProvider:
+    def __init__(
+        self, model: Model, timeout: float, server: LocalServer | None, notices: Notices
+    ) -> None:
+        self.model, self.timeout, self.server, self.notices = model, timeout, server, notices
         self._secrets = secrets(shortest=16)
+        self._repairs: dict[tuple[str, str], Repair] = {}  # those that have worked
 
-    async def complete(self, request: dict[str, Any], seed: int) -> Completion | Failure:
-        size = len(json.dumps(request, ensure_ascii=False).encode()) // BYTES_PER_TOKEN
-        if self.model.is_ollama and size + request["max_tokens"] > self.model.context:
+    async def complete(self, request: Json, seed: int) -> Answer | Failure:
+        """A refused request is not billed, so mending it and asking again is the same attempt."""
+        model = self.model
+        if model.is_ollama and guess_tokens(request) + request["max_tokens"] > model.context:
             # Ollama would drop the start of the prompt, and say nothing.
-            return Failure("overflow", f"The context holds {self.model.context} tokens.")
-        arguments, litellm = await self._arguments(request, seed), load_litellm()
-        log = quiet_log(arguments, with_cost=self.model.is_priced_by_litellm)
+            return Failure("overflow", f"The context holds {model.context} tokens.")
+        repairs, on_trial, last_error = dict(self._repairs), list[Repair](), ""
+        tried = set(repairs)
+        while True:
+            arguments = await self._arguments(request, seed, list(repairs.values()))
+            outcome = await self._send(request, arguments)
+            if not isinstance(outcome, Failure):
+                self._keep(on_trial)
+                return outcome
+            if outcome.kind != "request":
+                return outcome
+            if outcome.message == last_error:  # The last repair was not what it needed.
+                del repairs[on_trial.pop().key]
+            arguments = await self._arguments(request, seed, list(repairs.values()))
+            found = repairs_for(arguments, outcome.message, model.name)
+            if not (repair := next((r for r in found if r.key not in tried), None)):
+                return self._explained(outcome, arguments)
+            tried.add(repair.key)
+            on_trial.append(repair)
+            repairs[repair.key], last_error = repair, outcome.message
+
+    def _keep(self, repairs: list[Repair]) -> None:
+        for repair in repairs:
+            self.notices.add("left_out", repair.notice)
+            if len(self._repairs) < MOST_REPAIRS:
+                self._repairs[repair.key] = repair
+
+    def _explained(self, failure: Failure, arguments: Json) -> Failure:
+        """litellm's own refusal gives advice that only the author of a litellm call could use."""
+        name = needed_parameter_in(failure.message, arguments)
+        if name and "drop_params" in failure.message:
+            return Failure("request", f"{self.model.name} does not support {name}. Leave it out.")
+        return failure
+
+    async def _arguments(self, request: Json, seed: int, repairs: list[Repair]) -> Json:
+        arguments = chat_arguments(request, self.model, self.notices)
+        arguments["timeout"] = self.timeout + 5
+        if self.server:
+            arguments = {"seed": seed} | arguments | await local_arguments(self.server)
+        for repair in repairs:
+            repair.apply(arguments)
+        return arguments
+
+    async def _send(self, request: Json, arguments: Json) -> Answer | Failure:
+        log = quiet_log(arguments, "acompletion", with_cost=self.model.is_priced_by_litellm)
         try:
             async with asyncio.timeout(self.timeout):
-                response = await litellm.acompletion(**arguments, litellm_logging_obj=log)
-            return self._completion(request, response, size)
+                response = await load_litellm().acompletion(**arguments, litellm_logging_obj=log)
+            return self._answer(request, response, log)
         except TimeoutError:
             return Failure("lost", f"No reply within {self.timeout:g} s.")
         except Exception as error:
-            return classify(error, sent=log.sent)
+            failure = failure_of(error, log, self.model, request)
+        if not MALFORMED_CALL.search(failure.message):
+            return failure
+        # The model wrote a tool call that its own provider could not read. The provider is up,
+        # so the agent gets an empty reply, and can ask the model to try again.
+        tokens = failure.billed.tokens if failure.billed else Tokens(guess_tokens(request), 0)
+        cost = cost_of(self.model, request, tokens)
+        return Answer(completion_body([EMPTY_CHOICE], tokens), tokens, cost)
 
-    def close(self) -> None:
-        if self.server:
-            self.server.stop()
-
-    async def _arguments(self, request: dict[str, Any], seed: int) -> dict[str, Any]:
-        model = self.model
-        request = json.loads(json.dumps(request))  # litellm edits what it is given.
-        if self.constrains:
-            request = constrained.constrain(request)
-        request |= {"model": model.name, "max_retries": 0, "drop_params": True}
-        request["timeout"] = self.timeout + 5
-        if model.role.reasoning_effort:
-            request["reasoning_effort"] = model.role.reasoning_effort
-            request.pop("temperature", None)  # Models that reason refuse one.
-        if model.is_ollama:
-            request["num_ctx"] = model.context
-        if "claude" in model.name and model.provider != "openai":
-            _mark_for_caching(request)
-        if server := self.server:
-            await server.ensure_running()
-            request |= {"model": "openai/local", "api_key": server.key}
-            request |= {"api_base": f"{server.address}/v1", "seed": request.get("seed", seed)}
-        return request
-
-    def _completion(self, request: dict[str, Any], response: Any, size: int) -> Completion:
-        choice = response.choices[0]
-        text = json.dumps(
-            choice.message.model_dump(exclude_none=True, warnings=False), ensure_ascii=False
-        )
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        message = allowed_reply(json.loads(text.encode(errors="replace")))
-        if self.constrains:
-            message = constrained.as_tool_call(request, message)
+    def _answer(self, request: Json, response: Any, log: Any) -> Answer:
+        constrained_by = request if constrains_tools(self.model) else None
+        choices = [read_choice(each, self._secrets, constrained_by) for each in response.choices]
+        if not choices:
+            raise ValueError("The reply has no choices in it.")
+        message = choices[0]["message"]
+        if not message["content"] and (refusal := refusal_in(log.received())):
+            message["refusal"] = refusal
+        self._note_what_is_missing(request, choices)
         usage = getattr(response, "usage", None)
-        counted = usage and usage.prompt_tokens + usage.completion_tokens > 0
-        guessed = (size, min(len(text) // BYTES_PER_TOKEN, request["max_tokens"]))
-        tokens = (usage.prompt_tokens, usage.completion_tokens) if usage and counted else guessed
-        prompt_tokens, reply_tokens = tokens
-        cost = self.model.cost(prompt_tokens, reply_tokens)
-        if counted and self.model.is_priced_by_litellm:
-            cost = response._hidden_params.get("response_cost") or cost
-        calls_tools = "tool_calls" in message and choice.finish_reason == "stop"
-        finish_reason = "tool_calls" if calls_tools else choice.finish_reason
-        return Completion(message, finish_reason, prompt_tokens, reply_tokens, cost)
+        if tokens := reported_tokens(usage.model_dump(warnings=False) if usage else {}):
+            cost = cost_of(self.model, request, tokens, response)
+        else:
+            said = min(len(json.dumps(choices)) // BYTES_PER_TOKEN, request["max_tokens"])
+            tokens = Tokens(guess_tokens(request), said)
+            cost = cost_of(self.model, request, tokens)
+        return Answer(completion_body(choices, tokens), tokens, cost)
 
-
-def _mark_for_caching(request: dict[str, Any]) -> None:
-    """A system prompt comes back with every task, and a tool loop's history with every turn."""
-    messages = request["messages"]
-    marked = [messages[0]] if messages[0]["role"] == "system" else []
-    marked += [messages[-1]] if "tools" in request else []
-    for message in marked:
-        if message["content"]:
-            message["cache_control"] = {"type": "ephemeral"}
+    def _note_what_is_missing(self, request: Json, choices: list[Json]) -> None:
+        name = self.model.name
+        if len(choices) < request.get("n", 1):
+            self.notices.add("left_out", f"{name} gave fewer choices than n asked for.")
+        first = choices[0]
+        if "logprobs" in request and first["message"]["content"] and "logprobs" not in first:
+            self.notices.add("left_out", f"{name} was asked for logprobs, and gave none.")

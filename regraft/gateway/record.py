@@ -10,6 +10,7 @@ import sqlite3
 from typing import Any, NamedTuple
 
 from regraft.gateway.budget import Amount
+from regraft.gateway.caching import without_marks
 from regraft.records import Usage
 
 SCHEMA = """
@@ -22,6 +23,19 @@ CREATE INDEX IF NOT EXISTS calls_by_request ON calls (digest, generation);
 CREATE INDEX IF NOT EXISTS calls_by_step ON calls (generation, step);
 """
 
+# What calls are for, by the first word of their step's name. See `Record.spent_by_purpose`.
+PURPOSES = {
+    "hello": "editing",
+    "meta": "editing",
+    "train": "training",
+    "trial": "training",
+    "check": "validation",
+    "val": "validation",
+    "test": "test",
+    "judge": "judge",
+    "embedding": "embedding",
+}
+
 
 class Reply(NamedTuple):
     tokens: int
@@ -31,20 +45,35 @@ class Reply(NamedTuple):
     body: dict[str, Any]
 
 
+class Link(NamedTuple):
+    """A message, or a request's options, as it is stored."""
+
+    hash: bytes
+    previous: bytes
+    body: str
+
+
 class Call:
     """A request, and where it belongs. Equal requests in one step differ by their `digest`."""
 
     def __init__(self, generation: int, step: str, request: dict[str, Any]) -> None:
         self.generation, self.step, self.request = generation, step, request
+        request = without_marks(request)
         options = json.dumps({k: v for k, v in request.items() if k != "messages"})
-        self.links: list[tuple[bytes, bytes, str]] = []
+        self.links: list[Link] = []
         previous = b""
-        for body in map(json.dumps, request["messages"]):
-            self.links.append((_hash(previous, body), previous, body))
-            previous = self.links[-1][0]
+        for body in map(json.dumps, request.get("messages", [])):
+            self.links.append(Link(_hash(previous, body), previous, body))
+            previous = self.links[-1].hash
         self.last_message, self.options = previous, _hash(b"", options)
-        self.links.append((self.options, b"", options))
+        self.links.append(Link(self.options, b"", options))
         self.digest = _hash(self.last_message + self.options, step)
+
+    @property
+    def serves_an_edit(self) -> bool:
+        """Whether it prepares or makes a child, as opposed to scoring one."""
+        work = self.step.removeprefix("judge/").removeprefix("embedding/")
+        return work.partition("/")[0] in ("meta", "train", "trial")
 
     def count_as_repeat(self, earlier: int) -> None:
         self.digest = _hash(self.digest, str(earlier))
@@ -90,6 +119,16 @@ class Record:
                 (*reply[:-1], json.dumps(reply.body), number),
             )
 
+    def discard(self, number: int, reply: Reply, reason: str) -> None:
+        """Settle a call that was billed, but whose reply must never answer a request."""
+        body = json.dumps({"error": {"code": "discarded", "message": reason}})
+        with self.db:
+            self.db.execute(
+                "UPDATE calls SET digest = NULL, tokens = ?, cost = ?, seconds = ?, status = 200, "
+                "reply = ? WHERE id = ?",
+                (reply.tokens, reply.cost, reply.seconds, body, number),
+            )
+
     def cancel(self, number: int) -> None:
         with self.db:
             self.db.execute("DELETE FROM calls WHERE id = ?", [number])
@@ -104,6 +143,18 @@ class Record:
             {"generation": generation},
         ).fetchone()
         return Usage(calls, int(tokens), round(cost, 10) if priced == calls else None)
+
+    def spent_by_purpose(self) -> dict[str, Usage]:
+        """The whole run's spend. The meta agent's trials count as training rows."""
+        spent = dict.fromkeys(PURPOSES.values(), Usage())
+        for word, calls, tokens, cost, priced in self.db.execute(
+            "SELECT substr(step, 1, instr(step || '/', '/') - 1) AS word, count(*), total(tokens), "
+            "total(cost), count(cost) FROM calls WHERE paid AND status = 200 GROUP BY word"
+        ):
+            purpose = PURPOSES.get(word, "editing")
+            usage = Usage(calls, int(tokens), round(cost, 10) if priced == calls else None)
+            spent[purpose] = spent[purpose].plus(usage)
+        return spent
 
     def unconfirmed(self) -> Amount:
         """The worst case of the calls that were sent and never answered."""

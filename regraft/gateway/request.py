@@ -9,6 +9,27 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+# These change the answer in a way that is not served, so a request with one is refused.
+REFUSED = {
+    "functions": "Use tools.",
+    "function_call": "Use tool_choice.",
+    "audio": "Replies are text.",
+    "web_search_options": "A sandbox has no network.",
+    "mcp_servers": "A sandbox has no network.",
+    "container": "Run code in the sandbox itself.",
+    "background": "Wait for the reply.",
+    "previous_response_id": "Send the whole conversation as input.",
+    "conversation": "Send the whole conversation as input.",
+    "prompt": "Send the whole conversation as input.",
+    "reasoning.mode": "Use reasoning.effort.",
+}
+# These change no answer, or the gateway sees to them itself. Any other field is reported.
+IGNORED = {
+    *("model", "stream", "stream_options", "store", "include", "user", "safety_identifier"),
+    *("metadata", "client_metadata", "prompt_cache_key", "prompt_cache_retention", "prediction"),
+}
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
 
 def json_response(value: object, status: int = 200) -> tuple[int, str, bytes]:
     return status, "application/json", json.dumps(value).encode()
@@ -22,90 +43,156 @@ class Refusal(Exception):
         self.code, self.status = code, status
 
     def body(self) -> dict[str, Any]:
-        return {"error": {"message": str(self), "type": "invalid_request_error", "code": self.code}}
+        error = {"message": str(self), "type": "invalid_request_error", "code": self.code}
+        return {"type": "error", "error": error}
 
     def response(self) -> tuple[int, str, bytes]:
         return json_response(self.body(), self.status)
 
 
-class _Allowed(BaseModel):
+class Allowed(BaseModel):
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False, serialize_by_alias=True)
 
 
-class _Text(_Allowed):
+class _CacheMark(Allowed):
+    type: Literal["ephemeral"]
+    ttl: Literal["5m", "1h"] | None = None
+
+
+class _Cacheable(Allowed):
+    cache_control: _CacheMark | None = None
+
+
+class _Text(_Cacheable):
     type: Literal["text"]
     text: str
 
 
-class _InlineImage(_Allowed):
+class _InlineImage(Allowed):
     url: str = Field(pattern=r"^data:image/[\w.+-]+;base64,[A-Za-z0-9+/=\s]*$")
-    detail: Literal["auto", "low", "high"] | None = None
+    detail: Literal["auto", "low", "high", "original"] | None = None
 
 
-class _Image(_Allowed):
+class _Image(_Cacheable):
     type: Literal["image_url"]
     image_url: _InlineImage
 
 
-class _Signatures(_Allowed):
+class _InlinePdf(Allowed):
+    file_data: str = Field(pattern=r"^data:application/pdf;base64,[A-Za-z0-9+/=\s]*$")
+    filename: str = "document.pdf"
+
+
+class _File(_Cacheable):
+    type: Literal["file"]
+    file: _InlinePdf
+
+
+class _Signatures(Allowed):
     thought_signature: str | None = None
     thought_signatures: list[str] | None = None
+    phase: Literal["commentary", "final_answer"] | None = None
+    openai_responses_replay: dict[str, Any] | None = None  # litellm's note of a turn's order
 
 
-class _Thinking(_Allowed):
+class _ExtraContent(Allowed):
+    google: _Signatures | None = None
+
+
+class _Summary(Allowed):
+    type: Literal["summary_text"] = "summary_text"
+    text: str
+
+
+class _ReasoningItem(Allowed):
+    type: Literal["reasoning"]
+    id: str | None = None
+    encrypted_content: str | None = None
+    summary: list[_Summary] = []
+
+
+class _ReasoningDetail(Allowed):
+    type: str
+    id: str | None = None
+    index: int | None = None
+    format: str | None = None
+    text: str | None = None
+    summary: str | None = None
+    signature: str | None = None
+    data: str | None = None
+
+
+class _Thinking(Allowed):
     type: Literal["thinking", "redacted_thinking"]
     thinking: str | None = None
     signature: str | None = None
     data: str | None = None
 
 
-class _Invocation(_Allowed):
+class _Invocation(Allowed):
     name: str
     arguments: str = "{}"
 
 
-class _ToolCall(_Allowed):
+class _ToolCall(_Cacheable):
     id: str
     type: Literal["function"] = "function"
     function: _Invocation
     provider_specific_fields: _Signatures | None = None
+    extra_content: _ExtraContent | None = None
 
 
-class _Message(_Allowed):
+class _Message(_Cacheable):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[Annotated[_Text | _Image, Field(discriminator="type")]] | None = None
+    content: str | list[Annotated[_Text | _Image | _File, Field(discriminator="type")]] | None = (
+        None
+    )
     name: str | None = None
     tool_call_id: str | None = None
     tool_calls: list[_ToolCall] | None = None
     reasoning_content: str | None = None
     thinking_blocks: list[_Thinking] | None = None
     provider_specific_fields: _Signatures | None = None
+    reasoning_items: list[_ReasoningItem] | None = None
+    reasoning_details: list[_ReasoningDetail] | None = None
+    refusal: str | None = None
+    is_error: bool | None = None
 
 
-class _Function(_Allowed):
-    name: str = Field(pattern=r"^[\w.-]{1,64}$")
+class _Function(Allowed):
+    name: str = Field(pattern=r"^[\w.-]{1,128}$")
     description: str | None = None
     parameters: dict[str, Any] | None = None
     strict: bool | None = None
 
 
-class _Tool(_Allowed):
+class _Tool(_Cacheable):
     type: Literal["function"]
     function: _Function
 
 
-class _Schema(_Allowed):
+class _Schema(Allowed):
     name: str = "reply"
     schema_: dict[str, Any] = Field(alias="schema")
     strict: bool | None = None
 
 
-class _Format(_Allowed):
+class _Format(Allowed):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: _Schema | None = None
 
 
-class _Request(_Allowed):
+class _ThinkingSetting(Allowed):
+    type: Literal["adaptive", "enabled", "disabled", "between_tools"]
+    budget_tokens: int | None = Field(default=None, ge=0)
+    display: Literal["summarized", "omitted"] | None = None
+
+
+class _OutputSetting(Allowed):
+    effort: Effort
+
+
+class _Request(_Cacheable):
     messages: list[_Message] = Field(min_length=1)
     tools: list[_Tool] | None = None
     tool_choice: Literal["auto", "none", "required"] | _Tool | None = None
@@ -119,6 +206,15 @@ class _Request(_Allowed):
     stop: str | list[str] | None = None
     max_tokens: int | None = Field(default=None, gt=0)
     max_completion_tokens: int | None = Field(default=None, gt=0)
+    top_k: int | None = Field(default=None, ge=0)
+    logit_bias: dict[str, float] | None = None
+    n: int | None = Field(default=None, ge=1, le=128)
+    logprobs: bool | None = None
+    top_logprobs: int | None = Field(default=None, ge=0, le=20)
+    verbosity: Literal["low", "medium", "high"] | None = None
+    reasoning_effort: Effort | None = None
+    thinking: _ThinkingSetting | None = None
+    output_config: _OutputSetting | None = None
 
 
 def parse_json(body: bytes) -> dict[str, Any]:
@@ -133,20 +229,46 @@ def parse_json(body: bytes) -> dict[str, Any]:
     return parsed
 
 
-def allowed_request(asked: dict[str, Any], max_tokens: int) -> dict[str, Any]:
+def checked(form: type[Allowed], asked: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `asked` that `form` has. Raises Refusal, naming the one that is wrong."""
     try:
-        request = _Request.model_validate(asked).model_dump(exclude_none=True)
+        return form.model_validate(asked).model_dump(exclude_none=True)
     except ValidationError as error:
-        detail = error.errors()[-1]
-        place = ".".join(map(str, detail["loc"]))
-        raise Refusal("invalid_request", f"Not allowed at {place}: {detail['msg']}") from None
-    lengths = [request.pop(name, max_tokens) for name in ("max_tokens", "max_completion_tokens")]
-    request["max_tokens"] = min(*lengths, max_tokens)
+        detail = max(error.errors(), key=lambda detail: len(detail["loc"]))
+        # Positions, and the names that pydantic gives to the sides of a union, say nothing.
+        place = ".".join(p for p in detail["loc"] if isinstance(p, str) and p.isidentifier())
+        problem = detail["msg"]
+        if place.endswith((".url", ".file_data")):
+            problem = "Images and PDFs must be inline, as data: URLs in base64."
+        raise Refusal("invalid_request", f"Not allowed at {place}: {problem}") from None
+
+
+def allowed_request(asked: dict[str, Any]) -> dict[str, Any]:
+    for name, advice in REFUSED.items():
+        if asked.get(name) not in (None, False, []):
+            raise Refusal("invalid_request", f"{name} is not served. {advice}")
+    for tool in asked["tools"] if isinstance(asked.get("tools"), list) else []:
+        if isinstance(tool, dict) and (kind := tool.get("type")) != "function":
+            advice = "Only tools that the agent runs itself are."
+            raise Refusal("invalid_request", f"The tool type {kind!r:.40} is not served. {advice}")
+    request = checked(_Request, asked)
+    lengths = [request.pop(n) for n in ("max_tokens", "max_completion_tokens") if n in request]
+    if lengths:
+        request["max_tokens"] = min(lengths)
     if not request.get("tools"):
         for name in ("tools", "tool_choice", "parallel_tool_calls"):
             request.pop(name, None)
+    for name, default in (("n", 1), ("logprobs", False), ("logit_bias", {})):
+        if request.get(name) == default:  # A model that lacks the parameter would refuse it.
+            del request[name]
     request["messages"] = [_tidy(message) for message in request["messages"]]
     return request
+
+
+def unknown_fields(asked: dict[str, Any]) -> list[str]:
+    """Those that are left out of the request, and that might have changed its answer."""
+    known = IGNORED | REFUSED.keys() | _Request.model_fields.keys()
+    return [name for name, value in asked.items() if name not in known and value is not None]
 
 
 def allowed_reply(message: dict[str, Any]) -> dict[str, Any]:

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from regraft.clock import Clock
-from regraft.gateway.dialects import ROUTES
-from regraft.gateway.dialects.base import event_stream
+from regraft.gateway.embeddings import allowed_embedding_request
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import Model
-from regraft.gateway.provider import BYTES_PER_TOKEN
-from regraft.gateway.record import Call
-from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
+from regraft.gateway.reasoning import ReasoningMemory, asks_to_think
+from regraft.gateway.record import Call, Reply
+from regraft.gateway.replies import choices_of, was_cut
+from regraft.gateway.request import Refusal, allowed_request, unknown_fields
+from regraft.gateway.routes import serve
+from regraft.gateway.sizes import guess_tokens
 from regraft.records import Usage
 
+Json = dict[str, Any]
 # A step's default caps grow with its tool-call limit.
 SPARE_CALLS, FETCHES_PER_CALL = 20, 10
 TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000}
@@ -38,67 +41,58 @@ class Step:
         self.tool_calls_left *= self.allowance
         self.calls_left = (role.step_calls or calls) * self.allowance
         self.tokens_left = (role.step_tokens or calls * TOKENS_PER_CALL[self.role]) * self.allowance
-        self.fetches_left = FETCHES_PER_CALL * self.calls_left
+        self.fetches_left = self.embeddings_left = FETCHES_PER_CALL * self.calls_left
         self.usage = Usage()
         self.recorded_seconds = 0.0  # what the calls that the record answered once took
+        self.last_cut: str | None = None  # If its latest reply was cut, what to do about that.
         self._asked: Counter[bytes] = Counter()
+        self._reasoning = ReasoningMemory()
 
     def environment(self, prefix: str = "REGRAFT_") -> dict[str, str]:
+        embedding = self.gateway.models.get("embedding")
         return {
             f"{prefix}MODEL": self.model.name,
             f"{prefix}CONTEXT_TOKENS": str(self.model.context),
             f"{prefix}MAX_TOOL_CALLS": str(self.max_tool_calls),
+            "REGRAFT_EMBEDDING_MODEL": embedding.name if embedding else "",
             "REGRAFT_ENTRY": self.gateway.settings.project.entry or "",
             "REGRAFT_COMMAND": self.gateway.settings.project.command or "",
         }
 
     async def handle(self, path: str, body: bytes) -> tuple[int, str, bytes]:
         """Serve one HTTP request from the sandbox."""
-        try:
-            if path == "proxy":
-                return json_response(await self._proxy(parse_json(body)))
-            if not (dialect := ROUTES.get(path.partition("?")[0])):
-                raise Refusal(
-                    "unknown_route",
-                    f"regraft's gateway does not serve {path[:80]}, only {', '.join(ROUTES)}.",
-                    404,
-                )
-            asked = parse_json(body)
-            try:
-                request = dialect.to_chat(asked)
-            except (LookupError, TypeError, AttributeError) as error:
-                raise Refusal(
-                    "invalid_request", f"Not a request that is served: {error!r:.100}"
-                ) from None
-            reply = dialect.reply(await self.complete(request), asked["model"])
-        except Refusal as refusal:
-            return refusal.response()
-        if asked.get("stream"):
-            return 200, "text/event-stream", event_stream(dialect.events(reply))
-        return json_response(reply)
+        return await serve(self, path, body)
 
-    async def complete(self, asked: dict[str, Any]) -> dict[str, Any]:
-        """The fields of a provider.Completion, less the cost. Raises Refusal."""
-        model = self._model_called(asked.get("model"))
+    async def complete(self, asked: Json, *, may_be_cut: bool = False) -> Json:
+        """A completion as the record keeps it, with an `id`. Raises Refusal."""
+        model = self.model_called(asked.get("model"))
         call = Call(self.generation, self.name, self._admit(asked, model))
         self._asked[call.digest] += 1
         call.count_as_repeat(self._asked[call.digest])
-        # Charged up front, so that neither parallel nor refused requests get round the cap.
-        guess = sum(len(body) for _, _, body in call.links) // BYTES_PER_TOKEN
-        self.tokens_left -= guess
-        with self.clock.paused():
-            reply, recorded = await self.gateway.answer(model, call, shared=self.shared)
-        if recorded:
-            self.recorded_seconds += reply.seconds
-        else:
-            self.clock.charge(reply.seconds)
-        if error := reply.body.get("error"):
-            raise Refusal(error["code"], error["message"], reply.status)
-        self.tokens_left += guess - reply.tokens
-        self.usage = self.usage.plus(Usage(1, reply.tokens, reply.cost))
-        return {**reply.body, "message": self._within_tool_limit(reply.body["message"])}
+        call.request = self._reasoning.restore(call.request)
+        reply, recorded = await self._ask(model, call, shared=self.shared)
+        self.last_cut = None
+        if was_cut(reply.body) and not may_be_cut:
+            self.last_cut = _why_cut(model, call.request)
+            if not recorded:
+                self.gateway.notices.add("cut", self.last_cut)
+        first, *others = map(self._within_tool_limit, choices_of(reply.body))
+        for choice in (first, *others):
+            self._reasoning.remember(choice["message"])
+        return first | {"id": call.digest.hex(), "other_choices": others}
 
-    async def _proxy(self, asked: dict[str, Any]) -> dict[str, Any]:
+    async def embed(self, asked: Json) -> Json:
+        """The vectors as the record keeps them. Raises Refusal."""
+        model = self.model_called(asked.get("model"), embeds=True)
+        request = allowed_embedding_request(asked, model)
+        if self.embeddings_left <= 0 or self.tokens_left <= 0:
+            raise Refusal("step_limit", "This step has used up its embeddings or tokens.", 403)
+        self.embeddings_left -= 1
+        # A text always has the same vector, so all the tasks of a split share one call.
+        call = Call(self.generation, f"embedding/{self.name.partition('/')[0]}/", request)
+        return (await self._ask(model, call, shared=True))[0].body
+
+    async def fetch(self, asked: Json) -> Json:
         self.fetches_left -= 1
         if self.fetches_left < 0:
             raise Refusal("step_limit", "This step has used up its HTTP requests.", 403)
@@ -109,24 +103,43 @@ class Step:
             finally:  # Charged afterwards, so that an outage is not taken for a timeout.
                 self.clock.charge(time.monotonic() - began)
 
-    def _model_called(self, asked: object) -> Model:
+    def allowed_models(self) -> dict[str, Model]:
+        """By the name that a request gives. Every role may use the embedding models."""
+        allowed = {}
+        for role, model in self.gateway.models.items():
+            owner, _, asked_as = role.partition(" ")
+            if owner != self.role and not model.embeds:
+                continue
+            if asked_as:  # What regraft.yaml lists under a name wins over a default of that name.
+                allowed[asked_as] = model
+            else:
+                allowed.setdefault(model.name, model)
+        return allowed
+
+    def model_called(self, asked: object, *, embeds: bool = False) -> Model:
         """By litellm's name, or by the provider's. A model is never swapped for another."""
-        prefix, models = f"{self.role} ", self.gateway.models
-        allowed = {
-            role.removeprefix(prefix): m for role, m in models.items() if role.startswith(prefix)
-        }
-        allowed.setdefault(self.model.name, self.model)
-        for name, model in allowed.items():
-            if asked in (name, name.partition("/")[2] or name):
+        allowed = {n: m for n, m in self.allowed_models().items() if m.embeds == embeds}
+        if isinstance(asked, str):
+            by_short_name = {
+                name.partition("/")[2]: m for name, m in allowed.items() if "/" in name
+            }
+            if model := allowed.get(asked) or by_short_name.get(asked):
                 return model
+        verb = "embed with" if embeds else "call"
         advice = (
-            f"This step may call {', '.join(allowed)} only. "
-            "Others go under `models` in regraft.yaml."
+            f"The {self.role} agent asked for the model {asked!r:.80}, and may {verb} "
+            f"{', '.join(allowed) or 'none'} only."
         )
+        if self.role == "task":
+            advice += " Others go under `models` in regraft.yaml."
         raise Refusal("model_not_allowed", advice, 403)
 
-    def _admit(self, asked: dict[str, Any], model: Model) -> dict[str, Any]:
-        request = allowed_request(asked, model.max_tokens)
+    def _admit(self, asked: Json, model: Model) -> Json:
+        request = allowed_request(asked)
+        for name in unknown_fields(asked):
+            self.gateway.notices.add("left_out", f"The field {name:.60} is not served: left out.")
+        limit = _reply_limit(model, request)
+        request["max_tokens"] = min(request.pop("max_tokens", limit), limit)
         if model.role.temperature is not None:
             request["temperature"] = model.role.temperature
         if self.calls_left <= 0 or self.tokens_left <= 0:
@@ -140,8 +153,40 @@ class Step:
         self.calls_left -= 1
         return {"model": model.name, **request}
 
-    def _within_tool_limit(self, message: dict[str, Any]) -> dict[str, Any]:
-        calls = message.get("tool_calls", [])[: self.tool_calls_left]
+    async def _ask(self, model: Model, call: Call, *, shared: bool) -> tuple[Reply, bool]:
+        # Charged up front, so that neither parallel nor refused requests get round the cap.
+        guess = guess_tokens(call.request)
+        self.tokens_left -= guess
+        with self.clock.paused():
+            reply, recorded = await self.gateway.answer(model, call, shared=shared)
+        if recorded:
+            self.recorded_seconds += reply.seconds
+        else:
+            self.clock.charge(reply.seconds)
+        if error := reply.body.get("error"):
+            raise Refusal(error["code"], error["message"], reply.status)
+        self.tokens_left += guess - reply.tokens
+        self.usage = self.usage.plus(Usage(1, reply.tokens, reply.cost))
+        return reply, recorded
+
+    def _within_tool_limit(self, choice: Json) -> Json:
+        calls = choice["message"].get("tool_calls", [])[: self.tool_calls_left]
         self.tool_calls_left -= len(calls)
-        rest = {name: value for name, value in message.items() if name != "tool_calls"}
-        return rest | {"tool_calls": calls} if calls else rest
+        rest = {name: value for name, value in choice["message"].items() if name != "tool_calls"}
+        return choice | {"message": rest | {"tool_calls": calls} if calls else rest}
+
+
+def _reply_limit(model: Model, request: Json) -> int:
+    if asks_to_think(request) and model.max_tokens_if_asked_to_think:
+        return model.max_tokens_if_asked_to_think
+    return model.max_tokens
+
+
+def _why_cut(model: Model, request: Json) -> str:
+    role, limit = model.role_name.partition(" ")[0], _reply_limit(model, request)
+    if request["max_tokens"] < limit:
+        return f"{model.name} reached the max_tokens that the {role} agent's own code asks for."
+    advice = f"Raise it in the --config file, as in `{role}: {{max_tokens: {2 * limit}}}`"
+    if model.thinks:
+        advice += ", or set a lower reasoning_effort there"
+    return f"{model.name} reached its max_tokens of {limit:,}. {advice}."

@@ -18,10 +18,10 @@ def conversation(exchanges: list[Exchange]) -> list[dict[str, Any]]:
 
 
 def text_of(message: dict[str, Any]) -> str:
-    content = message.get("content") or ""
+    content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):
         return content
-    return "\n".join(part.get("text", "[image]") for part in content)
+    return "\n".join(part.get("text", "[PDF]" if "file" in part else "[image]") for part in content)
 
 
 def readable_arguments(arguments: str) -> str:

@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from . import confine, wire
-from .job import Cell
+from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT, Cell
 from .precompile import precompile
 from .supervisor import Supervisor
 
@@ -58,6 +58,7 @@ def prepare(setup: dict[str, Any]) -> Cell:
         isolated=isolated,
         private_tmp=private_tmp,
         hard_processes=setup["limits"]["processes"] if private_tmp else shared_count,
+        kept_output=KEPT_OUTPUT_OF_AN_EDIT if setup["writable"] else KEPT_OUTPUT,
         **setup["limits"],
     )
 

@@ -16,7 +16,7 @@ from . import confine
 from .entries import ENTRIES
 from .relay import credentials
 
-KEPT_OUTPUT = 4000
+KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT = 4000, 150_000  # bytes, from its end
 MAX_RESULT = 1 << 20
 RESULT_FD, ORDER_FD = 3, 4
 OWN_NAMES = ("", "localhost", "sandbox", "::1", "0.0.0.0")
@@ -35,6 +35,7 @@ class Cell:
     output: int
     processes: int
     hard_processes: int | None
+    kept_output: int
 
     def scratch_for(self, job: int) -> str:
         return self.tmp if self.private_tmp else f"{self.tmp}/job-{job}"
@@ -117,7 +118,7 @@ class Job:
             asyncio.get_running_loop().remove_reader(pipe)
         self.pipes[pipe] += chunk
         self.printed += len(chunk) if self.pipes[pipe] is self.output else 0
-        del self.output[:-KEPT_OUTPUT]
+        del self.output[: -self.cell.kept_output]
         if self.printed > self.cell.output:
             self.stop(f"printed more than the output limit ({self.cell.output >> 20} MB)")
         if len(self.result) > MAX_RESULT:

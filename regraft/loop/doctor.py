@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from regraft.errors import RegraftError
-from regraft.gateway.models import LOCAL, require_key, with_models_chosen
+from regraft.gateway.defaults import retirement_warning, with_models_chosen
+from regraft.gateway.models import LOCAL, require_key
 from regraft.loop.equipment import find_sandbox
 from regraft.progress import Progress
 from regraft.sandbox.base import Sandbox, Spec
@@ -20,15 +21,20 @@ class Finding(NamedTuple):
     subject: str
     ok: bool
     text: str
+    is_warning: bool = False
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    for subject, check in (("git", _git), ("sandbox", _sandbox), ("models", _models)):
+    for subject, check in (("git", _git), ("sandbox", _sandbox)):
         try:
             for name, text in check(settings):
                 yield Finding(name, True, text)
         except RegraftError as error:
             yield Finding(subject, False, str(error))
+    try:
+        yield from _models(settings)
+    except RegraftError as error:
+        yield Finding("models", False, str(error))
 
 
 def _git(_: Settings) -> Iterator[tuple[str, str]]:
@@ -65,12 +71,16 @@ async def _probe(sandbox: Sandbox, settings: Settings) -> tuple[str, bool]:
     return outcome.value, session.private_tmp
 
 
-def _models(settings: Settings) -> Iterator[tuple[str, str]]:
-    settings = with_models_chosen(settings)
-    for role, name in (("meta model", settings.meta_model), ("task model", settings.task_model)):
-        assert name
-        require_key(name)
-        yield (
-            role,
-            name if name.startswith(LOCAL) else f"{name} (its key is set, and was not tried)",
-        )
+def _models(settings: Settings) -> Iterator[Finding]:
+    warnings: list[str | None] = []
+    chosen = with_models_chosen(settings, warnings.append)
+    names = {"meta model": chosen.meta_model, "task model": chosen.task_model}
+    names |= {"judge model": settings.judge_model, "embeddings": settings.embedding_model}
+    for role, name in names.items():
+        if name:
+            require_key(name)
+            key = "" if name.startswith(LOCAL) else " (its key is set, and was not tried)"
+            yield Finding(role, True, name + key)
+            warnings.append(retirement_warning(name, settings))
+    for warning in dict.fromkeys(filter(None, warnings)):
+        yield Finding("models", True, warning, is_warning=True)

@@ -14,14 +14,11 @@ from regraft.archive.store import Store
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.lab import Lab
 from regraft.evaluation.loading import TaskSet, build_domain
+from regraft.gateway.catalogue import close_connections
+from regraft.gateway.defaults import retirement_warning, with_models_chosen
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.models import (
-    Model,
-    close_connections,
-    describe_model,
-    require_key,
-    with_models_chosen,
-)
+from regraft.gateway.models import LOCAL, Model, describe_model, require_key
+from regraft.gateway.notices import Notice, Notices
 from regraft.gateway.record import Record
 from regraft.gateway.services import Services
 from regraft.progress import Progress
@@ -57,10 +54,30 @@ def model_names(
     return names | {f"task {asked}": served for asked, served in others.items()}
 
 
-def load_models(settings: Settings, names: dict[str, str]) -> dict[str, Model]:
+def load_models(settings: Settings, names: dict[str, str], progress: Progress) -> dict[str, Model]:
+    """The models of these roles, and the embedding model, which any of them may use."""
     for name in names.values():
         require_key(name)
-    return {role: describe_model(name, role, settings) for role, name in names.items()}
+    if names and (embedding := settings.embedding_model):
+        names = names | {"embedding": embedding}
+        if not embedding.startswith(LOCAL):  # A local one is looked for when it is first used.
+            require_key(embedding)
+    return describe_models(settings, names, progress)
+
+
+def describe_models(
+    settings: Settings, names: dict[str, str], progress: Progress
+) -> dict[str, Model]:
+    """Also warns of those that are being retired."""
+    models = {role: describe_model(name, role, settings) for role, name in names.items()}
+    for name in dict.fromkeys(names.values()):
+        if warning := retirement_warning(name, settings):
+            progress.say(f"Warning: {warning}")
+    return models
+
+
+def stored_notices(store: Store) -> list[Notice]:
+    return [Notice(*fields) for fields in store.note("notices", [])]
 
 
 def find_sandbox(settings: Settings, progress: Progress) -> Sandbox:
@@ -77,6 +94,8 @@ def open_lab(
     sandbox: Sandbox,
     progress: Progress,
     home: Path,
+    *,
+    began_in_format_1: bool = False,
 ) -> Lab:
     """`home` is where the results go. The gateway can only replay until it is connected."""
     owner = hashlib.sha256(os.fsencode(f"{os.uname().nodename}:{home.resolve()}")).hexdigest()[:12]
@@ -90,10 +109,14 @@ def open_lab(
         store.set_notes(blocked_hosts=sorted({*store.note("blocked_hosts", []), host}))
 
     services = Services(settings.project, report_blocked)
+    notices = Notices(progress.say, lambda now: store.set_notes(notices=now), stored_notices(store))
+    gateway = Gateway(
+        Record(store.db), settings, models, services, notices, began_in_format_1=began_in_format_1
+    )
     return Lab(
         settings,
         store,
-        Gateway(Record(store.db), settings, models, services),
+        gateway,
         sandbox,
         {spec.name: build_domain(spec) for spec in stored_domains(store)},
         {split: store.rows(split) for split in SPLITS},
@@ -108,7 +131,8 @@ def passing_lab(
     settings: Settings, tasks: TaskSet, roles: tuple[str, ...], home: Path, progress: Progress
 ) -> Iterator[Lab]:
     """A lab whose record is not kept. With no `roles`, it has no model."""
-    settings = with_models_chosen(settings)
+    if roles:
+        settings = with_models_chosen(settings, progress.say)
     sandbox = OnDemand(lambda: find_sandbox(settings, progress))
     names = model_names(settings, tasks.specs, roles) if roles else {}
     if roles:
@@ -116,9 +140,13 @@ def passing_lab(
         progress.say(f"Model: {', '.join(dict.fromkeys(names.values()))}")
     with closing((store := Store.create(":memory:")).db):
         store_tasks(store, tasks)
-        lab = open_lab(settings, store, load_models(settings, names), sandbox, progress, home)
+        models = load_models(settings, names, progress)
+        lab = open_lab(settings, store, models, sandbox, progress, home)
         lab.gateway.connect(progress.say)
         yield lab
+        for notice in lab.gateway.notices.counted():
+            if notice.times != 1:  # The first was reported when it happened.
+                progress.say(notice.line())
 
 
 def work_in(lab: Lab, work: Callable[[], Awaitable[T]]) -> T:

@@ -70,7 +70,7 @@ def _edit(settings: Settings, assignment: Assignment, paths: Paths, progress: Pr
     with equipment.passing_lab(settings, TaskSet(), ("meta",), paths.patch.parent, progress) as lab:
         progress.stage(1, "edit")
         try:
-            edit, crash = equipment.work_in(lab, lambda: self_edit(lab, assignment))
+            edit, crash, _ = equipment.work_in(lab, lambda: self_edit(lab, assignment))
         finally:
             write_atomically(
                 paths.history, markdown(lab.gateway.record.exchanges(1, "meta")).encode()

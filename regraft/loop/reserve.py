@@ -1,72 +1,161 @@
-"""Hold back enough of each budget, during the search, to score a winner on the test split."""
+"""Hold back enough of each budget to evaluate every child that is begun, and to test a winner."""
 
 import math
-from typing import Any, NamedTuple
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from statistics import fmean, pstdev
+from typing import NamedTuple
 
-from regraft.evaluation import scores
 from regraft.evaluation.lab import Lab
-from regraft.gateway.budget import Amount
+from regraft.gateway.budget import Amount, largest, total
+from regraft.loop.estimate import shortest_edit
 from regraft.loop.lineage import Lineage
-from regraft.records import Result
+from regraft.records import Result, Split
 
-MARGIN = 1.25
+STANDARD_ERRORS = 3  # by which tasks may turn out dearer than those that have been seen
+MARGIN = 0.05  # at the least
+WIDE_MARGIN, FEW_TASKS = 0.25, 10  # for time, for the judge, and when few tasks have been seen
+# A child may cost more than its parent. This allows for ten times as much, up to a small share
+# of the cap, since what is held back and not needed stays unspent.
+GROWTH, GROWTH_SHARE = 9, 0.03
 SPARE_SECONDS = 3  # to start sandboxes and write the report
 
 
-class _Price(NamedTuple):
-    """Of one task."""
+class TaskCost(NamedTuple):
+    """What one generation's tasks have taken so far."""
 
-    dollars: float
-    tokens: float
+    mean: Amount
+    deviation: Amount
     seconds: float
+    seen: int
+
+    @classmethod
+    def of(cls, results: Sequence[Result]) -> "TaskCost":
+        columns = [r.cost or 0.0 for r in results], [float(r.tokens) for r in results]
+        return cls(
+            mean=Amount(*map(fmean, columns)),
+            deviation=Amount(*map(pstdev, columns)),
+            seconds=fmean(result.seconds for result in results),
+            seen=len(results),
+        )
+
+    def likely_most(self, attempts: int) -> Amount:
+        """For this many more tasks like them."""
+        errors = self.deviation.times(STANDARD_ERRORS * math.sqrt(1 / self.seen + 1 / attempts))
+        margin = self.mean.times(WIDE_MARGIN if self.seen < FEW_TASKS else MARGIN)
+        return total(self.mean, largest(errors, margin)).times(attempts)
 
 
 class Reserve:
-    """Covers generation 0 and the dearest of the leader and the children now being scored."""
-
-    def __init__(self, lab: Lab, lineage: Lineage) -> None:
-        self.lab, self.lineage = lab, lineage
-        self.seconds = 0.0
-        self._running: dict[int, _Price] = {}
+    def __init__(self, lab: Lab, lineage: Lineage, began: float) -> None:
+        """`began` is when the run would have begun, had it never been stopped."""
+        self.lab, self.lineage, self._began = lab, lineage, began
+        self.budget = lab.gateway.budget
+        self.seconds = 0.0  # held back for the test
+        self._editing: dict[int, TaskCost] = {}  # children not yet scored, at their parent's cost
+        self._scoring: dict[int, TaskCost] = {}  # generations being scored, which may yet win
+        self._finished: dict[int, TaskCost] = {}
         self._released = False
+        self._longest_input = max(len(row.input.encode()) for row in lab.rows["test"])
         self._update()
 
-    def may_win(self, generation: int, results: list[Result]) -> None:
-        self._running[generation] = self._price(scores.report(self.lab.rows["val"], results))
+    @property
+    def has_children_under_way(self) -> bool:
+        return bool(self._editing or self._scoring)
+
+    def cap_against_another_child(self) -> str | None:
+        """The name of the cap that cannot pay for a short edit and its evaluation, if any."""
+        costs = [*self._editing.values(), self._cost_of(self.lineage.leader().id)]
+        edit = shortest_edit(self.lab.gateway.models["meta"])
+        needed = total(self.budget.held_for_test, self._for_children(costs), edit)
+        return self.budget.broken_by(needed)
+
+    def cap_against_the_test(self) -> str | None:
+        """The name of the cap that cannot pay for testing every possible winner, if any."""
+        return self.budget.broken_by(self._for_the_test())
+
+    def seconds_left(self) -> float | None:
+        """Of the time budget, if there is one."""
+        allowed = self.lab.settings.time_budget
+        return allowed and allowed - (time.monotonic() - self._began)
+
+    def seconds_for_an_edit(self, parent: int) -> float:
+        if (left := self.seconds_left()) is None:
+            return math.inf
+        child = self._cost_of(parent)
+        test = self._seconds_for_the_test([child, *self._possible_winners()])
+        return left - self._seconds(child, "val") - SPARE_SECONDS - test
+
+    def begin_child(self, child: int, parent: int) -> None:
+        self._editing[child] = self._cost_of(parent)
+        self._update()
+
+    def may_win(self, generation: int, results: Sequence[Result]) -> None:
+        self._editing.pop(generation, None)
+        self._scoring[generation] = TaskCost.of(results)
         self._update()
 
     def finished(self, generation: int) -> None:
-        self._running.pop(generation, None)
+        self._editing.pop(generation, None)
+        self._scoring.pop(generation, None)
         self._update()
 
     def release(self) -> None:
-        self._released = True
-        self.seconds, self.lab.gateway.budget.held_back = 0.0, Amount()
+        self._released, self.seconds = True, 0.0
+        self.budget.held_for_test = self.budget.held_for_children = Amount()
 
     def _update(self) -> None:
         if self._released or 0 not in self.lineage.nodes:
             return
-        settings, gateway = self.lab.settings, self.lab.gateway
-        first, leader = (
-            self._price(self.lineage.generations[n].facts) for n in (0, self.lineage.leader().id)
-        )
-        dearest = map(max, zip(leader, first, *self._running.values(), strict=True))
-        each = _Price(*(MARGIN * (a + b) for a, b in zip(first, dearest, strict=True)))
-        attempts = len(self.lab.rows["test"]) * settings.repeats
-        judging = gateway.record.mean_cost("judge/")
-        # The last call must fit at its worst case too.
-        longest = max(self.lab.rows["test"], key=lambda row: len(row.input)).input
-        request = {"messages": longest, "max_tokens": gateway.models["task"].max_tokens}
-        tokens, dollars = gateway.worst_case(gateway.models["task"], request)
-        gateway.budget.held_back = Amount(
-            attempts * (each.dollars + 2 * MARGIN * judging.budget) + (dollars or 0),
-            attempts * (each.tokens + 2 * MARGIN * judging.token_budget) + tokens,
-        )
-        at_once = min(settings.parallel_tasks, gateway.calls_at_once("task"))
-        self.seconds = math.ceil(attempts / at_once) * each.seconds + SPARE_SECONDS
+        # The last call has to fit at its worst case, and not only at what it will cost.
+        sizes = [size for role, size in self.lab.gateway.sizes.items() if role in ("task", "judge")]
+        last_call = largest(*(size.room_for_one_call(self._longest_input) for size in sizes))
+        self.budget.held_for_test = total(self._for_the_test(), last_call)
+        self.budget.held_for_children = self._for_children(list(self._editing.values()))
+        self.seconds = self._seconds_for_the_test(self._possible_winners())
 
-    @staticmethod
-    def _price(facts: dict[str, Any]) -> _Price:
-        return _Price(
-            facts["cost_per_task"] or 0, facts["tokens_per_task"], facts["seconds_per_task"]
-        )
+    def _possible_winners(self) -> list[TaskCost]:
+        """Apart from generation 0, which is tested in any case."""
+        leader = self.lineage.leader().id
+        costs = self._scoring | {leader: self._cost_of(leader)}
+        return [cost for generation, cost in costs.items() if generation]
+
+    def _for_the_test(self) -> Amount:
+        winner = self._dearest_test(self._possible_winners())
+        return total(self._amount(self._cost_of(0), "test"), winner)
+
+    def _for_children(self, costs: list[TaskCost]) -> Amount:
+        """To validate these children, and to test the dearest of them in the leader's place."""
+        validation = total(Amount(), *(self._amount(cost, "val") for cost in costs))
+        test, held = self._dearest_test(costs), self._dearest_test(self._possible_winners())
+        wanted = total(validation, test).times(GROWTH)
+        growth = Amount(*map(min, wanted, self.budget.cap.times(GROWTH_SHARE)))
+        return total(validation, largest(test, held), held.times(-1), growth)
+
+    def _dearest_test(self, costs: list[TaskCost]) -> Amount:
+        return largest(Amount(), *(self._amount(cost, "test") for cost in costs))
+
+    def _seconds_for_the_test(self, winners: list[TaskCost]) -> float:
+        slowest = max((self._seconds(cost, "test") for cost in winners), default=0.0)
+        return self._seconds(self._cost_of(0), "test") + slowest + SPARE_SECONDS
+
+    def _amount(self, cost: TaskCost, split: Split) -> Amount:
+        attempts = len(self.lab.rows[split]) * self.lab.settings.repeats
+        return total(cost.likely_most(attempts), self._judging.times(attempts * (1 + WIDE_MARGIN)))
+
+    def _seconds(self, cost: TaskCost, split: Split) -> float:
+        settings = self.lab.settings
+        at_once = min(settings.parallel_tasks, self.lab.gateway.calls_at_once("task"))
+        rounds = math.ceil(len(self.lab.rows[split]) * settings.repeats / at_once)
+        return rounds * cost.seconds * (1 + WIDE_MARGIN)
+
+    @cached_property
+    def _judging(self) -> Amount:
+        """For one task. It is first needed once generation 0 has been judged."""
+        return self.lab.gateway.record.mean_cost("judge/")
+
+    def _cost_of(self, finished: int) -> TaskCost:
+        if finished not in self._finished:
+            self._finished[finished] = TaskCost.of(self.lab.store.results(finished, "val"))
+        return self._finished[finished]

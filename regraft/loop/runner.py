@@ -8,14 +8,15 @@ from collections.abc import Awaitable, Callable
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError, OutOfBudget
 from regraft.evaluation import scores
-from regraft.evaluation.exam import open_exam
+from regraft.evaluation.exam import CUT, open_exam
 from regraft.evaluation.lab import Lab
 from regraft.gateway.request import Refusal
 from regraft.gateway.step import Step
+from regraft.loop import affordability
 from regraft.loop.generation import Breeder
 from regraft.loop.lineage import Lineage
 from regraft.loop.reserve import Reserve
-from regraft.records import Look
+from regraft.records import Look, Result
 from regraft.together import together
 
 TRIAL_ROWS = 3
@@ -30,9 +31,9 @@ class Runner:
         for generation in self.lineage.generations:
             if generation.status != "pending":
                 self.lineage.finish(generation, self.store.results(generation.id, "val"))
-        self.reserve = Reserve(lab, self.lineage)
-        self.breeder = Breeder(run, lab, self.lineage, self.reserve)
         self._began = began - self.store.note("seconds", 0.0)
+        self.reserve = Reserve(lab, self.lineage, self._began)
+        self.breeder = Breeder(run, lab, self.lineage, self.reserve)
         self._test_ends: float | None = None  # by estimate
         self._pace = (time.monotonic(), len(self.lineage.nodes))  # when, and with how many done
 
@@ -47,6 +48,12 @@ class Runner:
                 if 0 not in self.lineage.nodes:
                     raise
                 self.lab.progress.say(f"{spent} The search ends here.")
+                for generation in self.lineage.generations:
+                    if generation.status == "pending":
+                        self.lab.progress.say(
+                            f"Generation {generation.id} is unfinished. To go on with it, resume "
+                            f"the run with a higher --{spent.cap.replace('_', '-')}."
+                        )
                 self.store.set_notes(search_ended_by=spent.cap)
         look = await self._name_the_winner()
         self._test_ends = time.monotonic() + self.reserve.seconds
@@ -61,8 +68,9 @@ class Runner:
 
     async def _try_things_out(self) -> None:
         """A wrong key, an unknown model or a broken agent should show now, not in an hour."""
+        affordability.check_before_spending(self.lab)
         results = await self.breeder.measure(0, "train", TRIAL_ROWS)
-        if all(result.error for result in results):
+        if all(result.error and not result.error.startswith(CUT) for result in results):
             raise InputError(
                 f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
                 f"agent or its settings, and start again. The first error:\n{results[0].error}"
@@ -70,13 +78,14 @@ class Runner:
         async with open_exam(self.lab, 0, self.breeder.tree_of(0), "train") as exam:
             if fault := await exam.why_invalid():
                 raise InputError(f"Generation 0 is invalid, so every child would be: {fault}")
+        affordability.check_after_trial(self.lab, results)
         models = self.lab.gateway.models
         unheard = models["meta"].name != models["task"].name or not any(r.calls for r in results)
         if unheard and not models["meta"].is_local and self.settings.generations:
             hello = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
             with contextlib.suppress(Refusal):  # It is there, and it took the key.
                 step = Step(self.lab.gateway, "meta", 0, "hello", 0)
-                await step.complete({"model": models["meta"].name, **hello})
+                await step.complete({"model": models["meta"].name, **hello}, may_be_cut=True)
 
     async def _search(self) -> None:
         numbers = range((self.settings.generations or 0) + 1)
@@ -84,9 +93,14 @@ class Runner:
 
         async def work() -> None:
             for number in queue:
-                await self.breeder.make_generation(number)
+                try:
+                    await self.breeder.make_generation(number)
+                except OutOfBudget as error:
+                    return await self.breeder.abandon(number, error)
 
         await together(work() for _ in range(self.settings.parallel_children))
+        if self.breeder.abandoned:
+            raise next(iter(self.breeder.abandoned.values()))
 
     async def _name_the_winner(self) -> int:
         """Returns the number of the look at the test split, which is new if the search went on."""
@@ -95,9 +109,13 @@ class Runner:
             return len(looks) - 1
         best, confirmed = await self.lineage.winner(None), False
 
+        async def run_again(finalist: int) -> list[Result]:
+            self.reserve.may_win(finalist, self.store.results(finalist, "val"))
+            return await self.breeder.measure(finalist, "val", again=True)
+
         async def confirm() -> None:
             nonlocal best, confirmed
-            best = await self.lineage.winner(lambda n: self.breeder.measure(n, "val", again=True))
+            best = await self.lineage.winner(run_again)
             confirmed = True
 
         with contextlib.suppress(OutOfBudget):
@@ -116,9 +134,8 @@ class Runner:
         task = asyncio.ensure_future(work())
         try:
             while not task.done():
-                used = time.monotonic() - self._began
-                self.store.set_notes(seconds=used)
-                left = self.settings.time_budget and self.settings.time_budget - used
+                self.store.set_notes(seconds=time.monotonic() - self._began)
+                left = self.reserve.seconds_left()
                 if left is not None and left <= self.reserve.seconds:
                     raise OutOfBudget("time_budget")
                 gateway = self.lab.gateway

@@ -1,11 +1,15 @@
 """One self-edit: a meta agent works on a copy of a tree, in a sandbox."""
 
+import math
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from regraft.errors import OutOfBudget
 from regraft.evaluation.lab import FATAL, Lab, Rooms, ScoringBench
 from regraft.gateway.request import Refusal, json_response, parse_json
 from regraft.gateway.step import Step
-from regraft.sandbox.session import Handler, Job
+from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.seeds import derive_seed
 from regraft.tree import Tree, under
 from regraft.workspace.edits import Edit, collect_edit
@@ -14,6 +18,8 @@ from regraft.workspace.project import meta_folder
 from regraft.workspace.rules import Rules
 
 TRIAL_ALLOWANCE = 5  # times what one task may use
+QUOTED_LINES, QUOTED_CHARACTERS = 3, 400  # of what a failed --meta-command printed last
+TRACEBACK = "Traceback (most recent call last):"
 
 
 @dataclass
@@ -24,18 +30,28 @@ class Assignment:
     results: Tree
     iterations_left: int | None
     meta_agent: Tree | None = None  # its code, if that is not to be the tree's own
+    seconds: float = math.inf  # that the time budget leaves for it
 
 
-async def self_edit(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
-    """The edit so far, however the meta agent ended, and its error if it had one."""
+class EditResult(NamedTuple):
+    edit: Edit  # so far, however the meta agent ended
+    stopped_because: str | None = None  # if it did not finish by itself
+    output: str = ""  # the end of what it printed
+
+
+async def self_edit(lab: Lab, assignment: Assignment) -> EditResult:
+    """Raises OutOfBudget if a budget ended the edit before it had changed anything."""
+    if assignment.seconds <= 0:
+        raise OutOfBudget("time_budget")
     ended = await lab.unless_fatal(lambda: _attempt(lab, assignment))
-    return ended or (Edit(assignment.tree), FATAL)
+    return ended or EditResult(Edit(assignment.tree), FATAL)
 
 
-async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
+async def _attempt(lab: Lab, assignment: Assignment) -> EditResult:
     settings, tree = lab.settings, assignment.tree
     workspace = tree | under(".git", fresh_git_dir(tree))
     given = under("eval", assignment.results) | under("meta", assignment.meta_agent or {})
+    timeout, budget = min(settings.meta_timeout, assignment.seconds), _BudgetWatch()
     async with lab.session(workspace, given, writable=True) as session, lab.rooms() as rooms:
         step = Step(lab.gateway, "meta", assignment.generation, "meta", settings.max_tool_calls)
         manner = {
@@ -48,12 +64,12 @@ async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
                 "eval_path": f"{session.root}/given/eval",
                 "iterations_left": assignment.iterations_left,
             },
-            settings.meta_timeout,
+            timeout,
             seed=derive_seed(settings.seed, assignment.generation, "meta"),
             code=("/given/meta" if assignment.meta_agent else "/workspace")
             + meta_folder(assignment.meta_agent or tree),
             env=step.environment() | manner,
-            handlers={"OPENAI_API_KEY": step.handle},
+            handlers={"OPENAI_API_KEY": budget.watching(step.handle)},
             clock=step.clock,
         )
         if any(domain.spec.kind == "text" for domain in lab.domains.values()):
@@ -68,11 +84,52 @@ async def _attempt(lab: Lab, assignment: Assignment) -> tuple[Edit, str | None]:
                 allowance=TRIAL_ALLOWANCE,
             )
             job.env |= trial.environment("REGRAFT_TRIAL_")
-            job.handlers["REGRAFT_TRIAL_KEY"] = _with_scoring(trial, rooms)
+            job.handlers["REGRAFT_TRIAL_KEY"] = budget.watching(_with_scoring(trial, rooms))
         outcome = await session.run(job)
         lab.note_blocked(outcome)
         files = (session.list_files, session.read_files)
-        return await collect_edit(*files, tree, assignment.rules, settings.limits), outcome.error
+        edit = await collect_edit(*files, tree, assignment.rules, settings.limits)
+    if outcome.error and assignment.seconds <= min(outcome.seconds, settings.meta_timeout):
+        budget.ran_out = OutOfBudget("time_budget")
+    if not budget.ran_out:
+        return EditResult(edit, _why_stopped(outcome, step), outcome.output)
+    if edit.tree == tree:
+        raise budget.ran_out  # With a higher cap, the edit goes on from its recorded replies.
+    reason = f"the {budget.ran_out.cap.replace('_', ' ')} left no room for more"
+    return EditResult(edit, reason, outcome.output)
+
+
+class _BudgetWatch:
+    """Ends the meta agent's job when a budget refuses one of its calls."""
+
+    def __init__(self) -> None:
+        self.ran_out: OutOfBudget | None = None
+
+    def watching(self, handler: Handler) -> Handler:
+        async def handle(path: str, body: bytes) -> tuple[int, str, bytes]:
+            try:
+                return await handler(path, body)
+            except OutOfBudget as error:
+                self.ran_out = error
+                raise EndJob(error) from None
+
+        return handle
+
+
+def _why_stopped(outcome: Outcome, step: Step) -> str | None:
+    error = outcome.error
+    failed = re.fullmatch(r"CalledProcessError: .*?(exit status \d+|died with .*)?\.?", error or "")
+    if failed and step.gateway.settings.meta_command:
+        # The traceback at the end is meta_agent.py's. What the command said comes before it.
+        lines = outcome.output.rpartition(TRACEBACK)[0].strip().splitlines()
+        said = " ".join(" ".join(lines[-QUOTED_LINES:]).split())[-QUOTED_CHARACTERS:]
+        error = (
+            f"--meta-command failed ({failed[1] or 'no status'}): {said or 'it printed nothing'}"
+        )
+    if step.last_cut:
+        cut = f"its last reply was cut. {step.last_cut}"
+        return f"{error}. Also, {cut}" if error else cut
+    return error
 
 
 def _with_scoring(trial: Step, rooms: Rooms) -> Handler:

@@ -5,7 +5,7 @@ import errno
 import sqlite3
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from regraft.archive.directory import RunDirectory, check_free, clear, create_ru
 from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.evaluation.loading import TaskSet, load_tasks
 from regraft.evaluation.stats import detectable_gain
+from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
-from regraft.gateway.models import LOCAL, require_key, with_models_chosen
+from regraft.gateway.models import LOCAL, Model, require_key
 from regraft.loop import equipment
 from regraft.loop.origin import describe_origin, starting_point
 from regraft.loop.runner import Runner
@@ -44,7 +45,7 @@ def plan_run(settings: Settings, progress: Progress) -> Plan:
     check_policy(settings.select)
     tasks = load_tasks(settings, progress.say)
     settings, tree = starting_point(settings, tasks, progress)
-    settings = with_models_chosen(settings)
+    settings = with_models_chosen(settings, progress.say)
     if settings.generations is None:
         local = str(settings.meta_model).startswith(LOCAL)
         settings.generations = LOCAL_GENERATIONS if local else GENERATIONS
@@ -112,6 +113,7 @@ def resume_run(path: Path, changes: dict[str, Any], progress: Progress) -> None:
         if any(getattr(settings, total) != stored[total] for total in TOTALS):
             run.store.set_notes(search_ended_by=None)
         run.settings = settings
+        run.migrate()
         _carry_on(run, sandbox, progress, began)
 
 
@@ -129,8 +131,16 @@ def _fill(run: RunDirectory, plan: Plan) -> str:
 def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
     settings, store = run.settings, run.store
     names = equipment.model_names(settings, equipment.stored_domains(store), ROLES)
-    models = equipment.load_models(settings, names)
-    lab = equipment.open_lab(settings, store, models, sandbox, progress, run.path)
+    models = _with_limits_as_before(equipment.load_models(settings, names, progress), run)
+    lab = equipment.open_lab(
+        settings,
+        store,
+        models,
+        sandbox,
+        progress,
+        run.path,
+        began_in_format_1=run.began_in_format_1,
+    )
     lab.gateway.connect(progress.say)
     for role, hosts in settings.project.allow_hosts.items():
         progress.say(f"The {role} agent may reach: {', '.join(host.host for host in hosts)}")
@@ -150,6 +160,15 @@ def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: fl
             runner.write_views(everything=False)
             store.set_notes(views_current=True)
         store.set_notes(state="finished", stop_reason=store.note("search_ended_by"))
+
+
+def _with_limits_as_before(models: dict[str, Model], run: RunDirectory) -> dict[str, Model]:
+    """A newer regraft or litellm may have other defaults, which must not pass for a gain."""
+    before = run.store.note("models", {})
+    for role, model in models.items():
+        if before.get(role, {}).get("name") == model.name and not model.role.max_tokens:
+            models[role] = replace(model, max_tokens=before[role]["max_tokens"])
+    return models
 
 
 @contextlib.contextmanager

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from regraft.archive.directory import FORMAT, RunDirectory
+from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
+from regraft.gateway.notices import Notice
 from regraft.gateway.record import Record
 from regraft.records import Generation
 
@@ -22,7 +23,7 @@ def run_status(run: RunDirectory) -> dict[str, Any]:
         test |= {"looks": len(looks), "in_sample": run.settings.no_holdout}
     unconfirmed = record.unconfirmed()
     return {
-        "format": FORMAT,
+        "format": run.header["format"],
         "state": state,
         "stop_reason": reason,
         "label": run.settings.label,
@@ -30,9 +31,17 @@ def run_status(run: RunDirectory) -> dict[str, Any]:
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
         "calls": spent.calls,
+        "spend": {
+            purpose: {"cost_usd": usage.cost, "tokens": usage.tokens, "calls": usage.calls}
+            for purpose, usage in record.spent_by_purpose().items()
+        },
         "unconfirmed": {"cost_usd": unconfirmed.budget, "tokens": int(unconfirmed.token_budget)},
         "seconds": round(store.note("seconds", 0.0), 1),
         "blocked_hosts": store.note("blocked_hosts", []),
+        "notices": [
+            {"kind": notice.kind, "count": notice.times, "message": notice.line()}
+            for notice in map(Notice._make, store.note("notices", []))
+        ],
         "domains": {
             spec["name"]: test["domains"][spec["name"]] if test else None
             for spec in store.note("domains")

@@ -39,6 +39,8 @@ class Views:
         if generation.parent is not None:
             conversation = markdown(self.record.exchanges(generation.id, "meta"))
             files["chat_history.md"] = File(conversation.encode())
+            if output := self.run.store.edit_output(generation.id):
+                files["meta_output.log"] = File(output.encode())
         for split in SPLITS:
             if results := self.run.store.results(generation.id, split):
                 report = split_report(split, self.rows[split], results, self.run.settings.repeats)

@@ -22,6 +22,10 @@ ANSWER_WITHIN = 60  # seconds, for a guest that has only its own work to do
 Handler = Callable[[str, bytes], Awaitable[tuple[int, str, bytes]]]
 
 
+class EndJob(Exception):
+    """A handler raises this to have its job stopped, with this text as the job's error."""
+
+
 @dataclass
 class Job:
     entry: str  # a function in regraft/guest/entries.py
@@ -213,6 +217,9 @@ class Session:
             caller.end_turn()
             try:
                 status, kind, reply = await caller.handler(str(path), body)
+            except EndJob as reason:
+                self._send({"op": "stop", "job": caller.job, "reason": str(reason)})
+                return
             except Exception as error:
                 # The job gets no reply that it could make an answer of. Its caller gets the error.
                 self._fail(caller.job, error)

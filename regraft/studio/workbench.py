@@ -10,7 +10,7 @@ from regraft.evaluation.domain import TextDomain
 from regraft.evaluation.exam import Exam, open_exam
 from regraft.evaluation.lab import Lab, ScoringBench
 from regraft.evaluation.loading import TaskSet
-from regraft.gateway.models import LOCAL_TASK, with_models_chosen
+from regraft.gateway.defaults import LOCAL_TASK, with_models_chosen
 from regraft.loop import equipment
 from regraft.progress import Progress
 from regraft.records import Result, Row
@@ -115,7 +115,7 @@ def at_workbench(
     progress: Progress,
     work: Callable[[Workbench], Awaitable[T]],
 ) -> T:
-    chosen = with_models_chosen(settings)
+    chosen = with_models_chosen(settings, progress.say)
     if not (settings.model or settings.task_model) and chosen.task_model == LOCAL_TASK:
         chosen.task_model = chosen.meta_model  # The smaller default cannot use tools.
     with equipment.passing_lab(

@@ -13,7 +13,7 @@ from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
 from regraft.loop.status import ancestry, run_status
 from regraft.records import SPLITS, Generation, Result, Split
-from regraft.wording import dollars, duration, spend
+from regraft.wording import dollars, duration, spend, spend_by_purpose
 from regraft.workspace.git import Objects
 
 Json = dict[str, Any]
@@ -38,6 +38,7 @@ def overview(run: RunDirectory) -> Json:
         "spent_text": (
             f"{spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}"
         ),
+        "spend_text": spend_by_purpose(status),
         "path": [each.id for each in ancestry(generations, status["best"] or 0)],
     }
 

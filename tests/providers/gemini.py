@@ -26,6 +26,7 @@ MODELS = {
     "gemini-4-hydrogen": Model(
         Price(1.5, 7.5, 0.075), WINDOW, WINDOW, min_cached=4096, efforts=(*LEVELS, "xhigh")
     ),
+    "gemini-4-neon": Model(Price(3, 15, 0.15), WINDOW, WINDOW, min_cached=4096, efforts=LEVELS),
     "gemini-4-carbon": Model(Price(4, 20, 0.2), WINDOW, WINDOW, min_cached=4096, efforts=LEVELS),
     "gemini-3.8-flash": Model(
         Price(0.75, 3.75, 0.075), WINDOW, 65_536, min_cached=4096, efforts=LEVELS

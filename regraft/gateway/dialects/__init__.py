@@ -2,7 +2,7 @@
 
 from regraft.gateway.dialects import chat, messages, responses
 
-ROUTES = {
+DIALECTS = {
     "/v1/chat/completions": chat.DIALECT,
     "/v1/messages": messages.DIALECT,
     "/v1/responses": responses.DIALECT,

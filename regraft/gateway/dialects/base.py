@@ -9,7 +9,7 @@ Json = dict[str, Any]
 
 class Dialect(NamedTuple):
     to_chat: Callable[[Json], Json]  # its request, as a chat completion request
-    reply: Callable[[Json, str], Json]  # a completion and the model's name, as its reply
+    reply: Callable[[Json, Json], Json]  # a completion and its own request, as its reply
     events: Callable[[Json], Iterable[Json | str]]  # that reply, as a stream
 
 
@@ -24,6 +24,29 @@ def event_stream(events: Iterable[Json | str]) -> bytes:
 
 def tool_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def parsed_arguments(arguments: str) -> Json:
+    """A tool call's arguments, or none if the model wrote broken JSON."""
+    try:
+        return dict(json.loads(arguments).items())
+    except (ValueError, AttributeError, RecursionError):
+        return {}
+
+
+def other_than(source: Json, *names: str) -> Json:
+    """What a dialect does not translate goes on by its name, for the allow-list to judge."""
+    return {name: value for name, value in source.items() if name not in names}
+
+
+def reasoning_fields(reasoning: Json | None) -> Json:
+    """OpenAI's and OpenRouter's `reasoning` object, as fields of a chat request."""
+    fields = {f"reasoning.{name}": value for name, value in (reasoning or {}).items()}
+    if fields.get("reasoning.mode") == "standard":
+        del fields["reasoning.mode"]
+    if effort := fields.pop("reasoning.effort", None):
+        fields["reasoning_effort"] = effort
+    return fields
 
 
 def picked(source: Json, *names: str) -> Json:

@@ -2,39 +2,46 @@
 
 from collections.abc import Iterator
 
-from regraft.gateway.dialects.base import Dialect, Json
+from regraft.gateway.dialects.base import Dialect, Json, other_than, picked, reasoning_fields
+from regraft.gateway.replies import choices_of
 
 
-def reply(completion: Json, model: str) -> Json:
-    usage = {
-        "prompt_tokens": completion["prompt_tokens"],
-        "completion_tokens": completion["reply_tokens"],
-    }
+def to_chat(asked: Json) -> Json:
+    return other_than(asked, "reasoning") | reasoning_fields(asked.get("reasoning"))
+
+
+def reply(completion: Json, asked: Json) -> Json:
+    prompt_tokens, reply_tokens = completion["prompt_tokens"], completion["reply_tokens"]
     return {
-        "id": "chatcmpl-0",
+        "id": f"chatcmpl-{completion['id']}",
         "object": "chat.completion",
         "created": 0,
-        "model": model,
+        "model": asked["model"],
         "choices": [
-            {
-                "index": 0,
-                "message": completion["message"],
-                "finish_reason": completion["finish_reason"],
-            }
+            {"index": index, **picked(choice, "message", "finish_reason", "logprobs")}
+            for index, choice in enumerate(choices_of(completion))
         ],
-        "usage": usage | {"total_tokens": sum(usage.values())},
+        "usage": {
+            "prompt_tokens": prompt_tokens,
+            "completion_tokens": reply_tokens,
+            "total_tokens": prompt_tokens + reply_tokens,
+            "prompt_tokens_details": {"cached_tokens": completion.get("cached_tokens", 0)},
+        },
     }
 
 
 def events(whole: Json) -> Iterator[Json | str]:
-    choice, chunk = whole["choices"][0], whole | {"object": "chat.completion.chunk", "usage": None}
-    delta = dict(choice["message"])
-    if "tool_calls" in delta:
-        delta["tool_calls"] = [call | {"index": n} for n, call in enumerate(delta["tool_calls"])]
-    yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-    last = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
-    yield chunk | {"choices": [last], "usage": whole["usage"]}
+    chunk = whole | {"object": "chat.completion.chunk", "usage": None}
+    for choice in whole["choices"]:
+        delta = dict(choice["message"])
+        if "tool_calls" in delta:
+            delta["tool_calls"] = [c | {"index": n} for n, c in enumerate(delta["tool_calls"])]
+        start = picked(choice, "index", "logprobs") | {"delta": delta, "finish_reason": None}
+        yield chunk | {"choices": [start]}
+        end = {"index": choice["index"], "delta": {}, "finish_reason": choice["finish_reason"]}
+        is_last = choice is whole["choices"][-1]
+        yield chunk | {"choices": [end], "usage": whole["usage"] if is_last else None}
     yield "[DONE]"
 
 
-DIALECT = Dialect(dict, reply, events)
+DIALECT = Dialect(to_chat, reply, events)

@@ -4,18 +4,28 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from regraft.gateway.dialects.base import Dialect, Json, picked, tool_call
+from regraft.gateway.dialects.base import (
+    Dialect,
+    Json,
+    other_than,
+    parsed_arguments,
+    picked,
+    tool_call,
+)
+from regraft.gateway.request import Refusal
 
 STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+TRANSLATED = ("system", "stop_sequences", "tool_choice", "output_config", "output_format")
+MARK = "cache_control"
 
 
 def to_chat(asked: Json) -> Json:
-    request = picked(asked, "model", "max_tokens", "temperature", "top_p")
-    system = (
-        [{"role": "system", "content": _content(asked["system"])}] if asked.get("system") else []
-    )
-    request["messages"] = system + [m for turn in asked["messages"] for m in _messages(turn)]
+    request = other_than(asked, *TRANSLATED)
+    turns = asked["messages"]
+    if asked.get("system"):
+        turns = [{"role": "system", "content": asked["system"]}, *turns]
+    request["messages"] = [message for turn in turns for message in _messages(turn)]
     request["stop"] = asked.get("stop_sequences")
     request["tools"] = [_tool(tool) for tool in asked.get("tools") or []]
     if choice := asked.get("tool_choice"):
@@ -23,19 +33,27 @@ def to_chat(asked: Json) -> Json:
             "type": "function",
             "function": {"name": choice["name"]},
         }
-    if shape := (asked.get("output_config") or {}).get("format"):
-        request["response_format"] = {
-            "type": "json_schema",
-            "json_schema": {"schema": shape["schema"]},
-        }
-    return request
+        if choice.get("disable_parallel_tool_use"):
+            request["parallel_tool_calls"] = False
+    output = dict(asked.get("output_config") or {})
+    for turn in turns:  # A turn may change the effort for the rest of the conversation.
+        output |= turn.get("output_config") or {}
+    if shape := output.pop("format", None) or asked.get("output_format"):
+        schema = {"schema": shape["schema"]}
+        request["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if effort := output.pop("effort", None):
+        request["output_config"] = {"effort": effort}
+    edits = (asked.get("context_management") or {}).get("edits", [])
+    if all(edit.get("keep") == "all" for edit in edits):  # Nothing is ever cleared anyway.
+        request.pop("context_management", None)
+    return request | {f"output_config.{name}": value for name, value in output.items()}
 
 
-def reply(completion: Json, model: str) -> Json:
-    message = completion["message"]
+def reply(completion: Json, asked: Json) -> Json:
+    message, cached = completion["message"], completion.get("cached_tokens", 0)
     blocks = list(message.get("thinking_blocks", []))
     if message["content"] or "tool_calls" not in message:
-        blocks.append({"type": "text", "text": message["content"] or ""})
+        blocks.append({"type": "text", "text": message["content"] or message.get("refusal", "")})
     for call in message.get("tool_calls", []):
         function = call["function"]
         blocks.append(
@@ -43,19 +61,21 @@ def reply(completion: Json, model: str) -> Json:
                 "type": "tool_use",
                 "id": call["id"],
                 "name": function["name"],
-                "input": _input(function["arguments"]),
+                "input": parsed_arguments(function["arguments"]),
             }
         )
+    stop_reason = STOP_REASONS.get(completion["finish_reason"], "end_turn")
     return {
-        "id": "msg_0",
+        "id": f"msg_{completion['id']}",  # Claude Code merges turns that share an id.
         "type": "message",
         "role": "assistant",
-        "model": model,
+        "model": asked["model"],
         "content": blocks,
-        "stop_reason": STOP_REASONS.get(completion["finish_reason"], "end_turn"),
+        "stop_reason": "refusal" if message.get("refusal") else stop_reason,
         "stop_sequence": None,
         "usage": {
-            "input_tokens": completion["prompt_tokens"],
+            "input_tokens": completion["prompt_tokens"] - cached,
+            "cache_read_input_tokens": cached,
             "output_tokens": completion["reply_tokens"],
         },
     }
@@ -64,12 +84,7 @@ def reply(completion: Json, model: str) -> Json:
 def events(whole: Json) -> Iterator[Json]:
     yield {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}
     for index, block in enumerate(whole["content"]):
-        start, deltas = block, []
-        if block["type"] == "text":
-            start, deltas = block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
-        elif block["type"] == "tool_use":
-            start = block | {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        start, deltas = _in_pieces(block)
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
         yield {"type": "content_block_stop", "index": index}
@@ -78,11 +93,26 @@ def events(whole: Json) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
+def _in_pieces(block: Json) -> tuple[Json, list[Json]]:
+    """A block as a stream has it: empty at its start, and then filled in."""
+    if block["type"] == "text":
+        return block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
+    if block["type"] == "tool_use":
+        arguments = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        return block | {"input": {}}, [arguments]
+    if block["type"] == "thinking":
+        return block | {"thinking": "", "signature": ""}, [
+            {"type": "thinking_delta", "thinking": block.get("thinking", "")},
+            {"type": "signature_delta", "signature": block.get("signature", "")},
+        ]
+    return block, []
+
+
 def _tool(tool: Json) -> Json:
     if tool.get("type") not in (None, "custom"):
         return tool  # A hosted tool keeps its type, and the allow-list refuses it.
-    function = picked(tool, "name", "description") | {"parameters": tool["input_schema"]}
-    return {"type": "function", "function": function}
+    function = picked(tool, "name", "description", "strict") | {"parameters": tool["input_schema"]}
+    return {"type": "function", "function": function, **picked(tool, MARK)}
 
 
 def _messages(turn: Json) -> Iterator[Json]:
@@ -92,41 +122,50 @@ def _messages(turn: Json) -> Iterator[Json]:
     calls, thinking, rest = [], [], []
     for block in turn["content"]:
         if block["type"] == "tool_result":
-            content = _content(block.get("content") or "")
-            yield {"role": "tool", "tool_call_id": block["tool_use_id"], "content": content}
+            result = {"role": "tool", "tool_call_id": block["tool_use_id"]}
+            if block.get("is_error"):
+                result["is_error"] = True
+            yield result | _content(block.get("content") or "") | picked(block, MARK)
         elif block["type"] == "tool_use":
-            calls.append(tool_call(block["id"], block["name"], json.dumps(block["input"])))
+            call = tool_call(block["id"], block["name"], json.dumps(block["input"]))
+            calls.append(call | picked(block, MARK))
         elif block["type"] in ("thinking", "redacted_thinking"):
             thinking.append(block)
         else:
             rest.append(block)
     if calls or thinking or rest:
-        yield {
-            "role": turn["role"],
-            "content": _content(rest) or None,
-            "tool_calls": calls,
-            "thinking_blocks": thinking,
-        }
+        fields = {"role": turn["role"], "tool_calls": calls, "thinking_blocks": thinking}
+        yield fields | (_content(rest) if rest else {})
 
 
-def _content(content: Any) -> Any:
-    if isinstance(content, str):
-        return content
-    if all(block["type"] == "text" for block in content):
-        return "\n".join(block["text"] for block in content)
-    return [_image(block["source"]) if block["type"] == "image" else block for block in content]
+def _content(blocks: Any) -> Json:
+    """A message's content, and its cache mark if it is one text.
+
+    Several blocks are never joined. Claude Code's first system block is a billing line, and
+    Anthropic's API drops the whole block that begins with it.
+    """
+    if isinstance(blocks, str):
+        return {"content": blocks}
+    parts = [_part(block) | picked(block, MARK) for block in blocks]
+    if len(parts) == 1 and parts[0]["type"] == "text":
+        return {"content": parts[0]["text"] or None, **picked(parts[0], MARK)}
+    return {"content": parts}
 
 
-def _image(source: Json) -> Json:
-    url = source.get("url") or f"data:{source['media_type']};base64,{source['data']}"
-    return {"type": "image_url", "image_url": {"url": url}}
-
-
-def _input(arguments: str) -> Json:
-    try:
-        return dict(json.loads(arguments).items())
-    except (ValueError, AttributeError, RecursionError):  # It was cut off.
-        return {}
+def _part(block: Json) -> Json:
+    if block["type"] == "tool_reference":  # Every tool is sent in full, deferred or not.
+        return {"type": "text", "text": f"The tool {block['tool_name']} is available."}
+    if block["type"] not in ("image", "document"):
+        return block
+    if (block.get("citations") or {}).get("enabled"):
+        raise Refusal("invalid_request", "citations is not served. Ask for quotes in the prompt.")
+    source = block["source"]
+    if source["type"] == "text":
+        return {"type": "text", "text": source["data"]}
+    url = f"data:{source['media_type']};base64,{source['data']}" if "data" in source else ""
+    if block["type"] == "image":
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "file", "file": {"file_data": url}}
 
 
 DIALECT = Dialect(to_chat, reply, events)

@@ -49,8 +49,11 @@ def _offline_lab(run: RunDirectory, sandbox: str, progress: Progress) -> Lab:
     readers = {"sandbox": sandbox, "docker_image": None, "ray": None, "project": project}
     settings = run.settings.model_copy(update=readers)
     models = {
-        role: Model(**facts | {"role": getattr(settings, role.split()[0])})
+        role: Model(**facts | {"role": settings.role(role)})
         for role, facts in run.store.note("models").items()
     }
     chosen = OnDemand(lambda: equipment.find_sandbox(settings, progress))
-    return equipment.open_lab(settings, run.store, models, chosen, progress, run.path)
+    old = run.began_in_format_1
+    return equipment.open_lab(
+        settings, run.store, models, chosen, progress, run.path, began_in_format_1=old
+    )

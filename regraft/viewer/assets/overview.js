@@ -10,7 +10,11 @@ const statusOf = (generation) => generation.status.replace("_", " ");
 function answer(run, base) {
   const { test } = run;
   const winner = run.best != null && link(`${base}/gen/${run.best}`, `generation ${run.best}`);
-  const about = note(`${Object.keys(run.domains).join(", ")} · ${run.models.join(", ")}`);
+  const about = [
+    ...run.notices.map((notice) => (notice.count ? el("p", { class: "bad" }, notice.message) : note(notice.message))),
+    note(run.spend_text),
+    note(`${Object.keys(run.domains).join(", ")} · ${run.models.join(", ")}`),
+  ];
   const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
   if (!test) {
     const title = run.state === "running" ? "Still running" : `Stopped (${run.stop_reason})`;

@@ -1,0 +1,82 @@
+"""Turn an allowed request into litellm's arguments for one model."""
+
+import json
+from typing import Any
+
+from regraft.gateway import caching, constrained
+from regraft.gateway.models import Model
+from regraft.gateway.notices import Notices
+
+Json = dict[str, Any]
+# Claude Code opens its system prompt with this line, which only Anthropic's API understands.
+BILLING_LINE = "x-anthropic-billing-header:"
+LEAST_THINKING_BUDGET = 1024  # Anthropic refuses less.
+
+
+def constrains_tools(model: Model) -> bool:
+    return model.is_local if model.role.constrain_tools is None else model.role.constrain_tools
+
+
+def chat_arguments(request: Json, model: Model, notices: Notices) -> Json:
+    arguments: Json = json.loads(json.dumps(request))  # litellm edits what it is given.
+    for message in arguments["messages"]:
+        _spell_out_failure(message)
+    if not model.is_claude:
+        if caching.has_marks(arguments):
+            # litellm would make a Gemini cache of them, whose storage is billed unseen.
+            notices.add("left_out", f"cache_control is for Claude, so {model.name} gets none.")
+            caching.remove_marks(arguments)
+        for message in arguments["messages"]:
+            _join_text(message)
+    if constrains_tools(model):
+        arguments = constrained.constrain(arguments)
+    if model.is_claude and not caching.has_marks(arguments):
+        caching.add_marks(arguments)
+    _set_reasoning(arguments, model)
+    # With drop_params, litellm would leave out in silence what a model does not take.
+    arguments |= {"model": model.name, "max_retries": 0, "drop_params": False}
+    if model.base_model:
+        arguments["base_model"] = model.base_model
+    if model.is_ollama:
+        arguments["num_ctx"] = model.context
+    if model.thinks and model.provider in ("openai", "azure") and "tools" in arguments:
+        _prepare_for_responses(arguments, model)
+    return arguments
+
+
+def _spell_out_failure(message: Json) -> None:
+    """Anthropic's API has a flag for a tool's failure, which litellm has no place for."""
+    if message.pop("is_error", False) and isinstance(message["content"], str):
+        message["content"] = f"Error: {message['content'].removeprefix('Error: ')}"
+
+
+def _join_text(message: Json) -> None:
+    """Many servers take a message's text only as one string."""
+    parts = message["content"]
+    if isinstance(parts, list) and all(part["type"] == "text" for part in parts):
+        texts = [part["text"] for part in parts if not part["text"].startswith(BILLING_LINE)]
+        message["content"] = "\n".join(texts)
+
+
+def _set_reasoning(arguments: Json, model: Model) -> None:
+    if effort := model.role.reasoning_effort:
+        for name in ("thinking", "output_config"):
+            arguments.pop(name, None)
+        arguments["reasoning_effort"] = effort
+        if effort != "none":
+            arguments.pop("temperature", None)  # Models that reason refuse one.
+    if "output_config" in arguments and not model.is_claude:
+        arguments["reasoning_effort"] = arguments.pop("output_config")["effort"]
+    thinking = arguments.get("thinking", {})
+    if thinking.get("budget_tokens", 0) >= arguments["max_tokens"]:  # The limit has been lowered.
+        thinking["budget_tokens"] = max(LEAST_THINKING_BUDGET, arguments["max_tokens"] * 3 // 4)
+
+
+def _prepare_for_responses(arguments: Json, model: Model) -> None:
+    """OpenAI's reasoning models take tools through its Responses API."""
+    for tool in arguments["tools"]:
+        # That API is strict by default, which makes every optional argument a required one.
+        tool["function"].setdefault("strict", False)
+    if model.provider == "azure" and model.base_model and "/responses/" not in model.name:
+        # litellm chooses the API by the model's name, which a deployment's does not give.
+        arguments["model"] = model.name.replace("azure/", "azure/responses/", 1)

@@ -1,0 +1,65 @@
+"""Load litellm, and look a model up in the list that comes with it."""
+
+import gc
+import os
+from functools import cache
+from typing import Any
+
+from regraft.errors import InputError
+
+# litellm would ask these providers' servers about a model, instead of its list.
+ASKED_LIVE = ("ollama", "lemonade", "huggingface")
+# For a name that is newer than the list, litellm still knows these from the name's family.
+FAMILY_FACTS = (
+    "max_input_tokens",
+    "max_output_tokens",
+    "supports_reasoning",
+    "thinking_always_on",
+    "thinking_on_by_default",
+)
+
+
+@cache
+def load_litellm() -> Any:
+    """Takes seconds. Left to itself it would also read `.env` and download its tables."""
+    os.environ["LITELLM_MODE"] = "PRODUCTION"
+    for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS"):
+        os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
+    os.environ.setdefault("LITELLM_LOG", "CRITICAL")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    gc.freeze()  # Otherwise every full collection walks its million objects, and calls wait.
+    return litellm
+
+
+async def close_connections() -> None:
+    """litellm's are shared by the whole process, and tied to the running event loop."""
+    if load_litellm.cache_info().currsize:
+        await load_litellm().close_litellm_async_clients()
+
+
+def provider_of(name: str) -> str:
+    try:
+        return str(load_litellm().get_llm_provider(name)[1])
+    except Exception:
+        raise InputError(
+            f"Unknown model {name!r}. Name it with its provider, as in openai/NAME, "
+            "anthropic/NAME, ollama_chat/NAME or local/FILE.gguf."
+        ) from None
+
+
+def look_up(name: str) -> dict[str, Any]:
+    """The model's entry, with litellm's keys. An unlisted model has no prices in it."""
+    litellm, provider = load_litellm(), provider_of(name)
+    name = name.replace("/responses/", "/")
+    try:
+        info = {} if provider.startswith(ASKED_LIVE) else litellm.get_model_info(name)
+    except Exception:  # It raises a bare Exception for a name that it knows nothing about.
+        info = {}
+    family = {fact: info[fact] for fact in FAMILY_FACTS if info.get(fact)}
+    for key in (name, name.partition("/")[2], info.get("key")):
+        entry = litellm.model_cost.get(key, {})
+        if str(entry.get("litellm_provider", "")).startswith(provider):
+            return family | dict(entry)
+    return family

@@ -1,0 +1,83 @@
+"""The gateway's HTTP routes, as a sandbox sees them."""
+
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from regraft.gateway.dialects import DIALECTS
+from regraft.gateway.dialects.base import event_stream
+from regraft.gateway.embeddings import embedding_reply
+from regraft.gateway.format_1 import as_in_format_1
+from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
+from regraft.gateway.sizes import guess_tokens
+
+if TYPE_CHECKING:
+    from regraft.gateway.step import Step
+
+Json = dict[str, Any]
+Response = tuple[int, str, bytes]
+
+EMBEDDINGS, MODELS = "/v1/embeddings", "/v1/models"
+# Each of these takes the same body as the route that it counts for.
+COUNTERS = {
+    "/v1/messages/count_tokens": "/v1/messages",
+    "/v1/responses/input_tokens": "/v1/responses",
+}
+
+
+async def serve(step: "Step", path: str, body: bytes) -> Response:
+    try:
+        return await _route(step, path.partition("?")[0], body)
+    except Refusal as refusal:
+        if refusal.code != "host_blocked":  # Those have a list of their own.
+            step.gateway.notices.add("refused", str(refusal))
+        return refusal.response()
+
+
+async def _route(step: "Step", route: str, body: bytes) -> Response:
+    if route == "proxy":
+        return json_response(await step.fetch(parse_json(body)))
+    if route in DIALECTS:
+        asked, dialect = parse_json(body), DIALECTS[route]
+        reply = dialect.reply(await step.complete(_as_chat(step, asked, route)), asked)
+        if asked.get("stream"):
+            return 200, "text/event-stream", event_stream(dialect.events(reply))
+        return json_response(reply)
+    if route in COUNTERS:
+        request = _as_chat(step, parse_json(body), COUNTERS[route])
+        step.model_called(request.get("model"))
+        tokens = guess_tokens(allowed_request(request))
+        return json_response({"object": "response.input_tokens", "input_tokens": tokens})
+    if route == EMBEDDINGS:
+        asked = parse_json(body)
+        return json_response(embedding_reply(await step.embed(asked), asked))
+    if route == MODELS or route.startswith(f"{MODELS}/"):
+        return json_response(_models(step, unquote(route.removeprefix(MODELS).strip("/"))))
+    served = ", ".join([*DIALECTS, *COUNTERS, EMBEDDINGS, MODELS])
+    raise Refusal(
+        "unknown_route", f"regraft's gateway does not serve {route[:80]}, only {served}.", 404
+    )
+
+
+def _as_chat(step: "Step", asked: Json, route: str) -> Json:
+    try:
+        request = DIALECTS[route].to_chat(asked)
+        return as_in_format_1(request, route) if step.gateway.began_in_format_1 else request
+    except (LookupError, TypeError, AttributeError) as error:
+        raise Refusal("invalid_request", f"Not a request that is served: {error!r:.100}") from None
+
+
+def _models(step: "Step", wanted: str) -> Json:
+    """The list of models, or the `wanted` one, with the fields of both OpenAI and Anthropic."""
+    entries = [
+        {"id": name, "object": "model", "created": 0, "owned_by": model.provider}
+        | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+        for name, model in step.allowed_models().items()
+    ]
+    names = list(step.allowed_models())
+    if not wanted:
+        ends = {"first_id": names[0], "last_id": names[-1], "has_more": False}
+        return {"object": "list", "data": entries, **ends}
+    for name, entry in zip(names, entries, strict=True):
+        if wanted in (name, name.partition("/")[2]):
+            return entry
+    raise Refusal("model_not_found", f"The models are {', '.join(names)}, not {wanted:.80}.", 404)
