@@ -2,79 +2,18 @@
 
 import asyncio
 import json
-import sqlite3
 import time
-from itertools import chain, repeat
 
 import pytest
 
 from regraft.errors import InputError, Outage, OutOfBudget
-from regraft.gateway.gateway import Gateway
-from regraft.gateway.models import describe_model
-from regraft.gateway.record import Record
 from regraft.gateway.request import Refusal
 from regraft.gateway.step import Step
 from regraft.gateway.throttle import Throttle
-from regraft.settings import Settings
+from tests.gateway_client import HELLO, TOOLS, Client, in_turn
 from tests.scripted import Raw, bash, completion, error
 
 CLAUDE = "anthropic/claude-sonnet-4-5-20250929"
-TOOLS = [
-    {
-        "type": "function",
-        "function": {
-            "name": "bash",
-            "parameters": {"type": "object", "properties": {"command": {"type": "string"}}},
-        },
-    }
-]
-HELLO = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
-
-
-class Client:
-    def __init__(self, model="openai/x", **settings):
-        self.model, self.settings = model, Settings(**settings)
-        self.record = Record(sqlite3.connect(":memory:"))
-        self.record.create_tables()
-
-    def run(self, work):
-        self.gateway = Gateway(
-            self.record, self.settings, {"task": describe_model(self.model, "task", self.settings)}
-        )
-        self.gateway.connect(print)
-        self.step = Step(self.gateway, "task", 0, "step", 5)
-
-        async def main():
-            try:
-                return await work()
-            finally:
-                await self.gateway.close()
-
-        return asyncio.run(main())
-
-    def complete(self, messages=HELLO, step=None, **options):
-        return (step or self.step).complete({"model": self.model, "messages": messages, **options})
-
-    def ask(self, **options):
-        return self.run(lambda: self.complete(**options))
-
-    def tool_round_trip(self):
-        async def work():
-            reply = (await self.complete(tools=TOOLS, temperature=0))["message"]
-            result = {
-                "role": "tool",
-                "tool_call_id": reply["tool_calls"][0]["id"],
-                "content": "files",
-            }
-            await self.complete([*HELLO, reply, result], tools=TOOLS, temperature=0)
-            return reply
-
-        return self.run(work)
-
-
-def in_turn(endpoint, *replies):
-    remaining = chain(replies, repeat(replies[-1]))
-    endpoint.script = lambda _: next(remaining)
 
 
 def test_only_allowed_fields_are_sent_and_the_reply_length_is_clamped(endpoint):

@@ -10,6 +10,7 @@ from regraft.gateway.notices import Notices
 Json = dict[str, Any]
 # Claude Code opens its system prompt with this line, which only Anthropic's API understands.
 BILLING_LINE = "x-anthropic-billing-header:"
+WITHOUT_STRICT = ("gemini", "vertex_ai", "ollama", "ollama_chat")
 LEAST_THINKING_BUDGET = 1024  # Anthropic refuses less.
 
 
@@ -33,6 +34,7 @@ def chat_arguments(request: Json, model: Model, notices: Notices) -> Json:
     if model.is_claude and not caching.has_marks(arguments):
         caching.add_marks(arguments)
     _set_reasoning(arguments, model)
+    _keep_tools_strict(arguments, model, notices)
     # With drop_params, litellm would leave out in silence what a model does not take.
     arguments |= {"model": model.name, "max_retries": 0, "drop_params": False}
     if model.base_model:
@@ -70,6 +72,18 @@ def _set_reasoning(arguments: Json, model: Model) -> None:
     thinking = arguments.get("thinking", {})
     if thinking.get("budget_tokens", 0) >= arguments["max_tokens"]:  # The limit has been lowered.
         thinking["budget_tokens"] = max(LEAST_THINKING_BUDGET, arguments["max_tokens"] * 3 // 4)
+
+
+def _keep_tools_strict(arguments: Json, model: Model, notices: Notices) -> None:
+    """litellm loses `strict` when it translates a tool, but passes on one in Anthropic's form."""
+    for tool in arguments.get("tools", []):
+        if not tool["function"].get("strict"):
+            continue
+        if model.provider == "anthropic":
+            tool |= tool.pop("function") | {"type": "custom"}
+            tool["input_schema"] = tool.pop("parameters", {"type": "object", "properties": {}})
+        elif model.provider in WITHOUT_STRICT:
+            notices.add("left_out", f"{model.name} gets its tools without strict.")
 
 
 def _prepare_for_responses(arguments: Json, model: Model) -> None:

@@ -14,6 +14,7 @@ from regraft.gateway.models import Model
 from regraft.gateway.notices import Notices
 from regraft.gateway.prices import Tokens
 from regraft.gateway.quiet_log import quiet_log
+from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.repairs import Repair, needed_parameter_in, repairs_for
 from regraft.gateway.replies import (
     Answer,
@@ -67,6 +68,7 @@ class ChatProvider:
     ) -> None:
         self.model, self.timeout, self.server, self.notices = model, timeout, server, notices
         self._secrets = secrets(shortest=16)
+        self._thinking = ThinkingSeparator()
         self._repairs: dict[tuple[str, str], Repair] = {}  # those that have worked
 
     async def complete(self, request: Json, seed: int) -> Answer | Failure:
@@ -137,7 +139,10 @@ class ChatProvider:
 
     def _answer(self, request: Json, response: Any, log: Any) -> Answer:
         constrained_by = request if constrains_tools(self.model) else None
-        choices = [read_choice(each, self._secrets, constrained_by) for each in response.choices]
+        choices = [
+            read_choice(each, self._secrets, self._thinking, constrained_by)
+            for each in response.choices
+        ]
         if not choices:
             raise ValueError("The reply has no choices in it.")
         message = choices[0]["message"]

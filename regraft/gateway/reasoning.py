@@ -28,24 +28,35 @@ def asks_to_think(request: Json) -> bool:
     return effort != "none" or thinking != "disabled"
 
 
-def separate_thinking(message: Json) -> Json:
-    """Move the thinking that a model wrote into its text to `reasoning_content`."""
-    if not isinstance(text := message.get("content"), str):
-        return message
-    thoughts = []
-    while found := OPENED.match(text):
-        thoughts.append(found[2])
-        text = text[found.end() :]
-    told_apart = thoughts or any(message.get(name) for name in CARRIED[:4])
-    if not told_apart and (found := ONLY_CLOSED.search(text)):
-        before = text[: found.start()]
-        is_json = text.lstrip().startswith(("{", "[")) and text.rstrip().endswith(("}", "]"))
-        if "<think>" not in before.lower() and not is_json:
-            thoughts, text = [before], text[found.end() :]
-    if not thoughts:
-        return message
-    reasoning = "\n".join([message.get("reasoning_content", ""), *thoughts]).strip()
-    return message | {"content": text, "reasoning_content": reasoning}
+class ThinkingSeparator:
+    """Moves the thinking that one model writes into its text to `reasoning_content`."""
+
+    def __init__(self) -> None:
+        self._begins_by_thinking = False  # known once a reply has had only the closing tag
+
+    def separate(self, message: Json, *, cut: bool) -> Json:
+        if not isinstance(text := message.get("content"), str):
+            return message
+        thoughts = []
+        while found := OPENED.match(text):
+            thoughts.append(found[2])
+            text = text[found.end() :]
+        if not thoughts and not any(message.get(name) for name in CARRIED[:4]):
+            if found := _lone_closing_tag(text):
+                self._begins_by_thinking = True
+                thoughts, text = [text[: found.start()]], text[found.end() :]
+            elif cut and self._begins_by_thinking:
+                thoughts, text = [text], ""
+        if not thoughts:
+            return message
+        reasoning = "\n".join([message.get("reasoning_content", ""), *thoughts]).strip()
+        return message | {"content": text, "reasoning_content": reasoning}
+
+
+def _lone_closing_tag(text: str) -> re.Match[str] | None:
+    is_json = text.lstrip().startswith(("{", "[")) and text.rstrip().endswith(("}", "]"))
+    found = None if is_json else ONLY_CLOSED.search(text)
+    return found if found and "<think>" not in text[: found.start()].lower() else None
 
 
 class ReasoningMemory:

@@ -41,7 +41,8 @@ STALE_REASONING = re.compile(
     re.I,
 )
 LIMIT_TOO_HIGH = re.compile(
-    r"max_?(completion_|output_?)?tokens.*?(?:at most|>|or equal to|<=|to) `?(\d{3,})", re.I | re.S
+    r"max_?(completion_|output_?)?tokens.*?(?:at most|>|or equal to|<=|to|\[1,) `?(\d{3,})",
+    re.I | re.S,
 )
 NOT_ABOUT_SUPPORT = re.compile(r"budget_tokens|invalid schema", re.I)
 
@@ -80,7 +81,7 @@ def repairs_for(arguments: Json, error: str, model: str) -> Iterator[Repair]:
         yield Repair((name, json.dumps(arguments[name])), repair, _left_out(name, model))
     if "cache_control" in error and has_marks(arguments):
         yield Repair(("cache_control", ""), remove_marks, _left_out("cache_control", model))
-    if re.search(r"\bstrict\b", error):
+    if re.search(r"\bstrict\b|compiled grammar|tools\.\d+\.custom:", error, re.I):
         yield Repair(("strict", ""), _remove_strict, _left_out("strict", model))
     about_a_parameter = "does not support parameters" in error or NEEDED.keys() & arguments
     if "drop_params" in error and not about_a_parameter:
@@ -122,7 +123,7 @@ def _lower_limit(most: int, arguments: Json) -> None:
 
 def _remove_strict(arguments: Json) -> None:
     for tool in arguments.get("tools", []):
-        tool["function"].pop("strict", None)
+        tool.get("function", tool).pop("strict", None)
     arguments.get("response_format", {}).get("json_schema", {}).pop("strict", None)
 
 

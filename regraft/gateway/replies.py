@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from regraft.gateway import constrained
 from regraft.gateway.prices import Tokens
-from regraft.gateway.reasoning import separate_thinking
+from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.request import allowed_reply
 
 Json = dict[str, Any]
@@ -35,7 +35,9 @@ def completion_body(choices: list[Json], tokens: Tokens) -> Json:
     return body | {name: value for name, value in more.items() if value}
 
 
-def read_choice(choice: Any, secrets: Sequence[str], constrained_by: Json | None) -> Json:
+def read_choice(
+    choice: Any, secrets: Sequence[str], thinking: ThinkingSeparator, constrained_by: Json | None
+) -> Json:
     """One of litellm's choices. `constrained_by` is the request, if its tools went as a schema."""
     text = json.dumps(choice.model_dump(exclude_none=True, warnings=False), ensure_ascii=False)
     for secret in secrets:
@@ -45,13 +47,13 @@ def read_choice(choice: Any, secrets: Sequence[str], constrained_by: Json | None
     for name in ("reasoning_details", "refusal"):  # Providers want these back at the top.
         if value := message.get("provider_specific_fields", {}).get(name):
             message[name] = value
-    message = separate_thinking(allowed_reply(message))
-    if constrained_by:
-        message = constrained.as_tool_call(constrained_by, message)
     reason = fields["finish_reason"]
     # litellm calls Gemini's reply "tool_calls" even when the call in it is unfinished.
     if fields.get("provider_specific_fields", {}).get("native_finish_reason") == "MAX_TOKENS":
         reason = "length"
+    message = thinking.separate(allowed_reply(message), cut=reason == "length")
+    if constrained_by:
+        message = constrained.as_tool_call(constrained_by, message)
     if reason == "length":
         message = _without_the_cut_call(message)
     elif reason == "stop" and "tool_calls" in message:
