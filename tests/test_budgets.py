@@ -191,7 +191,7 @@ def test_a_reply_that_cannot_be_read_counts_all_the_same(endpoint, body):
         (
             "gemini/gemini-4-neon",
             {
-                "candidates": 7,
+                "candidates": [{"content": {"parts": 7}}],
                 "usageMetadata": {"promptTokenCount": 149_000, "thoughtsTokenCount": 1000},
             },
         ),
@@ -219,6 +219,18 @@ def test_a_reply_that_does_not_say_what_it_used_counts_at_its_worst(endpoint):
     client = Client()
     client.ask()
     assert client.record.unconfirmed().token_budget > 2 * 4096
+
+
+@pytest.mark.parametrize("model", [SONNET, SOL, "gemini/gemini-4-neon"])
+def test_nonsense_may_have_been_billed_and_an_error_status_has_not(provider, model):
+    replies = iter([Raw(500, "<html>"), Raw(503, {"error": {"message": "x"}}), Turn("fine")])
+    provider(model.partition("/")[0], lambda _: next(replies))
+    client = Client(model)
+    client.ask()
+    assert client.record.unconfirmed() == (0, 0)
+    replies = iter([Raw(200, {"candidates": 7, "content": 7, "choices": 7}), Turn("fine")])
+    client.ask(seed=1, max_tokens=500)
+    assert client.record.unconfirmed().token_budget > 500
 
 
 def test_thinking_that_is_only_in_the_total_is_counted(endpoint):

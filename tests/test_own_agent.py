@@ -107,7 +107,7 @@ def test_the_openai_example_runs_unchanged_here_and_in_docker(evolve, endpoint, 
         regraft("run", *options, "--sandbox", sandbox, "--out", sandbox)
         assert column(status(sandbox), "val") == [0, 1]
     assert {r["model"] for r in endpoint.requests if not is_meta(r)} == {
-        "gpt-4o-mini",
+        "gpt-6-luna",
         "x",
     }  # x said hello
 

@@ -7,6 +7,6 @@ INSTRUCTIONS = "Solve the task. Reply with the answer only."
 
 def answer(task: str) -> str:
     with OpenAI().responses.stream(
-        model="gpt-4o-mini", instructions=INSTRUCTIONS, input=task
+        model="gpt-6-luna", instructions=INSTRUCTIONS, input=task
     ) as stream:
         return stream.get_final_response().output_text

@@ -1,3 +1,3 @@
 entry: assistant:answer
 requirements: [openai]
-models: [openai/gpt-4o-mini]
+models: [openai/gpt-6-luna]

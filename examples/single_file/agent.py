@@ -10,7 +10,7 @@ SYSTEM_PROMPT = "Solve the task. Reply with the answer only."
 
 def answer(task: str) -> str:
     messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": task}]
-    body = {"model": os.environ.get("REGRAFT_MODEL", "gpt-4o"), "messages": messages}
+    body = {"model": os.environ.get("REGRAFT_MODEL", "gpt-6-luna"), "messages": messages}
     request = urllib.request.Request(
         os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1") + "/chat/completions",
         json.dumps(body).encode(),

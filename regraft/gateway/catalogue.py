@@ -2,6 +2,7 @@
 
 import gc
 import os
+import warnings
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,8 @@ def load_litellm() -> Any:
     os.environ.setdefault("LITELLM_LOG", "CRITICAL")
     import litellm
 
+    # A malformed reply is reported as a failed call. pydantic would also print parts of it.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     litellm.suppress_debug_info = True
     gc.freeze()  # Otherwise every full collection walks its million objects, and calls wait.
     return litellm

@@ -32,6 +32,7 @@ TOO_LARGE_FOR_THE_RATE = re.compile(r"request too large", re.I)
 MALFORMED_CALL = re.compile(r"MALFORMED_(FUNCTION_CALL|RESPONSE)|error parsing tool call", re.I)
 RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")  # Gemini sends no Retry-After.
 NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
+UNREADABLE = {"JSONDecodeError", "ValidationError", "TypeError", "KeyError", "AttributeError"}
 CUT_OFF = re.compile(r"Timeout|ReadError|ProtocolError|Disconnected|PayloadError|ConnectionReset")
 
 Kind = Literal[
@@ -73,8 +74,8 @@ def _kind(error: Exception, text: str, sent: bool) -> Kind:
         return "unreachable"
     if any(map(CUT_OFF.search, causes - {"Timeout"})):
         return "lost"
-    if "JSONDecodeError" in causes and "HTTPStatusError" not in causes and sent:
-        return "lost"  # It claimed success, and does not say what it used.
+    if sent and causes & UNREADABLE and not any("HTTPStatusError" in name for name in causes):
+        return "lost"  # The provider claimed success, with a reply that makes no sense.
     if status == 403 and MODERATED.search(text):
         return "request"
     if status == 429 and TOO_LARGE_FOR_THE_RATE.search(text):

@@ -27,8 +27,13 @@ def draft_project(tree: Tree) -> str:
         if p.endswith(".py") and not re.search(r"(^|/)(tests?[/_]|conftest|setup)", p)
     }
     text = "\n".join(sources.values())
-    prefixes = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini"}
-    found = re.findall(r"""["']((claude|gpt|gemini)-[\w.-]+)["']""", text)
+    prefixes = {
+        "claude": "anthropic",
+        "gpt": "openai",
+        "gemini": "gemini",
+        "text-embedding": "openai",
+    }
+    found = re.findall(r"""["']((claude|gpt|gemini|text-embedding)-[\w.-]+)["']""", text)
     tested = any(path.startswith("tests/") for path in tree)
     listed = [name for name in ("requirements.txt", "pyproject.toml") if name in tree][:1]
     sdks = [name for name in ("openai", "anthropic") if re.search(rf"(import|from) {name}\b", text)]
