@@ -239,6 +239,13 @@ def test_embeddings_are_paid_for_once_and_held_to_the_budget(provider, model):
         client.post("/v1/embeddings", **asked | {"input": ["word " * 1000] * 50})
 
 
+@pytest.mark.parametrize("text", ["files/abc", "gs://bucket/a.png", "data:image/png;base64,AAAA"])
+def test_an_agent_cannot_have_the_users_files_embedded(provider, text):
+    server, model = provider("gemini", lambda _: Turn()), "gemini/gemini-embedding-2"
+    code, _ = Client(SOL, embedding_model=model).post("/v1/embeddings", model=model, input=[text])
+    assert code == 400 and server.requests == []
+
+
 def test_a_server_with_no_embeddings_refuses_them_and_stops_no_run(endpoint):
     in_turn(endpoint, error(404, "Not found"))
     client = Client(embedding_model="openai/text-embedding-3-small")

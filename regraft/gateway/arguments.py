@@ -33,7 +33,7 @@ def chat_arguments(request: Json, model: Model, notices: Notices) -> Json:
         arguments = constrained.constrain(arguments)
     if model.is_claude and not caching.has_marks(arguments):
         caching.add_marks(arguments)
-    _set_reasoning(arguments, model)
+    _set_reasoning(arguments, model, notices)
     _keep_tools_strict(arguments, model, notices)
     # With drop_params, litellm would leave out in silence what a model does not take.
     arguments |= {"model": model.name, "max_retries": 0, "drop_params": False}
@@ -60,13 +60,13 @@ def _join_text(message: Json) -> None:
         message["content"] = "\n".join(texts)
 
 
-def _set_reasoning(arguments: Json, model: Model) -> None:
+def _set_reasoning(arguments: Json, model: Model, notices: Notices) -> None:
     if effort := model.role.reasoning_effort:
         for name in ("thinking", "output_config"):
             arguments.pop(name, None)
         arguments["reasoning_effort"] = effort
-        if effort != "none":
-            arguments.pop("temperature", None)  # Models that reason refuse one.
+        if effort != "none" and arguments.pop("temperature", None) is not None:
+            notices.add("left_out", f"{model.name} is set to reason, so it gets no temperature.")
     if "output_config" in arguments and not model.is_claude:
         arguments["reasoning_effort"] = arguments.pop("output_config")["effort"]
     thinking = arguments.get("thinking", {})

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 import struct
 from typing import Any, Literal
 
@@ -21,6 +22,8 @@ from regraft.gateway.sizes import guess_tokens
 
 Json = dict[str, Any]
 MOST_TEXTS = 2048  # in one request, as at OpenAI
+# For some providers, litellm takes such a text for a file, and has it fetched with the user's key.
+FILE_REFERENCE = re.compile(r"files/|gs://|s3://|data:.*;base64,|https://\S*googleapis\.com/", re.S)
 ADVICE = "Name one that works with --embedding-model."
 
 
@@ -36,8 +39,12 @@ def allowed_embedding_request(asked: Json, model: Model) -> Json:
         texts = [texts]
     request = checked(_Request, asked | {"input": texts})
     request.pop("encoding_format", None)  # It concerns the reply only.
-    if not isinstance(request["input"][0], str) and model.provider not in ("openai", "azure"):
-        raise Refusal("invalid_request", f"{model.name} takes text as input, not OpenAI's tokens.")
+    if model.provider not in ("openai", "azure"):
+        if not isinstance(request["input"][0], str):
+            raise Refusal("invalid_request", f"{model.name} takes text, not OpenAI's tokens.")
+        if not model.is_local and any(map(FILE_REFERENCE.match, request["input"])):
+            advice = "Put a word before a text that begins as a file's address does."
+            raise Refusal("invalid_request", f"{model.name} embeds no files here. {advice}")
     if "dimensions" in request and model.is_local:
         raise Refusal("invalid_request", f"{model.name} does not support dimensions.")
     return {"model": model.name, **request}
