@@ -17,10 +17,10 @@ import time
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.loop.replay import replay_run
 from regraft.loop.start import resume_run, start_run
-from regraft.loop.status import run_status
 from regraft.progress import Progress
+from regraft.results.replay import replay_run
+from regraft.results.status import run_status
 from regraft.settings import Settings
 from tests.scripted import bash, serving, set_level, sums, write_sums
 
@@ -38,7 +38,7 @@ def carry_on(settings: Settings) -> None:
 def outcome(path: Path) -> str:
     with read_run(path) as run:
         facts = [(g.parent, g.status, g.tree_id, g.val, g.val_n) for g in run.store.generations()]
-        status = run_status(run)
+        status = run_status(run).as_json()
     return json.dumps([facts, status["best"], status["test"]])
 
 

@@ -16,12 +16,12 @@ from regraft.progress import Progress
 from regraft.settings import Settings
 from regraft.studio.conductor import Conductor
 from regraft.studio.library import Library
-from regraft.studio.workbench import Workbench, at_workbench
+from regraft.studio.session import StudioSession, in_studio
 
 
-async def measure(bench: Workbench) -> None:
+async def measure(studio: StudioSession) -> None:
     cases = map(json.loads, Path(__file__).with_suffix(".jsonl").read_text().splitlines())
-    conductor, asked, right = Conductor(bench, {}, None), Counter[str](), Counter[str]()
+    conductor, asked, right = Conductor(studio, {}, None), Counter[str](), Counter[str]()
     for case in cases:
         try:
             chosen = {
@@ -40,6 +40,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
     with tempfile.TemporaryDirectory() as folder:
-        at_workbench(
+        in_studio(
             Settings(model=parser.parse_args().model), Library(Path(folder)), Progress(), measure
         )

@@ -18,11 +18,12 @@ from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
 from regraft.evaluation import scores
-from regraft.evaluation.racing import race
-from regraft.loop.lineage import Lineage
+from regraft.execution.seeds import rng_for
 from regraft.records import Generation, Result, Row
 from regraft.search.policies import POLICIES
-from regraft.seeds import rng_for
+from regraft.search.racing import race
+from regraft.search.state import SearchState
+from regraft.search.verdict import verdict_of
 from regraft.settings import Settings
 
 GENERATIONS, VAL, TEST = 50, 100, 200
@@ -108,21 +109,21 @@ class Outcome(NamedTuple):
 
 async def simulate(settings: Settings, world: World, seed: int) -> Outcome:
     rows = [Row("tasks", "", "", "", {})] * TEST
-    lineage, parents = Lineage(settings, rows[:VAL]), set()
+    search, parents = SearchState(settings, rows[:VAL]), set()
     for number in range((settings.generations or GENERATIONS) + 1):
         parent = None
         if number:
             rng = rng_for(seed, number, "parent")
-            parent = await POLICIES[settings.select].choose(lineage.history(number), rng)
+            parent = await POLICIES[settings.select].choose(search.history(number), rng)
             parents.add(parent)
             world.breed(world.agents[parent])
-        lineage.generations.append(Generation(number, parent))
-        child = await lineage.validate(lineage.generations[-1], partial(world.measure, number))
-        lineage.finish(child, await world.measure(number, child.val_n))
-    best = await lineage.winner(lambda number: world.measure(number, VAL, repeat=1))
-    test = scores.headline(rows, *[await world.measure(n, TEST, "test") for n in (0, best)])
+        search.generations.append(Generation(number, parent))
+        child = await search.validate(search.generations[-1], partial(world.measure, number))
+        search.finish(child, await world.measure(number, child.val_n))
+    best = await search.winner(lambda number: world.measure(number, VAL, repeat=1))
+    test = verdict_of(rows, *[await world.measure(n, TEST, "test") for n in (0, best)])
     evaluations = world.evaluations + settings.trace_rows * len(parents)
-    return Outcome(world.agents[best].true_score, evaluations, test["gain"])
+    return Outcome(world.agents[best].true_score, evaluations, test.is_gain)
 
 
 async def outcomes(

@@ -11,8 +11,8 @@ from pathlib import Path
 from regraft.archive.directory import read_run
 from regraft.errors import InputError, RegraftError, Stopped
 from regraft.loop.start import start_run
-from regraft.loop.status import run_status
 from regraft.progress import Progress
+from regraft.results.status import run_status
 from regraft.settings import Settings
 from regraft.studio.evolving import for_a_run
 
@@ -42,13 +42,14 @@ def run(settings: Settings, *, progress: Progress | None = None) -> RunResult:
     path = start_run(settings, progress or Progress(), overlay)
     with read_run(path) as finished:
         status = run_status(finished)
-    test, spent = status["test"], (status["cost_usd"], status["tokens"])
+    assert status.verdict and status.best is not None  # Otherwise the run would have raised.
     return RunResult(
-        path,
-        status["best"],
-        test["baseline"],
-        test["best"],
-        tuple(test["ci95"]),
-        test["gain"],
-        *spent,
+        path=path,
+        best=status.best,
+        baseline=status.verdict.baseline,
+        score=status.verdict.best,
+        ci95=status.verdict.ci95,
+        gain=status.verdict.is_gain,
+        cost_usd=status.spent.cost,
+        tokens=status.spent.tokens,
     )

@@ -15,12 +15,12 @@ from typing import Any
 from harbor.agents.base import BaseAgent
 
 from regraft import __version__
-from regraft.evaluation.exam import Exam
 from regraft.evaluation.harbor.terminal import shell_handler, snapshot
 from regraft.evaluation.loading import TaskSet
-from regraft.loop.atif import trajectory
-from regraft.loop.equipment import passing_lab
+from regraft.gateway.roles import TASK
+from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
+from regraft.results.traces import trajectory
 from regraft.sandbox.shell import Ran, wrapped
 from regraft.settings import load_settings
 from regraft.workspace.seed import read_repository
@@ -54,17 +54,17 @@ class EvolvedAgent(BaseAgent):  # type: ignore[misc]
             "environment": await snapshot(run_there, None),
         }
         shell = shell_handler(run_there, self.settings.task_tool_calls)
-        with passing_lab(self.settings, TaskSet(), ("task",), self.logs_dir, Progress()) as lab:
+        with temporary_runtime(
+            self.settings, TaskSet(), [TASK], self.logs_dir, Progress()
+        ) as runtime:
             try:
-                async with lab.rooms() as rooms:
-                    exam = Exam(rooms, 0, self.tree, "test")
+                async with runtime.evaluator.open(self.tree, [], "test") as evaluation:
                     no_limit = math.inf  # Harbor keeps the time.
-                    outcome, _ = await exam.solve("task", inputs, shell, no_limit)
+                    outcome, _ = await evaluation.solve("task", inputs, shell, no_limit)
                 context.metadata = {"answer": outcome.value, "error": outcome.error}
             finally:
-                await lab.sandbox.close()
-                await lab.gateway.close()
-                self._report(lab.gateway.record.exchanges(0, "task"), context)
+                await runtime.close()
+                self._report(runtime.gateway.record.exchanges(0, "task"), context)
 
     def _report(self, exchanges: list[Any], context: Any) -> None:
         if exchanges:

@@ -1,4 +1,4 @@
-"""A pytest plugin that runs a two-node cluster. tests/test_ray.py loads it, inside a namespace."""
+"""A pytest plugin that runs a two-node cluster. tests/sandbox/test_ray.py loads it, inside a namespace."""
 
 import os
 import socket

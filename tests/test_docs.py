@@ -8,8 +8,8 @@ import tarfile
 from pathlib import Path
 
 from regraft.cli.reference import reference
-from regraft.schema import parse_yaml, validated
 from regraft.settings import Settings
+from regraft.settings.schema import parse_yaml, validated
 from tests.conftest import ROOT, column, regraft, status
 from tests.scripted import bash, is_meta, set_level, sums
 

@@ -8,18 +8,19 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from regraft.archive.store import Store
 from regraft.errors import InputError
-from regraft.files import write_atomically
-from regraft.schema import read_yaml, validated
+from regraft.files.atomic import write_atomically
+from regraft.files.tree import File, write_tree
+from regraft.records import SPLITS, Json, Row, Split
 from regraft.settings import Settings
-from regraft.tree import File, write_tree
+from regraft.settings.schema import read_yaml, validated
 
 FORMAT = 2
 # The first file of a new run, so it also marks one that was killed before it had a run.yaml.
@@ -33,7 +34,7 @@ BARE_REPOSITORY = {
 
 
 class RunDirectory:
-    def __init__(self, path: Path, store: Store, header: dict[str, Any]) -> None:
+    def __init__(self, path: Path, store: Store, header: Json) -> None:
         self.path, self.store, self.header = path, store, header
         self.settings = validated(Settings, header.get("settings"), str(path / "run.yaml"))
         self.objects = path / "archive.git" / "objects"
@@ -41,24 +42,21 @@ class RunDirectory:
     def save_settings(self, settings: Settings) -> None:
         self.settings = settings
         self.header["settings"] = settings.model_dump(exclude={"out"})
-        text = yaml.safe_dump(self.header, sort_keys=False, allow_unicode=True)
-        write_atomically(self.path / "run.yaml", text.encode())
+        _write_header(self.path, self.header)
 
     @property
     def began_in_format_1(self) -> bool:
         return bool(self.header.get("began_in_format", self.header["format"]) == 1)
 
-    def migrate(self) -> None:
-        """Format 2 has format 1's tables, with more settings, notes and kinds of call in them.
-
-        So only run.yaml changes, when the settings are next saved.
-        """
-        if self.header["format"] < FORMAT:
-            self.header |= {"format": FORMAT, "began_in_format": self.header["format"]}
+    @cached_property
+    def rows(self) -> dict[Split, list[Row]]:
+        return {split: self.store.rows(split) for split in SPLITS}
 
     def tag(self, generation: int, commit_id: str) -> None:
         """A ref is just a file. Writing it whole leaves no lock behind after a crash."""
-        refs = ["heads/main"] * (generation == 0) + [f"tags/gen_{generation}"]
+        refs = [f"tags/gen_{generation}"]
+        if generation == 0:
+            refs.append("heads/main")
         for ref in refs:
             write_atomically(self.path / "archive.git" / "refs" / ref, f"{commit_id}\n".encode())
 
@@ -126,11 +124,21 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
     with _held(path), _reporting_damage(path):
         for leftover in [*path.glob(".partial-*"), *path.glob("archive.git/refs/*/.partial-*")]:
             shutil.rmtree(leftover, ignore_errors=True)
+        header = _read_header(path)
+        if header["format"] < FORMAT:
+            # The header goes first, so that an older regraft never meets tables that it misreads.
+            header |= {"format": FORMAT, "began_in_format": header["format"]}
+            _write_header(path, header)
         with closing((store := Store.for_writing(path / "run.db")).db):
-            yield RunDirectory(path, store, _read_header(path))
+            yield RunDirectory(path, store, header)
 
 
-def _read_header(path: Path) -> dict[str, Any]:
+def _write_header(path: Path, header: Json) -> None:
+    text = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
+    write_atomically(path / "run.yaml", text.encode())
+
+
+def _read_header(path: Path) -> Json:
     if not (path / "run.yaml").is_file():
         raise InputError(f"{path} is not a run: it has no run.yaml. Start one with `regraft run`.")
     inside = [*path.glob("run.*"), *path.glob("archive.git"), *path.glob("archive.git/*")]

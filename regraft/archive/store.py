@@ -2,33 +2,25 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
-from dataclasses import astuple
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from regraft.records import Generation, Look, Result, Row, Split
+from regraft.archive import migrations
+from regraft.records import (
+    EvaluationSummary,
+    Generation,
+    HoldoutTest,
+    Json,
+    Result,
+    Row,
+    Split,
+    Verdict,
+)
 
-SCHEMA = """
-CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE rows (
-    split TEXT, position INTEGER, domain TEXT, id TEXT, input TEXT, target TEXT, extra TEXT,
-    hidden BLOB, PRIMARY KEY (split, position)
-);
-CREATE TABLE generations (
-    id INTEGER PRIMARY KEY, parent INTEGER, status TEXT, reason TEXT, commit_id TEXT,
-    tree_id TEXT, changed TEXT, val REAL, val_n INTEGER, facts TEXT
-);
-CREATE INDEX generations_by_tree ON generations (tree_id);
-CREATE TABLE results (
-    generation INTEGER, split TEXT, position INTEGER, repeat INTEGER, prediction TEXT,
-    score REAL, error TEXT, feedback TEXT, seconds REAL, calls INTEGER, tokens INTEGER, cost REAL,
-    PRIMARY KEY (generation, split, position, repeat)
-);
-CREATE TABLE looks (
-    number INTEGER PRIMARY KEY, searched TEXT, best INTEGER, confirmed INTEGER, test TEXT
-);
-"""
+GENERATION_COLUMNS = [field.name for field in fields(Generation)]
 
 
 class Store:
@@ -38,15 +30,15 @@ class Store:
 
     @classmethod
     def create(cls, path: Path | str) -> "Store":
-        store = cls.for_writing(path)
-        store.db.executescript(SCHEMA)
+        store = cls._open_to_write(path)
+        store.db.executescript(migrations.FORMAT_1)
+        migrations.migrate(store.db)
         return store
 
     @classmethod
-    def for_writing(cls, path: Path | str) -> "Store":
-        store = cls(sqlite3.connect(path, timeout=30))
-        store.db.execute("PRAGMA journal_mode = WAL")
-        store.db.execute("PRAGMA synchronous = NORMAL")
+    def for_writing(cls, path: Path) -> "Store":
+        store = cls._open_to_write(path)
+        migrations.migrate(store.db)
         return store
 
     @classmethod
@@ -59,35 +51,58 @@ class Store:
             store.note("state")
         except sqlite3.OperationalError:
             store = cls(sqlite3.connect(f"{uri}?immutable=1", uri=True))
+        if migrations.is_current(store.db):
+            return store
+        with closing(store.db):  # Reading never changes a run, so a copy is migrated instead.
+            copy = store.copy_in_memory()
+        migrations.migrate(copy.db)
+        return copy
+
+    @classmethod
+    def _open_to_write(cls, path: Path | str) -> "Store":
+        store = cls(sqlite3.connect(path, timeout=30))
+        store.db.execute("PRAGMA journal_mode = WAL")
+        store.db.execute("PRAGMA synchronous = NORMAL")
         return store
+
+    def copy_in_memory(self) -> "Store":
+        self.db.backup(copy := sqlite3.connect(":memory:"))
+        return Store(copy)
 
     def note(self, name: str, default: Any = None) -> Any:
         found = self.db.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
         return json.loads(found[0]) if found else default
 
     def set_notes(self, **values: Any) -> None:
-        encoded = [(name, json.dumps(value)) for name, value in values.items()]
-        self._write("REPLACE INTO notes VALUES (?, ?)", encoded)
+        notes = [{"name": name, "value": json.dumps(value)} for name, value in values.items()]
+        self._write("REPLACE", "notes", notes)
 
     def add_rows(self, split: Split, rows: list[Row]) -> None:
-        values = ((split, i, *r[:4], json.dumps(r.extra), r.hidden) for i, r in enumerate(rows))
-        self._write("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+        records = [
+            row._asdict() | {"split": split, "position": position, "extra": json.dumps(row.extra)}
+            for position, row in enumerate(rows)
+        ]
+        self._write("INSERT", "rows", records)
 
     def rows(self, split: Split) -> list[Row]:
-        found = self.db.execute("SELECT * FROM rows WHERE split = ? ORDER BY position", [split])
-        return [Row._make((*row[2:6], json.loads(row[6]), row[7])) for row in found]
+        found = self._read(Row._fields, "rows WHERE split = ? ORDER BY position", split)
+        return [Row(**row | {"extra": json.loads(row["extra"])}) for row in found]
 
     def save_generation(self, generation: Generation) -> None:
-        values = [json.dumps(v) if isinstance(v, list | dict) else v for v in astuple(generation)]
-        self._write(f"REPLACE INTO generations VALUES ({', '.join('?' * len(values))})", [values])
+        record = asdict(generation)
+        record |= {name: json.dumps(record[name]) for name in ("changed", "summary")}
+        self._write("REPLACE", "generations", [record])
 
     def generations(self) -> list[Generation]:
-        found = [
-            Generation(*row) for row in self.db.execute("SELECT * FROM generations ORDER BY id")
-        ]
-        for number, generation in enumerate(found):
-            generation.changed = json.loads(str(generation.changed))
-            generation.facts = json.loads(str(generation.facts))
+        found = []
+        for number, record in enumerate(self._read(GENERATION_COLUMNS, "generations ORDER BY id")):
+            summary = json.loads(record["summary"])
+            record["summary"] = summary and EvaluationSummary.from_json(summary)
+            record |= {
+                "changed": json.loads(record["changed"]),
+                "approved": bool(record["approved"]),
+            }
+            found.append(generation := Generation(**record))
             if generation.id != number or generation.parent not in (range(number) or [None]):
                 raise sqlite3.DatabaseError(f"generation {number} is missing or has no parent")
         return found
@@ -97,37 +112,56 @@ class Store:
         return int(self.db.execute(query, [tree_id]).fetchone()[0])
 
     def save_edit_output(self, generation: int, output: str) -> None:
-        """What the meta agent, or its command, printed while it made this generation."""
+        """Keep what the proposer printed while it made this generation."""
         if output.strip():
-            self.set_notes(**{f"edit_output/{generation}": output})
+            self._write("REPLACE", "edit_outputs", [{"generation": generation, "output": output}])
 
     def edit_output(self, generation: int) -> str:
-        return str(self.note(f"edit_output/{generation}", ""))
+        found = self._read(["output"], "edit_outputs WHERE generation = ?", generation)
+        return str(found[0]["output"]) if found else ""
 
     def add_result(self, generation: int, split: Split, result: Result) -> None:
-        values = (generation, split, *result)
-        self._write(f"INSERT INTO results VALUES ({', '.join('?' * len(values))})", [values])
+        record = result._asdict() | {"generation": generation, "split": split}
+        self._write("INSERT", "results", [record])
 
     def results(self, generation: int, split: Split) -> list[Result]:
-        query = "SELECT * FROM results WHERE generation = ? AND split = ? ORDER BY position, repeat"
-        return [Result._make(row[2:]) for row in self.db.execute(query, [generation, split])]
-
-    def save_look(self, number: int, look: Look) -> None:
-        values = (
-            number,
-            json.dumps(look.searched),
-            look.best,
-            look.confirmed,
-            json.dumps(look.test),
-        )
-        self._write("REPLACE INTO looks VALUES (?, ?, ?, ?, ?)", [values])
-
-    def looks(self) -> list[Look]:
-        found = self.db.execute("SELECT searched, best, confirmed, test FROM looks ORDER BY number")
+        source = "results WHERE generation = ? AND split = ? ORDER BY position, repeat"
         return [
-            Look(json.loads(ids), best, bool(c), json.loads(test)) for ids, best, c, test in found
+            Result(**record) for record in self._read(Result._fields, source, generation, split)
         ]
 
-    def _write(self, statement: str, values: Iterable[Any]) -> None:
+    def save_holdout_test(self, number: int, test: HoldoutTest) -> None:
+        record = {
+            "number": number,
+            "searched": json.dumps(test.searched),
+            "best": test.best,
+            "confirmed": test.confirmed,
+            "test": json.dumps(test.verdict and test.verdict.as_json()),
+        }
+        self._write("REPLACE", "looks", [record])
+
+    def holdout_tests(self) -> list[HoldoutTest]:
+        tests = []
+        for record in self._read(
+            ["searched", "best", "confirmed", "test"], "looks ORDER BY number"
+        ):
+            verdict = json.loads(record["test"])
+            test = HoldoutTest(
+                searched=json.loads(record["searched"]),
+                best=record["best"],
+                confirmed=bool(record["confirmed"]),
+                verdict=verdict and Verdict.from_json(verdict),
+            )
+            tests.append(test)
+        return tests
+
+    def _read(self, columns: Sequence[str], source: str, *values: object) -> list[Json]:
+        found = self.db.execute(f"SELECT {', '.join(columns)} FROM {source}", values)
+        return [dict(zip(columns, record, strict=True)) for record in found]
+
+    def _write(self, verb: str, table: str, records: list[Json]) -> None:
+        if not records:
+            return
+        columns, values = ", ".join(records[0]), ", ".join(f":{name}" for name in records[0])
         with self.db:
-            self.db.executemany(statement, values)
+            self.db.executemany(f"{verb} INTO {table} ({columns}) VALUES ({values})", records)

@@ -9,10 +9,10 @@ import click
 from regraft.cli import options
 from regraft.cli.asking import ask
 from regraft.cli.output import command_line, one_line, printable, show, show_json
-from regraft.cli.studio import Studio, warn, with_studio
+from regraft.cli.studio import SharedOptions, warn, with_shared_options
 
 if TYPE_CHECKING:
-    from regraft.studio.workbench import Workbench
+    from regraft.studio.session import StudioSession
 
 name_argument = click.argument("name")
 yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
@@ -41,9 +41,9 @@ def agent(context: click.Context, agents_dir: str | None) -> None:
 )
 @click.option("--no-model", is_flag=True, help="Design from the description's keywords alone.")
 @yes
-@with_studio(models=True)
+@with_shared_options(models=True)
 def create(
-    studio: Studio,
+    shared: SharedOptions,
     description: str,
     name: str | None,
     answers: Path | None,
@@ -54,12 +54,12 @@ def create(
     """Interview you, then write a specialist and refine it on checks."""
     from regraft.studio import design
 
-    brief = design.make_brief(studio.library, description, name, answers, yes)
+    brief = design.make_brief(shared.library, description, name, answers, yes)
     if no_model:
-        made = design.create_without_model(studio.library, brief)
+        made = design.create_without_model(shared.library, brief)
         verdict = "It has not been run on any checks."
     else:
-        made, score, used = studio.work(lambda bench: design.create(bench, brief, rounds))
+        made, score, used = shared.work(lambda studio: design.create(studio, brief, rounds))
         ending = (
             "which reaches" if score >= design.GOOD_ENOUGH else "and the rounds ran out short of"
         )
@@ -68,7 +68,7 @@ def create(
             f"checks, {ending} {design.GOOD_ENOUGH}."
         )
     show(
-        f"Made {made.name} v1 in {studio.library.folder / made.name}, "
+        f"Made {made.name} v1 in {shared.library.folder / made.name}, "
         f"about {made.tokens:,} tokens. {verdict}"
     )
     show(f"Capabilities: {', '.join(made.capabilities)}. Tools: {', '.join(made.tools) or 'none'}.")
@@ -79,10 +79,10 @@ def create(
 @name_argument
 @wish
 @yes
-@with_studio(models=True)
-def critique(studio: Studio, name: str, feedback: str | None, yes: bool) -> None:
+@with_shared_options(models=True)
+def critique(shared: SharedOptions, name: str, feedback: str | None, yes: bool) -> None:
     """One round of critique, and a proposal to approve. NAME may be `generator`."""
-    _train(studio, name, 1, feedback, yes)
+    _train(shared, name, 1, feedback, yes)
 
 
 @agent.command()
@@ -90,27 +90,29 @@ def critique(studio: Studio, name: str, feedback: str | None, yes: bool) -> None
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 @wish
 @yes
-@with_studio(models=True)
-def train(studio: Studio, name: str, rounds: int, feedback: str | None, yes: bool) -> None:
+@with_shared_options(models=True)
+def train(shared: SharedOptions, name: str, rounds: int, feedback: str | None, yes: bool) -> None:
     """Several rounds of critique."""
-    _train(studio, name, rounds, feedback, yes)
+    _train(shared, name, rounds, feedback, yes)
 
 
-def _train(studio: Studio, name: str, rounds: int, feedback: str | None, yes: bool) -> None:
+def _train(shared: SharedOptions, name: str, rounds: int, feedback: str | None, yes: bool) -> None:
     from regraft.studio import proposals
 
-    async def work(bench: "Workbench") -> None:
+    async def work(studio: "StudioSession") -> None:
         for number in range(1, rounds + 1):
-            bench.progress.say(f"Round {number} of {rounds}")
-            await proposals.critique(bench, name, feedback, yes)
+            studio.progress.say(f"Round {number} of {rounds}")
+            await proposals.critique(studio, name, feedback, yes)
 
-    _changing(studio, name, work)
+    _changing(shared, name, work)
 
 
-def _changing(studio: Studio, name: str, work: Callable[["Workbench"], Awaitable[object]]) -> None:
-    before = studio.library.get(name).version
-    studio.work(work)
-    after = studio.library.get(name).version
+def _changing(
+    shared: SharedOptions, name: str, work: Callable[["StudioSession"], Awaitable[object]]
+) -> None:
+    before = shared.library.get(name).version
+    shared.work(work)
+    after = shared.library.get(name).version
     show(
         f"{name} stays at v{before}."
         if after == before
@@ -121,38 +123,38 @@ def _changing(studio: Studio, name: str, work: Callable[["Workbench"], Awaitable
 @agent.command()
 @name_argument
 @yes
-@with_studio(models=True)
-def distill(studio: Studio, name: str, yes: bool) -> None:
+@with_shared_options(models=True)
+def distill(shared: SharedOptions, name: str, yes: bool) -> None:
     """Propose a shorter version that loses no capability."""
     from regraft.studio import proposals
 
-    _changing(studio, name, lambda bench: proposals.distill(bench, name, yes))
+    _changing(shared, name, lambda studio: proposals.distill(studio, name, yes))
 
 
 @agent.command()
 @name_argument
 @click.argument("run", type=options.PATH)
 @yes
-@with_studio(models=True)
-def adopt(studio: Studio, name: str, run: Path, yes: bool) -> None:
+@with_shared_options(models=True)
+def adopt(shared: SharedOptions, name: str, run: Path, yes: bool) -> None:
     """Propose the winner of a `regraft run --agent NAME` as the next version."""
     from regraft.studio import evolving
 
-    current = studio.library.get(name)
+    current = shared.library.get(name)
     winner = evolving.winning_config(run, current)
-    _changing(studio, name, lambda bench: evolving.adopt(bench, current, winner, yes))
+    _changing(shared, name, lambda studio: evolving.adopt(studio, current, winner, yes))
 
 
 @agent.command()
 @name_argument
-@with_studio(models=True)
-def evaluate(studio: Studio, name: str) -> None:
+@with_shared_options(models=True)
+def evaluate(shared: SharedOptions, name: str) -> None:
     """Have a model rate it on 30 or more new cases, beside the previous version."""
     from regraft.studio.appraisal import appraise
     from regraft.studio.specialist import DISTILL_ABOVE
 
-    studio.library.get(name)
-    own, scores, previous = studio.work(lambda bench: appraise(bench, name))
+    shared.library.get(name)
+    own, scores, previous = shared.work(lambda studio: appraise(studio, name))
     show(
         f"{name} v{own.version} scores {scores.mean:.2f} on {len(scores.checks)} "
         "model-generated cases."
@@ -175,32 +177,32 @@ def evaluate(studio: Studio, name: str) -> None:
 @name_argument
 @click.argument("rating", type=float)
 @click.option("--comment", default="", metavar="TEXT")
-@with_studio(models=False)
-def rate(studio: Studio, name: str, rating: float, comment: str) -> None:
+@with_shared_options(models=False)
+def rate(shared: SharedOptions, name: str, rating: float, comment: str) -> None:
     """Rate a specialist from 1 to 5. This steers routing, and its weight as a critic."""
-    from regraft.schema import validated
+    from regraft.settings.schema import validated
     from regraft.studio.conductor import roster
     from regraft.studio.library import Feedback
 
-    rated = roster(studio.library, warn).get(name) or studio.library.get(name)
+    rated = roster(shared.library, warn).get(name) or shared.library.get(name)
     facts = {
         "source": "user",
         "version": getattr(rated, "version", None),
         "rating": rating,
         "comment": printable(comment),
     }
-    studio.library.record(name, f"rated {rating:g}", [validated(Feedback, facts, "the rating")])
-    show(f"{name} now has a mean rating of {studio.library.rating(name):.2f}.")
+    shared.library.record(name, f"rated {rating:g}", [validated(Feedback, facts, "the rating")])
+    show(f"{name} now has a mean rating of {shared.library.rating(name):.2f}.")
 
 
 @agent.command()
 @name_argument
 @options.as_json
-@with_studio(models=False)
-def history(studio: Studio, name: str, as_json: bool) -> None:
+@with_shared_options(models=False)
+def history(shared: SharedOptions, name: str, as_json: bool) -> None:
     """List a specialist's versions."""
-    studio.library.get(name)
-    versions = studio.library.versions(name)
+    shared.library.get(name)
+    versions = shared.library.versions(name)
     if as_json:
         return show_json([version.model_dump() for version in versions])
     for version in versions:
@@ -216,16 +218,16 @@ def history(studio: Studio, name: str, as_json: bool) -> None:
 @agent.command()
 @name_argument
 @click.argument("version", type=click.IntRange(1), required=False)
-@with_studio(models=False)
-def rollback(studio: Studio, name: str, version: int | None) -> None:
+@with_shared_options(models=False)
+def rollback(shared: SharedOptions, name: str, version: int | None) -> None:
     """Bring an earlier version back, as a new one. Default: the one before."""
-    show(f"Rolled back: {name} is now v{studio.library.roll_back(name, version).version}.")
+    show(f"Rolled back: {name} is now v{shared.library.roll_back(name, version).version}.")
 
 
 @agent.command("list")
 @options.as_json
-@with_studio(models=False)
-def list_specialists(studio: Studio, as_json: bool) -> None:
+@with_shared_options(models=False)
+def list_specialists(shared: SharedOptions, as_json: bool) -> None:
     """List the specialists, with their ratings and capabilities."""
     from regraft.studio.conductor import roster
 
@@ -233,11 +235,11 @@ def list_specialists(studio: Studio, as_json: bool) -> None:
         {
             "name": name,
             "version": getattr(each, "version", None),
-            "rating": studio.library.rating(name),
+            "rating": shared.library.rating(name),
             "capabilities": list(each.capabilities),
             "description": each.description,
         }
-        for name, each in roster(studio.library, warn).items()
+        for name, each in roster(shared.library, warn).items()
     ]
     if as_json:
         return show_json(rows)

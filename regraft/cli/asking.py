@@ -9,7 +9,7 @@ import click
 
 from regraft.cli import options
 from regraft.cli.output import command_line, one_line, printable, show, show_json
-from regraft.cli.studio import Studio, warn, with_studio
+from regraft.cli.studio import SharedOptions, warn, with_shared_options
 
 if TYPE_CHECKING:
     from regraft.studio.conductor import Part
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 @click.option("--thread", metavar="NAME", help="Continue a named line of requests.")
 @click.option("--explain", is_flag=True, help="Show the routing's sums, and the tools called.")
 @options.as_json
-@with_studio(models=True)
+@with_shared_options(models=True)
 def ask(
-    studio: Studio,
+    shared: SharedOptions,
     request: str,
     chosen: str | None,
     paths: tuple[Path, ...],
@@ -41,11 +41,11 @@ def ask(
 
     if not request.strip():
         raise click.UsageError("The request is empty. Say what you want done.")
-    if chosen and chosen not in roster(studio.library, lambda _: None):
-        raise click.UsageError(f"{studio.library.get(chosen).name} takes no requests.")
-    files, weights = handed_files(paths), Weights.of(studio.library.folder)
-    answer, parts = studio.work(
-        lambda bench: Conductor(bench, files, thread).ask(printable(request), chosen)
+    if chosen and chosen not in roster(shared.library, lambda _: None):
+        raise click.UsageError(f"{shared.library.get(chosen).name} takes no requests.")
+    files, weights = handed_files(paths), Weights.of(shared.library.folder)
+    answer, parts = shared.work(
+        lambda studio: Conductor(studio, files, thread).ask(printable(request), chosen)
     )
     for part in parts:
         _report(part, weights if explain else None)

@@ -18,8 +18,8 @@ def domains(context: click.Context) -> None:
     """List the domains that go by a name, or check one."""
     if context.invoked_subcommand:
         return
+    from regraft.datasets.sources import WITH_VARIANTS
     from regraft.evaluation.catalogue import known_domains, locate
-    from regraft.evaluation.data.sources import WITH_VARIANTS
     from regraft.settings import Settings
 
     for name in sorted(known_domains(Settings())):
@@ -36,7 +36,7 @@ def domains(context: click.Context) -> None:
 def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
     """Load domains, and name the tasks whose own right answer or solution does not pass."""
     from regraft.cli.terminal import terminal_progress
-    from regraft.loop.domain_check import check_domains
+    from regraft.diagnostics.domain_check import check_domains
     from regraft.settings import load_settings
 
     settings = load_settings(config, flags | {"domain": names + flags["domain"]})

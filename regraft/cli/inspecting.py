@@ -6,7 +6,6 @@ import click
 
 from regraft.cli import options, summaries
 from regraft.cli.output import show, show_json
-from regraft.wording import duration, spend
 
 
 @click.command()
@@ -15,17 +14,16 @@ from regraft.wording import duration, spend
 def status(path: Path, as_json: bool) -> None:
     """Draw a run's family tree, with its scores and spend."""
     from regraft.archive.directory import read_run
-    from regraft.loop.status import run_status
+    from regraft.results.status import run_status
 
     with read_run(path) as run:
         state = run_status(run)
     if as_json:
-        return show_json(state)
-    reason = f" ({state['stop_reason'].replace('_', ' ')})" if state["stop_reason"] else ""
-    spent = spend(state["cost_usd"], state["tokens"])
-    title = f"{path}: {state['state']}{reason}. {spent}, {duration(state['seconds'])}."
+        return show_json(state.as_json())
+    reason = f" ({state.stop_reason.replace('_', ' ')})" if state.stop_reason else ""
+    title = f"{path}: {state.state}{reason}. {state.spent_in_words()}."
     lines = [title, *summaries.spending(state), "", *summaries.tree(state), ""]
-    notices = [notice["message"] for notice in state["notices"]]
+    notices = [notice.line() for notice in state.notices]
     show("\n".join([*lines, *summaries.headline(state), *notices]))
 
 
@@ -37,20 +35,20 @@ def status(path: Path, as_json: bool) -> None:
 def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
     """Print one generation's result and patch. GEN is a number, or best."""
     from regraft.archive.directory import read_run
-    from regraft.loop.status import find_generation
-    from regraft.loop.views import Views
+    from regraft.archive.lookup import find_generation
+    from regraft.loop.generation_files import GenerationFiles
 
     with read_run(path) as run:
-        generation, views = find_generation(run, name), Views(run)
+        generation, folders = find_generation(run, name), GenerationFiles(run)
         files = {
             name: file.data.decode(errors="replace")
-            for name, file in views.files(generation).items()
+            for name, file in folders.files(generation).items()
         }
     if as_json:
         return click.echo(files["metadata.json"], nl=False)
     origin = "the seed" if generation.parent is None else f"child of {generation.parent}"
     show(f"Generation {generation.id}, {origin}: {generation.status}")
-    show(f"{summaries.outcome(vars(generation))}\nFiles: {path / f'gen_{generation.id}'}\n")
+    show(f"{summaries.outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
     if chat:
         show(files.get("chat_history.md", ""))
     show(files["model_patch.diff"].rstrip("\n") or "No patch.")
@@ -73,9 +71,9 @@ def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
 def export(path: Path, name: str, destination: str, form: str, repo: Path | None) -> None:
     """Take a generation out of a run, and print a summary for a pull request."""
     from regraft.archive.directory import read_run
-    from regraft.loop.export import Export
-    from regraft.loop.pull_request import summary
-    from regraft.loop.status import find_generation
+    from regraft.archive.lookup import find_generation
+    from regraft.results.export import Export
+    from regraft.results.pull_request import summary
 
     with read_run(path) as run:
         chosen = Export(run, find_generation(run, name))
@@ -97,8 +95,8 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
 def traces(path: Path, name: str, destination: Path) -> None:
     """Write a generation's conversations as ATIF, Harbor's trajectory format."""
     from regraft.archive.directory import read_run
-    from regraft.loop.export import export_traces
-    from regraft.loop.status import find_generation
+    from regraft.archive.lookup import find_generation
+    from regraft.results.export import export_traces
 
     with read_run(path) as run:
         count = export_traces(run, find_generation(run, name), destination)

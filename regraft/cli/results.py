@@ -4,16 +4,17 @@ from functools import reduce
 from pathlib import Path
 
 from regraft.archive.directory import read_run
+from regraft.archive.lookup import ancestry
 from regraft.cli import summaries
 from regraft.cli.output import command_line, one_line, show, show_json
 from regraft.evaluation.stats import detectable_gain
-from regraft.loop.equipment import describe_models, model_names
 from regraft.loop.estimate import ASSUMPTIONS, estimate
-from regraft.loop.start import ROLES, Plan, describe_plan
-from regraft.loop.status import ancestry, run_status
+from regraft.loop.models import describe_models, model_names
+from regraft.loop.start import Plan, describe_plan
 from regraft.progress import Progress
+from regraft.progress.formatting import spend
 from regraft.records import Usage
-from regraft.wording import duration, spend
+from regraft.results.status import run_status
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import changed_lines
 
@@ -27,13 +28,12 @@ def show_result(path: Path, as_json: bool) -> None:
     with read_run(path) as finished:
         status = run_status(finished)
         if as_json:
-            return show_json(status)
-        line = ancestry(finished.store.generations(), status["best"])
+            return show_json(status.as_json())
+        line = ancestry(status.generations, status.best or 0)
         patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
-    if status["best"]:
+    if status.best:
         show(
-            f"\nBest: generation {status['best']} "
-            f"({' → '.join(str(g.id) for g in line)}). It changed:"
+            f"\nBest: generation {status.best} ({' → '.join(str(g.id) for g in line)}). It changed:"
         )
         lines = changed_lines(patch)
         for text in lines[:SHOWN_LINES]:
@@ -43,10 +43,10 @@ def show_result(path: Path, as_json: bool) -> None:
     else:
         show("\nBest: generation 0. No child beat it.")
     show("\n".join(["", *summaries.headline(status)]))
-    for notice in status["notices"]:
-        if notice["count"]:
-            show(notice["message"])
-    show(f"Spent: {spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}.")
+    for notice in status.notices:
+        if notice.times:
+            show(notice.line())
+    show(f"Spent: {status.spent_in_words()}.")
     for text in summaries.spending(status):
         show(text)
     show(f"See why: {path / 'report.html'}")
@@ -54,7 +54,7 @@ def show_result(path: Path, as_json: bool) -> None:
 
 
 def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
-    names = model_names(plan.settings, plan.tasks.specs, ROLES)
+    names = model_names(plan.settings, plan.tasks.specs)
     usage = estimate(
         plan.settings, plan.tasks.rows, describe_models(plan.settings, names, progress)
     )

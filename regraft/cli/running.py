@@ -96,7 +96,7 @@ def resume(path: Path, as_json: bool, **changes: Any) -> None:
 def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
     """Check a run's patches, scores, choices and files. Needs no key and no network."""
     from regraft.cli.terminal import terminal_progress
-    from regraft.loop.replay import replay_run
+    from regraft.results.replay import replay_run
 
     with terminal_progress() as progress:
         checked = replay_run(path, rerun, sandbox or "auto", progress)

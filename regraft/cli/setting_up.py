@@ -30,7 +30,7 @@ def init(folder: Path) -> None:
 @options.config
 def doctor(config: Path | None, sandbox: str | None, model: str | None) -> None:
     """Check git, the sandbox and the models, and say which limits hold here."""
-    from regraft.loop.doctor import examine
+    from regraft.diagnostics.doctor import examine
     from regraft.settings import load_settings
 
     findings = list(examine(load_settings(config, {"sandbox": sandbox, "model": model})))

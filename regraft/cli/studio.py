@@ -13,31 +13,29 @@ from regraft.cli.output import show
 
 if TYPE_CHECKING:
     from regraft.studio.library import Library
-    from regraft.studio.workbench import Workbench
+    from regraft.studio.session import StudioSession
 
 T = TypeVar("T")
 warn = functools.partial(show, err=True)
 
 
 @dataclass
-class Studio:
+class SharedOptions:
     library: "Library"
     config: Path | None
     flags: dict[str, Any]
 
-    def work(self, task: Callable[["Workbench"], Awaitable[T]]) -> T:
+    def work(self, task: Callable[["StudioSession"], Awaitable[T]]) -> T:
         from regraft.cli.terminal import terminal_progress
         from regraft.settings import load_settings
-        from regraft.studio.workbench import at_workbench
+        from regraft.studio.session import in_studio
 
         with terminal_progress() as progress:
-            return at_workbench(
-                load_settings(self.config, self.flags), self.library, progress, task
-            )
+            return in_studio(load_settings(self.config, self.flags), self.library, progress, task)
 
 
-def with_studio(*, models: bool) -> options.Decorator:
-    """Adds the shared options, and hands the command a Studio in their place."""
+def with_shared_options(*, models: bool) -> options.Decorator:
+    """Adds the shared options, and hands the command a SharedOptions in their place."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
@@ -50,7 +48,7 @@ def with_studio(*, models: bool) -> options.Decorator:
                 if k in given
             }
             folder = agents_dir or click.get_current_context().obj or "agents"
-            command(Studio(Library(Path(folder)), config, flags), **given)
+            command(SharedOptions(Library(Path(folder)), config, flags), **given)
 
         shared = [options.model, options.sandbox, options.spending, options.config] * models
         return options.all_of(options.agents_dir, *shared)(run)

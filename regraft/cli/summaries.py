@@ -2,74 +2,73 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from regraft.cli.output import one_line
-from regraft.wording import comparison, per_task, spend, spend_by_purpose
+from regraft.progress.formatting import comparison, per_task, spend
+from regraft.records import Generation
+
+if TYPE_CHECKING:
+    from regraft.results.status import RunStatus
 
 DEEPEST = 12  # levels of indentation in the tree
 
 
-def outcome(generation: dict[str, Any]) -> str:
-    facts = generation.get("facts", generation)
-    parts = [] if generation["status"] == "evaluated" else [generation["status"].replace("_", " ")]
-    if generation["val"] is not None:
-        parts.append(f"val {generation['val']:.2f} on {generation['val_n']} tasks")
-        parts.append(f"{per_task(facts)} a task")
-        parts += [f"{facts['errors']} crashed"] * bool(facts["errors"])
-    return ", ".join(parts) + (f": {generation['reason']}" if generation["reason"] else "")
+def outcome(generation: Generation) -> str:
+    parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
+    if summary := generation.summary:
+        parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
+        parts.append(f"{per_task(summary)} a task")
+        if summary.errors:
+            parts.append(f"{summary.errors} crashed")
+    return ", ".join(parts) + (f": {generation.reason}" if generation.reason else "")
 
 
-def headline(status: dict[str, Any]) -> list[str]:
-    if status["best"] is None:
+def headline(status: "RunStatus") -> list[str]:
+    if status.best is None:
         return []
-    if not (test := status["test"]):
-        return [f"Best so far: generation {status['best']}. No test score yet."]
-    name = "In-sample score" if test["in_sample"] else "Test score"
-    lines = [f"{name}: {comparison(test, status['best'])}"]
-    if len(test["domains"]) > 1:
-        lines += [
-            f"  {name}: {comparison(part, status['best'])}"
-            for name, part in test["domains"].items()
-        ]
-    if status["blocked_hosts"]:
-        lines.append(
-            "Agents tried to reach these hosts, and were blocked: "
-            f"{', '.join(status['blocked_hosts'])}"
-        )
-    if test["in_sample"]:
+    if not (verdict := status.verdict):
+        return [f"Best so far: generation {status.best}. No test score yet."]
+    name = "In-sample score" if status.in_sample else "Test score"
+    lines = [f"{name}: {comparison(verdict, status.best)}"]
+    if len(verdict.domains) > 1:
+        for domain, part in verdict.domains.items():
+            lines.append(f"  {domain}: {comparison(part, status.best)}")
+    if hosts := ", ".join(status.blocked_hosts):
+        lines.append(f"Agents tried to reach these hosts, and were blocked: {hosts}")
+    if status.in_sample:
         lines.append(
             "The agent could see these rows and their answers. This says nothing about new ones."
         )
-    if test["looks"] > 1:
+    if status.tests_made > 1:
         lines.append(
-            f"The test split has been looked at {test['looks']} times, "
+            f"The test split has been looked at {status.tests_made} times, "
             "and the interval allows for one."
         )
     return lines
 
 
-def spending(status: dict[str, Any]) -> list[str]:
-    """What the spend went on, and what may have been spent besides."""
-    lines = [f"  {split}"] if (split := spend_by_purpose(status)) else []
-    if tokens := status["unconfirmed"]["tokens"]:
-        most = spend(status["unconfirmed"]["cost_usd"] or None, tokens)
+def spending(status: "RunStatus") -> list[str]:
+    """Say what the spend went on, and what may have been spent besides."""
+    lines = [f"  {split}"] if (split := status.purposes_in_words()) else []
+    if tokens := status.unconfirmed.token_budget:
+        most = spend(status.unconfirmed.budget or None, tokens)
         lines.append(f"  Calls that got no usable answer may have added up to {most}.")
     return lines
 
 
-def tree(status: dict[str, Any]) -> Iterator[str]:
+def tree(status: "RunStatus") -> Iterator[str]:
     children = defaultdict(list)
-    for generation in status["generations"]:
-        children[generation["parent"]].append(generation)
-    pending = [(status["generations"][0], "", "")]
+    for generation in status.generations:
+        children[generation.parent].append(generation)
+    pending = [(status.generations[0], "", "")]
     while pending:
         generation, branch, indent = pending.pop()
-        mark = " ★" if generation["id"] == status["best"] else ""
-        yield f"{branch}gen {generation['id']}{mark}  {one_line(outcome(generation), 110)}"
+        mark = " ★" if generation.id == status.best else ""
+        yield f"{branch}gen {generation.id}{mark}  {one_line(outcome(generation), 110)}"
         if len(indent) > 3 * DEEPEST:
-            indent = f"…{generation['id']} "
-        for place, child in enumerate(reversed(children[generation["id"]])):
+            indent = f"…{generation.id} "
+        for place, child in enumerate(reversed(children[generation.id])):
             pending.append(
                 (child, indent + ("├─ " if place else "└─ "), indent + ("│  " if place else "   "))
             )

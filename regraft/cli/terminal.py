@@ -15,8 +15,8 @@ from regraft.cli.output import one_line, printable
 from regraft.cli.summaries import outcome
 from regraft.errors import Stopped
 from regraft.progress import Progress
+from regraft.progress.formatting import duration, spend
 from regraft.records import Generation, Usage
-from regraft.wording import duration, spend
 
 LOG_EVERY = 20  # seconds, when there is no terminal
 BAR = 20  # characters
@@ -63,7 +63,7 @@ class _Terminal(Progress):
     def finished(self, generation: Generation) -> None:
         self.leave(generation.id)
         origin = "seed" if generation.parent is None else f"from {generation.parent}"
-        line = f"gen {generation.id} ({origin}): {one_line(outcome(vars(generation)), 600)}"
+        line = f"gen {generation.id} ({origin}): {one_line(outcome(generation), 600)}"
         colour = COLOURS.get(generation.status, "dim")
         self.console.print(line, style=colour, soft_wrap=not self.console.is_terminal)
 
@@ -74,7 +74,9 @@ class _Terminal(Progress):
             f"{duration(time.monotonic() - self.began)} so far",
             left,
         ]
-        self.footer = " · ".join(parts + [one_line(waiting_because or "")] * bool(waiting_because))
+        if waiting_because:
+            parts.append(one_line(waiting_because))
+        self.footer = " · ".join(parts)
         self._draw()
 
     async def ask(self, question: str) -> str:

@@ -3,15 +3,14 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from regraft.datasets.sources import PUBLISHED, WITH_VARIANTS
+from regraft.datasets.splits import Sizes
 from regraft.errors import InputError
-from regraft.evaluation.data.sources import PUBLISHED, WITH_VARIANTS
-from regraft.evaluation.data.splits import Sizes
 from regraft.evaluation.harbor.task import is_task_folder
-from regraft.records import SPLITS
-from regraft.schema import read_yaml, validated
+from regraft.records import SPLITS, Json
 from regraft.settings import Reading, Settings
+from regraft.settings.schema import read_yaml, validated
 from regraft.workspace.seed import packaged_folder
 
 BUILT_IN = packaged_folder() / "domains"
@@ -81,7 +80,7 @@ def _in_folder(name: str, folder: Path, settings: Settings) -> Place:
     return _place(name, folder, values, settings)
 
 
-def _place(name: str, folder: Path, values: dict[str, Any], settings: Settings) -> Place:
+def _place(name: str, folder: Path, values: Json, settings: Settings) -> Place:
     flags = {
         key: value for key in DomainFile.model_fields if (value := getattr(settings, key, None))
     }

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from regraft.records import Row
+from regraft.records import Json, Row
 from regraft.sandbox.session import Handler, Outcome, Session
-from regraft.schema import Strict
 from regraft.settings import Limits, Settings
+from regraft.settings.schema import Strict
 
 
 class DomainSpec(Strict):
@@ -26,32 +26,56 @@ class DomainSpec(Strict):
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
 
 
+class EvaluationSettings(NamedTuple):
+    """The few settings that running and scoring tasks depend on."""
+
+    seed: int
+    repeats: int
+    parallel_tasks: int
+    task_timeout: float
+    task_tool_calls: int
+    limits: Limits
+    check: str | None  # a command that an agent must pass
+
+    @classmethod
+    def of(cls, settings: Settings) -> "EvaluationSettings":
+        return cls(
+            seed=settings.seed,
+            repeats=settings.repeats,
+            parallel_tasks=settings.parallel_tasks,
+            task_timeout=settings.task_timeout,
+            task_tool_calls=settings.task_tool_calls,
+            limits=settings.limits,
+            check=settings.project.check,
+        )
+
+
 class Grade(NamedTuple):
     score: float  # from 0 to 1
     feedback: str | None = None
 
 
-class Bench(Protocol):
+class ScoringContext(Protocol):
     """What a domain may use to judge one attempt."""
 
-    settings: Settings
+    settings: EvaluationSettings
     owner: str
 
-    async def ask_judge(self, request: dict[str, Any]) -> str:
+    async def ask_judge(self, request: Json) -> str:
         """The judge model's reply."""
 
     async def run_apart(
         self,
-        room: str,
+        sandbox_name: str,
         source: str,
         function: str,
         arguments: list[Any],
         timeout: float,
         handler: Handler | None = None,
     ) -> Outcome:
-        """Call a function of `source` in a sandbox that no agent is in, one for each `room`."""
+        """Call a function of `source` in a sandbox that no agent is in, one for each name."""
 
-    def workshop(
+    def task_sandbox(
         self, folders: tuple[str, ...], limits: Limits
     ) -> AbstractAsyncContextManager[Session]:
         """An empty sandbox for this attempt alone, with `folders` to write in."""
@@ -64,18 +88,22 @@ class Solve(Protocol):
         """Run the task agent. With a `shell`, it gets a shell somewhere else."""
 
 
-Scorer = Callable[[DomainSpec, Row, str, Bench], Awaitable[Grade]]
+Scorer = Callable[[DomainSpec, Row, str, ScoringContext], Awaitable[Grade]]
 
 
 class Domain(Protocol):
     spec: DomainSpec
 
-    async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]: ...
+    async def attempt(
+        self, row: Row, solve: Solve, context: ScoringContext
+    ) -> tuple[Outcome, Grade]: ...
 
-    async def grade(self, row: Row, prediction: str | None, bench: Bench) -> Grade | None:
+    async def grade(
+        self, row: Row, prediction: str | None, context: ScoringContext
+    ) -> Grade | None:
         """Of a prediction, or of a crash. None where that alone does not decide the score."""
 
-    async def grade_reference(self, row: Row, bench: Bench) -> Grade | None:
+    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         """What the task's own right answer scores. None if it has none."""
 
 
@@ -85,14 +113,16 @@ class TextDomain:
     def __init__(self, spec: DomainSpec, scorer: Scorer) -> None:
         self.spec, self._scorer = spec, scorer
 
-    async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]:
+    async def attempt(
+        self, row: Row, solve: Solve, context: ScoringContext
+    ) -> tuple[Outcome, Grade]:
         outcome = await solve(row.inputs())
-        return outcome, await self.grade(row, None if outcome.error else outcome.value, bench)
+        return outcome, await self.grade(row, None if outcome.error else outcome.value, context)
 
-    async def grade(self, row: Row, prediction: str | None, bench: Bench) -> Grade:
+    async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> Grade:
         if prediction is None:
             return Grade(0.0)
-        return await self._scorer(self.spec, row, prediction, bench)
+        return await self._scorer(self.spec, row, prediction, context)
 
-    async def grade_reference(self, row: Row, bench: Bench) -> Grade:
-        return await self.grade(row, row.target, bench)
+    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade:
+        return await self.grade(row, row.target, context)

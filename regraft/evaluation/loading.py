@@ -9,22 +9,22 @@ from pathlib import Path
 
 import yaml
 
+from regraft.datasets.sources import SOURCES, SourceRequest
+from regraft.datasets.splits import same_for_all, split_tasks
+from regraft.datasets.table import Columns, Task, read_tasks
+from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.evaluation.catalogue import Place, locate
-from regraft.evaluation.data.sources import SOURCES, Order
-from regraft.evaluation.data.splits import same_for_all, split_tasks
-from regraft.evaluation.data.table import Columns, Task, read_tasks
-from regraft.evaluation.data.text import read_text
 from regraft.evaluation.domain import Domain, DomainSpec, TextDomain
 from regraft.evaluation.harbor.domain import HarborDomain
 from regraft.evaluation.harbor.placement import tasks_for_docker
 from regraft.evaluation.harbor.task import read_task_folders
 from regraft.evaluation.scorers import scorer_for
 from regraft.evaluation.scorers.text import last_number
+from regraft.execution.seeds import rng_for
+from regraft.files.tree import File, Tree
 from regraft.records import SPLITS, Row, Split
-from regraft.seeds import rng_for
 from regraft.settings import Settings
-from regraft.tree import File, Tree
 
 Say = Callable[[str], None]
 MAX_CHOICES = 1000
@@ -85,7 +85,9 @@ def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> li
     if file.source in SOURCES:
         count = min(sum(size or 300 for size in file.sizes().values()), MOST_GENERATED)
         rng = rng_for(settings.split_seed, "generate")
-        return SOURCES[file.source](Order(place.variant, place.copy, count, rng, say, sources))
+        return SOURCES[file.source](
+            SourceRequest(place.variant, place.copy, count, rng, say, sources)
+        )
     if not file.data:
         raise InputError(
             f"{place.folder / 'domain.yaml'} must name its file, as in `data: tasks.csv`."

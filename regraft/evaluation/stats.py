@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
+from regraft.records import interval_in_words
+
 Z = NormalDist().inv_cdf(0.975)
 Z_POWER = NormalDist().inv_cdf(0.8)
 
@@ -16,7 +18,7 @@ class Difference(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        return "better" if self.low > 0 else "worse" if self.high < 0 else "no demonstrated gain"
+        return interval_in_words(self.low, self.high)
 
 
 def paired_difference(before: Sequence[float], after: Sequence[float]) -> Difference:

@@ -1,13 +1,12 @@
 """Turn an allowed request into litellm's arguments for one model."""
 
 import json
-from typing import Any
 
 from regraft.gateway import caching, constrained
 from regraft.gateway.models import Model
 from regraft.gateway.notices import Notices
+from regraft.records import Json
 
-Json = dict[str, Any]
 # Claude Code opens its system prompt with this line, which only Anthropic's API understands.
 BILLING_LINE = "x-anthropic-billing-header:"
 WITHOUT_STRICT = ("gemini", "vertex_ai", "ollama", "ollama_chat")
@@ -15,7 +14,9 @@ LEAST_THINKING_BUDGET = 1024  # Anthropic refuses less.
 
 
 def constrains_tools(model: Model) -> bool:
-    return model.is_local if model.role.constrain_tools is None else model.role.constrain_tools
+    return (
+        model.is_local if model.settings.constrain_tools is None else model.settings.constrain_tools
+    )
 
 
 def chat_arguments(request: Json, model: Model, notices: Notices) -> Json:
@@ -61,7 +62,7 @@ def _join_text(message: Json) -> None:
 
 
 def _set_reasoning(arguments: Json, model: Model, notices: Notices) -> None:
-    if effort := model.role.reasoning_effort:
+    if effort := model.settings.reasoning_effort:
         for name in ("thinking", "output_config"):
             arguments.pop(name, None)
         arguments["reasoning_effort"] = effort

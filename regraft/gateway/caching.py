@@ -2,9 +2,9 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
 
-Json = dict[str, Any]
+from regraft.records import Json
+
 MARK = "cache_control"
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from regraft.errors import InputError
+from regraft.records import Json
 
 # litellm would ask these providers' servers about a model, instead of its list.
 ASKED_LIVE = ("ollama", "lemonade", "huggingface")
@@ -52,7 +53,7 @@ def provider_of(name: str) -> str:
         ) from None
 
 
-def look_up(name: str) -> dict[str, Any]:
+def look_up(name: str) -> Json:
     """The model's entry, with litellm's keys. An unlisted model has no prices in it."""
     litellm, provider = load_litellm(), provider_of(name)
     name = name.replace("/responses/", "/")

@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import Any
+
+from regraft.records import Json
 
 ANSWER = "final_answer"
 ANSWER_TOOL = {
@@ -16,7 +17,7 @@ ANSWER_TOOL = {
 }
 
 
-def constrain(request: dict[str, Any]) -> dict[str, Any]:
+def constrain(request: Json) -> Json:
     """The same request without `tools`: they are described in words and enforced by schema."""
     plain = {k: v for k, v in request.items() if "tool" not in k}
     plain["messages"] = [_as_text(message) for message in request["messages"]]
@@ -44,7 +45,7 @@ def constrain(request: dict[str, Any]) -> dict[str, Any]:
     return plain | {"response_format": {"type": "json_schema", "json_schema": schema}}
 
 
-def as_tool_call(request: dict[str, Any], reply: dict[str, Any]) -> dict[str, Any]:
+def as_tool_call(request: Json, reply: Json) -> Json:
     """The ordinary assistant message that a constrained reply stands for."""
     text = reply.get("content") or ""
     start = re.match(r'\s*\{\s*"tool"\s*:\s*"([\w.-]+)"\s*,\s*"arguments"\s*:(.*)', text, re.S)
@@ -63,7 +64,7 @@ def as_tool_call(request: dict[str, Any], reply: dict[str, Any]) -> dict[str, An
     return {"role": "assistant", "content": None, "tool_calls": [call]}
 
 
-def _offered(request: dict[str, Any]) -> list[dict[str, Any]]:
+def _offered(request: Json) -> list[Json]:
     tools = [tool["function"] for tool in request.get("tools", [])]
     choice = request.get("tool_choice", "auto")
     if isinstance(choice, dict):
@@ -71,11 +72,11 @@ def _offered(request: dict[str, Any]) -> list[dict[str, Any]]:
     return [] if choice == "none" or not tools else tools + [ANSWER_TOOL] * (choice == "auto")
 
 
-def _parameters(tool: dict[str, Any]) -> dict[str, Any]:
+def _parameters(tool: Json) -> Json:
     return tool.get("parameters") or {"type": "object", "properties": {}}
 
 
-def _describe(tool: dict[str, Any]) -> str:
+def _describe(tool: Json) -> str:
     lines = [f"{tool['name']}: {tool.get('description', '')}"]
     properties = _parameters(tool).get("properties")
     for name, schema in properties.items() if isinstance(properties, dict) else ():
@@ -85,7 +86,7 @@ def _describe(tool: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _as_text(message: dict[str, Any]) -> dict[str, Any]:
+def _as_text(message: Json) -> Json:
     if message["role"] == "tool":
         return {"role": "user", "content": f"Result:\n{message['content']}"}
     calls = [call["function"] for call in message.get("tool_calls", [])]

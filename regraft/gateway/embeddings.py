@@ -19,8 +19,8 @@ from regraft.gateway.quiet_log import quiet_log
 from regraft.gateway.replies import Answer, reported_tokens
 from regraft.gateway.request import Allowed, Refusal, checked
 from regraft.gateway.sizes import guess_tokens
+from regraft.records import Json
 
-Json = dict[str, Any]
 MOST_TEXTS = 2048  # in one request, as at OpenAI
 # For some providers, litellm takes such a text for a file, and has it fetched with the user's key.
 FILE_REFERENCE = re.compile(r"files/|gs://|s3://|data:.*;base64,|https://\S*googleapis\.com/", re.S)

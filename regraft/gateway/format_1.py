@@ -4,9 +4,8 @@ That gateway kept less of a request. Such a run goes on under the same rules, so
 calls are found again, and so that its later generations meet the conditions that its first did.
 """
 
-from typing import Any
+from regraft.records import Json
 
-Json = dict[str, Any]
 KEPT = (
     *("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format"),
     *("temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "stop"),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from regraft.errors import InputError, Outage
+from regraft.execution.seeds import derive_seed
 from regraft.gateway.budget import Amount, Budget, ReplyRoom
 from regraft.gateway.embeddings import EmbeddingProvider
 from regraft.gateway.failures import Failure
@@ -17,11 +18,11 @@ from regraft.gateway.provider import ChatProvider, Provider
 from regraft.gateway.record import Call, Record, Reply
 from regraft.gateway.replies import Answer, was_cut
 from regraft.gateway.request import Refusal
+from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.gateway.sizes import CallSizes
 from regraft.gateway.throttle import Throttle
 from regraft.records import Usage
-from regraft.seeds import derive_seed
 from regraft.settings import Settings
 
 LONGEST_WAIT = 900  # seconds
@@ -61,13 +62,13 @@ class Gateway:
         self,
         record: Record,
         settings: Settings,
-        models: dict[str, Model],
+        models: dict[ModelRole, Model],
         services: Services | None = None,
         notices: Notices | None = None,
         *,
         began_in_format_1: bool = False,
     ) -> None:
-        """`models` are by role. Until `connect` is called, only the record answers."""
+        """Until `connect` is called, only the record answers."""
         self.record, self.settings, self.models = record, settings, models
         self.services = services or Services(settings.project, lambda _: None)
         self.notices = notices or Notices()
@@ -77,7 +78,7 @@ class Gateway:
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))
         self.sizes = {role: CallSizes(model) for role, model in models.items()}
         self.waiting_because: str | None = None  # for the progress display
-        self._providers: dict[str, Provider] = {}
+        self._providers: dict[ModelRole, Provider] = {}
         self._servers: dict[tuple[str, int], LocalServer] = {}
         self._throttles: dict[str, Throttle] = {}
         self._flights: dict[object, _Flight] = {}
@@ -125,13 +126,13 @@ class Gateway:
                 self._flights[key].task.add_done_callback(lambda _: self._land(key))
             reply = await self._flights[key].wait()
         if "message" in (body := reply.body):
-            self.sizes[model.role_name].learn(call, body["prompt_tokens"], body["reply_tokens"])
+            self.sizes[model.role].learn(call, body["prompt_tokens"], body["reply_tokens"])
         # Each generation has its own conversations. Vectors are large, and kept just once.
         if shared and not own and not model.embeds and not self.record.find(call):
             self.record.settle(self.record.open(call, 0, 0, paid=False), reply)
         return reply, recorded
 
-    def calls_at_once(self, role: str) -> int:
+    def calls_at_once(self, role: ModelRole) -> int:
         return int(self._throttles[self.models[role].name].allowed)
 
     def _local_server(self, model: Model, say: Callable[[str], None]) -> LocalServer:
@@ -146,7 +147,7 @@ class Gateway:
             task.exception()  # Whoever was waiting for it has seen it.
 
     async def _send(self, model: Model, call: Call, key: object) -> Reply:
-        room = self.sizes[model.role_name].reply_room(call.request.get("max_tokens", 0))
+        room = self.sizes[model.role].reply_room(call.request.get("max_tokens", 0))
         attempt = 0
         while not isinstance(outcome := await self._attempt(model, call, key, room), Reply):
             if isinstance(outcome, ReplyRoom):
@@ -164,7 +165,7 @@ class Gateway:
         self, model: Model, call: Call, key: object, room: ReplyRoom
     ) -> Reply | Failure | ReplyRoom:
         """A ReplyRoom is returned if the budget cut the reply: it is what the next try needs."""
-        throttle, sizes = self._throttles[model.name], self.sizes[model.role_name]
+        throttle, sizes = self._throttles[model.name], self.sizes[model.role]
         async with throttle.slot():
             bound = await sizes.bound_prompt(call)
             worst = sizes.worst_case(bound.tokens, call.request)
@@ -176,7 +177,7 @@ class Gateway:
                 number = self.record.open(call, int(most.token_budget), cost)
                 request = call.request | ({"max_tokens": length} if length < room.asked else {})
                 seed, began = derive_seed(self.settings.seed, key), time.monotonic()
-                outcome = await self._providers[model.role_name].complete(request, seed)
+                outcome = await self._providers[model.role].complete(request, seed)
                 seconds = time.monotonic() - began
                 if isinstance(outcome, Failure):
                     if outcome.billed:

@@ -3,12 +3,13 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from regraft.errors import InputError
 from regraft.gateway.catalogue import look_up, provider_of
 from regraft.gateway.local.server import require_llama_cpp
 from regraft.gateway.prices import FREE, Pricing, Tokens, given_pricing, listed_pricing
+from regraft.gateway.roles import EMBEDDING, META, ModelRole
+from regraft.records import Json
 from regraft.settings import Role, Settings
 
 LOCAL = "local/"
@@ -30,8 +31,8 @@ class Model:
     provider: str
     context: int
     max_tokens: int
-    role_name: str
-    role: Role
+    role: ModelRole
+    settings: Role
     price: Pricing | None  # None if it is unknown.
     price_is_exact: bool  # Otherwise litellm works out each call's cost.
     thinks: bool = False  # whether it reasons without a request asking it to
@@ -69,20 +70,17 @@ def looks_like_embedding(*names: str) -> bool:
     return any(map(EMBEDDING_NAME.search, names))
 
 
-def describe_model(name: str, role_name: str, settings: Settings) -> Model:
-    """`role_name` is meta, task, judge, embedding, or "task NAME" for another of its models."""
-    role = settings.role(role_name)
-    embeds = role_name == "embedding" or (
-        role_name.startswith("task ") and looks_like_embedding(role_name, name)
-    )
+def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
+    own = settings.role(role.name)
+    embeds = role == EMBEDDING or bool(role.alias and looks_like_embedding(role.alias, name))
     if name.startswith(LOCAL):
         return Model(
             name=name,
             provider="local",
-            context=role.context or SMALL_CONTEXT,
-            max_tokens=role.max_tokens or (512 if role_name == "meta" else 256),
-            role_name=role_name,
+            context=own.context or SMALL_CONTEXT,
+            max_tokens=own.max_tokens or (512 if role == META else 256),
             role=role,
+            settings=own,
             price=FREE,
             price_is_exact=True,
             embeds=embeds,
@@ -91,22 +89,22 @@ def describe_model(name: str, role_name: str, settings: Settings) -> Model:
     listed_as = base_model or name
     entry = look_up(listed_as)
     listed = OLLAMA_CONTEXT if provider.startswith("ollama") else entry.get("max_input_tokens")
-    context = role.context or listed or UNKNOWN_CONTEXT
+    context = own.context or listed or UNKNOWN_CONTEXT
 
     def room(factor: int) -> int:
-        usual = factor * (8192 if role_name == "meta" else 4096)
-        wanted = role.max_tokens or min(usual, context // 2)
+        usual = factor * (8192 if role == META else 4096)
+        wanted = own.max_tokens or min(usual, context // 2)
         return int(min(wanted, entry.get("max_output_tokens") or wanted))
 
-    thinks = bool(role.reasoning_effort) or _thinks_unasked(listed_as, entry)
+    thinks = bool(own.reasoning_effort) or _thinks_unasked(listed_as, entry)
     given = settings.prices.get(name)
     return Model(
         name=name,
         provider=provider,
         context=context,
         max_tokens=room(THINKING_ROOM if thinks else 1),
-        role_name=role_name,
         role=role,
+        settings=own,
         price=given_pricing(given, is_claude="claude" in listed_as)
         if given
         else listed_pricing(entry),
@@ -129,7 +127,7 @@ def require_key(name: str) -> None:
         )
 
 
-def _thinks_unasked(name: str, entry: dict[str, Any]) -> bool:
+def _thinks_unasked(name: str, entry: Json) -> bool:
     if entry.get("thinking_always_on") or entry.get("thinking_on_by_default"):
         return True
     # Claude models without those flags can reason too, but only when asked to.

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from regraft.records import Json
 from regraft.settings import Price
 
 # Anthropic charges these multiples of the input price for writing to its prompt cache.
@@ -69,7 +70,7 @@ def given_pricing(price: Price, *, is_claude: bool) -> Pricing:
     return Pricing({0: Rates(price.input / 1e6, price.output / 1e6, cached / 1e6, write / 1e6)})
 
 
-def listed_pricing(entry: dict[str, Any]) -> Pricing | None:
+def listed_pricing(entry: Json) -> Pricing | None:
     """Only the standard tier counts. The gateway never asks for priority, batches or the like."""
     tiers = {0: _listed_rates(entry, "")}
     for found in filter(None, map(LONG_PROMPT_KEY.fullmatch, entry)):
@@ -83,7 +84,7 @@ def listed_pricing(entry: dict[str, Any]) -> Pricing | None:
     return Pricing(known, entry.get("input_cost_per_request") or 0.0, max([1.0, *uplifts]))
 
 
-def _listed_rates(entry: dict[str, Any], suffix: str) -> Rates | None:
+def _listed_rates(entry: Json, suffix: str) -> Rates | None:
     def rate(key: str) -> float | None:
         value = entry.get(key + suffix, entry.get(key))
         return None if value is None else float(value)

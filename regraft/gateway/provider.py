@@ -24,8 +24,8 @@ from regraft.gateway.replies import (
     reported_tokens,
 )
 from regraft.gateway.sizes import BYTES_PER_TOKEN, guess_tokens
+from regraft.records import Json
 
-Json = dict[str, Any]
 MOST_REPAIRS = 256  # that are remembered for one model
 EMPTY_CHOICE = {"message": {"role": "assistant", "content": ""}, "finish_reason": "stop"}
 

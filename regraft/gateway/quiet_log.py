@@ -6,8 +6,10 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from regraft.records import Json
 
-def quiet_log(request: dict[str, Any], call_type: str, *, with_cost: bool) -> Any:
+
+def quiet_log(request: Json, call_type: str, *, with_cost: bool) -> Any:
     """For `litellm_logging_obj`.
 
     Its `sent` says whether the request may have left, and `received()` gives the provider's own
@@ -43,7 +45,7 @@ def _quiet_class() -> Any:
                 self.original = original_response
             super().post_call(original_response, *args, **kwargs)  # type: ignore[no-untyped-call]
 
-        def received(self) -> dict[str, Any]:
+        def received(self) -> Json:
             try:
                 reply = json.loads(text) if isinstance(text := self.original, str) else text
             except (ValueError, RecursionError):

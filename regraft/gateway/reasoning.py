@@ -1,9 +1,8 @@
 """A model's reasoning: kept out of its answer, and given back to it on its next turn."""
 
 import re
-from typing import Any
 
-Json = dict[str, Any]
+from regraft.records import Json
 
 # Where providers keep what they need back, in a message and in each of its tool calls.
 CARRIED = (

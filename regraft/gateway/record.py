@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from regraft.gateway.budget import Amount
 from regraft.gateway.caching import without_marks
-from regraft.records import Usage
+from regraft.records import Json, Usage
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS messages (hash BLOB PRIMARY KEY, previous BLOB, body TEXT);
@@ -42,7 +42,7 @@ class Reply(NamedTuple):
     cost: float | None
     seconds: float
     status: int
-    body: dict[str, Any]
+    body: Json
 
 
 class Link(NamedTuple):
@@ -56,7 +56,7 @@ class Link(NamedTuple):
 class Call:
     """A request, and where it belongs. Equal requests in one step differ by their `digest`."""
 
-    def __init__(self, generation: int, step: str, request: dict[str, Any]) -> None:
+    def __init__(self, generation: int, step: str, request: Json) -> None:
         self.generation, self.step, self.request = generation, step, request
         request = without_marks(request)
         options = json.dumps({k: v for k, v in request.items() if k != "messages"})
@@ -80,9 +80,9 @@ class Call:
 
 
 class Exchange(NamedTuple):
-    messages: list[dict[str, Any]]  # those that the step had not sent or received before
+    messages: list[Json]  # those that the step had not sent or received before
     reply: Reply
-    options: dict[str, Any]
+    options: Json
 
 
 class Record:
@@ -189,15 +189,15 @@ class Record:
             last_reply = exchanges[-1].reply.body.get("message")
         return exchanges
 
-    def _message(self, link: bytes) -> tuple[bytes, dict[str, Any]]:
+    def _message(self, link: bytes) -> tuple[bytes, Json]:
         found = self.db.execute("SELECT previous, body FROM messages WHERE hash = ?", [link])
         if not (row := found.fetchone()):
             raise sqlite3.DatabaseError("a recorded message is missing")
         return row[0], json.loads(row[1])
 
 
-def _same_turn(message: dict[str, Any], reply: dict[str, Any] | None) -> bool:
-    def gist(turn: dict[str, Any]) -> object:
+def _same_turn(message: Json, reply: Json | None) -> bool:
+    def gist(turn: Json) -> object:
         return turn["role"], turn["content"] or "", [c["id"] for c in turn.get("tool_calls", [])]
 
     return reply is not None and gist(message) == gist(reply)

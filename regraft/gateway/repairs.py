@@ -7,12 +7,11 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from regraft.gateway.caching import has_marks, remove_marks
 from regraft.gateway.reasoning import SIGNED
-
-Json = dict[str, Any]
+from regraft.records import Json
 
 # Each with the other words that providers' errors use for it.
 OPTIONAL = {

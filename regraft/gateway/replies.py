@@ -8,8 +8,7 @@ from regraft.gateway import constrained
 from regraft.gateway.prices import Tokens
 from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.request import allowed_reply
-
-Json = dict[str, Any]
+from regraft.records import Json
 
 
 class Answer(NamedTuple):

@@ -5,9 +5,11 @@ let an agent send the key, or its data, somewhere else.
 """
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from regraft.records import Json
 
 # These change the answer in a way that is not served, so a request with one is refused.
 REFUSED = {
@@ -42,7 +44,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.code, self.status = code, status
 
-    def body(self) -> dict[str, Any]:
+    def body(self) -> Json:
         error = {"message": str(self), "type": "invalid_request_error", "code": self.code}
         return {"type": "error", "error": error}
 
@@ -92,7 +94,7 @@ class _Signatures(Allowed):
     thought_signature: str | None = None
     thought_signatures: list[str] | None = None
     phase: Literal["commentary", "final_answer"] | None = None
-    openai_responses_replay: dict[str, Any] | None = None  # litellm's note of a turn's order
+    openai_responses_replay: Json | None = None  # litellm's note of a turn's order
 
 
 class _ExtraContent(Allowed):
@@ -162,7 +164,7 @@ class _Message(_Cacheable):
 class _Function(Allowed):
     name: str = Field(pattern=r"^[\w.-]{1,128}$")
     description: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: Json | None = None
     strict: bool | None = None
 
 
@@ -173,7 +175,7 @@ class _Tool(_Cacheable):
 
 class _Schema(Allowed):
     name: str = "reply"
-    schema_: dict[str, Any] = Field(alias="schema")
+    schema_: Json = Field(alias="schema")
     strict: bool | None = None
 
 
@@ -217,7 +219,7 @@ class _Request(_Cacheable):
     output_config: _OutputSetting | None = None
 
 
-def parse_json(body: bytes) -> dict[str, Any]:
+def parse_json(body: bytes) -> Json:
     try:
         # The second trip replaces lone surrogates, which no provider or database accepts.
         text = json.dumps(json.loads(body), ensure_ascii=False, allow_nan=False)
@@ -229,7 +231,7 @@ def parse_json(body: bytes) -> dict[str, Any]:
     return parsed
 
 
-def checked(form: type[Allowed], asked: dict[str, Any]) -> dict[str, Any]:
+def checked(form: type[Allowed], asked: Json) -> Json:
     """The fields of `asked` that `form` has. Raises Refusal, naming the one that is wrong."""
     try:
         return form.model_validate(asked).model_dump(exclude_none=True)
@@ -243,7 +245,7 @@ def checked(form: type[Allowed], asked: dict[str, Any]) -> dict[str, Any]:
         raise Refusal("invalid_request", f"Not allowed at {place}: {problem}") from None
 
 
-def allowed_request(asked: dict[str, Any]) -> dict[str, Any]:
+def allowed_request(asked: Json) -> Json:
     for name, advice in REFUSED.items():
         if asked.get(name) not in (None, False, []):
             raise Refusal("invalid_request", f"{name} is not served. {advice}")
@@ -265,19 +267,19 @@ def allowed_request(asked: dict[str, Any]) -> dict[str, Any]:
     return request
 
 
-def unknown_fields(asked: dict[str, Any]) -> list[str]:
+def unknown_fields(asked: Json) -> list[str]:
     """Those that are left out of the request, and that might have changed its answer."""
     known = IGNORED | REFUSED.keys() | _Request.model_fields.keys()
     return [name for name, value in asked.items() if name not in known and value is not None]
 
 
-def allowed_reply(message: dict[str, Any]) -> dict[str, Any]:
+def allowed_reply(message: Json) -> Json:
     """A provider's reply, cut down to what the agent could send back."""
     return _tidy(
         _Message.model_validate({**message, "role": "assistant"}).model_dump(exclude_none=True)
     )
 
 
-def _tidy(message: dict[str, Any]) -> dict[str, Any]:
+def _tidy(message: Json) -> Json:
     kept = {name: value for name, value in message.items() if value not in ([], {})}
     return {"role": kept["role"], "content": None if "tool_calls" in kept else "", **kept}

@@ -1,6 +1,6 @@
 """The gateway's HTTP routes, as a sandbox sees them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from regraft.gateway.dialects import DIALECTS
@@ -9,11 +9,11 @@ from regraft.gateway.embeddings import embedding_reply
 from regraft.gateway.format_1 import as_in_format_1
 from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
 from regraft.gateway.sizes import guess_tokens
+from regraft.records import Json
 
 if TYPE_CHECKING:
     from regraft.gateway.step import Step
 
-Json = dict[str, Any]
 Response = tuple[int, str, bytes]
 
 EMBEDDINGS, MODELS = "/v1/embeddings", "/v1/models"

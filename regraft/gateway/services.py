@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from regraft.errors import InputError, Outage
+from regraft.files.tree import File, Tree
 from regraft.gateway.request import Refusal
-from regraft.project import SECRET, Host, Project
-from regraft.tree import File, Tree
+from regraft.records import Json
+from regraft.settings.project import SECRET, Host, Project
 
 MAX_REPLY = 16 << 20
 MOST_NOTED = 50  # blocked hosts
@@ -49,12 +50,13 @@ class Services:
             "tls/server.pem": File(served.bytes()),
         }
 
-    def note_blocked(self, host: str) -> None:
-        if (host := host[:100]) not in self.blocked and len(self.blocked) < MOST_NOTED:
-            self.blocked.add(host)
-            self._on_blocked(host)
+    def note_blocked(self, *hosts: str) -> None:
+        for host in (host[:100] for host in hosts):
+            if host not in self.blocked and len(self.blocked) < MOST_NOTED:
+                self.blocked.add(host)
+                self._on_blocked(host)
 
-    async def fetch(self, role: str, asked: dict[str, Any]) -> dict[str, Any]:
+    async def fetch(self, role: str, asked: Json) -> Json:
         """A request and a reply, each with its body in base64. Raises Refusal."""
         import httpx
 
@@ -96,7 +98,7 @@ class Services:
 
         return httpx.create_ssl_context()
 
-    async def _send(self, request: Any) -> dict[str, Any]:
+    async def _send(self, request: Any) -> Json:
         import httpx
 
         async with (

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from regraft.gateway.budget import Amount, ReplyRoom, WorstCase
 from regraft.gateway.caching import asks_for_an_hour
 from regraft.gateway.models import Model
 from regraft.gateway.pdf import measure_pdf
 from regraft.gateway.record import Call
-
-Json = dict[str, Any]
+from regraft.gateway.roles import META
+from regraft.records import Json
 
 BYTES_PER_TOKEN = 3  # on the low side, for where a count has to be guessed
 USUAL_IMAGE, PDF_BYTES_PER_TOKEN = 1600, 25  # Both are for guesses too.
@@ -77,7 +77,7 @@ class CallSizes:
         if not self._replies:
             return ReplyRoom(asked, ample=asked, least=min(asked, FIRST_ROOM))
         least = min(asked, max(SHORTEST_ROOM, self._reply_tokens // self._replies))
-        if self.model.role_name == "meta":  # An edit's calls come one by one, and vary widely.
+        if self.model.role == META:  # An edit's calls come one by one, and vary widely.
             return ReplyRoom(asked, ample=asked, least=least)
         return ReplyRoom(asked, self._ample(asked), least)
 

@@ -3,21 +3,20 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
-from regraft.clock import Clock
+from regraft.execution.clock import Clock
 from regraft.gateway.embeddings import allowed_embedding_request
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import Model
 from regraft.gateway.reasoning import ReasoningMemory, asks_to_think
-from regraft.gateway.record import Call, Reply
+from regraft.gateway.record import Call, Exchange, Reply
 from regraft.gateway.replies import choices_of, was_cut
 from regraft.gateway.request import Refusal, allowed_request, unknown_fields
+from regraft.gateway.roles import EMBEDDING, ModelRole, RoleName
 from regraft.gateway.routes import serve
 from regraft.gateway.sizes import guess_tokens
-from regraft.records import Usage
+from regraft.records import Json, Usage
 
-Json = dict[str, Any]
 # A step's default caps grow with its tool-call limit.
 SPARE_CALLS, FETCHES_PER_CALL = 20, 10
 TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000}
@@ -26,7 +25,7 @@ TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000}
 @dataclass
 class Step:
     gateway: Gateway
-    role: str
+    role: RoleName
     generation: int
     name: str  # such as "meta" or "val/12/0"
     tool_calls_left: int
@@ -35,12 +34,12 @@ class Step:
     allowance: int = 1  # how many steps' worth of calls and tokens it may use
 
     def __post_init__(self) -> None:
-        self.model = self.gateway.models[self.role]
-        role, calls = self.model.role, self.tool_calls_left + SPARE_CALLS
+        self.model = self.gateway.models[ModelRole(self.role)]
+        own, calls = self.model.settings, self.tool_calls_left + SPARE_CALLS
         self.max_tool_calls = self.tool_calls_left
         self.tool_calls_left *= self.allowance
-        self.calls_left = (role.step_calls or calls) * self.allowance
-        self.tokens_left = (role.step_tokens or calls * TOKENS_PER_CALL[self.role]) * self.allowance
+        self.calls_left = (own.step_calls or calls) * self.allowance
+        self.tokens_left = (own.step_tokens or calls * TOKENS_PER_CALL[self.role]) * self.allowance
         self.fetches_left = self.embeddings_left = FETCHES_PER_CALL * self.calls_left
         self.usage = Usage()
         self.recorded_seconds = 0.0  # what the calls that the record answered once took
@@ -49,7 +48,7 @@ class Step:
         self._reasoning = ReasoningMemory()
 
     def environment(self, prefix: str = "REGRAFT_") -> dict[str, str]:
-        embedding = self.gateway.models.get("embedding")
+        embedding = self.gateway.models.get(EMBEDDING)
         return {
             f"{prefix}MODEL": self.model.name,
             f"{prefix}CONTEXT_TOKENS": str(self.model.context),
@@ -103,15 +102,18 @@ class Step:
             finally:  # Charged afterwards, so that an outage is not taken for a timeout.
                 self.clock.charge(time.monotonic() - began)
 
+    def exchanges(self) -> list[Exchange]:
+        """Its calls so far, as the record has them."""
+        return self.gateway.record.exchanges(self.generation, self.name)
+
     def allowed_models(self) -> dict[str, Model]:
         """By the name that a request gives. Every role may use the embedding models."""
         allowed = {}
         for role, model in self.gateway.models.items():
-            owner, _, asked_as = role.partition(" ")
-            if owner != self.role and not model.embeds:
+            if role.name != self.role and not model.embeds:
                 continue
-            if asked_as:  # What regraft.yaml lists under a name wins over a default of that name.
-                allowed[asked_as] = model
+            if role.alias:  # What regraft.yaml lists wins over a default of the same name.
+                allowed[role.alias] = model
             else:
                 allowed.setdefault(model.name, model)
         return allowed
@@ -140,8 +142,8 @@ class Step:
             self.gateway.notices.add("left_out", f"The field {name:.60} is not served: left out.")
         limit = _reply_limit(model, request)
         request["max_tokens"] = min(request.pop("max_tokens", limit), limit)
-        if model.role.temperature is not None:
-            request["temperature"] = model.role.temperature
+        if model.settings.temperature is not None:
+            request["temperature"] = model.settings.temperature
         if self.calls_left <= 0 or self.tokens_left <= 0:
             raise Refusal("step_limit", "This step has used up its model calls or tokens.", 403)
         if (
@@ -183,7 +185,7 @@ def _reply_limit(model: Model, request: Json) -> int:
 
 
 def _why_cut(model: Model, request: Json) -> str:
-    role, limit = model.role_name.partition(" ")[0], _reply_limit(model, request)
+    role, limit = model.role.name, _reply_limit(model, request)
     if request["max_tokens"] < limit:
         return f"{model.name} reached the max_tokens that the {role} agent's own code asks for."
     advice = f"Raise it in the --config file, as in `{role}: {{max_tokens: {2 * limit}}}`"

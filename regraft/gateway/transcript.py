@@ -2,12 +2,12 @@
 
 import json
 import re
-from typing import Any
 
 from regraft.gateway.record import Exchange
+from regraft.records import Json
 
 
-def conversation(exchanges: list[Exchange]) -> list[dict[str, Any]]:
+def conversation(exchanges: list[Exchange]) -> list[Json]:
     """The messages in order, with a refused call as a message in the role "error"."""
     messages = []
     for exchange in exchanges:
@@ -17,7 +17,7 @@ def conversation(exchanges: list[Exchange]) -> list[dict[str, Any]]:
     return messages
 
 
-def text_of(message: dict[str, Any]) -> str:
+def text_of(message: Json) -> str:
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):
         return content

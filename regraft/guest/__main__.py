@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from . import confine, wire
-from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT, Cell
+from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT, JobConditions
 from .precompile import precompile
 from .supervisor import Supervisor
 
@@ -37,7 +37,7 @@ async def main() -> None:
     os._exit(0)
 
 
-def prepare(setup: dict[str, Any]) -> Cell:
+def prepare(setup: dict[str, Any]) -> JobConditions:
     root = setup["root"]
     workspace, tmp, isolated = f"{root}/workspace", f"{root}/tmp", not root
     if isolated and os.getuid() == 0:
@@ -52,7 +52,7 @@ def prepare(setup: dict[str, Any]) -> Cell:
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
     shared_count = setup["total_processes"] if os.getpid() == 1 else None
     gc.freeze()
-    return Cell(
+    return JobConditions(
         workspace=workspace,
         tmp=tmp,
         isolated=isolated,

@@ -23,7 +23,7 @@ OWN_NAMES = ("", "localhost", "sandbox", "::1", "0.0.0.0")
 
 
 @dataclass(frozen=True)
-class Cell:
+class JobConditions:
     """The conditions that every job in this sandbox runs under. Sizes are in bytes."""
 
     workspace: str
@@ -41,11 +41,11 @@ class Cell:
         return self.tmp if self.private_tmp else f"{self.tmp}/job-{job}"
 
 
-class Job:
+class JobProcess:
     """It is forked at once, and then waits for `begin`."""
 
-    def __init__(self, cell: Cell) -> None:
-        self.cell = cell
+    def __init__(self, conditions: JobConditions) -> None:
+        self.conditions = conditions
         self.stopped_because: str | None = None
         self.output, self.result = bytearray(), bytearray()
         self.printed = 0
@@ -63,7 +63,7 @@ class Job:
                 os.close(theirs)
 
     def begin(self, number: int, order: bytes) -> None:
-        self.id, self.scratch = number, self.cell.scratch_for(number)
+        self.id, self.scratch = number, self.conditions.scratch_for(number)
         for pipe in (self.order, *self.pipes):
             os.set_blocking(pipe, False)
         for pipe in self.pipes:
@@ -118,9 +118,9 @@ class Job:
             asyncio.get_running_loop().remove_reader(pipe)
         self.pipes[pipe] += chunk
         self.printed += len(chunk) if self.pipes[pipe] is self.output else 0
-        del self.output[: -self.cell.kept_output]
-        if self.printed > self.cell.output:
-            self.stop(f"printed more than the output limit ({self.cell.output >> 20} MB)")
+        del self.output[: -self.conditions.kept_output]
+        if self.printed > self.conditions.output:
+            self.stop(f"printed more than the output limit ({self.conditions.output >> 20} MB)")
         if len(self.result) > MAX_RESULT:
             self.result.clear()
             self.stop(f"returned more than {MAX_RESULT >> 20} MB")
@@ -140,7 +140,7 @@ class Job:
             self._confine()
             with open(ORDER_FD, "rb") as orders:
                 number, _, text = orders.readline().partition(b" ")
-            order, scratch = json.loads(text), self.cell.scratch_for(int(number))
+            order, scratch = json.loads(text), self.conditions.scratch_for(int(number))
             os.makedirs(scratch, exist_ok=True)
             os.environ.update(order["env"], HOME=scratch, TMPDIR=scratch)
             if "OPENAI_API_KEY" in order["env"]:
@@ -148,7 +148,7 @@ class Job:
             random.seed(order["seed"])
             sys.path.insert(0, order["code"])
             pid = os.getpid()
-            outcome = _attempt(order, self.cell.isolated)
+            outcome = _attempt(order, self.conditions.isolated)
             if os.getpid() == pid:  # Not a fork of the agent's that found its way back here.
                 with open(RESULT_FD, "wb") as pipe:
                     pipe.write(outcome.encode())
@@ -159,10 +159,12 @@ class Job:
 
     def _confine(self) -> None:
         confine.become_job()
-        if self.cell.private_tmp:
-            confine.enter_private_tmp(self.cell.disk)
-        confine.set_limits(self.cell.memory, self.cell.disk, self.cell.hard_processes)
-        os.chdir(self.cell.workspace)
+        if self.conditions.private_tmp:
+            confine.enter_private_tmp(self.conditions.disk)
+        confine.set_limits(
+            self.conditions.memory, self.conditions.disk, self.conditions.hard_processes
+        )
+        os.chdir(self.conditions.workspace)
 
 
 def _attempt(order: dict[str, Any], isolated: bool) -> str:

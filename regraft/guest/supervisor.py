@@ -11,7 +11,7 @@ import time
 from typing import Any
 
 from . import listing, usage, wire
-from .job import Cell, Job
+from .job import JobConditions, JobProcess
 from .relay import Relay
 
 WATCH_EVERY = 0.2  # seconds
@@ -19,11 +19,13 @@ MOST_SPARES, JOBS_PER_SPARE = 8, 4
 
 
 class Supervisor:
-    def __init__(self, cell: Cell, setup: dict[str, Any], pipe: asyncio.WriteTransport) -> None:
-        self.cell, self.setup, self.pipe = cell, setup, pipe
+    def __init__(
+        self, conditions: JobConditions, setup: dict[str, Any], pipe: asyncio.WriteTransport
+    ) -> None:
+        self.conditions, self.setup, self.pipe = conditions, setup, pipe
         self.relay = Relay(self.send, setup["root"])
-        self.jobs: dict[int, Job] = {}  # by pid
-        self.spares: dict[int, Job] = {}  # by pid, forked and waiting for an order
+        self.jobs: dict[int, JobProcess] = {}  # by pid
+        self.spares: dict[int, JobProcess] = {}  # by pid, forked and waiting for an order
         self.tokens: dict[int, list[str]] = {}  # by job
 
     def send(self, header: dict[str, Any], body: bytes = b"") -> None:
@@ -33,7 +35,7 @@ class Supervisor:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
         os.environ.update(await self.relay.start())
         self.watchdog = asyncio.create_task(self._watch())
-        self.send({"op": "ready", "private_tmp": self.cell.private_tmp})
+        self.send({"op": "ready", "private_tmp": self.conditions.private_tmp})
         while True:
             header, body = await wire.unpack(orders, max_body=1 << 31)
             if header["op"] == "reply":
@@ -82,7 +84,7 @@ class Supervisor:
         """Several in a row when busy: after each burst, every page that we touch is copied."""
         wanted = 0 if self.spares else min(1 + len(self.jobs) // JOBS_PER_SPARE, MOST_SPARES)
         for _ in range(wanted):
-            spare = Job(self.cell)
+            spare = JobProcess(self.conditions)
             self.spares[spare.pid] = spare
 
     def _reap(self) -> None:
@@ -97,16 +99,18 @@ class Supervisor:
                     self._tidy_after(job)
                     self.send({"op": "done", **report}, bytes(job.result))
 
-    def _tidy_after(self, job: Job) -> None:
+    def _tidy_after(self, job: JobProcess) -> None:
         if not self.jobs:
             self.end_all_processes()
-        if self.cell.private_tmp:
+        if self.conditions.private_tmp:
             return
         usage.remove(job.scratch)
-        space = shutil.disk_usage(self.cell.tmp)
-        if not self.jobs or space.free < self.cell.disk:
+        space = shutil.disk_usage(self.conditions.tmp)
+        if not self.jobs or space.free < self.conditions.disk:
             in_use = {other.scratch for other in self.jobs.values()}
-            for path in {f"{self.cell.tmp}/{name}" for name in os.listdir(self.cell.tmp)} - in_use:
+            for path in {
+                f"{self.conditions.tmp}/{name}" for name in os.listdir(self.conditions.tmp)
+            } - in_use:
                 usage.remove(path)
 
     async def _watch(self) -> None:
@@ -123,25 +127,27 @@ class Supervisor:
                         job.stop(reason)
                     _kill(family)
 
-    def _fault(self, job: Job, family: usage.Family, short_of_memory: bool) -> str | None:
-        cell = self.cell
-        if len(family.pids) >= cell.processes:
-            return f"reached the process limit ({cell.processes})"
-        if family.memory > cell.memory or short_of_memory:
+    def _fault(self, job: JobProcess, family: usage.Family, short_of_memory: bool) -> str | None:
+        conditions = self.conditions
+        if len(family.pids) >= conditions.processes:
+            return f"reached the process limit ({conditions.processes})"
+        if family.memory > conditions.memory or short_of_memory:
             return f"went over the memory limit, with {family.memory >> 20} MB"
-        folders = [cell.workspace] * self.setup["writable"] + [job.scratch] * (not cell.private_tmp)
-        if any(usage.disk_use(folder) > cell.disk for folder in folders):
-            return f"went over the disk limit ({cell.disk >> 20} MB)"
+        folders = [conditions.workspace] * self.setup["writable"] + [job.scratch] * (
+            not conditions.private_tmp
+        )
+        if any(usage.disk_use(folder) > conditions.disk for folder in folders):
+            return f"went over the disk limit ({conditions.disk >> 20} MB)"
         return None
 
     def _send_files(self, order: dict[str, Any], body: bytes) -> None:
         done = {"op": "done", "job": order["job"], "error": None, "output": ""}
         try:
             if order["op"] == "list":
-                content = json.dumps(listing.list_files(self.cell.workspace)).encode()
+                content = json.dumps(listing.list_files(self.conditions.workspace)).encode()
             else:
                 content = b"".join(
-                    listing.read_file(self.cell.workspace, path) for path in json.loads(body)
+                    listing.read_file(self.conditions.workspace, path) for path in json.loads(body)
                 )
         except OSError as error:
             self.send({**done, "error": str(error)[:1000]})

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from regraft.evaluation.winner import FINALISTS
 from regraft.gateway.budget import Amount
 from regraft.gateway.models import Model
+from regraft.gateway.roles import JUDGE, META, TASK, ModelRole
 from regraft.records import Row, Split, Usage
+from regraft.search.winner import FINALISTS
 from regraft.settings import Settings
 
 Rows = Mapping[Split, Sequence[Row]]
@@ -25,27 +26,27 @@ ASSUMPTIONS = (
 )
 
 
-def estimate(settings: Settings, rows: Rows, models: Mapping[str, Model]) -> dict[str, Usage]:
+def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) -> dict[str, Usage]:
     """By role. Which of its several models a task agent calls is unknown, so the first counts."""
     children = settings.generations or 0
     finalists = min(FINALISTS, children + 1) if children else 0
     tasks = attempts_needed(settings, rows, children)
     tasks += settings.repeats * finalists * len(rows["val"])
-    usage = {}
-    for role in ("meta", "task", "judge"):
+    usage: dict[str, Usage] = {}
+    for role in (META, TASK, JUDGE):
         if not (model := models.get(role)):
             continue
         calls, prompt, reply = tasks, task_tokens(rows) + TASK_PROMPT, TASK_REPLY
-        if role == "meta" and model.is_small:
+        if role == META and model.is_small:
             calls, prompt, reply = children, SMALL_META_PROMPT, TASK_REPLY
-        elif role == "meta":
+        elif role == META:
             turns = min(META_CALLS, settings.max_tool_calls)
             calls, prompt, reply = children * turns, META_PROMPT + turns * META_TURN / 2, META_REPLY
         if model.thinks:
             reply += THINKING
         each = model.cost(round(prompt), reply)
         cost = None if each is None else calls * each
-        usage[role] = Usage(calls, round(calls * (prompt + reply)), cost)
+        usage[role.name] = Usage(calls, round(calls * (prompt + reply)), cost)
     return usage
 
 

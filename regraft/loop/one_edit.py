@@ -9,13 +9,15 @@ from pathlib import Path
 
 from regraft.errors import RegraftError
 from regraft.evaluation.loading import TaskSet
-from regraft.files import write_atomically
+from regraft.files.atomic import write_atomically
+from regraft.files.tree import File, Tree, json_file, parents, under
+from regraft.gateway.roles import META
 from regraft.gateway.transcript import markdown
-from regraft.loop import equipment
-from regraft.loop.self_edit import Assignment, self_edit
+from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
+from regraft.proposers.base import ProposalRequest
+from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.settings import Settings
-from regraft.tree import File, Tree, json_file, parents, under
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import apply_changes, read_folder
@@ -55,27 +57,32 @@ def edit_once(
     settings = settings.model_copy(update={"project": read_project(tree, [])})
     borrowed = None if "meta_agent.py" in tree else with_meta_agent(tree)
     rules, results = rules_for(tree, settings.project), _results_in(paths.evals, progress)
-    edited = _edit(
-        settings, Assignment(1, tree, rules, results, iterations_left, borrowed), paths, progress
-    )
+    request = ProposalRequest(1, tree, rules, results, iterations_left)
+    edited = _edit(settings, request, borrowed, paths, progress)
     write_atomically(paths.patch, _patch(committed, tree, edited, paths).encode())
     _refuse_to_overwrite(tree, edited, paths)
     apply_changes(paths.repo, tree, edited)
     return changed_paths(tree, edited)
 
 
-def _edit(settings: Settings, assignment: Assignment, paths: Paths, progress: Progress) -> Tree:
+def _edit(
+    settings: Settings,
+    request: ProposalRequest,
+    borrowed: Tree | None,
+    paths: Paths,
+    progress: Progress,
+) -> Tree:
     for output in (paths.patch, paths.history):  # Fail now if they cannot be written.
         output.parent.mkdir(parents=True, exist_ok=True)
-    with equipment.passing_lab(settings, TaskSet(), ("meta",), paths.patch.parent, progress) as lab:
+    with temporary_runtime(settings, TaskSet(), [META], paths.patch.parent, progress) as runtime:
         progress.stage(1, "edit")
+        proposer = MetaAgentProposer(runtime.evaluator, settings, meta_agent=borrowed)
         try:
-            edit, crash, _ = equipment.work_in(lab, lambda: self_edit(lab, assignment))
+            edit, crash, _ = runtime.run(lambda: proposer.propose(request))
         finally:
-            write_atomically(
-                paths.history, markdown(lab.gateway.record.exchanges(1, "meta")).encode()
-            )
-    if edit.problem or (crash and edit.tree == assignment.tree):
+            conversation = markdown(runtime.gateway.record.exchanges(1, "meta"))
+            write_atomically(paths.history, conversation.encode())
+    if edit.problem or (crash and edit.tree == request.tree):
         raise RegraftError(f"No patch was made: {edit.problem or crash}")
     if crash:
         progress.say(f"The meta agent stopped early, and its edit so far is kept: {crash}")

@@ -1,19 +1,18 @@
 """One evaluation outside a run: run_eval.py."""
 
 from pathlib import Path
-from typing import Any
 
 from regraft.errors import InputError
-from regraft.evaluation.exam import open_exam
 from regraft.evaluation.loading import load_tasks
-from regraft.files import write_atomically
-from regraft.loop import equipment
+from regraft.files.atomic import write_atomically
+from regraft.files.tree import Tree
+from regraft.gateway.roles import TASK
+from regraft.loop.generation_files import evaluation_files, split_report
 from regraft.loop.origin import starting_point
-from regraft.loop.views import evaluation_files, split_report
+from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
-from regraft.records import Result, Split
+from regraft.records import Json, Split
 from regraft.settings import Settings
-from regraft.tree import Tree
 from regraft.workspace.git import GitError, scratch_objects
 from regraft.workspace.project import rules_for
 from regraft.workspace.rules import Rules, links_out
@@ -21,20 +20,15 @@ from regraft.workspace.rules import Rules, links_out
 
 def evaluate_once(
     settings: Settings, patches: list[Path], split: Split, outdir: Path, progress: Progress
-) -> dict[str, Any]:
+) -> Json:
     """Writes predictions.csv and report.json, and returns the report."""
     tasks = load_tasks(settings, progress.say)
     settings, tree = starting_point(settings, tasks, progress)
     tree = _patched(tree, rules_for(tree, settings.project), patches)
     outdir.mkdir(parents=True, exist_ok=True)
-    with equipment.passing_lab(settings, tasks, ("task",), outdir, progress) as lab:
-
-        async def measure() -> list[Result]:
-            progress.stage(0, split)
-            async with open_exam(lab, 0, tree, split) as exam:
-                return await exam.measure()
-
-        results = equipment.work_in(lab, measure)
+    with temporary_runtime(settings, tasks, [TASK], outdir, progress) as runtime:
+        progress.stage(0, split)
+        results = runtime.run(lambda: runtime.evaluator.evaluate(tree, tasks.rows[split], split))
     report = split_report(split, tasks.rows[split], results, settings.repeats)
     for name, file in evaluation_files(tasks.rows[split], results, report).items():
         write_atomically(outdir / name, file.data)

@@ -2,15 +2,15 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
 
 from regraft.archive.directory import read_run
+from regraft.archive.lookup import find_generation
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet
-from regraft.loop.status import find_generation
+from regraft.files.tree import Tree
 from regraft.progress import Progress
+from regraft.records import Json
 from regraft.settings import Settings
-from regraft.tree import Tree
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.git import Objects
 from regraft.workspace.project import BORROWED, meta_agent_of, read_project, with_meta_agent
@@ -47,7 +47,7 @@ def repository_of(settings: Settings) -> Path | None:
     return folder if not carried_whole and (settings.repo or is_agent_repository(folder)) else None
 
 
-def describe_origin(settings: Settings) -> dict[str, Any] | None:
+def describe_origin(settings: Settings) -> Json | None:
     """For `regraft export --as branch`."""
     with contextlib.suppress(InputError):
         if folder := repository_of(settings):

@@ -7,11 +7,13 @@ from functools import cached_property
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from regraft.evaluation.lab import Lab
+from regraft.archive.directory import RunDirectory
 from regraft.gateway.budget import Amount, largest, total
+from regraft.gateway.gateway import Gateway
+from regraft.gateway.roles import JUDGE, META, TASK
 from regraft.loop.estimate import shortest_edit
-from regraft.loop.lineage import Lineage
 from regraft.records import Result, Split
+from regraft.search.state import SearchState
 
 STANDARD_ERRORS = 3  # by which tasks may turn out dearer than those that have been seen
 MARGIN = 0.05  # at the least
@@ -48,16 +50,18 @@ class TaskCost(NamedTuple):
 
 
 class Reserve:
-    def __init__(self, lab: Lab, lineage: Lineage, began: float) -> None:
+    def __init__(
+        self, run: RunDirectory, gateway: Gateway, search: SearchState, began: float
+    ) -> None:
         """`began` is when the run would have begun, had it never been stopped."""
-        self.lab, self.lineage, self._began = lab, lineage, began
-        self.budget = lab.gateway.budget
+        self.run, self.gateway, self.search, self._began = run, gateway, search, began
+        self.budget = gateway.budget
         self.seconds = 0.0  # held back for the test
         self._editing: dict[int, TaskCost] = {}  # children not yet scored, at their parent's cost
         self._scoring: dict[int, TaskCost] = {}  # generations being scored, which may yet win
         self._finished: dict[int, TaskCost] = {}
         self._released = False
-        self._longest_input = max(len(row.input.encode()) for row in lab.rows["test"])
+        self._longest_input = max(len(row.input.encode()) for row in run.rows["test"])
         self._update()
 
     @property
@@ -66,8 +70,8 @@ class Reserve:
 
     def cap_against_another_child(self) -> str | None:
         """The name of the cap that cannot pay for a short edit and its evaluation, if any."""
-        costs = [*self._editing.values(), self._cost_of(self.lineage.leader().id)]
-        edit = shortest_edit(self.lab.gateway.models["meta"])
+        costs = [*self._editing.values(), self._cost_of(self.search.leader().id)]
+        edit = shortest_edit(self.gateway.models[META])
         needed = total(self.budget.held_for_test, self._for_children(costs), edit)
         return self.budget.broken_by(needed)
 
@@ -77,7 +81,7 @@ class Reserve:
 
     def seconds_left(self) -> float | None:
         """Of the time budget, if there is one."""
-        allowed = self.lab.settings.time_budget
+        allowed = self.run.settings.time_budget
         return allowed and allowed - (time.monotonic() - self._began)
 
     def seconds_for_an_edit(self, parent: int) -> float:
@@ -106,10 +110,10 @@ class Reserve:
         self.budget.held_for_test = self.budget.held_for_children = Amount()
 
     def _update(self) -> None:
-        if self._released or 0 not in self.lineage.nodes:
+        if self._released or 0 not in self.search.nodes:
             return
         # The last call has to fit at its worst case, and not only at what it will cost.
-        sizes = [size for role, size in self.lab.gateway.sizes.items() if role in ("task", "judge")]
+        sizes = [size for role, size in self.gateway.sizes.items() if role in (TASK, JUDGE)]
         last_call = largest(*(size.room_for_one_call(self._longest_input) for size in sizes))
         self.budget.held_for_test = total(self._for_the_test(), last_call)
         self.budget.held_for_children = self._for_children(list(self._editing.values()))
@@ -117,7 +121,7 @@ class Reserve:
 
     def _possible_winners(self) -> list[TaskCost]:
         """Apart from generation 0, which is tested in any case."""
-        leader = self.lineage.leader().id
+        leader = self.search.leader().id
         costs = self._scoring | {leader: self._cost_of(leader)}
         return [cost for generation, cost in costs.items() if generation]
 
@@ -141,21 +145,21 @@ class Reserve:
         return self._seconds(self._cost_of(0), "test") + slowest + SPARE_SECONDS
 
     def _amount(self, cost: TaskCost, split: Split) -> Amount:
-        attempts = len(self.lab.rows[split]) * self.lab.settings.repeats
+        attempts = len(self.run.rows[split]) * self.run.settings.repeats
         return total(cost.likely_most(attempts), self._judging.times(attempts * (1 + WIDE_MARGIN)))
 
     def _seconds(self, cost: TaskCost, split: Split) -> float:
-        settings = self.lab.settings
-        at_once = min(settings.parallel_tasks, self.lab.gateway.calls_at_once("task"))
-        rounds = math.ceil(len(self.lab.rows[split]) * settings.repeats / at_once)
+        settings = self.run.settings
+        at_once = min(settings.parallel_tasks, self.gateway.calls_at_once(TASK))
+        rounds = math.ceil(len(self.run.rows[split]) * settings.repeats / at_once)
         return rounds * cost.seconds * (1 + WIDE_MARGIN)
 
     @cached_property
     def _judging(self) -> Amount:
         """For one task. It is first needed once generation 0 has been judged."""
-        return self.lab.gateway.record.mean_cost("judge/")
+        return self.gateway.record.mean_cost("judge/")
 
     def _cost_of(self, finished: int) -> TaskCost:
         if finished not in self._finished:
-            self._finished[finished] = TaskCost.of(self.lab.store.results(finished, "val"))
+            self._finished[finished] = TaskCost.of(self.run.store.results(finished, "val"))
         return self._finished[finished]

@@ -5,32 +5,39 @@ import errno
 import sqlite3
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
 from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.evaluation.loading import TaskSet, load_tasks
 from regraft.evaluation.stats import detectable_gain
+from regraft.files.tree import Tree
 from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
-from regraft.gateway.models import LOCAL, Model, require_key
-from regraft.loop import equipment
+from regraft.gateway.models import LOCAL, require_key
+from regraft.loop.models import (
+    load_models,
+    model_names,
+    save_models,
+    saved_models,
+    with_saved_limits,
+)
 from regraft.loop.origin import describe_origin, starting_point
 from regraft.loop.runner import Runner
-from regraft.loop.selection import check_policy
+from regraft.loop.runtime import Runtime, find_sandbox, open_runtime, store_tasks, stored_domains
 from regraft.progress import Progress
-from regraft.records import Generation
+from regraft.proposers.base import Proposer
+from regraft.proposers.meta_agent import MetaAgentProposer
+from regraft.records import Generation, Json
 from regraft.sandbox.base import Sandbox
-from regraft.schema import validated
+from regraft.search.selection import check_policy
 from regraft.settings import Settings
-from regraft.tree import Tree
+from regraft.settings.schema import validated
 from regraft.workspace.git import Objects
 
 GENERATIONS, LOCAL_GENERATIONS = 10, 3
 TOTALS = ("generations", "budget", "token_budget", "time_budget")
-ROLES = ("meta", "task")
 
 
 @dataclass
@@ -54,8 +61,8 @@ def plan_run(settings: Settings, progress: Progress) -> Plan:
 
 def describe_plan(plan: Plan) -> list[str]:
     settings, rows = plan.settings, plan.tasks.rows
-    names = equipment.model_names(settings, plan.tasks.specs, ROLES)
-    models = dict.fromkeys(f"{name} ({role.split()[0]})" for role, name in names.items())
+    names = model_names(settings, plan.tasks.specs)
+    models = dict.fromkeys(f"{name} ({role.name})" for role, name in names.items())
     sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
     gain = 100 * detectable_gain(len(rows["test"]))
     power = f"The test split can detect a gain of about {gain:.0f} points."
@@ -74,9 +81,9 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     check_free(path)
     plan = plan_run(settings, progress)
     plan.tree |= overlay or {}
-    for name in equipment.model_names(plan.settings, plan.tasks.specs, ROLES).values():
+    for name in model_names(plan.settings, plan.tasks.specs).values():
         require_key(name)
-    sandbox = equipment.find_sandbox(plan.settings, progress)
+    sandbox = find_sandbox(plan.settings, progress)
     for line in describe_plan(plan):
         progress.say(line)
     progress.say(f"Run: {path} ({plan.settings.generations} generations, sandbox {sandbox.name})")
@@ -94,7 +101,7 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     return path
 
 
-def resume_run(path: Path, changes: dict[str, Any], progress: Progress) -> None:
+def resume_run(path: Path, changes: Json, progress: Progress) -> None:
     """`changes` are new totals, and settings that cannot change any result."""
     began = time.monotonic()
     with hold_run(path) as run:
@@ -109,16 +116,15 @@ def resume_run(path: Path, changes: dict[str, Any], progress: Progress) -> None:
             raise InputError(
                 f"--generations is the run's total, and it has {made} already. Give more."
             )
-        sandbox = equipment.find_sandbox(settings, progress)
+        sandbox = find_sandbox(settings, progress)
         if any(getattr(settings, total) != stored[total] for total in TOTALS):
             run.store.set_notes(search_ended_by=None)
         run.settings = settings
-        run.migrate()
         _carry_on(run, sandbox, progress, began)
 
 
 def _fill(run: RunDirectory, plan: Plan) -> str:
-    equipment.store_tasks(run.store, plan.tasks)
+    store_tasks(run.store, plan.tasks)
     objects = Objects(run.objects)
     tree_id = objects.write(plan.tree)
     commit_id = objects.commit(tree_id, None, "Generation 0\n")
@@ -130,9 +136,9 @@ def _fill(run: RunDirectory, plan: Plan) -> str:
 
 def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
     settings, store = run.settings, run.store
-    names = equipment.model_names(settings, equipment.stored_domains(store), ROLES)
-    models = _with_limits_as_before(equipment.load_models(settings, names, progress), run)
-    lab = equipment.open_lab(
+    models = load_models(settings, model_names(settings, stored_domains(store)), progress)
+    models = with_saved_limits(models, saved_models(store, settings))
+    runtime = open_runtime(
         settings,
         store,
         models,
@@ -141,34 +147,30 @@ def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: fl
         run.path,
         began_in_format_1=run.began_in_format_1,
     )
-    lab.gateway.connect(progress.say)
+    runtime.gateway.connect(progress.say)
     for role, hosts in settings.project.allow_hosts.items():
         progress.say(f"The {role} agent may reach: {', '.join(host.host for host in hosts)}")
     with _recording_how_it_ends(run):
         run.save_settings(settings)
-        sandbox.sweep(lab.owner)
-        runner = Runner(run, lab, began)
+        sandbox.sweep(runtime.launcher.owner)
+        runner = Runner(run, _proposer(run, runtime), runtime.evaluator, began)
         if not store.note("views_current", True):
-            runner.write_views(everything=True)
-        described = {
-            role: asdict(model) | {"role": None, "price": None} for role, model in models.items()
-        }
-        store.set_notes(state="running", stop_reason=None, views_current=False, models=described)
+            runner.write_files(everything=True)
+        save_models(store, models)
+        store.set_notes(state="running", stop_reason=None, views_current=False)
         try:
-            equipment.work_in(lab, runner.run)
+            runtime.run(runner.run)
         finally:
-            runner.write_views(everything=False)
+            runner.write_files(everything=False)
             store.set_notes(views_current=True)
         store.set_notes(state="finished", stop_reason=store.note("search_ended_by"))
 
 
-def _with_limits_as_before(models: dict[str, Model], run: RunDirectory) -> dict[str, Model]:
-    """A newer regraft or litellm may have other defaults, which must not pass for a gain."""
-    before = run.store.note("models", {})
-    for role, model in models.items():
-        if before.get(role, {}).get("name") == model.name and not model.role.max_tokens:
-            models[role] = replace(model, max_tokens=before[role]["max_tokens"])
-    return models
+def _proposer(run: RunDirectory, runtime: Runtime) -> Proposer:
+    frozen = None
+    if run.settings.freeze_meta:
+        frozen = Objects(run.objects).read(str(run.store.generations()[0].tree_id))
+    return MetaAgentProposer(runtime.evaluator, run.settings, run.rows["train"], frozen)
 
 
 @contextlib.contextmanager
@@ -202,4 +204,5 @@ def _recording_how_it_ends(run: RunDirectory) -> Iterator[None]:
 
 def _new_folder_name() -> Path:
     name = time.strftime("outputs/run-%Y%m%d-%H%M%S")
-    return next(p for n in range(1, 1000) if not (p := Path(name + f"-{n}" * (n > 1))).exists())
+    paths = (Path(name if n == 1 else f"{name}-{n}") for n in range(1, 1000))
+    return next(path for path in paths if not path.exists())

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Protocol
 
 from regraft.errors import InputError, Outage
+from regraft.files.tree import Tree, under
 from regraft.settings import Limits
-from regraft.tree import Tree, under
 
 MB = 1 << 20
 

@@ -17,13 +17,14 @@ from functools import partial
 from typing import Any
 
 from regraft.errors import InputError, Outage
+from regraft.records import Json
 from regraft.sandbox import environment
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 
 ANSWER_WITHIN = 120  # seconds, for a node to start a sandbox
 
 
-class Node:
+class NodeWorker:
     """A Ray actor, one on each node. It dies with the runner, and its sandboxes with it."""
 
     def __init__(self, find_sandbox: Callable[[], Sandbox]) -> None:
@@ -65,7 +66,7 @@ class Cluster(Sandbox):
 
     def __init__(self, address: str, find_sandbox: Callable[[], Sandbox]) -> None:
         self.address, self.find_sandbox = address, find_sandbox
-        self.nodes: dict[str, Any] = {}  # actors, by node id
+        self.nodes: Json = {}  # actors, by node id
         self.lost: set[str] = set()
         self.load: Counter[str] = Counter()
         self.numbers = itertools.count()
@@ -135,7 +136,7 @@ class Cluster(Sandbox):
             if host:  # Ray itself would keep trying for minutes.
                 socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
             if not ray.is_initialized():
-                quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": "ERROR"}
+                quiet: Json = {"log_to_driver": False, "logging_level": "ERROR"}
                 own = {"include_dashboard": False} if self.address == "local" else {}
                 ray.init(self.address, **quiet | own)
         except (OSError, ValueError, RuntimeError, OverflowError) as error:
@@ -153,7 +154,7 @@ class Cluster(Sandbox):
         for node in self.cpus.keys() - self.nodes.keys() - self.lost:
             if self.cpus[node]:
                 there = NodeAffinitySchedulingStrategy(node, soft=False)
-                actor: Any = ray.remote(Node)
+                actor: Any = ray.remote(NodeWorker)
                 placed = actor.options(
                     num_cpus=0, max_concurrency=10_000, scheduling_strategy=there
                 )

@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from regraft.errors import Outage
+from regraft.files.tree import to_tar
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.engine import LABEL, build_image, connect, remove_container, reporting
-from regraft.tree import to_tar
 
 DEFAULT_BASE = "python:3.12-slim"
 DOCKERFILE = """\

@@ -11,9 +11,9 @@ from pathlib import Path
 import yaml
 
 import regraft.guest
-from regraft.files import cache_dir, staged
+from regraft.files.atomic import cache_dir, staged
+from regraft.files.tree import File, Tree, under, write_tree
 from regraft.sandbox.requirements import install
-from regraft.tree import File, Tree, under, write_tree
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]

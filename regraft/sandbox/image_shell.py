@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from regraft.errors import Outage
+from regraft.files.tree import Tree, to_tar
 from regraft.sandbox.base import MB
 from regraft.sandbox.engine import LABEL, build_image, connect, follow, remove_container, reporting
 from regraft.sandbox.session import ANSWER_WITHIN
 from regraft.sandbox.shell import MOST_OUTPUT, Ran, Shell, ShellBroken, wrapped
 from regraft.settings import Limits
-from regraft.tree import Tree, to_tar
 
 WEIGH_EVERY = 3  # seconds
 

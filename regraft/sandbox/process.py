@@ -8,8 +8,8 @@ from asyncio.subprocess import PIPE
 from collections.abc import Callable
 from pathlib import Path
 
+from regraft.files.tree import write_tree
 from regraft.sandbox.base import Channel, Spec
-from regraft.tree import write_tree
 
 
 def make_stage(spec: Spec) -> Path:

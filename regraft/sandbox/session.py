@@ -9,10 +9,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from regraft.clock import Clock
 from regraft.errors import Outage
+from regraft.execution.clock import Clock
 from regraft.guest import wire
 from regraft.guest.listing import Entry
+from regraft.records import Json
 from regraft.sandbox.base import MB, Channel, Sandbox, SandboxDied, Spec
 from regraft.sandbox.turnstile import Turnstile
 
@@ -29,7 +30,7 @@ class EndJob(Exception):
 @dataclass
 class Job:
     entry: str  # a function in regraft/guest/entries.py
-    arguments: dict[str, Any]
+    arguments: Json
     timeout: float
     seed: int = 0
     code: str = "/workspace"  # where agent modules are imported from
@@ -160,7 +161,7 @@ class Session:
             raise ValueError(done.error)
         return done.body
 
-    def _ask(self, header: dict[str, Any], body: object) -> asyncio.Future[_Done]:
+    def _ask(self, header: Json, body: object) -> asyncio.Future[_Done]:
         if self.dead:
             raise SandboxDied("The sandbox died.")
         self._waiting[header["job"]] = asyncio.get_running_loop().create_future()
@@ -174,7 +175,7 @@ class Session:
             self._die()
         return done.result()
 
-    def _send(self, header: dict[str, Any], body: bytes = b"") -> None:
+    def _send(self, header: Json, body: bytes = b"") -> None:
         if not self.dead:
             self._channel.write(wire.pack(header, body))
 

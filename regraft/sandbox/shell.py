@@ -6,11 +6,12 @@ import contextlib
 import json
 import math
 from collections.abc import AsyncIterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from regraft.files.tree import Tree, to_tar
+from regraft.records import Json
 from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.session import ANSWER_WITHIN, Job, Session
-from regraft.tree import Tree, to_tar
 
 MOST_OUTPUT = 16_000  # bytes kept from each end
 # $1 is the command and $2 its time. Its output goes to a file, since a pipe would be held open
@@ -59,7 +60,7 @@ class SessionShell(Shell):
 
     def __init__(self, workdir: str) -> None:
         self.workdir = workdir
-        self._orders: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._orders: asyncio.Queue[Json] = asyncio.Queue()
         self._replies: asyncio.Queue[bytes] = asyncio.Queue()
         self._turn = asyncio.Lock()
 
@@ -90,13 +91,13 @@ class SessionShell(Shell):
         if (ran := await self._ask(order, 0)).code:
             raise ShellBroken(ran.output)
 
-    async def _ask(self, order: dict[str, Any], timeout: float) -> Ran:
+    async def _ask(self, order: Json, timeout: float) -> Ran:
         # Shielded, so that a caller who gives up leaves no reply for the next one to take.
         exchange = asyncio.ensure_future(self._exchange(order, timeout))
         exchange.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(exchange)
 
-    async def _exchange(self, order: dict[str, Any], timeout: float) -> Ran:
+    async def _exchange(self, order: Json, timeout: float) -> Ran:
         async with self._turn:
             self._orders.put_nowait(order)
             reply = asyncio.ensure_future(self._replies.get())

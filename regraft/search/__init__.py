@@ -1,1 +1,1 @@
-"""Which generation gets the next child."""
+"""The search's decisions: parents, racing, the winner and the verdict."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Protocol
 
-from regraft.records import Node
+from regraft.records import SearchNode
 
 BARREN_AFTER = 3  # failed children in a row
 
@@ -18,11 +18,11 @@ BARREN_AFTER = 3  # failed children in a row
 class History:
     """What the choice of one child's parent may depend on."""
 
-    nodes: Sequence[Node]  # finished generations, by id
+    nodes: Sequence[SearchNode]  # finished generations, by id
     children: Counter[int]  # by parent, unfinished ones included
 
     @cached_property
-    def candidates(self) -> list[Node]:
+    def candidates(self) -> list[SearchNode]:
         """Generations that run, less those whose meta agent keeps crashing."""
         failures: Counter[int | None] = Counter()
         for node in self.nodes:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from regraft.evaluation.stats import Difference, paired_difference
 from regraft.studio.drafting import write_checks
 from regraft.studio.library import Feedback, as_lines
+from regraft.studio.session import Scores, StudioSession
 from regraft.studio.specialist import Specialist
-from regraft.studio.workbench import Scores, Workbench
 
 FEWEST_CASES = 30
 
@@ -17,22 +17,22 @@ class Appraisal(NamedTuple):
     previous: tuple[int, float, Difference] | None  # version, its score, and the change since
 
 
-async def appraise(bench: Workbench, name: str) -> Appraisal:
-    agent = bench.library.get(name)
-    bench.progress.say(f"Writing {FEWEST_CASES} or more cases, and running {name} on them")
-    cases = await write_checks(bench, agent, FEWEST_CASES)
-    scores, previous = await bench.score(agent, cases), None
+async def appraise(studio: StudioSession, name: str) -> Appraisal:
+    agent = studio.library.get(name)
+    studio.progress.say(f"Writing {FEWEST_CASES} or more cases, and running {name} on them")
+    cases = await write_checks(studio, agent, FEWEST_CASES)
+    scores, previous = await studio.score(agent, cases), None
     if earlier := [
-        v.config for v in bench.library.versions(name) if v.config.version < agent.version
+        v.config for v in studio.library.versions(name) if v.config.version < agent.version
     ]:
-        old = await bench.score(earlier[-1], cases)
+        old = await studio.score(earlier[-1], cases)
         change = paired_difference(*([r.score for r in side.results] for side in (old, scores)))
         previous = (earlier[-1].version, old.mean, change)
     entries = [
         Feedback.model_validate(
             {
                 "source": "model",
-                "model": bench.lab.gateway.models["judge"].name,
+                "model": studio.judge_name,
                 "version": agent.version,
                 "rating": 1 + 4 * result.score,
                 "comment": result.error or result.feedback or "",
@@ -42,7 +42,7 @@ async def appraise(bench: Workbench, name: str) -> Appraisal:
         )
         for case, result in zip(cases, scores.results, strict=True)
     ]
-    bench.library.record(
+    studio.library.record(
         name, f"{len(entries)} model-generated ratings", entries, {"cases.jsonl": as_lines(cases)}
     )
     return Appraisal(agent, scores, previous)

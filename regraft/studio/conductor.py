@@ -9,17 +9,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
+from regraft.datasets.text import read_bytes
 from regraft.errors import InputError, RegraftError, Stopped
-from regraft.evaluation.data.text import read_bytes
+from regraft.execution.concurrency import gather_or_cancel
+from regraft.files.tree import File, Tree
 from regraft.studio import coded, tags
 from regraft.studio.coded import BaseSpecialist, Context
 from regraft.studio.library import GENERATOR, Library
 from regraft.studio.prompting import PROMPTS
 from regraft.studio.routing import Bid, Thread, Turn, Weights, bids, telling_tags
+from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist, as_tags
-from regraft.studio.workbench import Workbench
-from regraft.together import together
-from regraft.tree import File, Tree
 
 MOST_PARTS = 8
 SHOWN_OF_FILE, SHOWN_OF_TABLE, SHOWN_OF_TURN = 12_000, 300, 600  # characters
@@ -58,9 +58,9 @@ def handed_files(paths: Sequence[Path]) -> Tree:
 
 
 class Conductor:
-    def __init__(self, bench: Workbench, files: Tree, thread: str | None) -> None:
-        self.bench, self.library, self.files = bench, bench.library, files
-        self.roster = roster(self.library, bench.progress.say)
+    def __init__(self, studio: StudioSession, files: Tree, thread: str | None) -> None:
+        self.studio, self.library, self.files = studio, studio.library, files
+        self.roster = roster(self.library, studio.progress.say)
         self.weights = Weights.of(self.library.folder)
         self.thread = Thread(self.library.folder, thread or DEFAULT_THREAD)
         self.continuing = bool(thread)
@@ -82,7 +82,7 @@ class Conductor:
             await self._run(parts[number], [parts[n] for n in parts[number].after], recalled)
             done[number].set()
 
-        await together(map(work, range(len(parts))))
+        await gather_or_cancel(map(work, range(len(parts))))
         if not (answered := [part for part in parts if part.answer is not None]):
             return "", parts
         answer = str(parts[0].answer) if len(parts) == 1 else await self._merge(request, answered)
@@ -96,11 +96,11 @@ class Conductor:
             name: as_tags(list(each.capabilities)) for name, each in self.roster.items()
         }
         known = as_tags([tag for own in able.values() for tag in own])
-        if self.bench.model.is_small:  # It takes the vaguest tag on offer.
+        if self.studio.model.is_small:  # It takes the vaguest tag on offer.
             known = telling_tags(list(able.values()))
         handed = f"\nFiles: {', '.join(self.files)}" * bool(self.files)
         text = f"{recalled}\nRequest: {request[:SHOWN_OF_FILE]}{handed}".strip()
-        plan: Any = await self.bench.model.fill_in(
+        plan: Any = await self.studio.model.fill_in(
             _plan_form(known), "classify", text, tags=tags.explained(known)
         )
         parts = []
@@ -117,7 +117,7 @@ class Conductor:
         if len(parts) == 1:
             return listed
         text = f"Request: {request}\n\n{listed}"
-        return await self.bench.model.chat(PROMPTS["merge"], text, temperature=0) or listed
+        return await self.studio.model.chat(PROMPTS["merge"], text, temperature=0) or listed
 
     async def _run(self, part: Part, needed: list[Part], recalled: str) -> None:
         if not part.specialist:
@@ -141,16 +141,16 @@ class Conductor:
 
             async def use_tool(tool: str, argument: str) -> str:
                 part.tool_calls.append(f"{tool} {argument}")
-                return await self.bench.use_tool(tool, argument, self.files)
+                return await self.studio.use_tool(tool, argument, self.files)
 
             contents = {path: file.data for path, file in self.files.items()}
             context = Context(
-                contents, earlier, partial(self.bench.model.chat, temperature=0), use_tool
+                contents, earlier, partial(self.studio.model.chat, temperature=0), use_tool
             )
             return str(await specialist.execute(part.request, context))
         shown = [_introduce(path, file) for path, file in self.files.items()]
         text = "\n\n".join(filter(None, [earlier, *shown, part.request]))
-        answer, part.tool_calls = await self.bench.answer(specialist, text, self.files)
+        answer, part.tool_calls = await self.studio.answer(specialist, text, self.files)
         return answer
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from regraft.datasets.text import read_text
 from regraft.errors import InputError, RegraftError
-from regraft.evaluation.data.text import read_text
+from regraft.files.tree import File
 from regraft.studio import tags
 from regraft.studio.drafting import FEWEST_CHECKS, revise, reword, write_checks
 from regraft.studio.interview import Brief, Interview, all_that_was_said, hold_interview
 from regraft.studio.library import Library, as_lines
 from regraft.studio.prompting import ATTEMPTS
+from regraft.studio.session import StudioSession
 from regraft.studio.specialist import (
     NAME,
     TOKEN_TARGET,
@@ -23,8 +25,6 @@ from regraft.studio.specialist import (
     as_tags,
     to_yaml,
 )
-from regraft.studio.workbench import Workbench
-from regraft.tree import File
 
 GOOD_ENOUGH = 0.85
 REQUIRED = {"capabilities", "constraints", "safety_rules", "tools", "planner", "memory"}
@@ -62,38 +62,40 @@ def create_without_model(library: Library, brief: Brief) -> Specialist:
     return library.save(None, specialist, "create from keywords", files=files)
 
 
-async def create(bench: Workbench, brief: Brief, rounds: int) -> tuple[Specialist, float, int]:
+async def create(studio: StudioSession, brief: Brief, rounds: int) -> tuple[Specialist, float, int]:
     """Returns version 1, its score on its checks, and the rounds of refinement that it had."""
-    say = bench.progress.say
+    say = studio.progress.say
     say("Interviewing")
-    interview = await hold_interview(bench, brief)
+    interview = await hold_interview(studio, brief)
     say("Writing the requirements and a first draft")
-    specialist = await _draft(bench, await _required(bench, brief, interview))
+    specialist = await _draft(studio, await _required(studio, brief, interview))
     say("Writing checks, and running the agent on them")
-    if bench.model.is_small:
+    if studio.model.is_small:
         say("A small model sets easy checks and marks them kindly. Try the agent yourself.")
-    checks = await write_checks(bench, specialist, FEWEST_CHECKS)
-    scores, used = await bench.score(specialist, checks), 0
+    checks = await write_checks(studio, specialist, FEWEST_CHECKS)
+    scores, used = await studio.score(specialist, checks), 0
     while scores.mean < GOOD_ENOUGH and used < rounds:
         used += 1
         say(f"Score {scores.mean:.2f}. Refining, round {used} of {rounds}")
         candidate = await revise(
-            bench, specialist, [f"Round {used}. Fix these failures:", scores.failures()]
+            studio, specialist, [f"Round {used}. Fix these failures:", scores.failures()]
         )
-        if _fits(candidate) and (tried := await bench.score(candidate, checks)).mean > scores.mean:
+        if _fits(candidate) and (tried := await studio.score(candidate, checks)).mean > scores.mean:
             specialist, scores = candidate, tried
     files = {
         "agent_requirements.yaml": _requirements_file(specialist, interview),
         "checks.jsonl": as_lines(checks),
     }
-    return bench.library.save(None, specialist, "create", scores.mean, files), scores.mean, used
+    return studio.library.save(None, specialist, "create", scores.mean, files), scores.mean, used
 
 
-async def _required(bench: Workbench, brief: Brief, interview: Interview) -> Specialist:
-    in_use = [tag for other in bench.library.all(bench.progress.say) for tag in other.capabilities]
+async def _required(studio: StudioSession, brief: Brief, interview: Interview) -> Specialist:
+    in_use = [
+        tag for other in studio.library.all(studio.progress.say) for tag in other.capabilities
+    ]
     shared = as_tags([*tags.vocabulary(), *in_use])
     told = all_that_was_said(brief, interview)
-    needs = await bench.model.fill_in(
+    needs = await studio.model.fill_in(
         _Requirements, "requirements", told, tags=tags.explained(shared)
     )
     needs.capabilities = [
@@ -103,7 +105,7 @@ async def _required(bench: Workbench, brief: Brief, interview: Interview) -> Spe
     # What the description plainly names counts, even if the model overlooks it.
     plain = tags.design_from_keywords(brief.name, brief.description)
     named = tags.tags_in(brief.description)
-    if bench.model.is_small:  # It picks from any list that it is shown, whatever the job.
+    if studio.model.is_small:  # It picks from any list that it is shown, whatever the job.
         needs.capabilities = [] if named else needs.capabilities[:1]
         needs.tools, needs.planner, needs.memory = [], plain.planner, plain.memory
     needs.capabilities = as_tags([*named, *needs.capabilities])[:4] or [brief.name]
@@ -111,12 +113,12 @@ async def _required(bench: Workbench, brief: Brief, interview: Interview) -> Spe
     return plain.with_(**needs.model_dump())
 
 
-async def _draft(bench: Workbench, required: Specialist) -> Specialist:
+async def _draft(studio: StudioSession, required: Specialist) -> Specialist:
     text = to_yaml(
         required.model_dump(include={"description", *REQUIRED} - {"planner", "memory"})
     ).decode()
     for _ in range(ATTEMPTS):
-        if _fits(draft := await reword(bench, required, "draft", text)):
+        if _fits(draft := await reword(studio, required, "draft", text)):
             return draft
         text += f"\nGive two or three examples, and stay under {TOKEN_TARGET // 2} words."
     raise RegraftError(

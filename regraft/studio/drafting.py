@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from regraft.errors import RegraftError
+from regraft.execution.concurrency import gather_or_cancel
 from regraft.studio.library import GENERATOR, as_lines
+from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Check, Specialist, to_yaml
 from regraft.studio.tags import tools_for
-from regraft.studio.workbench import Workbench
-from regraft.together import together
 
 FEWEST_CHECKS = 4
 MOST_AT_ONCE = 3  # checks from one call
@@ -50,7 +50,7 @@ def wording_of(specialist: Specialist) -> str:
 
 
 async def reword(
-    bench: Workbench,
+    studio: StudioSession,
     specialist: Specialist,
     prompt: str,
     text: str,
@@ -58,20 +58,20 @@ async def reword(
     **fields: Any,
 ) -> Specialist:
     """Only the wording changes, so capabilities, constraints and safety rules all stay."""
-    persona = bench.library.get(GENERATOR).instructions
-    wording = await bench.model.fill_in(Wording, prompt, text, persona, **fields)
+    persona = studio.library.get(GENERATOR).instructions
+    wording = await studio.model.fill_in(Wording, prompt, text, persona, **fields)
     del wording.few_shot_examples[most_examples:]
     return specialist.with_(**wording.model_dump())
 
 
-async def revise(bench: Workbench, specialist: Specialist, changes: list[str]) -> Specialist:
+async def revise(studio: StudioSession, specialist: Specialist, changes: list[str]) -> Specialist:
     text = f"{wording_of(specialist)}\nChanges:\n" + "\n".join(changes)
     return await reword(
-        bench, specialist, "revise", text, max(3, len(specialist.few_shot_examples) + 1)
+        studio, specialist, "revise", text, max(3, len(specialist.few_shot_examples) + 1)
     )
 
 
-async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) -> list[Check]:
+async def write_checks(studio: StudioSession, specialist: Specialist, at_least: int) -> list[Check]:
     """Different ones, spread over all its capabilities."""
     each = math.ceil(at_least / len(specialist.capabilities))
 
@@ -85,7 +85,7 @@ async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) 
                 f"The agent: {specialist.description}\n" + "\n".join(specialist.constraints) + used
             )
             count = min(each - len(found), MOST_AT_ONCE)
-            written: Any = await bench.model.fill_in(
+            written: Any = await studio.model.fill_in(
                 form, prompt, text, count=count, capability=capability, temperature=0.8
             )
             checks = [_as_check(case, capability) for case in written.cases]
@@ -96,7 +96,11 @@ async def write_checks(bench: Workbench, specialist: Specialist, at_least: int) 
             f"The model keeps repeating its requests for {capability}. Try a stronger --model."
         )
 
-    return [check for own in await together(map(for_one, specialist.capabilities)) for check in own]
+    return [
+        check
+        for own in await gather_or_cancel(map(for_one, specialist.capabilities))
+        for check in own
+    ]
 
 
 def _as_check(case: _Case, capability: str) -> Check:
@@ -105,12 +109,12 @@ def _as_check(case: _Case, capability: str) -> Check:
     return Check(input=request, target=case.must_contain, capability=capability, table=table)
 
 
-async def checks_for(bench: Workbench, specialist: Specialist) -> list[Check]:
+async def checks_for(studio: StudioSession, specialist: Specialist) -> list[Check]:
     """Its stored checks. They are written on first need, and then stay, so that scores compare."""
-    if not (checks := bench.library.checks(specialist.name)):
-        bench.progress.say(f"Writing checks for {specialist.name}")
-        checks = await write_checks(bench, specialist, FEWEST_CHECKS)
-        bench.library.record(
+    if not (checks := studio.library.checks(specialist.name)):
+        studio.progress.say(f"Writing checks for {specialist.name}")
+        checks = await write_checks(studio, specialist, FEWEST_CHECKS)
+        studio.library.record(
             specialist.name, "add checks", files={"checks.jsonl": as_lines(checks)}
         )
     return checks

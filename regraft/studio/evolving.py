@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from regraft.archive.directory import read_run
+from regraft.archive.lookup import find_generation
 from regraft.errors import InputError
-from regraft.loop.status import find_generation
+from regraft.files.tree import File, Tree
 from regraft.settings import Settings
 from regraft.studio.drafting import checks_for
 from regraft.studio.library import Library
 from regraft.studio.proposals import review
+from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist
-from regraft.studio.workbench import Workbench
-from regraft.tree import File, Tree
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import Objects
 
@@ -57,7 +57,9 @@ def winning_config(path: Path, agent: Specialist) -> Specialist:
     )
 
 
-async def adopt(bench: Workbench, agent: Specialist, winner: Specialist, unattended: bool) -> bool:
-    checks = await checks_for(bench, agent)
-    scores = await bench.score(agent, checks), await bench.score(winner, checks)
-    return await review(bench, agent, winner, "adopt a run's winner", scores, unattended)
+async def adopt(
+    studio: StudioSession, agent: Specialist, winner: Specialist, unattended: bool
+) -> bool:
+    checks = await checks_for(studio, agent)
+    scores = await studio.score(agent, checks), await studio.score(winner, checks)
+    return await review(studio, agent, winner, "adopt a run's winner", scores, unattended)

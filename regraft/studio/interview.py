@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from regraft.studio.workbench import Workbench
-from regraft.together import together
+from regraft.execution.concurrency import gather_or_cancel
+from regraft.studio.session import StudioSession
 
 NOT_STATED = "not stated"
 INTERVIEWERS = {
@@ -31,12 +31,12 @@ class _Answers(BaseModel):
     answers: list[str]
 
 
-async def hold_interview(bench: Workbench, brief: Brief) -> Interview:
+async def hold_interview(studio: StudioSession, brief: Brief) -> Interview:
     interview: Interview = []
     for most in (2, 1):  # The second round follows up on gaps.
         so_far = all_that_was_said(brief, interview)
-        asked = await together(
-            bench.model.fill_in(_Questions, "interviewer", so_far, focus=focus, most=most)
+        asked = await gather_or_cancel(
+            studio.model.fill_in(_Questions, "interviewer", so_far, focus=focus, most=most)
             for focus in INTERVIEWERS.values()
         )
         known = {entry["question"] for entry in interview}
@@ -46,7 +46,7 @@ async def hold_interview(bench: Workbench, brief: Brief) -> Interview:
             for q in own.questions[:most]
             if q not in known
         }
-        answers = await _answers(bench, brief, list(new))
+        answers = await _answers(studio, brief, list(new))
         interview += [
             {"interviewer": who, "question": question, "answer": answer.strip() or NOT_STATED}
             for (question, who), answer in zip(new.items(), answers, strict=True)
@@ -61,14 +61,14 @@ def all_that_was_said(brief: Brief, interview: Interview) -> str:
     return "\n".join(filter(None, [f"The agent: {brief.description}", brief.notes, *said]))
 
 
-async def _answers(bench: Workbench, brief: Brief, questions: list[str]) -> list[str]:
+async def _answers(studio: StudioSession, brief: Brief, questions: list[str]) -> list[str]:
     if brief.notes is None:
         return [
-            await bench.progress.ask(f"{question} (Enter to skip)\n>") for question in questions
+            await studio.progress.ask(f"{question} (Enter to skip)\n>") for question in questions
         ]
     if not (brief.notes and questions):
         return [""] * len(questions)
     numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(questions, 1))
     text = f"Notes:\n{brief.notes}\n\nQuestions:\n{numbered}"
-    found = (await bench.model.fill_in(_Answers, "answer", text)).answers
+    found = (await studio.model.fill_in(_Answers, "answer", text)).answers
     return (found + [""] * len(questions))[: len(questions)]

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from regraft.datasets.text import read_text
 from regraft.errors import InputError
-from regraft.evaluation.data.text import read_text
-from regraft.schema import validated
+from regraft.files.tree import File, Tree, under
+from regraft.settings.schema import validated
 from regraft.studio.repository import Repository
 from regraft.studio.specialist import DISTILL_ABOVE, NAME, TOKEN_TARGET, Check, Specialist
-from regraft.tree import File, Tree, under
 
 SHIPPED = Path(__file__).parent / "shipped"
 GENERATOR = "generator"

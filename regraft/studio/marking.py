@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from regraft.evaluation.domain import Bench, DomainSpec, Grade
+from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
 from regraft.evaluation.scorers import judge
 from regraft.records import Row
 
@@ -24,10 +24,10 @@ class Marker:
         self._say = say
         self._judge_is_sound: bool | None = None
 
-    async def try_the_judge(self, row: Row, bench: Bench) -> None:
+    async def try_the_judge(self, row: Row, context: ScoringContext) -> None:
         """Once, on an answer that has nothing to do with the request."""
         if self._judge_is_sound is None:
-            given = (await judge.score(CHECKS, row, DECOY, bench)).score
+            given = (await judge.score(CHECKS, row, DECOY, context)).score
             self._judge_is_sound = given < PASS_MARK
             if not self._judge_is_sound:
                 self._say(
@@ -35,9 +35,11 @@ class Marker:
                     "instead by the share of the expected words that they hold."
                 )
 
-    async def __call__(self, spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Grade:
+    async def __call__(
+        self, spec: DomainSpec, row: Row, prediction: str, context: ScoringContext
+    ) -> Grade:
         if self._judge_is_sound:
-            return await judge.score(spec, row, prediction, bench)
+            return await judge.score(spec, row, prediction, context)
         wanted = _words(row.target)
         found = len(wanted & _words(prediction))
         return Grade(found / max(len(wanted), 1), f"Holds {found} of {len(wanted)} expected words.")

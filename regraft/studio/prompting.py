@@ -1,8 +1,9 @@
 """Ask a model for text, or to fill in a form, with the prompts of prompts.yaml."""
 
+import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 from typing import Any, TypeVar
@@ -12,8 +13,9 @@ from pydantic import BaseModel, ValidationError
 from regraft.errors import RegraftError
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.request import Refusal
+from regraft.gateway.roles import META
 from regraft.gateway.step import Step
-from regraft.schema import read_yaml
+from regraft.settings.schema import read_yaml
 
 Form = TypeVar("Form", bound=BaseModel)
 PROMPTS = read_yaml(Path(__file__).with_name("prompts.yaml"))
@@ -24,10 +26,9 @@ CUT_OFF = re.compile(rf'(?<=: )"((?:[^"\\]|\\.){{{SMALL_TEXT}}})"')  # a JSON st
 
 
 class Prompter:
-    def __init__(self, gateway: Gateway, numbers: Iterator[int]) -> None:
-        """Each call is recorded under the next of `numbers`, as if that were a generation."""
-        self._gateway, self._numbers = gateway, numbers
-        self.is_small = gateway.models["meta"].is_small
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._calls = gateway, itertools.count()
+        self.is_small = gateway.models[META].is_small
 
     async def fill_in(
         self,
@@ -69,7 +70,7 @@ class Prompter:
         for asked, said in shown:
             messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": said}]
         messages.append({"role": "user", "content": text})
-        step = Step(self._gateway, "meta", next(self._numbers), "studio", 0)
+        step = Step(self._gateway, "meta", 0, f"studio/{next(self._calls)}", tool_calls_left=0)
         try:
             reply = await step.complete({"model": step.model.name, "messages": messages, **options})
         except Refusal as refusal:

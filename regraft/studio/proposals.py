@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
+from regraft.execution.concurrency import gather_or_cancel
 from regraft.studio import consensus
 from regraft.studio.consensus import ALWAYS_SITS, Action, Decision, Point, Seat, Topic
 from regraft.studio.drafting import checks_for, revise, reword, wording_of
 from regraft.studio.library import GENERATOR, Feedback
 from regraft.studio.prompting import ATTEMPTS
+from regraft.studio.session import Scores, StudioSession
 from regraft.studio.specialist import DISTILL_ABOVE, TOKEN_TARGET, Specialist, slug
-from regraft.studio.workbench import Scores, Workbench
-from regraft.together import together
 
 ABLE_FROM = 0.5  # the score on a capability's checks at which an agent has it
 DISTILLED_EXAMPLES = 2
@@ -39,19 +39,19 @@ class _Losses(BaseModel):
     lost_capabilities: list[str]
 
 
-async def critique(bench: Workbench, name: str, wish: str | None, unattended: bool) -> bool:
+async def critique(studio: StudioSession, name: str, wish: str | None, unattended: bool) -> bool:
     """One round. `wish` is the user's own point. Returns whether a new version came of it."""
-    library, say = bench.library, bench.progress.say
+    library, say = studio.library, studio.progress.say
     agent = library.get(name)
-    checks = await checks_for(bench, agent)
-    before = await bench.score(agent, checks)
+    checks = await checks_for(studio, agent)
+    before = await studio.score(agent, checks)
     panel = consensus.choose_panel(
         agent, [c for c in library.all(say) if c.name != GENERATOR], library.rating
     )
     say(
         f"Critics: {', '.join(f'{s.critic.name} ({s.standing}, counts {s.weight})' for s in panel)}"
     )
-    points = await _deliberated(bench, panel, await _points(bench, panel, agent, before, wish))
+    points = await _deliberated(studio, panel, await _points(studio, panel, agent, before, wish))
     notes = [
         Feedback(
             source="critic",
@@ -68,13 +68,13 @@ async def critique(bench: Workbench, name: str, wish: str | None, unattended: bo
     agreed, single, kept = (
         [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
     )
-    new = await revise(bench, agent, agreed + kept) if agreed else agent
-    if bench.model.is_small and new == agent:  # It copies what it was asked to revise.
+    new = await revise(studio, agent, agreed + kept) if agreed else agent
+    if studio.model.is_small and new == agent:  # It copies what it was asked to revise.
         new = _with_additions(agent, decisions)
-    after = before if new == agent else await bench.score(new, checks)
+    after = before if new == agent else await studio.score(new, checks)
     if single:  # One voice is not enough: its change has to raise the score.
-        bolder = await revise(bench, new, single + kept)
-        if (tried := await bench.score(bolder, checks)).mean > after.mean:
+        bolder = await revise(studio, new, single + kept)
+        if (tried := await studio.score(bolder, checks)).mean > after.mean:
             new, after = bolder, tried
         else:
             say(
@@ -86,19 +86,19 @@ async def critique(bench: Workbench, name: str, wish: str | None, unattended: bo
         "last_changes": agreed + single * (new is not agent),
     }
     applied = await review(
-        bench, agent, new.with_(multi_round_state=state), "critique", (before, after), unattended
+        studio, agent, new.with_(multi_round_state=state), "critique", (before, after), unattended
     )
-    await distill_if_long(bench, name, unattended)
+    await distill_if_long(studio, name, unattended)
     return applied
 
 
-async def distill(bench: Workbench, name: str, unattended: bool) -> bool:
-    agent, say = bench.library.get(name), bench.progress.say
+async def distill(studio: StudioSession, name: str, unattended: bool) -> bool:
+    agent, say = studio.library.get(name), studio.progress.say
     most = min(agent.tokens, TOKEN_TARGET)
     words = most * 2 // 3
     for _ in range(ATTEMPTS):
         short = await reword(
-            bench, agent, "distill", wording_of(agent), DISTILLED_EXAMPLES, words=words
+            studio, agent, "distill", wording_of(agent), DISTILLED_EXAMPLES, words=words
         )
         if short.tokens <= most:
             break
@@ -108,27 +108,27 @@ async def distill(bench: Workbench, name: str, unattended: bool) -> bool:
         return False
     versions = f"Long:\n{wording_of(agent)}\nShort:\n{wording_of(short)}"
     both = f"Capabilities: {', '.join(agent.capabilities)}\n\n{versions}"
-    verdict = await bench.model.fill_in(
-        _Losses, "verify", both, bench.library.get(ALWAYS_SITS).instructions
+    verdict = await studio.model.fill_in(
+        _Losses, "verify", both, studio.library.get(ALWAYS_SITS).instructions
     )
     if lost := [tag for tag in agent.capabilities if tag in map(slug, verdict.lost_capabilities)]:
         say(f"Not applied: {ALWAYS_SITS} finds that the short version loses {', '.join(lost)}.")
         return False
-    checks = await checks_for(bench, agent)
-    scores = await bench.score(agent, checks), await bench.score(short, checks)
-    return await review(bench, agent, short, "distill", scores, unattended)
+    checks = await checks_for(studio, agent)
+    scores = await studio.score(agent, checks), await studio.score(short, checks)
+    return await review(studio, agent, short, "distill", scores, unattended)
 
 
-async def distill_if_long(bench: Workbench, name: str, unattended: bool) -> None:
-    if (tokens := bench.library.get(name).tokens) > DISTILL_ABOVE:
-        bench.progress.say(
+async def distill_if_long(studio: StudioSession, name: str, unattended: bool) -> None:
+    if (tokens := studio.library.get(name).tokens) > DISTILL_ABOVE:
+        studio.progress.say(
             f"{name} has {tokens:,} tokens, which is over {DISTILL_ABOVE:,}. Distilling it."
         )
-        await distill(bench, name, unattended)
+        await distill(studio, name, unattended)
 
 
 async def review(
-    bench: Workbench,
+    studio: StudioSession,
     old: Specialist,
     new: Specialist,
     change: str,
@@ -136,7 +136,7 @@ async def review(
     unattended: bool,
 ) -> bool:
     """Show a proposal, and apply it if it loses no capability and is approved."""
-    (before, after), say = scores, bench.progress.say
+    (before, after), say = scores, studio.progress.say
     if new.behaviour() == old.behaviour():
         say(f"No change to propose. {old.name} scores {before.mean:.2f} on its checks.")
         return False
@@ -150,10 +150,10 @@ async def review(
         say(f"Not applied: it loses {', '.join(lost)}.")
         return False
     # The generator shapes every other agent, so nobody changes it without looking.
-    if (not unattended or old.name == GENERATOR) and not await bench.progress.confirm("Apply it?"):
+    if (not unattended or old.name == GENERATOR) and not await studio.progress.confirm("Apply it?"):
         say("Not applied.")
         return False
-    say(f"Applied: {old.name} is now v{bench.library.save(old, new, change, after.mean).version}.")
+    say(f"Applied: {old.name} is now v{studio.library.save(old, new, change, after.mean).version}.")
     return True
 
 
@@ -175,11 +175,11 @@ def _with_additions(agent: Specialist, decisions: list[Decision]) -> Specialist:
 
 
 async def _points(
-    bench: Workbench, panel: list[Seat], agent: Specialist, scores: Scores, wish: str | None
+    studio: StudioSession, panel: list[Seat], agent: Specialist, scores: Scores, wish: str | None
 ) -> list[Point]:
     text = f"{wording_of(agent)}\nIts failures:\n{scores.failures() or 'none'}"
     # This version has outlived these points. Without them, every round would be the same.
-    notes = bench.library.feedback(agent.name)
+    notes = studio.library.feedback(agent.name)
     made = [n.comment for n in notes if n.source == "critic" and n.version == agent.version]
     if made:
         text += "\nSaid before, to no effect. Make other points:\n" + "\n".join(made[-REMEMBERED:])
@@ -196,8 +196,8 @@ async def _points(
         voices.append(
             ("you", "user", 1, f"You speak for the agent's user, and make only their point: {wish}")
         )
-    critiques = await together(
-        bench.model.fill_in(_Critique, "critique", text, voice[-1], 0.8 if made else 0)
+    critiques = await gather_or_cancel(
+        studio.model.fill_in(_Critique, "critique", text, voice[-1], 0.8 if made else 0)
         for voice in voices
     )
     return [
@@ -207,7 +207,9 @@ async def _points(
     ]
 
 
-async def _deliberated(bench: Workbench, panel: list[Seat], points: list[Point]) -> list[Point]:
+async def _deliberated(
+    studio: StudioSession, panel: list[Seat], points: list[Point]
+) -> list[Point]:
     """Critics in a conflict hear each other once. A veto and the user's wish stand as they are."""
     personas = {seat.critic.name: seat.critic.instructions for seat in panel}
     disputes = {point: dispute for dispute in consensus.conflicts(points) for point in dispute}
@@ -217,7 +219,7 @@ async def _deliberated(bench: Workbench, panel: list[Seat], points: list[Point])
             return point
         views = "\n".join(f"{p.voice}: {p.action}. {p.suggestion}" for p in disputes[point])
         text = f"Topic: {point.topic}. You are {point.voice}.\n{views}"
-        stance = await bench.model.fill_in(_Stance, "deliberate", text, personas[point.voice])
+        stance = await studio.model.fill_in(_Stance, "deliberate", text, personas[point.voice])
         return replace(point, action=stance.action, suggestion=stance.suggestion)
 
-    return await together(map(reconsider, points))
+    return await gather_or_cancel(map(reconsider, points))

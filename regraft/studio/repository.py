@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regraft.errors import InputError
-from regraft.files import staged, write_atomically
-from regraft.schema import read_yaml
-from regraft.tree import File, Tree, write_tree
+from regraft.files.atomic import staged, write_atomically
+from regraft.files.tree import File, Tree, write_tree
+from regraft.settings.schema import read_yaml
 from regraft.workspace.checkout import Checkout
 
 FORMAT = 1

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from regraft.errors import InputError
-from regraft.files import write_atomically
-from regraft.schema import Positive, Strict, read_yaml, validated
+from regraft.files.atomic import write_atomically
+from regraft.settings.schema import Positive, Strict, read_yaml, validated
 from regraft.studio.consensus import jaccard
 from regraft.studio.library import as_lines, now, read_lines
 from regraft.studio.specialist import NAME

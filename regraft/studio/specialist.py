@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, Field
 
-from regraft.schema import Count, Strict, parse_yaml, validated
+from regraft.records import Json
+from regraft.settings.schema import Count, Strict, parse_yaml, validated
 
 NAME = r"^[a-z0-9][a-z0-9_-]{0,59}$"
 CHARS_PER_TOKEN = 4
@@ -56,9 +57,9 @@ class Specialist(Strict):
     max_steps: Count = 10
     memory: Memory = "scratchpad"
     memory_size: Count = 3
-    feedback_summary: dict[str, Any] = {}
-    multi_round_state: dict[str, Any] = {}
-    token_tracking: dict[str, Any] = {}
+    feedback_summary: Json = {}
+    multi_round_state: Json = {}
+    token_tracking: Json = {}
 
     @classmethod
     def parse(cls, content: bytes, source: str) -> "Specialist":

@@ -3,9 +3,9 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from regraft.schema import read_yaml
+from regraft.records import Json
+from regraft.settings.schema import read_yaml
 from regraft.studio.specialist import Specialist, slug
 
 FILLER = re.compile(r"an?|and|the|that|for|of|to|with|who|which|agent|in|my")
@@ -23,7 +23,7 @@ GENERAL_EXAMPLES = [
 
 
 @cache
-def vocabulary() -> dict[str, dict[str, Any]]:
+def vocabulary() -> dict[str, Json]:
     return {
         slug(tag): facts for tag, facts in read_yaml(Path(__file__).with_name("tags.yaml")).items()
     }

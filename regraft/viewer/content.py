@@ -3,26 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
 
 from regraft.archive.directory import RunDirectory
+from regraft.archive.lookup import ancestry
 from regraft.evaluation import scores
-from regraft.evaluation.exam import step_name
+from regraft.evaluation.evaluator import step_name
 from regraft.evaluation.stats import mean_interval
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
-from regraft.loop.status import ancestry, run_status
-from regraft.records import SPLITS, Generation, Result, Split
-from regraft.wording import dollars, duration, spend, spend_by_purpose
+from regraft.progress.formatting import dollars, spend
+from regraft.records import SPLITS, Generation, Json, Result, Split
+from regraft.results.status import run_status
 from regraft.workspace.git import Objects
 
-Json = dict[str, Any]
 LONGEST_TEXT, LONGEST_DIFF = 20_000, 300_000  # characters
 BRIEF_TEXT, BRIEF_DIFF = 120, 5_000
 
 
 def overview(run: RunDirectory) -> Json:
-    status, generations, record = run_status(run), run.store.generations(), Record(run.store.db)
+    typed, record = run_status(run), Record(run.store.db)
+    status, generations = typed.as_json(), typed.generations
     priced = bool(status["cost_usd"])
     for facts in status["generations"]:
         spent = record.spent(facts["id"])
@@ -35,10 +35,8 @@ def overview(run: RunDirectory) -> Json:
         "name": run.path.resolve().name,
         "models": list(dict.fromkeys([run.settings.meta_model, run.settings.task_model])),
         "spend_unit": "US dollars" if priced else "tokens",
-        "spent_text": (
-            f"{spend(status['cost_usd'], status['tokens'])}, {duration(status['seconds'])}"
-        ),
-        "spend_text": spend_by_purpose(status),
+        "spent_text": typed.spent_in_words(),
+        "spend_text": typed.purposes_in_words(),
         "path": [each.id for each in ancestry(generations, status["best"] or 0)],
     }
 
@@ -66,7 +64,7 @@ class Details:
         self.store, self.record = run.store, Record(run.store.db)
         self.objects = Objects(run.objects)
         self.generations, self.repeats = run.store.generations(), run.settings.repeats
-        self.rows = {split: run.store.rows(split) for split in SPLITS}
+        self.rows = run.rows
 
     def of(self, number: int, brief: bool = False) -> Json:
         """In `brief`, texts are cut short, and the only tasks are those whose score changed."""

@@ -6,17 +6,17 @@ import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from regraft.archive.directory import read_run
-from regraft.files import write_atomically
-from regraft.spreadsheet import spreadsheet
+from regraft.files.atomic import write_atomically
+from regraft.files.spreadsheet import spreadsheet
+from regraft.records import Json
 from regraft.viewer import charts
 from regraft.viewer.content import Details, arms, overview
 
-Json = dict[str, Any]
+Json = Json
 ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = ("dom.js", "overview.js", "generation.js", "main.js")
 ROOM = 20_000_000  # bytes of details in a file, after which the other generations come in brief

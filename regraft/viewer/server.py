@@ -11,6 +11,7 @@ from typing import Any
 
 from regraft.archive.directory import read_run
 from regraft.errors import InputError, RegraftError
+from regraft.records import Json
 from regraft.viewer import page
 from regraft.viewer.content import Details, overview
 
@@ -25,7 +26,7 @@ class Viewer(ThreadingHTTPServer):
     def __init__(self, paths: Sequence[Path], port: int | None) -> None:
         self.paths = paths
         self._lock = threading.Lock()  # matplotlib's settings are global.
-        self._drawn: tuple[object, dict[str, Any]] = (None, {})
+        self._drawn: tuple[object, Json] = (None, {})
         self.data()
         for candidate in [DEFAULT_PORT, 0] if port is None else [port]:
             with contextlib.suppress(OSError):
@@ -33,7 +34,7 @@ class Viewer(ThreadingHTTPServer):
                 return
         raise InputError(f"Port {port} cannot be used. Choose another --port.")
 
-    def data(self) -> dict[str, Any]:
+    def data(self) -> Json:
         """Charts are drawn again only when a generation has changed."""
         with self._lock, contextlib.ExitStack() as stack:
             runs = [stack.enter_context(read_run(path)) for path in self.paths]

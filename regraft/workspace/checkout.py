@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
-from regraft.tree import File, Tree, write_tree
+from regraft.files.tree import File, Tree, write_tree
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import apply_changes, read_folder, remove
 from regraft.workspace.git import (

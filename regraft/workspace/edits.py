@@ -4,9 +4,9 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from regraft.files.tree import File, Tree, unsafe_path
 from regraft.guest.listing import EXECUTABLE, FILE, LINK, Entry
 from regraft.settings import Limits
-from regraft.tree import File, Tree, unsafe_path
 from regraft.workspace.git import GitError, Objects
 from regraft.workspace.rules import Rules, links_out
 

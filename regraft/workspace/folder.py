@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from regraft.files.tree import File, Tree, parents, write_tree
 from regraft.guest import listing
-from regraft.tree import File, Tree, parents, write_tree
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.rules import Rules
 

@@ -16,8 +16,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regraft.errors import InputError, RegraftError
-from regraft.files import cache_dir, staged
-from regraft.tree import File, Tree, write_tree
+from regraft.files.atomic import cache_dir, staged
+from regraft.files.tree import File, Tree, write_tree
 
 EMPTY_REPOSITORY = {
     "HEAD": File(b"ref: refs/heads/main\n"),

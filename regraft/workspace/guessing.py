@@ -3,7 +3,7 @@
 import ast
 import re
 
-from regraft.tree import Tree
+from regraft.files.tree import Tree
 
 DRAFT = """\
 # How regraft runs this agent. This is a guess: check it. All but the entry is optional.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regraft.errors import InputError
-from regraft.tree import File, write_new_folder
+from regraft.files.tree import File, write_new_folder
 from regraft.workspace.git import run_git, users_identity
 from regraft.workspace.guessing import draft_project
 from regraft.workspace.project import FILE

@@ -6,9 +6,9 @@ import tomllib
 from packaging.requirements import InvalidRequirement, Requirement
 
 from regraft.errors import InputError
-from regraft.project import Project
-from regraft.schema import parse_yaml, validated
-from regraft.tree import Tree, under
+from regraft.files.tree import Tree, under
+from regraft.settings.project import Project
+from regraft.settings.schema import parse_yaml, validated
 from regraft.workspace.rules import PROTECTED, Rules, matches
 from regraft.workspace.seed import packaged_seed
 

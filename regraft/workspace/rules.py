@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from regraft.files.tree import File, Tree, parents, write_tree
 from regraft.guest.listing import LINK
-from regraft.tree import File, Tree, parents, write_tree
 from regraft.workspace.git import nul_separated, own_git_dir, run_git, split_at_nuls
 
 PROTECTED = ("domains", "program.md", "regraft.yaml", "run_*.py", "regraft")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import regraft
 from regraft.errors import InputError
+from regraft.files.tree import File, Tree
 from regraft.guest.listing import LINK
-from regraft.tree import File, Tree
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import read_folder

@@ -10,15 +10,15 @@ from statistics import fmean
 from typing import NamedTuple
 
 from regraft.errors import InputError, Outage
-from regraft.evaluation.domain import Bench, DomainSpec, Grade, Solve
+from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext, Solve
 from regraft.evaluation.harbor.task import HarborTask, Phase
 from regraft.evaluation.harbor.terminal import shell_handler, snapshot
+from regraft.files.tree import File, under
 from regraft.records import Row
 from regraft.sandbox.image_shell import Image, open_image_shell
 from regraft.sandbox.session import Outcome
 from regraft.sandbox.shell import KILLED, Ran, SessionShell, Shell, ShellBroken
 from regraft.settings import Limits
-from regraft.tree import File, under
 
 REWARDS = b"/logs/verifier"
 DEFAULT_TIMEOUT = 600  # seconds, as in Harbor
@@ -32,7 +32,7 @@ LACKS_TOOLS = re.compile(
 )
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     grade: Grade
     doubt: str | None = None  # why the verifier may not have run properly
 
@@ -41,39 +41,41 @@ class HarborDomain:
     def __init__(self, spec: DomainSpec) -> None:
         self.spec = spec
 
-    async def attempt(self, row: Row, solve: Solve, bench: Bench) -> tuple[Outcome, Grade]:
+    async def attempt(
+        self, row: Row, solve: Solve, context: ScoringContext
+    ) -> tuple[Outcome, Grade]:
         task = HarborTask.unpack(row.id, row.hidden)
-        async with self._environment(task, bench) as shell:
+        async with self._environment(task, context) as shell:
             run = partial(self._run, task, shell, task.config.agent)
             inputs = row.inputs() | {
-                "environment": await snapshot(run, self._limits(task, bench).memory_mb)
+                "environment": await snapshot(run, self._limits(task, context).memory_mb)
             }
-            handler = shell_handler(run, bench.settings.task_tool_calls)
+            handler = shell_handler(run, context.settings.task_tool_calls)
             outcome = await solve(inputs, handler, task.config.agent.timeout_sec)
-            verdict = await self._verify(task, shell)
-            if verdict.doubt:
+            verification = await self._verify(task, shell)
+            if verification.doubt:
                 # Did the agent break the verifier, or is it broken for anybody?
-                if doubt := (await self._try_solution(task, bench)).doubt:
+                if doubt := (await self._try_solution(task, context)).doubt:
                     raise Outage(
                         f"The verifier of {row.id} could not run, "
                         f"so the task has no score: {doubt}\n"
                         "`regraft domains check` tries every task's verifier."
                     )
-                verdict = await self._verify(task, shell)
-        return outcome._replace(error=outcome.error or verdict.doubt), verdict.grade
+                verification = await self._verify(task, shell)
+        return outcome._replace(error=outcome.error or verification.doubt), verification.grade
 
-    async def grade(self, row: Row, prediction: str | None, bench: Bench) -> None:
+    async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> None:
         return None
 
-    async def grade_reference(self, row: Row, bench: Bench) -> Grade | None:
+    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         task = HarborTask.unpack(row.id, row.hidden)
-        verdict = await self._try_solution(task, bench)
-        if verdict.doubt:
-            return Grade(0.0, f"The verifier could not run: {verdict.doubt}")
-        return verdict.grade if "solution/solve.sh" in task.files else None
+        verification = await self._try_solution(task, context)
+        if verification.doubt:
+            return Grade(0.0, f"The verifier could not run: {verification.doubt}")
+        return verification.grade if "solution/solve.sh" in task.files else None
 
-    async def _try_solution(self, task: HarborTask, bench: Bench) -> Verdict:
-        async with self._environment(task, bench) as shell:
+    async def _try_solution(self, task: HarborTask, context: ScoringContext) -> Verification:
+        async with self._environment(task, context) as shell:
             if "solution/solve.sh" in task.files:
                 with contextlib.suppress(ShellBroken):  # The verifier will say so.
                     await shell.put(under("solution", task.folder("solution")))
@@ -82,7 +84,7 @@ class HarborDomain:
                     await self._run(task, shell, phase, "bash /solution/solve.sh", seconds)
             return await self._verify(task, shell)
 
-    async def _verify(self, task: HarborTask, shell: Shell) -> Verdict:
+    async def _verify(self, task: HarborTask, shell: Shell) -> Verification:
         """The tests arrive now, and write to a folder whose name the agent could not know."""
         tests, phase = task.folder("tests"), task.config.verifier
         named = any(REWARDS in file.data for file in tests.values())
@@ -104,14 +106,14 @@ class HarborDomain:
                 f"cd {folder} && (cat reward.json || cat reward.txt) 2>/dev/null", 60, {}, "0"
             )
         except ShellBroken as broken:
-            return Verdict(Grade(0.0), f"the environment is gone: {broken}")
+            return Verification(Grade(0.0), f"the environment is gone: {broken}")
         output = ran.output.replace(folder, REWARDS.decode())[-3000:]
         if written.code or ran.code == KILLED:
             fault = "was killed" if ran.code == KILLED else "wrote no reward"
-            return Verdict(Grade(0.0, output), f"the verifier {fault}: {output[-300:]}")
+            return Verification(Grade(0.0, output), f"the verifier {fault}: {output[-300:]}")
         grade = Grade(self._scaled(task, written.output), output)
         lacking = None if grade.score else LACKS_TOOLS.search(ran.output)
-        return Verdict(grade, lacking and f"the verifier said: {lacking[0]}")
+        return Verification(grade, lacking and f"the verifier said: {lacking[0]}")
 
     def _scaled(self, task: HarborTask, written: str) -> float:
         """Of several rewards, the one called "reward", else their mean."""
@@ -133,10 +135,10 @@ class HarborDomain:
         return (fmean(values) - low) / (high - low)
 
     @contextlib.asynccontextmanager
-    async def _environment(self, task: HarborTask, bench: Bench) -> AsyncIterator[Shell]:
+    async def _environment(self, task: HarborTask, context: ScoringContext) -> AsyncIterator[Shell]:
         async with contextlib.AsyncExitStack() as stack:
             try:
-                shell = await self._open_shell(task, bench, stack)
+                shell = await self._open_shell(task, context, stack)
                 if (tried := await shell.run("true", 60, {})).code:
                     raise ShellBroken(f"it needs sh, bash and coreutils ({tried.output.strip()})")
             except ShellBroken as broken:
@@ -144,12 +146,12 @@ class HarborDomain:
             yield shell
 
     async def _open_shell(
-        self, task: HarborTask, bench: Bench, stack: contextlib.AsyncExitStack
+        self, task: HarborTask, context: ScoringContext, stack: contextlib.AsyncExitStack
     ) -> Shell:
-        config, machine, limits = task.config, task.config.environment, self._limits(task, bench)
+        config, machine, limits = task.config, task.config.environment, self._limits(task, context)
         shell: Shell
         if task.name not in self.spec.in_docker and (layout := task.layout()):
-            session = await stack.enter_async_context(bench.workshop(layout.folders, limits))
+            session = await stack.enter_async_context(context.task_sandbox(layout.folders, limits))
             shell = await stack.enter_async_context(SessionShell(layout.workdir).serving(session))
             await shell.put(layout.files)
             return shell
@@ -161,12 +163,12 @@ class HarborDomain:
             machine.cpus,
             network=any(task.network(p) is not False for p in (config.agent, config.verifier)),
         )
-        shell = await stack.enter_async_context(open_image_shell(image, limits, bench.owner))
+        shell = await stack.enter_async_context(open_image_shell(image, limits, context.owner))
         await shell.set_network(task.network(config.agent) is not False)
         return shell
 
-    def _limits(self, task: HarborTask, bench: Bench) -> Limits:
-        machine, limits = task.config.environment, bench.settings.limits
+    def _limits(self, task: HarborTask, context: ScoringContext) -> Limits:
+        machine, limits = task.config.environment, context.settings.limits
         disk = IMAGE_DISK_MB if task.name in self.spec.in_docker else limits.disk_mb
         own = {
             "memory_mb": machine.memory_mb or limits.memory_mb,

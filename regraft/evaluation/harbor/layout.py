@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from regraft.tree import File, Tree
+from regraft.files.tree import File, Tree
 
 PLAIN_IMAGE = re.compile(r"(ubuntu|debian|python)(:[\w.-]+)?")
 FREE_FOLDER = re.compile(r"/(?!(bin|dev|etc|given|lib|lib64|opt|proc|sbin|tmp|usr)$)\w+")

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from regraft.datasets.table import Task
 from regraft.errors import InputError
-from regraft.evaluation.data.table import Task
 from regraft.evaluation.harbor.task import HarborTask
 from regraft.sandbox.base import Unavailable
 from regraft.sandbox.engine import connect

@@ -6,17 +6,18 @@ import tarfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from regraft.datasets.table import Task
+from regraft.datasets.text import MAX_BYTES, read_text
 from regraft.errors import InputError
-from regraft.evaluation.data.table import Task
-from regraft.evaluation.data.text import MAX_BYTES, read_text
 from regraft.evaluation.harbor.layout import Layout, plain_layout
+from regraft.files.tree import File, Tree, to_tar
 from regraft.guest import listing
-from regraft.schema import validated
-from regraft.tree import File, Tree, to_tar
+from regraft.records import Json
+from regraft.settings.schema import validated
 
 TARGET = "(decided by the task's tests)"
 MB_IN = {"K": 1 / 1024, "M": 1, "G": 1024}
@@ -147,7 +148,7 @@ def _task_folders(folder: Path) -> list[Path]:
     return []
 
 
-def _with_sizes_in_mb(values: dict[str, Any]) -> dict[str, Any]:
+def _with_sizes_in_mb(values: Json) -> Json:
     """Older tasks say `memory = "2G"`."""
     machine = values.get("environment")
     for name in ("memory", "storage") if isinstance(machine, dict) else ():

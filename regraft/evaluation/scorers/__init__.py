@@ -3,19 +3,19 @@
 from collections.abc import Callable
 
 from regraft.errors import InputError
-from regraft.evaluation.domain import Bench, DomainSpec, Grade, Scorer
+from regraft.evaluation.domain import DomainSpec, Grade, Scorer, ScoringContext
 from regraft.evaluation.scorers import custom, humaneval, judge, text
 from regraft.records import Row
 
 
 def _comparing(compare: Callable[[str, str], float]) -> Scorer:
-    async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Grade:
+    async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
         return Grade(compare(prediction, row.target))
 
     return score
 
 
-async def _choice(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Grade:
+async def _choice(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
     return Grade(text.choice(prediction, row.target, spec.choices))
 
 

@@ -1,7 +1,7 @@
 """The user's own Python function as a scorer. It runs in a sandbox too."""
 
 from regraft.errors import InputError
-from regraft.evaluation.domain import Bench, DomainSpec, Grade
+from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
 from regraft.records import Row
 
 TIMEOUT = 60  # seconds
@@ -18,11 +18,11 @@ def _regraft_score(name, prediction, target, row):
 """
 
 
-async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Grade:
+async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
     name = spec.scorer.rpartition(":")[2]
     source = f"{spec.scorer_source}{ADAPTER}"
     fields = {**row.extra, "id": row.id, "input": row.input, "target": row.target}
-    outcome = await bench.run_apart(
+    outcome = await context.run_apart(
         "scorer", source, "_regraft_score", [name, prediction, row.target, fields], TIMEOUT
     )
     if not outcome.error:
@@ -33,7 +33,9 @@ async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Gr
             f"{outcome.error}\nFix it. It is called as {name}(prediction, target), in a sandbox "
             "that has the standard library, PyYAML and your repository's requirements."
         )
-    await score(spec, row, row.target, bench)  # If it can score the target, the answer is at fault.
+    await score(
+        spec, row, row.target, context
+    )  # If it can score the target, the answer is at fault.
     return Grade(0.0, f"The scorer could not read this answer: {outcome.error}")
 
 

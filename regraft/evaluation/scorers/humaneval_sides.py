@@ -5,7 +5,8 @@ import json
 import os
 import textwrap
 import urllib.request
-from typing import Any
+
+from regraft.records import Json
 
 
 def call(prompt: str, code: str, name: str, arguments: str) -> str:
@@ -18,7 +19,7 @@ def call(prompt: str, code: str, name: str, arguments: str) -> str:
             fault = error
     else:
         raise fault
-    names: dict[str, Any] = {"__name__": "candidate"}
+    names: Json = {"__name__": "candidate"}
     exec(program, names)
     return repr(_plain(names[name](*ast.literal_eval(arguments))))
 
@@ -42,7 +43,7 @@ def check(prompt: str, tests: str, name: str) -> bool:
             raise AssertionError
         return ast.literal_eval(reply["value"])
 
-    names: dict[str, Any] = {}
+    names: Json = {}
     exec(f"{prompt}\n{tests}", names)
     names[name] = candidate
     try:

@@ -4,7 +4,7 @@ import json
 import re
 
 from regraft.errors import Outage
-from regraft.evaluation.domain import Bench, DomainSpec, Grade
+from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
 from regraft.records import Row
 
 DEFAULT_RUBRIC = "Full marks if the answer agrees with the reference in substance, none otherwise."
@@ -26,7 +26,7 @@ MAX_ANSWER = 20_000  # characters
 ATTEMPTS = 3
 
 
-async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Grade:
+async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
     low, high = spec.score_range
     case = {"task": row.input, "reference": row.target, "answer": prediction[:MAX_ANSWER]}
     instruction = INSTRUCTION.format(rubric=spec.rubric or DEFAULT_RUBRIC, low=low, high=high)
@@ -37,7 +37,7 @@ async def score(spec: DomainSpec, row: Row, prediction: str, bench: Bench) -> Gr
     form = {"type": "json_schema", "json_schema": {"name": "grade", "schema": SCHEMA}}
     for _ in range(ATTEMPTS):
         request = {"messages": messages, "temperature": 0, "response_format": form}
-        reply = await bench.ask_judge(request)
+        reply = await context.ask_judge(request)
         value, feedback = _read(reply)
         if value is not None and low <= value <= high:
             return Grade((value - low) / (high - low), feedback)

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Json = dict[str, Any]
+from regraft.records import Json
 
 
 class Dialect(NamedTuple):

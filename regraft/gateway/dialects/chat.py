@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from regraft.gateway.dialects.base import Dialect, Json, other_than, picked, reasoning_fields
+from regraft.gateway.dialects.base import Dialect, other_than, picked, reasoning_fields
 from regraft.gateway.replies import choices_of
+from regraft.records import Json
 
 
 def to_chat(asked: Json) -> Json:

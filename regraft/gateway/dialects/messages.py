@@ -6,13 +6,13 @@ from typing import Any
 
 from regraft.gateway.dialects.base import (
     Dialect,
-    Json,
     other_than,
     parsed_arguments,
     picked,
     tool_call,
 )
 from regraft.gateway.request import Refusal
+from regraft.records import Json
 
 STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 CHOICES = {"auto": "auto", "any": "required", "none": "none"}

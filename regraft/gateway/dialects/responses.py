@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from regraft.gateway.dialects import responses_tools as tools
-from regraft.gateway.dialects.base import Dialect, Json, other_than, picked, reasoning_fields
+from regraft.gateway.dialects.base import Dialect, other_than, picked, reasoning_fields
 from regraft.gateway.request import Refusal
+from regraft.records import Json
 
 TRANSLATED = ("input", "instructions", "max_output_tokens", "text", "reasoning")
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}

@@ -7,7 +7,8 @@ take free text, and searches for more with `tool_search`.
 import json
 from collections.abc import Iterator
 
-from regraft.gateway.dialects.base import Json, parsed_arguments, picked, tool_call
+from regraft.gateway.dialects.base import parsed_arguments, picked, tool_call
+from regraft.records import Json
 
 DEFAULT_NAMESPACE = "functions"
 SEARCH = "tool_search"

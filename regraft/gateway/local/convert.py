@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy the bfloat16 that the weights are stored in)
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
+
+from regraft.records import Json
 
 # llama.cpp's name for the pre-tokenizer, by architecture.
 PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
@@ -28,7 +29,7 @@ def convert(checkpoint: Path, output: Path) -> None:
     writer.close()
 
 
-def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -41,7 +42,7 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_vocab_size(config["vocab_size"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], checkpoint: Path) -> None:
+def _add_tokenizer(writer: gguf.GGUFWriter, config: Json, checkpoint: Path) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
     tokens = [f"[PAD{number}]" for number in range(config["vocab_size"])]
     kinds = [gguf.TokenType.UNUSED] * len(tokens)
@@ -69,7 +70,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], checkpoint: 
     )
 
 
-def _add_tensors(writer: gguf.GGUFWriter, config: dict[str, Any], shards: list[Path]) -> None:
+def _add_tensors(writer: gguf.GGUFWriter, config: Json, shards: list[Path]) -> None:
     architecture = {name: arch for arch, name in gguf.MODEL_ARCH_NAMES.items()}[writer.arch]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
 from safetensors import safe_open
+
+from regraft.records import Json
 
 
 def convert_bert(checkpoint: Path, output: Path) -> None:
@@ -21,7 +22,7 @@ def convert_bert(checkpoint: Path, output: Path) -> None:
     writer.close()
 
 
-def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -33,7 +34,7 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_pooling_type(gguf.PoolingType.MEAN)
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> None:
+def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json) -> None:
     vocabulary: dict[str, int] = tokenizer["model"]["vocab"]
     special = {added["content"] for added in tokenizer["added_tokens"]}
     tokens, kinds = [], []
@@ -55,7 +56,7 @@ def _mark_word_start(piece: str) -> str:
     return piece.removeprefix("##") if piece.startswith("##") else f"▁{piece}"
 
 
-def _add_tensors(writer: gguf.GGUFWriter, config: dict[str, Any], file: Path) -> None:
+def _add_tensors(writer: gguf.GGUFWriter, config: Json, file: Path) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
     with safe_open(file, framework="numpy") as tensors:
         for source in tensors.offset_keys():

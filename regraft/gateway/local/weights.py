@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from regraft.errors import InputError
-from regraft.files import cache_dir, staged
+from regraft.files.atomic import cache_dir, staged
 
 SMOLLM = re.compile(r"HuggingFaceTB/SmolLM[23]-[\w.-]+")
 MINILM = re.compile(r"sentence-transformers/all-MiniLM-L(6|12)-v2")

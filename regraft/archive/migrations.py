@@ -1,0 +1,70 @@
+"""The tables of run.db. A new run goes through the same steps as an old one that is brought up."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+
+FORMAT_1 = """
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE rows (
+    split TEXT, position INTEGER, domain TEXT, id TEXT, input TEXT, target TEXT, extra TEXT,
+    hidden BLOB, PRIMARY KEY (split, position)
+);
+CREATE TABLE generations (
+    id INTEGER PRIMARY KEY, parent INTEGER, status TEXT, reason TEXT, commit_id TEXT,
+    tree_id TEXT, changed TEXT, val REAL, val_n INTEGER, facts TEXT
+);
+CREATE INDEX generations_by_tree ON generations (tree_id);
+CREATE TABLE results (
+    generation INTEGER, split TEXT, position INTEGER, repeat INTEGER, prediction TEXT,
+    score REAL, error TEXT, feedback TEXT, seconds REAL, calls INTEGER, tokens INTEGER, cost REAL,
+    PRIMARY KEY (generation, split, position, repeat)
+);
+CREATE TABLE looks (
+    number INTEGER PRIMARY KEY, searched TEXT, best INTEGER, confirmed INTEGER, test TEXT
+);
+"""
+
+
+def _split_facts(db: sqlite3.Connection) -> None:
+    """Format 1 kept a generation's summary, race estimate and approval in one JSON column."""
+    db.execute("ALTER TABLE generations RENAME COLUMN facts TO summary")
+    db.execute("ALTER TABLE generations ADD COLUMN estimate REAL")
+    db.execute("ALTER TABLE generations ADD COLUMN approved INTEGER")
+    found = db.execute("SELECT id, val, val_n, summary FROM generations").fetchall()
+    for number, val, val_n, text in found:
+        facts = json.loads(text)
+        estimate, approved = facts.pop("estimate", None), facts.pop("approved", False)
+        summary = {"score": val, "n": val_n, **facts} if facts else None
+        db.execute(
+            "UPDATE generations SET summary = ?, estimate = ?, approved = ? WHERE id = ?",
+            [json.dumps(summary), estimate, approved, number],
+        )
+
+
+def _add_edit_outputs(db: sqlite3.Connection) -> None:
+    db.execute("CREATE TABLE edit_outputs (generation INTEGER PRIMARY KEY, output TEXT)")
+
+
+# Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_split_facts, _add_edit_outputs]
+
+
+def is_current(db: sqlite3.Connection) -> bool:
+    return _steps_taken(db) >= len(MIGRATIONS)
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Take the steps that remain. Each is one transaction, so a crash leaves none half done."""
+    for number in range(_steps_taken(db), len(MIGRATIONS)):
+        with db:
+            db.execute("BEGIN")
+            try:
+                MIGRATIONS[number](db)
+            except (ValueError, TypeError, AttributeError) as error:
+                raise sqlite3.DatabaseError(f"it holds a damaged record ({error})") from error
+            db.execute(f"PRAGMA user_version = {number + 1}")
+
+
+def _steps_taken(db: sqlite3.Connection) -> int:
+    return max(0, int(db.execute("PRAGMA user_version").fetchone()[0]))

@@ -1,0 +1,167 @@
+"""Parse CSV, TSV, XLSX, JSON and JSONL into numbered records."""
+
+import csv
+import datetime
+import io
+import itertools
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from regraft.datasets.text import MAX_BYTES, decode, read_bytes
+from regraft.errors import InputError
+from regraft.records import Json
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 30  # lines
+
+Record = tuple[int, Json]  # line number, and values by column name
+Cells = tuple[int, list[str]]
+IsHeader = Callable[[Iterable[str]], bool]
+
+
+def read_records(
+    path: Path, is_header: IsHeader, encoding: str | None, say: Callable[[str], None]
+) -> Iterator[Record]:
+    """The content decides the format, since files are often misnamed."""
+    data = read_bytes(path)
+    if data.startswith(b"PK\x03\x04"):
+        return _under_header(path, _sheet(path, data, is_header, say), is_header)
+    if data.startswith((b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b")):
+        raise InputError(f"{path} is in a format that is not read. Save it as CSV, JSONL or XLSX.")
+    text = decode(path, data, encoding, say)
+    looks_like_json = re.match(r'\s*(\[\s*)?\{\s*"', text)
+    if looks_like_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return _json(path, text)
+    return _under_header(path, _delimited(path, text, is_header), is_header)
+
+
+def as_text(value: object) -> str:
+    """A cell or a JSON value, as the person who typed it would read it."""
+    if isinstance(value, str):
+        return value.strip() if value.isascii() else value.strip().encode(errors="replace").decode()
+    if value is None or value != value:  # NaN is how pandas writes a missing value.
+        return ""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else f"{value:.15g}"
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    return as_text(json.dumps(value, ensure_ascii=False))
+
+
+def _json(path: Path, text: str) -> Iterator[Record]:
+    decoder, space = json.JSONDecoder(), re.compile(r"[\s\ufeff]*")
+    at, line, start = 0, 1, 0
+    while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        line, start = line + text.count("\n", start, at), at
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            one_a_line = text.startswith('{"', start) and path.suffix != ".json"
+            where = line if one_a_line else getattr(error, "lineno", line)
+            cause = getattr(error, "msg", "too deep or too long")
+            raise InputError(
+                f"{path}, line {where}: not valid JSON ({cause}). Fix that line."
+            ) from None
+        alone = line < 50 and not text[:start].strip() and not text[at : at + 4096].strip()
+        rows = _rows_in(value) if alone else None
+        for number, row in enumerate(rows, 1) if rows is not None else [(line, value)]:
+            if not isinstance(row, dict):
+                raise InputError(
+                    f"{path}, row {number}: expected an object such as "
+                    f'{{"input": ..., "target": ...}}.'
+                )
+            yield number, row
+
+
+def _rows_in(document: object) -> list[Any] | None:
+    """A JSON file is a list of rows, or an object with one such list in it."""
+    if isinstance(document, dict):
+        lists = [
+            v for v in document.values() if v and isinstance(v, list) and isinstance(v[0], dict)
+        ]
+        return lists[0] if len(lists) == 1 else None
+    return document if isinstance(document, list) else None
+
+
+def _delimited(path: Path, text: str, is_header: IsHeader) -> Iterator[Cells]:
+    csv.field_size_limit(MAX_BYTES)
+    top = text[: 1 << 16].split("\n")[:HEADER_WITHIN]
+    tries = [(n, mark) for n in range(len(top)) for mark in SEPARATORS]
+    split = {
+        (n, mark): next(csv.reader([top[n]], delimiter=mark, skipinitialspace=True), [])
+        for n, mark in tries
+    }
+    fullest = max(tries[: len(SEPARATORS)], key=lambda guess: len(split[guess]))
+    skipped, mark = next((guess for guess in tries if is_header(split[guess])), fullest)
+    lines = itertools.islice(io.StringIO(text), skipped, None)
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = skipped + reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line}: a quotation mark is out of place or never closed. "
+            'Put quotes around the whole cell, and write a quote inside it as "".'
+        ) from None
+
+
+def _sheet(
+    path: Path, data: bytes, is_header: IsHeader, say: Callable[[str], None]
+) -> Iterator[Cells]:
+    import openpyxl
+
+    try:
+        if sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES:
+            raise ValueError(f"it unpacks to over {MAX_BYTES >> 20} MB")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which do not matter
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # Some programs write a wrong size.
+            tops = {
+                s.title: s.iter_rows(max_row=HEADER_WITHIN, values_only=True)
+                for s in book.worksheets
+            }
+            fitting = [
+                name for name, top in tops.items() if any(is_header(map(as_text, r)) for r in top)
+            ]
+            if len(fitting) > 1:
+                say(f"{path} has several sheets of tasks. Only the first, {fitting[0]!r}, is used.")
+            rows = book[(fitting or list(tops))[0]].iter_rows(values_only=True)
+            for line, cells in enumerate(rows, 1):
+                yield line, [as_text(cell) for cell in cells]
+    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
+        raise InputError(
+            f"{path} cannot be read as an XLSX workbook ({error}). Save it again, or as CSV."
+        ) from None
+
+
+def _under_header(path: Path, rows: Iterator[Cells], is_header: IsHeader) -> Iterator[Record]:
+    filled = (row for row in rows if "".join(row[1]).strip())
+    top: list[Cells] = []
+    for row in itertools.islice(filled, HEADER_WITHIN):
+        top.append(row)
+        if is_header(row[1]):
+            header_line, header = row
+            break
+    else:  # The caller names the columns that it lacks.
+        yield from ((line, dict.fromkeys(cells, "")) for line, cells in top[:1])
+        return
+    names = [name if name.strip() else f"(column {i})" for i, name in enumerate(header, 1)]
+    names = [name + " " * names[:i].count(name) for i, name in enumerate(names)]  # all distinct
+    width = max(i for i, name in enumerate(header, 1) if name.strip())
+    for line, cells in filled:
+        if len(cells) > width and "".join(cells[len(header) :]).strip():
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells, where the header on line {header_line} "
+                f"has {width}. Put quotes around a cell that holds the separator."
+            )
+        if cells != header:  # Files that were joined repeat it.
+            yield line, dict(zip(names, cells, strict=False))

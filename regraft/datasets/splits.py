@@ -1,0 +1,91 @@
+"""Divide tasks into train, validation and test, by the split seed alone."""
+
+import heapq
+import random
+from collections import defaultdict
+from collections.abc import Callable
+
+from regraft.datasets.table import Task
+from regraft.errors import InputError
+from regraft.records import SPLITS, Split
+
+# The most rows that a split gets unless asked for more, and its share of a small file.
+DEFAULT_SIZES: dict[Split, int] = {"train": 1000, "val": 100, "test": 200}
+SHARES: dict[Split, float] = {"test": 0.35, "val": 0.25}
+
+Sizes = dict[Split, int | None]
+
+
+def split_tasks(
+    tasks: list[Task], sizes: Sizes, rng: random.Random, say: Callable[[str], None]
+) -> dict[Split, list[Task]]:
+    """Each split comes shuffled, so that any prefix of it is a random sample."""
+    tasks = _without_repeats(tasks, say)
+    given = {split: [task for task in tasks if task.split == split] for split in SPLITS}
+    if tasks[0].split is None:
+        splits = _carve(tasks, ["test", "val"], sizes, DEFAULT_SIZES["train"], rng)
+    else:
+        lacking = [split for split in SHARES if not given[split]]
+        if lacking:
+            say(f"No row is marked {' or '.join(lacking)}: those come from the training rows.")
+        splits = _carve(given["train"], lacking, sizes, len(tasks), rng)
+        for split in SHARES.keys() - lacking:
+            _require(sizes[split] or 0, len(given[split]), f"{split} rows")
+        splits |= {s: _sample(given[s], sizes[s], rng) for s in SHARES if s not in lacking}
+    for split in SPLITS:
+        rng.shuffle(splits[split])
+    return splits
+
+
+def same_for_all(tasks: list[Task], rng: random.Random) -> dict[Split, list[Task]]:
+    return dict.fromkeys(SPLITS, rng.sample(tasks, len(tasks)))
+
+
+def _carve(
+    pool: list[Task], held_out: list[Split], sizes: Sizes, most_train: int, rng: random.Random
+) -> dict[Split, list[Task]]:
+    counts: dict[Split, int] = {s: size for s in ("train", *held_out) if (size := sizes[s])}
+    free = len(pool) - sum(counts.values())
+    for split in held_out:
+        counts.setdefault(split, max(1, min(DEFAULT_SIZES[split], round(free * SHARES[split]))))
+    counts.setdefault("train", max(1, min(most_train, len(pool) - sum(counts.values()))))
+    _require(sum(counts.values()), len(pool), "rows with different inputs to split")
+    order = iter(_sample(pool, sum(counts.values()), rng))
+    return {s: [next(order) for _ in range(counts[s])] for s in (*held_out, "train")}
+
+
+def _sample(pool: list[Task], count: int | None, rng: random.Random) -> list[Task]:
+    """In random order. If targets are labels, every stretch holds them in proportion."""
+    count = count or len(pool)
+    by_label: dict[str, list[Task]] = defaultdict(list)
+    for task in pool:
+        by_label[task.target.casefold()].append(task)
+    if len(by_label) > min(len(pool) // 3, 10_000):
+        return rng.sample(pool, count)
+    places = []
+    for group in by_label.values():
+        offset, needed = rng.random(), min(len(group), count * len(group) // len(pool) + 2)
+        places += [((i + offset) / len(group), t) for i, t in enumerate(rng.sample(group, needed))]
+    return [task for _, task in heapq.nsmallest(count, places, key=lambda place: place[0])]
+
+
+def _without_repeats(tasks: list[Task], say: Callable[[str], None]) -> list[Task]:
+    """An input stays in one split, the most held-out one. Unsplit, it also stays only once."""
+    keys = [" ".join(task.input.casefold().split()) for task in tasks]
+    if tasks[0].split is None:
+        first = dict(zip(reversed(keys), reversed(tasks), strict=True))
+        kept = [task for key, task in zip(keys, tasks, strict=True) if first[key] is task]
+    else:
+        home = {k: s for s in SPLITS for k, t in zip(keys, tasks, strict=True) if t.split == s}
+        kept = [task for key, task in zip(keys, tasks, strict=True) if home[key] == task.split]
+    if len(kept) < len(tasks):
+        say(f"Left out {len(tasks) - len(kept):,} rows that repeat another row's input.")
+    return kept
+
+
+def _require(needed: int, available: int, what: str) -> None:
+    if needed > available:
+        raise InputError(
+            f"The splits need {needed:,} {what}, and there are {available:,}. "
+            "Add rows, or lower --train-size, --val-size and --test-size."
+        )

@@ -1,0 +1,224 @@
+"""Run a tree's task agent on tasks, and score it. Attempts that are stored are never run again."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+from regraft.evaluation.domain import Domain, EvaluationSettings, Grade
+from regraft.evaluation.scoring import AttemptScoring
+from regraft.execution.concurrency import gather_or_cancel
+from regraft.execution.seeds import derive_seed
+from regraft.files.tree import Tree
+from regraft.gateway.gateway import Gateway
+from regraft.gateway.step import Step
+from regraft.progress import Progress
+from regraft.records import Result, Row, Split
+from regraft.sandbox.pool import SandboxLauncher, SandboxPool
+from regraft.sandbox.session import Handler, Job, Outcome
+from regraft.workspace.project import meta_folder
+
+SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
+CUT = "its last reply was cut"
+
+
+class ResultStore(Protocol):
+    """Where results are kept, so that an evaluation can be taken up again."""
+
+    def results(self, generation: int, split: Split) -> list[Result]: ...
+
+    def add_result(self, generation: int, split: Split, result: Result) -> None: ...
+
+
+def step_name(split: Split, position: int, repeat: int) -> str:
+    return f"{split}/{position}/{repeat}"
+
+
+@dataclass
+class Evaluator:
+    """It belongs to no run. All the evaluations that it opens share one limit on tasks at once."""
+
+    gateway: Gateway
+    launcher: SandboxLauncher
+    domains: Mapping[str, Domain]
+    settings: EvaluationSettings
+    progress: Progress
+    store: ResultStore | None = None
+    task_slots: asyncio.Semaphore = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.task_slots = asyncio.Semaphore(self.settings.parallel_tasks)
+
+    @asynccontextmanager
+    async def open(
+        self, tree: Tree, rows: Sequence[Row], split: Split = "val", generation: int = 0
+    ) -> AsyncIterator["Evaluation"]:
+        """`split` and `generation` say where the results and the model calls are recorded."""
+        async with self.launcher.pool() as pool:
+            yield Evaluation(self, pool, tree, rows, split, generation)
+
+    async def evaluate(self, tree: Tree, rows: Sequence[Row], split: Split = "val") -> list[Result]:
+        async with self.open(tree, rows, split) as evaluation:
+            return await evaluation.measure()
+
+    def scoring(
+        self, pool: SandboxPool, generation: int, step: str, allowance: int = 1
+    ) -> AttemptScoring:
+        return AttemptScoring(self.gateway, pool, self.settings, generation, step, allowance)
+
+
+class Evaluation:
+    """One tree on one list of tasks, with its sandboxes kept open between attempts."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        pool: SandboxPool,
+        tree: Tree,
+        rows: Sequence[Row],
+        split: Split,
+        generation: int,
+    ) -> None:
+        self.evaluator, self.pool, self.settings = evaluator, pool, evaluator.settings
+        self.tree, self.rows, self.split, self.generation = tree, rows, split, generation
+        self.ran_anything = False
+        stored = evaluator.store.results(generation, split) if evaluator.store else []
+        self._done = {(result.position, result.repeat): result for result in stored}
+
+    async def why_invalid(self) -> str | None:
+        """Start both agents, and run the check. Ask before any task, which an error could quote."""
+        env = self._step("check").environment()
+        timeout = max(self.settings.task_timeout, SHORTEST_START)
+        for agent, folder in (("task", ""), ("meta", meta_folder(self.tree))):
+            start = partial(
+                Job, "check", {"agent": agent}, timeout, code=f"/workspace{folder}", env=env
+            )
+            if error := (await self.pool.run("agent", self.tree, start)).error:
+                return f"it does not start: {error}"
+        if not (command := self.settings.check):
+            return None
+
+        def check() -> Job:
+            step = self._step("check")
+            handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+            return Job(
+                "command", {"line": command}, timeout, env=env, handlers=handlers, clock=step.clock
+            )
+
+        outcome = await self.pool.launcher.run_alone(self.tree, check, writable=True)
+        return outcome.error and f"it fails `{command}`: {outcome.error}"
+
+    async def measure(self, count: int | None = None, *, again: bool = False) -> list[Result]:
+        """Attempt the first `count` tasks. With `again`, make a second set, with fresh replies."""
+        evaluator = self.evaluator
+        count = min(count or len(self.rows), len(self.rows))
+        repeats = 1 if self.split == "train" else self.settings.repeats
+        first = repeats if again else 0
+        wanted = [(p, r) for p in range(count) for r in range(first, first + repeats)]
+        missing = [attempt for attempt in wanted if attempt not in self._done]
+        scores = [self._done[attempt].score for attempt in wanted if attempt in self._done]
+        done, total = len(scores), sum(scores)
+        planned = len(wanted) if self.split == "train" else len(self.rows) * repeats
+        queue = iter(missing)
+        self.ran_anything |= bool(missing)
+
+        async def work() -> None:
+            nonlocal done, total
+            for attempt in queue:
+                async with evaluator.task_slots:
+                    result = self._done[attempt] = await self.attempt(*attempt)
+                if evaluator.store:
+                    evaluator.store.add_result(self.generation, self.split, result)
+                done, total = done + 1, total + result.score
+                evaluator.progress.tasks(self.generation, done, planned, total / done)
+
+        await gather_or_cancel(work() for _ in missing[: self.settings.parallel_tasks])
+        return [self._done[attempt] for attempt in wanted]
+
+    async def attempt(self, position: int, repeat: int) -> Result:
+        row, name = self.rows[position], step_name(self.split, position, repeat)
+        steps: list[Step] = []
+
+        async def solve(
+            inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
+        ) -> Outcome:
+            outcome, step = await self.solve(name, inputs, shell, timeout)
+            steps.append(step)
+            return outcome
+
+        domain = self.evaluator.domains[row.domain]
+        outcome, grade = await domain.attempt(row, solve, self.scoring(name))
+        step, error = steps[-1], outcome.error
+        if error and self.split == "train" and outcome.output.strip():
+            error += f"\n{outcome.output.strip()[-2000:]}"
+        return Result(
+            position=position,
+            repeat=repeat,
+            prediction=outcome.value,
+            score=grade.score,
+            error=error,
+            feedback=grade.feedback,
+            seconds=round(outcome.seconds + step.recorded_seconds, 3),
+            calls=step.usage.calls,
+            tokens=step.usage.tokens,
+            cost=step.usage.cost,
+        )
+
+    async def grade_again(self, result: Result) -> Grade | None:
+        """Score a stored prediction. None where the prediction alone does not decide the score."""
+        row, name = (
+            self.rows[result.position],
+            step_name(self.split, result.position, result.repeat),
+        )
+        prediction = None if result.error else result.prediction
+        return await self.evaluator.domains[row.domain].grade(row, prediction, self.scoring(name))
+
+    async def solve(
+        self,
+        name: str,
+        inputs: dict[str, str],
+        shell: Handler | None = None,
+        timeout: float | None = None,
+    ) -> tuple[Outcome, Step]:
+        """Run the task agent once, as the step called `name`."""
+        steps: list[Step] = []
+
+        def job() -> Job:
+            steps.append(step := self._step(name))  # A second try replays the first one's calls.
+            handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+            return Job(
+                "task",
+                {"inputs": inputs},
+                timeout or self.settings.task_timeout,
+                seed=derive_seed(self.settings.seed, name),
+                env=step.environment(),
+                handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
+                clock=step.clock,
+            )
+
+        outcome = await self.pool.run("agent", self.tree, job)
+        self.evaluator.gateway.services.note_blocked(*outcome.blocked)
+        return _marked_if_cut(_as_text(outcome), steps[-1]), steps[-1]
+
+    def scoring(self, step: str) -> AttemptScoring:
+        return self.evaluator.scoring(self.pool, self.generation, step)
+
+    def _step(self, name: str) -> Step:
+        tool_calls = self.settings.task_tool_calls
+        return Step(self.evaluator.gateway, "task", self.generation, name, tool_calls, shared=True)
+
+
+def _as_text(outcome: Outcome) -> Outcome:
+    if outcome.error or not isinstance(outcome.value, str):
+        return outcome._replace(value="", error=outcome.error or "returned no text")
+    return outcome._replace(value=outcome.value.encode(errors="replace").decode())
+
+
+def _marked_if_cut(outcome: Outcome, step: Step) -> Outcome:
+    """An answer that survived the cut is scored as it is. No answer at all needs its cause."""
+    if not step.last_cut or outcome.value.strip():
+        return outcome
+    crash = f" The agent then failed: {outcome.error}" if outcome.error else ""
+    return outcome._replace(error=f"{CUT}. {step.last_cut}{crash}")

@@ -1,0 +1,68 @@
+"""What a domain may use to score one attempt: the judge, and sandboxes that no agent is in."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from regraft.errors import Outage
+from regraft.evaluation.domain import EvaluationSettings
+from regraft.gateway.gateway import Gateway
+from regraft.gateway.request import Refusal
+from regraft.gateway.step import Step
+from regraft.records import Json
+from regraft.sandbox.pool import SandboxPool
+from regraft.sandbox.session import Handler, Job, Outcome, Session
+from regraft.settings import Limits
+
+
+class AttemptScoring:
+    """The `ScoringContext` of one attempt, whose judge's calls are recorded under its step."""
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        pool: SandboxPool,
+        settings: EvaluationSettings,
+        generation: int,
+        step: str,
+        allowance: int = 1,
+    ) -> None:
+        self.settings, self.owner = settings, pool.launcher.owner
+        self._gateway, self._pool, self._allowance = gateway, pool, allowance
+        self._generation, self._step = generation, f"judge/{step}"
+        self._judge: Step | None = None
+
+    async def ask_judge(self, request: Json) -> str:
+        self._judge = self._judge or Step(
+            self._gateway,
+            "judge",
+            self._generation,
+            self._step,
+            tool_calls_left=0,
+            shared=True,
+            allowance=self._allowance,
+        )
+        try:
+            reply = await self._judge.complete({**request, "model": self._judge.model.name})
+        except Refusal as refusal:
+            raise Outage(f"The judge could not be asked: {refusal}") from None
+        return str(reply["message"]["content"] or "")
+
+    async def run_apart(
+        self,
+        sandbox_name: str,
+        source: str,
+        function: str,
+        arguments: list[Any],
+        timeout: float,
+        handler: Handler | None = None,
+    ) -> Outcome:
+        script = {"source": source, "function": function, "arguments": arguments}
+        handlers = {"OPENAI_API_KEY": handler} if handler else {}
+        return await self._pool.run(
+            sandbox_name, {}, lambda: Job("script", script, timeout, handlers=handlers)
+        )
+
+    def task_sandbox(
+        self, folders: tuple[str, ...], limits: Limits
+    ) -> AbstractAsyncContextManager[Session]:
+        return self._pool.launcher.empty_session(folders, limits)

@@ -1,0 +1,1 @@
+"""Files in memory and on disk: trees, atomic writes, the cache, spreadsheets."""

@@ -1,0 +1,82 @@
+"""The gen_N/ folders: a view of the database and the archive, for people and scripts."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from regraft.archive.directory import RunDirectory
+from regraft.evaluation import scores
+from regraft.files.atomic import staged, write_atomically
+from regraft.files.spreadsheet import spreadsheet
+from regraft.files.tree import File, Tree, json_file, parents, under, write_tree
+from regraft.gateway.record import Record
+from regraft.gateway.transcript import markdown
+from regraft.records import SPLITS, Generation, Json, Result, Row, Split
+from regraft.workspace.git import Objects
+
+
+class GenerationFiles:
+    def __init__(self, run: RunDirectory) -> None:
+        self.run, self.objects, self.record = run, Objects(run.objects), Record(run.store.db)
+
+    def write(self, generation: Generation) -> None:
+        """Bring a generation's folder and tag up to date. No file is ever seen half-written."""
+        if not generation.commit_id:
+            return
+        self.run.tag(generation.id, generation.commit_id)
+        folder, files = self.run.path / f"gen_{generation.id}", self.files(generation)
+        places = [folder, *(folder / parent for name in files for parent in parents(name))]
+        if not folder.exists() or any(place.is_symlink() for place in places):
+            with staged(folder) as draft:
+                write_tree(files, draft)
+            return
+        for name, file in files.items():
+            write_atomically(folder / name, file.data)
+
+    def files(self, generation: Generation) -> Tree:
+        files, measured = {"model_patch.diff": File(self.patch(generation))}, {}
+        if generation.parent is not None:
+            conversation = markdown(self.record.exchanges(generation.id, "meta"))
+            files["chat_history.md"] = File(conversation.encode())
+            if output := self.run.store.edit_output(generation.id):
+                files["meta_output.log"] = File(output.encode())
+        for split in SPLITS:
+            if results := self.run.store.results(generation.id, split):
+                report = split_report(
+                    split, self.run.rows[split], results, self.run.settings.repeats
+                )
+                measured[split] = report["score"]
+                files |= under(
+                    f"eval/{split}", evaluation_files(self.run.rows[split], results, report)
+                )
+        spent = self.record.spent(generation.id)
+        metadata = generation.as_json() | {"scores": measured, "commit": generation.commit_id}
+        metadata |= {"tree": generation.tree_id, "cost_usd": spent.cost, "tokens": spent.tokens}
+        return files | {"metadata.json": json_file(metadata)}
+
+    def patch(self, generation: Generation) -> bytes:
+        if generation.parent is None or not generation.changed:
+            return b""
+        return self.objects.diff(f"{generation.commit_id}^", str(generation.commit_id))
+
+
+def split_report(
+    split: Split, rows: Sequence[Row], results: Sequence[Result], repeats: int
+) -> Json:
+    """The score is the first set of attempts'. A finalist's second set is reported beside it."""
+    first = [result for result in results if result.repeat < repeats]
+    second = [result for result in results if result.repeat >= repeats]
+    confirmation = {"confirmation": scores.summarise(rows, second).score} if second else {}
+    return {"split": split, **asdict(scores.summarise(rows, first)), **confirmation}
+
+
+def evaluation_files(rows: Sequence[Row], results: Sequence[Result], report: Json) -> Tree:
+    header = ["id", "domain", "input", "target", *Result._fields[2:], "repeat"]
+    table = [
+        (row.id, row.domain, row.input, row.target, *result[2:], result.repeat)
+        for result in results
+        for row in [rows[result.position]]
+    ]
+    return {
+        "predictions.csv": File(spreadsheet([header, *table])),
+        "report.json": json_file(report),
+    }

@@ -1,0 +1,76 @@
+"""Which models a command needs, and what a run remembers of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+
+from regraft.archive.store import Store
+from regraft.evaluation.domain import DomainSpec
+from regraft.gateway.defaults import retirement_warning
+from regraft.gateway.models import LOCAL, Model, describe_model, require_key
+from regraft.gateway.roles import EMBEDDING, JUDGE, META, TASK, ModelRole
+from regraft.progress import Progress
+from regraft.settings import Settings
+
+Models = dict[ModelRole, Model]
+
+
+def model_names(
+    settings: Settings, specs: Iterable[DomainSpec], roles: Sequence[ModelRole] = (META, TASK)
+) -> dict[ModelRole, str]:
+    """Name the models of these roles, the judge if a domain has one, and the agent's others."""
+    chosen = {META: settings.meta_model, TASK: settings.task_model}
+    names = {role: str(chosen[role]) for role in roles}
+    if any(spec.scorer == "judge" for spec in specs):
+        names[JUDGE] = str(settings.judge_model)
+    if TASK in roles:
+        names |= {ModelRole("task", asked): name for asked, name in settings.project.models.items()}
+    return names
+
+
+def load_models(settings: Settings, names: dict[ModelRole, str], progress: Progress) -> Models:
+    """Check their keys, and add the embedding model, which any of them may use."""
+    for name in names.values():
+        require_key(name)
+    if names and (embedding := settings.embedding_model):
+        names = names | {EMBEDDING: embedding}
+        if not embedding.startswith(LOCAL):  # A local one is looked for when it is first used.
+            require_key(embedding)
+    return describe_models(settings, names, progress)
+
+
+def describe_models(settings: Settings, names: dict[ModelRole, str], progress: Progress) -> Models:
+    """Look the models up, and warn of those that are being retired."""
+    models = {role: describe_model(name, role, settings) for role, name in names.items()}
+    for name in dict.fromkeys(names.values()):
+        if warning := retirement_warning(name, settings):
+            progress.say(f"Warning: {warning}")
+    return models
+
+
+def save_models(store: Store, models: Models) -> None:
+    """A replay needs their limits, and must not depend on litellm's list of the day."""
+    saved = {}
+    for role, model in models.items():
+        facts = asdict(replace(model, price=None))
+        saved[str(role)] = {k: v for k, v in facts.items() if k not in ("role", "settings")}
+    store.set_notes(models=saved)
+
+
+def saved_models(store: Store, settings: Settings) -> Models:
+    """They come back without prices, since they only serve to find recorded calls."""
+    models = {}
+    for stored, facts in store.note("models", {}).items():
+        role = ModelRole.parse(stored)
+        facts.pop("role_name", None)  # Format 1 repeated the role here.
+        models[role] = Model(**facts | {"role": role, "settings": settings.role(role.name)})
+    return models
+
+
+def with_saved_limits(models: Models, saved: Models) -> Models:
+    """A newer regraft or litellm may have other defaults, which must not pass for a gain."""
+    kept = dict(models)
+    for role, before in saved.items():
+        model = models.get(role)
+        if model and model.name == before.name and not model.settings.max_tokens:
+            kept[role] = replace(model, max_tokens=before.max_tokens)
+    return kept

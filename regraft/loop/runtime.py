@@ -1,0 +1,152 @@
+"""Put together the parts that a command needs, and close them when it ends."""
+
+import asyncio
+import hashlib
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from regraft.archive.store import Store
+from regraft.evaluation.domain import DomainSpec, EvaluationSettings
+from regraft.evaluation.evaluator import Evaluator
+from regraft.evaluation.loading import TaskSet, build_domain
+from regraft.gateway.catalogue import close_connections
+from regraft.gateway.defaults import with_models_chosen
+from regraft.gateway.gateway import Gateway
+from regraft.gateway.notices import Notice, Notices
+from regraft.gateway.record import Record
+from regraft.gateway.roles import ModelRole
+from regraft.gateway.services import Services
+from regraft.loop.models import Models, load_models, model_names
+from regraft.progress import Progress
+from regraft.records import SPLITS
+from regraft.sandbox import OnDemand, choose_sandbox
+from regraft.sandbox.base import Sandbox
+from regraft.sandbox.pool import SandboxLauncher
+from regraft.settings import Settings
+from regraft.settings.schema import validated
+from regraft.workspace.project import plain_requirement
+
+T = TypeVar("T")
+GRACE = 5  # seconds for calls in flight to be recorded, when a command ends by itself
+
+
+@dataclass
+class Runtime:
+    """A command holds this, and hands each of its parts only to the code that needs it."""
+
+    gateway: Gateway
+    launcher: SandboxLauncher
+    evaluator: Evaluator
+
+    def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run `work` to its end, and close everything. SIGTERM and SIGHUP count as Ctrl-C."""
+
+        async def main() -> T:
+            task = asyncio.current_task()
+            assert task
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGTERM, signal.SIGHUP):
+                    if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP.
+                        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+            try:
+                return await work()
+            finally:
+                await self.close(grace=0 if task.cancelling() else GRACE)
+                await close_connections()
+
+        try:
+            return asyncio.run(main())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+
+    async def close(self, grace: float = 0) -> None:
+        await self.launcher.sandbox.close()
+        await self.gateway.close(grace)
+
+
+def store_tasks(store: Store, tasks: TaskSet) -> None:
+    Record(store.db).create_tables()
+    for split in SPLITS:
+        store.add_rows(split, tasks.rows[split])
+    sources = [str(path.resolve()) for path in tasks.sources]
+    store.set_notes(domains=[spec.model_dump() for spec in tasks.specs], sources=sources)
+
+
+def stored_domains(store: Store) -> list[DomainSpec]:
+    return [validated(DomainSpec, spec, "run.db") for spec in store.note("domains", [])]
+
+
+def find_sandbox(settings: Settings, progress: Progress) -> Sandbox:
+    requirements = tuple(map(plain_requirement, settings.project.requirements))
+    return choose_sandbox(
+        settings.sandbox, progress.say, settings.docker_image, settings.ray, requirements
+    )
+
+
+def open_runtime(
+    settings: Settings,
+    store: Store,
+    models: Models,
+    sandbox: Sandbox,
+    progress: Progress,
+    home: Path,
+    *,
+    began_in_format_1: bool = False,
+) -> Runtime:
+    """`home` is where the results go. The gateway can only replay until it is connected."""
+
+    def report_blocked(host: str) -> None:
+        progress.say(
+            f"Blocked a connection to {host}. If the agent needs it, "
+            "add it to allow_hosts in regraft.yaml."
+        )
+        store.set_notes(blocked_hosts=sorted({*store.note("blocked_hosts", []), host}))
+
+    earlier = [Notice(*fields) for fields in store.note("notices", [])]
+    notices = Notices(progress.say, lambda now: store.set_notes(notices=now), earlier)
+    services = Services(settings.project, report_blocked)
+    gateway = Gateway(
+        Record(store.db), settings, models, services, notices, began_in_format_1=began_in_format_1
+    )
+    place = os.fsencode(f"{os.uname().nodename}:{home.resolve()}")
+    launcher = SandboxLauncher(
+        sandbox=sandbox,
+        owner=hashlib.sha256(place).hexdigest()[:12],
+        limits=settings.limits,
+        jobs_at_once=settings.parallel_tasks,
+        hidden=(home, Path(settings.repo or "."), *map(Path, store.note("sources", []))),
+        given=services.certificates,
+    )
+    domains = {spec.name: build_domain(spec) for spec in stored_domains(store)}
+    evaluator = Evaluator(
+        gateway, launcher, domains, EvaluationSettings.of(settings), progress, store
+    )
+    return Runtime(gateway, launcher, evaluator)
+
+
+@contextmanager
+def temporary_runtime(
+    settings: Settings, tasks: TaskSet, roles: Sequence[ModelRole], home: Path, progress: Progress
+) -> Iterator[Runtime]:
+    """For a command that is no run, and keeps no record. With no `roles`, it has no model."""
+    sandbox, names = OnDemand(lambda: find_sandbox(settings, progress)), {}
+    if roles:
+        settings = with_models_chosen(settings, progress.say)
+        names = model_names(settings, tasks.specs, roles)
+        sandbox.prepare(progress.say)
+        progress.say(f"Model: {', '.join(dict.fromkeys(names.values()))}")
+    with closing((store := Store.create(":memory:")).db):
+        store_tasks(store, tasks)
+        models = load_models(settings, names, progress)
+        runtime = open_runtime(settings, store, models, sandbox, progress, home)
+        runtime.gateway.connect(progress.say)
+        yield runtime
+        for notice in runtime.gateway.notices.counted():
+            if notice.times != 1:  # The first was reported when it happened.
+                progress.say(notice.line())

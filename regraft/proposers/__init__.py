@@ -1,0 +1,1 @@
+"""What makes a child from its parent, and the evidence that it is given."""

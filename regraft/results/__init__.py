@@ -1,0 +1,1 @@
+"""Reading a run: its status, exports, pull requests, traces and replay."""

@@ -1,0 +1,70 @@
+"""What to tell the people who review an exported agent, in Markdown."""
+
+import json
+from collections.abc import Iterator
+
+from regraft.files.tree import Tree
+from regraft.gateway.transcript import fenced
+from regraft.progress.formatting import comparison, per_task
+from regraft.records import Generation
+from regraft.results.export import Export
+from regraft.results.status import run_status
+from regraft.workspace.checkout import patch_between
+from regraft.workspace.patches import changed_lines
+from regraft.workspace.seed import DISTINCTIVE
+
+MOST_LINES = 60
+
+
+def summary(export: Export) -> str:
+    status, generation = run_status(export.run), export.generation
+    if status.verdict and status.best == generation.id:
+        kind = "Held-out test score"
+        if status.in_sample:
+            kind = "In-sample score, on rows that the agent could see"
+        result = f"{kind}: {' '.join(comparison(status.verdict, generation.id).split())}"
+        if status.tests_made > 1:
+            result += f" The test split was looked at {status.tests_made} times."
+    else:
+        result = "This generation has no test score, so no gain is demonstrated."
+    lines = changed_lines(patch_between(export.first, export.last).encode())
+    shown = lines[:MOST_LINES]
+    if len(lines) > MOST_LINES:
+        shown.append(f"and {len(lines) - MOST_LINES} more lines")
+    return "\n\n".join(
+        [
+            f"## Generation {generation.id} of a regraft run",
+            result,
+            f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}.",
+            "A model made these changes, "
+            f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
+            fenced("\n".join(shown) or "none", "diff"),
+            *(f"**Warning:** {warning}" for warning in warnings(export)),
+        ]
+    )
+
+
+def warnings(export: Export) -> Iterator[str]:
+    def text(tree: Tree) -> str:
+        contents = [tree[path].data for path in export.changed if path in tree]
+        return " ".join(b" ".join(contents).decode(errors="replace").split())
+
+    before, after = text(export.first), text(export.last)
+    copied = 0
+    for row in export.run.store.rows("train"):
+        start = " ".join(row.input.split())[:200]
+        forms = (
+            start,
+            json.dumps(row.input)[1:-1][:200],
+            start.replace("'", "''"),
+            repr(row.input)[1:-1][:200],
+        )
+        copied += len(start) >= DISTINCTIVE and any(f in after and f not in before for f in forms)
+    if copied:
+        yield f"{copied} training rows were copied into the code. Check that they may be shared."
+    if export.needs_rows:
+        yield "the agent reads the training rows, so they come with it, under `domains/`."
+
+
+def _cost(generation: Generation) -> str:
+    return per_task(generation.summary) if generation.summary else "not measured"

@@ -1,0 +1,55 @@
+"""Check that a run agrees with itself, with no key, no network and no data file.
+
+This shows consistency. It cannot show that the recorded replies came from the model named.
+"""
+
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+from regraft.archive.directory import RunDirectory, read_run
+from regraft.errors import InputError
+from regraft.loop.models import saved_models
+from regraft.loop.runtime import Runtime, find_sandbox, open_runtime
+from regraft.progress import Progress
+from regraft.results.replay.files import FileCheck
+from regraft.results.replay.mismatch import Mismatch
+from regraft.results.replay.results import ResultCheck
+from regraft.sandbox import OnDemand
+from regraft.workspace.git import GitError, scratch_objects
+
+DAMAGE = (GitError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+
+
+def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Counter[str]:
+    """Raises Mismatch at the first difference. Returns how much was checked."""
+    with read_run(path) as run, closing((copy := run.store.copy_in_memory()).db):
+        if not copy.note("views_current"):
+            raise InputError(f"{path} is running, or was killed. Wait, or resume it, first.")
+        run.store = copy
+        try:
+            with scratch_objects(run.objects) as objects:
+                files, runtime = FileCheck(run, objects), _offline_runtime(run, sandbox, progress)
+                files.check_archive()
+                results = ResultCheck(run, runtime.evaluator, files.tree_of, rerun)
+                runtime.run(results.check)
+                files.check_views()
+        except DAMAGE as error:
+            raise Mismatch("Its records", f"they are damaged ({error})") from error
+    return results.counts
+
+
+def _offline_runtime(run: RunDirectory, sandbox: str, progress: Progress) -> Runtime:
+    """Where and how agent code runs is the reader's choice, never the run's."""
+    project = run.settings.project.model_copy(update={"allow_hosts": {}})
+    readers = {"sandbox": sandbox, "docker_image": None, "ray": None, "project": project}
+    settings = run.settings.model_copy(update=readers)
+    return open_runtime(
+        settings,
+        run.store,
+        saved_models(run.store, settings),
+        OnDemand(lambda: find_sandbox(settings, progress)),
+        progress,
+        run.path,
+        began_in_format_1=run.began_in_format_1,
+    )

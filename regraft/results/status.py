@@ -1,0 +1,106 @@
+"""A run's state at one moment."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from regraft.archive.directory import RunDirectory
+from regraft.archive.lookup import best_generation, current_test
+from regraft.gateway.budget import Amount
+from regraft.gateway.notices import Notice
+from regraft.gateway.record import Record
+from regraft.progress.formatting import dollars, duration, spend
+from regraft.records import Generation, Json, Usage, Verdict
+
+PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """What `regraft status` shows. docs/runs.md describes its JSON."""
+
+    format: int
+    state: Literal["running", "stopped", "finished"]
+    stop_reason: str | None
+    label: str | None
+    best: int | None
+    spent: Usage
+    spent_by_purpose: dict[str, Usage]
+    unconfirmed: Amount  # the most that calls with no usable answer may have cost
+    seconds: float
+    blocked_hosts: list[str]
+    notices: list[Notice]
+    domains: list[str]
+    generations: list[Generation]
+    verdict: Verdict | None  # None until the winner among these generations has been tested
+    tests_made: int
+    in_sample: bool
+
+    def spent_in_words(self) -> str:
+        return f"{spend(self.spent.cost, self.spent.tokens)}, {duration(self.seconds)}"
+
+    def purposes_in_words(self) -> str:
+        """The spend is split in dollars, or in tokens if models are free or a price is unknown."""
+        parts = []
+        for purpose, usage in self.spent_by_purpose.items():
+            if usage.calls:
+                amount = dollars(usage.cost or 0) if self.spent.cost else f"{usage.tokens:,} tokens"
+                parts.append(f"{PURPOSE_NAMES.get(purpose, purpose)} {amount}")
+        return " · ".join(parts)
+
+    def as_json(self) -> Json:
+        test: Json | None = None
+        if self.verdict:
+            test = self.verdict.as_json() | {"looks": self.tests_made, "in_sample": self.in_sample}
+        return {
+            "format": self.format,
+            "state": self.state,
+            "stop_reason": self.stop_reason,
+            "label": self.label,
+            "best": self.best,
+            **_usage_as_json(self.spent),
+            "spend": {name: _usage_as_json(usage) for name, usage in self.spent_by_purpose.items()},
+            "unconfirmed": {
+                "cost_usd": self.unconfirmed.budget,
+                "tokens": int(self.unconfirmed.token_budget),
+            },
+            "seconds": self.seconds,
+            "blocked_hosts": self.blocked_hosts,
+            "notices": [
+                {"kind": notice.kind, "count": notice.times, "message": notice.line()}
+                for notice in self.notices
+            ],
+            "domains": {name: test["domains"][name] if test else None for name in self.domains},
+            "generations": [generation.as_json() for generation in self.generations],
+            "test": test,
+        }
+
+
+def run_status(run: RunDirectory) -> RunStatus:
+    store, record = run.store, Record(run.store.db)
+    state, reason = store.note("state", "running"), store.note("stop_reason")
+    if state == "running" and not run.is_held():
+        state, reason = "stopped", "killed"
+    generations, tests = store.generations(), store.holdout_tests()
+    test = current_test(generations, tests)
+    return RunStatus(
+        format=run.header["format"],
+        state=state,
+        stop_reason=reason,
+        label=run.settings.label,
+        best=best_generation(generations, tests),
+        spent=record.spent(),
+        spent_by_purpose=record.spent_by_purpose(),
+        unconfirmed=record.unconfirmed(),
+        seconds=round(store.note("seconds", 0.0), 1),
+        blocked_hosts=store.note("blocked_hosts", []),
+        notices=[Notice(*fields) for fields in store.note("notices", [])],
+        domains=[spec["name"] for spec in store.note("domains")],
+        generations=generations,
+        verdict=test.verdict if test else None,
+        tests_made=len(tests),
+        in_sample=run.settings.no_holdout,
+    )
+
+
+def _usage_as_json(usage: Usage) -> Json:
+    return {"cost_usd": usage.cost, "tokens": usage.tokens, "calls": usage.calls}

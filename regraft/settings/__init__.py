@@ -1,0 +1,147 @@
+"""Everything that can be set for a run, by a flag or in the --config file."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from regraft.errors import InputError
+from regraft.records import Json
+from regraft.settings.project import Project
+from regraft.settings.schema import (
+    Count,
+    Names,
+    Positive,
+    Seconds,
+    Strict,
+    Whole,
+    read_yaml,
+    validated,
+)
+
+
+class Limits(Strict):
+    """For one task, or one edit by the meta agent."""
+
+    memory_mb: Count = Field(default=2048, ge=64)
+    processes: Count = Field(default=256, ge=4)
+    disk_mb: Count = 512
+    output_mb: Count = 16
+    tree_mb: Count = 64
+    tree_files: Count = 10_000
+
+
+class Role(Strict):
+    """How one role calls its model. What is unset follows from the model."""
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_tokens: Count | None = None
+    context: Count | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+    constrain_tools: bool | None = None
+    step_calls: Count | None = None
+    step_tokens: Count | None = None
+
+
+class Price(Strict):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)  # for input read from a prompt cache
+    cache_write: float | None = Field(default=None, ge=0)  # for input written to one
+
+
+class Reading(Strict):
+    """How to read and sample a data file: in domain.yaml, or for the whole run."""
+
+    input_column: str | None = None
+    target_column: str | None = None
+    extra_column: Names = []
+    encoding: str | None = None
+    train_size: Count | None = None
+    val_size: Count | None = None
+    test_size: Count | None = None
+
+
+class Settings(Reading):
+    domain: Names = ["helpdesk"]
+    goal: str | None = None
+    scorer: str | None = None
+    no_holdout: bool = False
+    split_seed: Whole = 0
+
+    generations: Whole | None = None
+    repo: str | None = None
+    from_: str | None = None  # RUN:GEN
+    meta_only: bool = False
+    project: Project = Project()  # filled in from generation 0's regraft.yaml
+    agent: str | None = None
+    agents_dir: str = "agents"
+    out: str | None = None
+    label: str | None = None
+    seed: Whole = 0
+    select: str = "climb"
+    no_race: bool = False
+    repeats: Count = 1
+    trace_rows: Count = 20
+    max_cost_ratio: Positive | None = Field(default=None, ge=1)
+    freeze_meta: bool = False
+    meta_command: str | None = None
+    meta_requirement: Names = []
+    bare_prompt: bool = False
+    approve: bool = False
+    dry_run: bool = False
+
+    model: str | None = None
+    meta_model: str | None = None
+    task_model: str | None = None
+    judge_model: str | None = None
+    embedding_model: str | None = None
+    base_models: dict[str, str] = {}  # a deployment's name -> the model that it runs
+    meta: Role = Role()
+    task: Role = Role()
+    judge: Role = Role()
+    prices: dict[str, Price] = {}
+    retries: Whole = 10
+    call_timeout: Seconds = 600
+
+    budget: Positive | None = None
+    token_budget: Count | None = None
+    time_budget: Seconds | None = None
+    max_tool_calls: Count = 40
+    task_tool_calls: Count = 40
+    task_timeout: Seconds = 300
+    meta_timeout: Seconds = 3600
+
+    sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
+    docker_image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
+    ray: str | None = None
+    limits: Limits = Limits()
+    parallel_tasks: Count = Field(default=8, le=4096)
+    parallel_children: Count = Field(default=1, le=256)
+
+    def role(self, name: str) -> Role:
+        """The embedding role has no settings of its own."""
+        roles = {"meta": self.meta, "task": self.task, "judge": self.judge}
+        return roles.get(name, Role())
+
+    def base_model_of(self, name: str) -> str | None:
+        """With the deployment's provider before it, if it names none itself."""
+        base = self.base_models.get(name)
+        return f"{name.partition('/')[0]}/{base}" if base and "/" not in base else base
+
+
+def load_settings(config: Path | None, flags: Json) -> Settings:
+    """Flags that were given win over the file."""
+    values = read_yaml(config) if config else {}
+    if "project" in values:
+        raise InputError(f"In {config}: project belongs in the repository's regraft.yaml.")
+    values = {"from_" if name == "from" else name: value for name, value in values.items()}
+    validated(Settings, values, str(config))
+    given = {k: v for k, v in flags.items() if v is not None and v is not False and v != ()}
+    if "model" in given:
+        values = {k: v for k, v in values.items() if k not in ("meta_model", "task_model")}
+    return validated(Settings, values | given, "the options")

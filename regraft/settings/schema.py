@@ -1,0 +1,85 @@
+"""Check settings and YAML files, with errors that name the field."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from regraft.errors import InputError
+from regraft.records import Json
+
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str) or re.fullmatch(r"[\d.]+", value):
+        return _not_boolean(value)
+    if not re.fullmatch(r"(\d+(\.\d+)?[smhd]\s*)+", value):
+        raise ValueError("must be a length of time such as 90s, 45m or 1h30m")
+    return sum(float(n) * SECONDS_IN[unit] for n, unit in re.findall(r"([\d.]+)(\w)", value))
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)]
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0, lt=2**63)]
+Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(kind: type[Model], values: Any, source: str) -> Model:
+    """Build `kind`, or raise an InputError that names each bad field."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for detail in error.errors()[:5]:
+            name = ".".join(map(str, detail["loc"]))
+            if detail["type"] == "extra_forbidden":
+                close = difflib.get_close_matches(name, list(kind.model_fields), n=1)
+                problems.append(
+                    f"{name} is unknown" + f" (did you mean {''.join(close)}?)" * len(close)
+                )
+            elif detail["type"] == "missing":
+                problems.append(f"{name} is missing")
+            else:
+                rule = re.sub(r"^(Value error,|Input|String) ", "", detail["msg"])
+                problems.append(f"{name} {rule}, not {repr(detail['input'])[:60]}".strip())
+        raise InputError(f"In {source}: {'; '.join(problems)}.") from None
+
+
+def parse_yaml(content: bytes, source: str) -> Json:
+    """A mapping of settings, with `some-name` read as `some_name`."""
+    try:
+        values = yaml.safe_load(content)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{source} must hold lines of the form `name: value`.")
+    return {str(name).replace("-", "_"): value for name, value in (values or {}).items()}
+
+
+def read_yaml(path: Path) -> Json:
+    try:
+        return parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
