@@ -69,7 +69,9 @@ def _offered(request: Json) -> list[Json]:
     choice = request.get("tool_choice", "auto")
     if isinstance(choice, dict):
         return [tool for tool in tools if tool["name"] == choice["function"]["name"]]
-    return [] if choice == "none" or not tools else tools + [ANSWER_TOOL] * (choice == "auto")
+    if choice == "none" or not tools:
+        return []
+    return [*tools, ANSWER_TOOL] if choice == "auto" else tools
 
 
 def _parameters(tool: Json) -> Json:

@@ -15,10 +15,10 @@ from regraft.gateway.local.server import LocalServer, require_llama_cpp
 from regraft.gateway.models import Model
 from regraft.gateway.prices import Tokens
 from regraft.gateway.provider import cost_of, failure_of, local_arguments
-from regraft.gateway.quiet_log import quiet_log
 from regraft.gateway.replies import Answer, reported_tokens
 from regraft.gateway.request import Allowed, Refusal, checked
 from regraft.gateway.sizes import guess_tokens
+from regraft.gateway.trace import tracing
 from regraft.records import Json
 
 MOST_TEXTS = 2048  # in one request, as at OpenAI
@@ -83,15 +83,15 @@ class EmbeddingProvider:
                 arguments |= await local_arguments(self.server)
             except InputError as error:
                 raise Outage(str(error)) from None
-        log = quiet_log(arguments, "aembedding", with_cost=False)
-        try:
-            async with asyncio.timeout(self.timeout):
-                response = await load_litellm().aembedding(**arguments, litellm_logging_obj=log)
-            return self._answer(request, response)
-        except TimeoutError:
-            return Failure("lost", f"No reply within {self.timeout:g} s.")
-        except Exception as error:
-            failure = failure_of(error, log, self.model, request)
+        with tracing() as trace:
+            try:
+                async with asyncio.timeout(self.timeout):
+                    call = load_litellm().aembedding(**arguments, litellm_call_id=trace.call_id)
+                    return self._answer(request, await call)
+            except TimeoutError:
+                return Failure("lost", f"No reply within {self.timeout:g} s.")
+            except Exception as error:
+                failure = failure_of(error, trace, self.model, request)
         if failure.kind == "model":
             return Failure("request", f"The provider has no model {self.model.name}. {ADVICE}")
         return failure

@@ -13,7 +13,6 @@ from regraft.gateway.local.server import LocalServer
 from regraft.gateway.models import Model
 from regraft.gateway.notices import Notices
 from regraft.gateway.prices import Tokens
-from regraft.gateway.quiet_log import quiet_log
 from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.repairs import Repair, needed_parameter_in, repairs_for
 from regraft.gateway.replies import (
@@ -24,6 +23,7 @@ from regraft.gateway.replies import (
     reported_tokens,
 )
 from regraft.gateway.sizes import BYTES_PER_TOKEN, guess_tokens
+from regraft.gateway.trace import CallTrace, tracing
 from regraft.records import Json
 
 MOST_REPAIRS = 256  # that are remembered for one model
@@ -46,9 +46,9 @@ def cost_of(model: Model, request: Json, tokens: Tokens, response: Any = None) -
     return model.price.cost(tokens, hour_long_cache=asks_for_an_hour(request))
 
 
-def failure_of(error: Exception, log: Any, model: Model, request: Json) -> Failure:
+def failure_of(error: Exception, trace: CallTrace, model: Model, request: Json) -> Failure:
     """A reply that cannot be read has been paid for all the same."""
-    failure, received = classify(error, sent=log.sent), log.received()
+    failure, received = classify(error, sent=trace.sent), trace.received()
     if tokens := reported_tokens(received):
         cost = cost_of(model, request, tokens)
         return replace(failure, kind="down", billed=Answer({}, tokens, cost))
@@ -120,15 +120,15 @@ class ChatProvider:
         return arguments
 
     async def _send(self, request: Json, arguments: Json) -> Answer | Failure:
-        log = quiet_log(arguments, "acompletion", with_cost=self.model.is_priced_by_litellm)
-        try:
-            async with asyncio.timeout(self.timeout):
-                response = await load_litellm().acompletion(**arguments, litellm_logging_obj=log)
-            return self._answer(request, response, log)
-        except TimeoutError:
-            return Failure("lost", f"No reply within {self.timeout:g} s.")
-        except Exception as error:
-            failure = failure_of(error, log, self.model, request)
+        with tracing() as trace:
+            try:
+                async with asyncio.timeout(self.timeout):
+                    call = load_litellm().acompletion(**arguments, litellm_call_id=trace.call_id)
+                    return self._answer(request, await call, trace)
+            except TimeoutError:
+                return Failure("lost", f"No reply within {self.timeout:g} s.")
+            except Exception as error:
+                failure = failure_of(error, trace, self.model, request)
         if not MALFORMED_CALL.search(failure.message):
             return failure
         # The model wrote a tool call that its own provider could not read. The provider is up,
@@ -137,7 +137,7 @@ class ChatProvider:
         cost = cost_of(self.model, request, tokens)
         return Answer(completion_body([EMPTY_CHOICE], tokens), tokens, cost)
 
-    def _answer(self, request: Json, response: Any, log: Any) -> Answer:
+    def _answer(self, request: Json, response: Any, trace: CallTrace) -> Answer:
         constrained_by = request if constrains_tools(self.model) else None
         choices = [
             read_choice(each, self._secrets, self._thinking, constrained_by)
@@ -146,7 +146,7 @@ class ChatProvider:
         if not choices:
             raise ValueError("The reply has no choices in it.")
         message = choices[0]["message"]
-        if not message["content"] and (refusal := refusal_in(log.received())):
+        if not message["content"] and (refusal := refusal_in(trace.received())):
             message["refusal"] = refusal
         self._note_what_is_missing(request, choices)
         usage = getattr(response, "usage", None)
