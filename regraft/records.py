@@ -8,7 +8,9 @@ Json = dict[str, Any]  # only for what enters or leaves regraft: requests, repli
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
-Status = Literal["pending", "evaluated", "raced_out", "unchanged", "invalid", "failed", "rejected"]
+Status = Literal[
+    "pending", "evaluated", "raced_out", "unchanged", "invalid", "failed", "rejected", "over_budget"
+]
 
 
 class Row(NamedTuple):

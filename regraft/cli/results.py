@@ -8,7 +8,8 @@ from regraft.archive.lookup import ancestry
 from regraft.cli import summaries
 from regraft.cli.output import command_line, one_line, show, show_json
 from regraft.evaluation.stats import detectable_gain
-from regraft.loop.estimate import ASSUMPTIONS, estimate
+from regraft.gateway.budget import Amount, Budget
+from regraft.loop.estimate import ASSUMPTIONS, estimate, usual_spend
 from regraft.loop.models import describe_models, model_names
 from regraft.loop.start import Plan, describe_plan
 from regraft.progress import Progress
@@ -40,8 +41,10 @@ def show_result(path: Path, as_json: bool) -> None:
             show(f"  {one_line(text, 120)}")
         if len(lines) > SHOWN_LINES:
             show(f"  and {len(lines) - SHOWN_LINES} more lines")
-    else:
+    elif any(child.summary for child in status.generations[1:]):
         show("\nBest: generation 0. No child beat it.")
+    else:
+        show("\nBest: generation 0. No child was scored.")
     show("\n".join(["", *summaries.headline(status)]))
     for notice in status.notices:
         if notice.times:
@@ -54,10 +57,9 @@ def show_result(path: Path, as_json: bool) -> None:
 
 
 def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
-    names = model_names(plan.settings, plan.tasks.specs)
-    usage = estimate(
-        plan.settings, plan.tasks.rows, describe_models(plan.settings, names, progress)
-    )
+    settings, rows = plan.settings, plan.tasks.rows
+    models = describe_models(settings, model_names(settings, plan.tasks.specs), progress)
+    usage = estimate(settings, rows, models)
     usage["total"] = reduce(Usage.plus, usage.values())
     if as_json:
         gain = detectable_gain(len(plan.tasks.rows["test"]))
@@ -68,4 +70,9 @@ def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
     show(f"Estimate for {plan.settings.generations} generations:")
     for role, each in usage.items():
         show(f"  {role:<6}{each.calls:>8,} calls, {spend(each.cost, each.tokens)}")
+    if settings.budget or settings.token_budget:
+        budget = Budget(settings.budget, settings.token_budget, Amount())
+        children = range(1, (settings.generations or 0) + 1)
+        paid = sum(not budget.broken_by(usual_spend(settings, rows, models, n)) for n in children)
+        show(f"By this estimate, the budget pays for {paid} of the {len(children)} children.")
     show(ASSUMPTIONS)

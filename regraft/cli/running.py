@@ -100,9 +100,10 @@ def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
 
     with terminal_progress() as progress:
         checked = replay_run(path, rerun, sandbox or "auto", progress)
+    again = "made and scored again" if rerun else "scored again"
     show(
         f"All agree: {checked['generations']} generations, {checked['predictions']:,} predictions"
-        f"{' made and' * rerun} scored again, the choice of parents and winner, and the files.\n"
+        f" {again}, the choice of parents and winner, and the files.\n"
         "This shows that the run is consistent, not that its replies came from the model named."
     )
     if checked["taken_on_trust"]:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from regraft.errors import OutOfBudget
+from regraft.progress.formatting import dollars
 
 
 class Amount(NamedTuple):
@@ -17,6 +18,10 @@ class Amount(NamedTuple):
 
     def times(self, factor: float) -> "Amount":
         return Amount(self.budget * factor, self.token_budget * factor)
+
+    def in_words(self, cap: str) -> str:
+        """The part of it that the named cap limits."""
+        return dollars(self.budget) if cap == "budget" else f"{self.token_budget:,.0f} tokens"
 
 
 def total(*amounts: Amount) -> Amount:

@@ -1,5 +1,6 @@
 """Load litellm, and look a model up in the list that comes with it."""
 
+import difflib
 import gc
 import os
 import warnings
@@ -67,3 +68,20 @@ def look_up(name: str) -> Json:
         if str(entry.get("litellm_provider", "")).startswith(provider):
             return family | dict(entry)
     return family
+
+
+def closest_listed(name: str) -> str | None:
+    """Find a listed model of the same provider whose name is a slip of the keys away."""
+    provider = provider_of(name)
+    listed = [
+        f"{provider}/{key.removeprefix(f'{provider}/')}"
+        for key, entry in load_litellm().model_cost.items()
+        if entry.get("litellm_provider") == provider
+    ]
+    # A name with other digits is more likely a version that is newer than the list.
+    same_version = [other for other in listed if _digits(other) == _digits(name) and other != name]
+    return next(iter(difflib.get_close_matches(name, same_version, 1, cutoff=0.9)), None)
+
+
+def _digits(name: str) -> list[str]:
+    return [character for character in name if character.isdigit()]

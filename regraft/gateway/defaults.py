@@ -25,6 +25,7 @@ LOCAL_TASK = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 # By the task model's provider, so that no text goes to a company that the user did not choose.
 EMBEDDINGS = {"openai": "openai/text-embedding-3-small", "gemini": "gemini/gemini-embedding-2"}
 LOCAL_EMBEDDING = "local/sentence-transformers/all-MiniLM-L6-v2"
+WARNING_DAYS = 180  # before a model's end
 
 
 class Retirement(NamedTuple):
@@ -61,6 +62,8 @@ def retirement_warning(name: str, settings: Settings) -> str | None:
     """What to tell a user who named this model, if litellm's list gives it an end date."""
     listed_as = settings.base_model_of(name) or name
     if not (retirement := _retirement(listed_as)):
+        return None
+    if (retirement.day - date.today()).days > WARNING_DAYS:
         return None
     if retirement.has_passed:
         fact = f"{listed_as} ended on {retirement.day}, so its provider may refuse it."

@@ -88,8 +88,7 @@ class Gateway:
         self.services.load_secrets()
         timeout = self.settings.call_timeout
         for role, model in self.models.items():
-            if self.settings.budget and model.price is None:
-                raise InputError(_unknown_price(model))
+            assert model.price or not self.settings.budget, "a budget needs every model's price"
             server = self._local_server(model, say) if model.is_local else None
             self._throttles.setdefault(model.name, Throttle(server.slots if server else 4096))
             if model.embeds:
@@ -234,16 +233,3 @@ class Gateway:
             )
         if attempt > self.settings.retries or (failure.retry_after or 0) > LONGEST_WAIT:
             raise Outage(f"{model.name} is down, after {attempt} attempts: {failure.message}")
-
-
-def _unknown_price(model: Model) -> str:
-    advice = (
-        f"--budget cannot hold, since the price of {model.name} is unknown. Use "
-        "--token-budget, or give dollars per million tokens in the --config file:\n"
-        f"  prices: {{{model.name}: {{input: 3.0, output: 15.0, cached: 0.3}}}}"
-    )
-    if model.provider.startswith("azure"):
-        advice += (
-            f"\nOr say which model the deployment runs:\n  base_models: {{{model.name}: NAME}}"
-        )
-    return advice

@@ -88,6 +88,8 @@ def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
     provider, base_model = provider_of(name), settings.base_model_of(name)
     listed_as = base_model or name
     entry = look_up(listed_as)
+    if role == EMBEDDING and entry.get("mode", "embedding") != "embedding":
+        raise InputError(f"{name} makes no embeddings. Name another with --embedding-model.")
     listed = OLLAMA_CONTEXT if provider.startswith("ollama") else entry.get("max_input_tokens")
     context = own.context or listed or UNKNOWN_CONTEXT
 

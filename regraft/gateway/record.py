@@ -156,6 +156,10 @@ class Record:
             spent[purpose] = spent[purpose].plus(usage)
         return spent
 
+    def spent_on(self, generation: int, step: str) -> Amount:
+        query = "SELECT total(cost), total(tokens) FROM calls WHERE generation = ? AND step = ?"
+        return Amount(*self.db.execute(query, [generation, step]).fetchone())
+
     def unconfirmed(self) -> Amount:
         """The worst case of the calls that were sent and never answered."""
         query = "SELECT total(cost), total(tokens) FROM calls WHERE reply IS NULL AND paid"

@@ -8,6 +8,7 @@ from regraft.gateway import constrained
 from regraft.gateway.prices import Tokens
 from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.request import allowed_reply
+from regraft.gateway.transcript import text_of
 from regraft.records import Json
 
 
@@ -26,6 +27,12 @@ def choices_of(completion: Json) -> list[Json]:
 
 def was_cut(completion: Json) -> bool:
     return any(choice.get("finish_reason") == "length" for choice in choices_of(completion))
+
+
+def is_only_thinking(completion: Json) -> bool:
+    message = completion["message"]
+    said = text_of(message).strip() or message.get("tool_calls")
+    return bool(message.get("reasoning_content")) and not said
 
 
 def completion_body(choices: list[Json], tokens: Tokens) -> Json:

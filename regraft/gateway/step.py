@@ -10,7 +10,7 @@ from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import Model
 from regraft.gateway.reasoning import ReasoningMemory, asks_to_think
 from regraft.gateway.record import Call, Exchange, Reply
-from regraft.gateway.replies import choices_of, was_cut
+from regraft.gateway.replies import choices_of, is_only_thinking, was_cut
 from regraft.gateway.request import Refusal, allowed_request, unknown_fields
 from regraft.gateway.roles import EMBEDDING, ModelRole, RoleName
 from regraft.gateway.routes import serve
@@ -44,6 +44,7 @@ class Step:
         self.usage = Usage()
         self.recorded_seconds = 0.0  # what the calls that the record answered once took
         self.last_cut: str | None = None  # If its latest reply was cut, what to do about that.
+        self.refused_more_tools = False
         self._asked: Counter[bytes] = Counter()
         self._reasoning = ReasoningMemory()
 
@@ -71,8 +72,8 @@ class Step:
         call.request = self._reasoning.restore(call.request)
         reply, recorded = await self._ask(model, call, shared=self.shared)
         self.last_cut = None
-        if was_cut(reply.body) and not may_be_cut:
-            self.last_cut = _why_cut(model, call.request)
+        if (was_cut(reply.body) or is_only_thinking(reply.body)) and not may_be_cut:
+            self.last_cut = _why_cut(model, call.request, reply.body)
             if not recorded:
                 self.gateway.notices.add("cut", self.last_cut)
         first, *others = map(self._within_tool_limit, choices_of(reply.body))
@@ -132,7 +133,7 @@ class Step:
             f"The {self.role} agent asked for the model {asked!r:.80}, and may {verb} "
             f"{', '.join(allowed) or 'none'} only."
         )
-        if self.role == "task":
+        if self.role == "task" and str(asked) not in self.allowed_models():
             advice += " Others go under `models` in regraft.yaml."
         raise Refusal("model_not_allowed", advice, 403)
 
@@ -151,7 +152,9 @@ class Step:
             and "tools" in request
             and request.get("tool_choice") != "none"
         ):
-            raise Refusal("tool_call_limit", "This step has used up its tool calls.", 403)
+            self.refused_more_tools = True
+            flag = "--max-tool-calls" if self.role == "meta" else "--task-tool-calls"
+            raise Refusal("tool_call_limit", f"This step has used up its tool calls ({flag}).", 403)
         self.calls_left -= 1
         return {"model": model.name, **request}
 
@@ -184,7 +187,9 @@ def _reply_limit(model: Model, request: Json) -> int:
     return model.max_tokens
 
 
-def _why_cut(model: Model, request: Json) -> str:
+def _why_cut(model: Model, request: Json, completion: Json) -> str:
+    if not was_cut(completion):
+        return f"{model.name} stopped inside its thinking, though max_tokens left it room."
     role, limit = model.role.name, _reply_limit(model, request)
     if request["max_tokens"] < limit:
         return f"{model.name} reached the max_tokens that the {role} agent's own code asks for."

@@ -8,9 +8,8 @@ from regraft.errors import OutOfBudget
 from regraft.gateway.budget import Amount, total
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.roles import META, TASK
-from regraft.loop.estimate import attempts_needed, estimate, shortest_edit, task_tokens
+from regraft.loop.estimate import attempts_needed, shortest_edit, task_tokens, usual_spend
 from regraft.progress import Progress
-from regraft.progress.formatting import dollars
 from regraft.records import Result
 
 
@@ -29,19 +28,19 @@ class Affordability:
         """
         models, text = self.gateway.models, round(task_tokens(self.run.rows))
         self._require(Amount(models[TASK].cost(text, 1) or 0, text + 1), "at least")
-        settings = self.run.settings.model_copy(update={"generations": self._children})
-        usage = estimate(settings, self.run.rows, models).values()
-        usual = total(*(Amount(each.cost or 0, each.tokens) for each in usage))
-        if cap := self.gateway.budget.broken_by(usual):
+        if cap := self.gateway.budget.broken_by(usual := self._usual()):
             progress.say(
                 f"The {cap.replace('_', ' ')} may be too small: {self._work} usually take about "
-                f"{_in_words(usual, cap)}. The first few tasks will tell."
+                f"{usual.in_words(cap)}. The first few tasks will tell."
             )
 
     def check_after_trial(self, results: Sequence[Result]) -> None:
         """Check again, now that generation 0's first tasks have shown what one costs."""
         each = Amount(fmean(r.cost or 0 for r in results), fmean(r.tokens for r in results))
         self._require(total(each, self.gateway.record.mean_cost("judge/")), "about")
+
+    def _usual(self) -> Amount:
+        return usual_spend(self.run.settings, self.run.rows, self.gateway.models, self._children)
 
     def _require(self, each_task: Amount, how_sure: str) -> None:
         run, budget = self.run, self.gateway.budget
@@ -50,15 +49,13 @@ class Affordability:
         if self._children:
             needed = total(needed, shortest_edit(self.gateway.models[META]))
         if cap := budget.broken_by(needed):
-            in_all = _in_words(total(budget.spent, needed), cap)
+            in_all = total(budget.spent, needed).in_words(cap)
+            usually = "" if paid_for else f", and usually about {self._usual().in_words(cap)}"
             raise OutOfBudget(
                 cap,
-                f"The {cap.replace('_', ' ')} of {_in_words(budget.cap, cap)} cannot pay for "
-                f"{self._work}, which take {how_sure} {in_all}. "
-                f"So far {_in_words(budget.spent, cap)} is spent. Raise it, or start again with a "
+                f"The {cap.replace('_', ' ')} of {budget.cap.in_words(cap)} cannot pay for "
+                f"{self._work}, which take {how_sure} {in_all}"
+                f"{usually}. "
+                f"So far {budget.spent.in_words(cap)} is spent. Raise it, or start again with a "
                 "cheaper model or a smaller --val-size and --test-size.",
             )
-
-
-def _in_words(amount: Amount, cap: str) -> str:
-    return dollars(amount.budget) if cap == "budget" else f"{amount.token_budget:,.0f} tokens"

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from regraft.gateway.budget import Amount
+from regraft.gateway.budget import Amount, total
 from regraft.gateway.models import Model
 from regraft.gateway.roles import JUDGE, META, TASK, ModelRole
+from regraft.gateway.sizes import FIRST_ROOM
 from regraft.records import Row, Split, Usage
 from regraft.search.winner import FINALISTS
 from regraft.settings import Settings
@@ -17,12 +18,13 @@ TASK_PROMPT, TASK_REPLY = 300, 100  # tokens beyond the task's own text: instruc
 META_CALLS, META_PROMPT, META_TURN, META_REPLY = 20, 5000, 1000, 300
 THINKING = 200  # tokens in each reply of a model that reasons
 SMALL_META_PROMPT = 1200
+FIRST_PROMPT_BYTES = 12_500  # The first call of an edit reserves a token for each.
 SHORTEST_EDIT = 3  # calls: one to read, one to write and one to finish
 
 ASSUMPTIONS = (
     "This assumes one call for each task, 20 for each edit (one with a small model), "
     f"{THINKING} tokens of thinking in a reply of a model that reasons, no racing and no prompt "
-    "caching. An evolved agent can use many times more: set --budget or --token-budget."
+    "caching. An evolved agent can use many times more, which only a budget prevents."
 )
 
 
@@ -32,22 +34,24 @@ def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) 
     finalists = min(FINALISTS, children + 1) if children else 0
     tasks = attempts_needed(settings, rows, children)
     tasks += settings.repeats * finalists * len(rows["val"])
-    usage: dict[str, Usage] = {}
-    for role in (META, TASK, JUDGE):
-        if not (model := models.get(role)):
-            continue
-        calls, prompt, reply = tasks, task_tokens(rows) + TASK_PROMPT, TASK_REPLY
-        if role == META and model.is_small:
-            calls, prompt, reply = children, SMALL_META_PROMPT, TASK_REPLY
-        elif role == META:
-            turns = min(META_CALLS, settings.max_tool_calls)
-            calls, prompt, reply = children * turns, META_PROMPT + turns * META_TURN / 2, META_REPLY
-        if model.thinks:
-            reply += THINKING
-        each = model.cost(round(prompt), reply)
-        cost = None if each is None else calls * each
-        usage[role.name] = Usage(calls, round(calls * (prompt + reply)), cost)
+    usage = {"meta": _edits(settings, models[META], children)}
+    for role in (TASK, JUDGE):
+        if role in models:
+            usage[role.name] = _calls(
+                models[role], tasks, task_tokens(rows) + TASK_PROMPT, TASK_REPLY
+            )
     return usage
+
+
+def usual_spend(
+    settings: Settings, rows: Rows, models: Mapping[ModelRole, Model], children: int
+) -> Amount:
+    usage = estimate(settings.model_copy(update={"generations": children}), rows, models)
+    return total(*map(_as_amount, usage.values()))
+
+
+def usual_edit(settings: Settings, meta: Model) -> Amount:
+    return _as_amount(_edits(settings, meta, 1))
 
 
 def attempts_needed(settings: Settings, rows: Rows, children: int) -> int:
@@ -64,8 +68,25 @@ def task_tokens(rows: Rows) -> float:
 
 def shortest_edit(meta: Model) -> Amount:
     """Below this, beginning an edit would only waste what is left of a budget."""
-    prompt, reply = META_PROMPT, SHORTEST_EDIT * META_REPLY
     if meta.is_small:
-        prompt, reply = SMALL_META_PROMPT, TASK_REPLY
-    reply = min(reply, SHORTEST_EDIT * meta.max_tokens)
-    return Amount(meta.cost(prompt, reply) or 0, prompt + reply)
+        return _as_amount(_calls(meta, 1, SMALL_META_PROMPT, TASK_REPLY))
+    reply = min(FIRST_ROOM if meta.thinks else META_REPLY, meta.max_tokens) * SHORTEST_EDIT
+    return Amount(meta.cost(FIRST_PROMPT_BYTES, reply) or 0, FIRST_PROMPT_BYTES + reply)
+
+
+def _edits(settings: Settings, meta: Model, count: int) -> Usage:
+    if meta.is_small:
+        return _calls(meta, count, SMALL_META_PROMPT, TASK_REPLY)
+    turns = min(META_CALLS, settings.max_tool_calls)
+    return _calls(meta, count * turns, META_PROMPT + turns * META_TURN / 2, META_REPLY)
+
+
+def _calls(model: Model, count: int, prompt: float, reply: int) -> Usage:
+    if model.thinks:
+        reply += THINKING
+    each = model.cost(round(prompt), reply)
+    return Usage(count, round(count * (prompt + reply)), None if each is None else count * each)
+
+
+def _as_amount(usage: Usage) -> Amount:
+    return Amount(usage.cost or 0, usage.tokens)

@@ -16,7 +16,7 @@ from regraft.evaluation.evaluator import Evaluation, Evaluator
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import Tree
 from regraft.loop.generation_files import GenerationFiles
-from regraft.loop.reserve import Reserve
+from regraft.loop.reserve import Reserve, TaskCost
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.proposers.evidence import gather_evidence
 from regraft.records import Generation, Result, Split, Status
@@ -183,16 +183,37 @@ class GenerationBuilder:
                 self.reserve.may_win(child.id, results)
                 return results
 
-            if child.id and self.settings.no_race:  # A race would show its cost this early too.
-                await measure(FIRST_LOOK)
-            child = await self.search.validate(child, measure)
-        if self._would_lead(child) and (cap := self.reserve.cap_against_the_test()):
-            raise OutOfBudget(cap)  # It stays pending, so that the run can still end in a verdict.
-        return child
+            if child.id == 0:
+                return await self.search.validate(child, measure)
+            try:
+                # The first tasks tell its cost, before much is spent on a child that cannot win.
+                first = await measure(FIRST_LOOK)
+                if cap := self.reserve.budget.broken_by(self.reserve.still_needed_for(first)):
+                    raise OutOfBudget(cap)
+                scored = await self.search.validate(child, measure)
+                if self._would_lead(scored) and (cap := self.reserve.cap_against_the_test()):
+                    raise OutOfBudget(cap)
+            except OutOfBudget as error:
+                return self._over_budget(child, error)
+        return scored
+
+    def _over_budget(self, child: Generation, error: OutOfBudget) -> Generation:
+        """The search goes on without this child if it can. Otherwise a resume may finish it."""
+        self.reserve.finished(child.id)
+        if not (results := self.store.results(child.id, "val")):
+            raise error
+        each = TaskCost.of(results).mean.in_words(error.cap)
+        needed = self.reserve.still_needed_for(results).in_words(error.cap)
+        reason = (
+            f"at {each} a task, validating and testing it would take about {needed} more, "
+            "which the budget does not allow"
+        )
+        if child.id == self.settings.generations or self.reserve.cap_against_another_child():
+            raise OutOfBudget(error.cap, f"Generation {child.id} cannot be finished: {reason}.")
+        return replace(child, status="over_budget", reason=reason)
 
     def _would_lead(self, child: Generation) -> bool:
-        is_scored_child = child.id > 0 and child.status == "evaluated"
-        return is_scored_child and (child.val or 0) > self.search.leader().score
+        return child.status == "evaluated" and (child.val or 0) > self.search.leader().score
 
     async def _finish(self, child: Generation) -> None:
         self.store.save_generation(child)

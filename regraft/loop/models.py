@@ -1,10 +1,13 @@
 """Which models a command needs, and what a run remembers of them."""
 
+import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
 from regraft.archive.store import Store
+from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec
+from regraft.gateway.catalogue import closest_listed
 from regraft.gateway.defaults import retirement_warning
 from regraft.gateway.models import LOCAL, Model, describe_model, require_key
 from regraft.gateway.roles import EMBEDDING, JUDGE, META, TASK, ModelRole
@@ -35,7 +38,11 @@ def load_models(settings: Settings, names: dict[ModelRole, str], progress: Progr
         names = names | {EMBEDDING: embedding}
         if not embedding.startswith(LOCAL):  # A local one is looked for when it is first used.
             require_key(embedding)
-    return describe_models(settings, names, progress)
+    models = describe_models(settings, names, progress)
+    for model in models.values():
+        if settings.budget and model.price is None:
+            raise InputError(_unknown_price(model))
+    return models
 
 
 def describe_models(settings: Settings, names: dict[ModelRole, str], progress: Progress) -> Models:
@@ -44,6 +51,11 @@ def describe_models(settings: Settings, names: dict[ModelRole, str], progress: P
     for name in dict.fromkeys(names.values()):
         if warning := retirement_warning(name, settings):
             progress.say(f"Warning: {warning}")
+    for setting, given in (("prices", settings.prices), ("base_models", settings.base_models)):
+        for unused in given.keys() - names.values() if names else ():
+            close = difflib.get_close_matches(unused, names.values(), 1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            progress.say(f"Warning: {setting} has {unused}, which is not in use.{hint}")
     return models
 
 
@@ -74,3 +86,19 @@ def with_saved_limits(models: Models, saved: Models) -> Models:
         if model and model.name == before.name and not model.settings.max_tokens:
             kept[role] = replace(model, max_tokens=before.max_tokens)
     return kept
+
+
+def _unknown_price(model: Model) -> str:
+    listed_as = model.base_model or model.name
+    hint = f" Is it a typo for {close}?" if (close := closest_listed(listed_as)) else ""
+    price = "input: 0.1, output: 0" if model.embeds else "input: 3.0, output: 15.0, cached: 0.3"
+    advice = (
+        f"--budget cannot hold, since the price of {listed_as} is unknown.{hint} Use "
+        "--token-budget, or give dollars per million tokens in the --config file:\n"
+        f"  prices: {{{model.name}: {{{price}}}}}"
+    )
+    if model.provider.startswith("azure") and not model.base_model:
+        advice += (
+            f"\nOr say which model the deployment runs:\n  base_models: {{{model.name}: NAME}}"
+        )
+    return advice

@@ -11,7 +11,7 @@ from regraft.archive.directory import RunDirectory
 from regraft.gateway.budget import Amount, largest, total
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.roles import JUDGE, META, TASK
-from regraft.loop.estimate import shortest_edit
+from regraft.loop.estimate import shortest_edit, usual_edit
 from regraft.records import Result, Split
 from regraft.search.state import SearchState
 
@@ -21,6 +21,7 @@ WIDE_MARGIN, FEW_TASKS = 0.25, 10  # for time, for the judge, and when few tasks
 # A child may cost more than its parent. This allows for ten times as much, up to a small share
 # of the cap, since what is held back and not needed stays unspent.
 GROWTH, GROWTH_SHARE = 9, 0.03
+EDITS_AVERAGED = 5  # the latest
 SPARE_SECONDS = 3  # to start sandboxes and write the report
 
 
@@ -69,11 +70,20 @@ class Reserve:
         return bool(self._editing or self._scoring)
 
     def cap_against_another_child(self) -> str | None:
-        """The name of the cap that cannot pay for a short edit and its evaluation, if any."""
+        """The name of the cap that cannot pay for one more edit and its evaluation, if any."""
         costs = [*self._editing.values(), self._cost_of(self.search.leader().id)]
-        edit = shortest_edit(self.gateway.models[META])
-        needed = total(self.budget.held_for_test, self._for_children(costs), edit)
+        edits = shortest_edit(self.gateway.models[META])
+        if self.has_children_under_way:  # Several edits that are all cut short would buy nothing.
+            edits = self._usual_edit().times(len(costs))
+        needed = total(self.budget.held_for_test, self._for_children(costs), edits)
         return self.budget.broken_by(needed)
+
+    def still_needed_for(self, results: Sequence[Result]) -> Amount:
+        """To finish validating the child that has these results, and to test it as the winner."""
+        rows, repeats = self.run.rows, self.run.settings.repeats
+        attempts = (len(rows["val"]) + len(rows["test"])) * repeats - len(results)
+        own = total(TaskCost.of(results).mean, self._judging).times(attempts)
+        return total(own, self._amount(self._cost_of(0), "test"))
 
     def cap_against_the_test(self) -> str | None:
         """The name of the cap that cannot pay for testing every possible winner, if any."""
@@ -118,6 +128,14 @@ class Reserve:
         self.budget.held_for_test = total(self._for_the_test(), last_call)
         self.budget.held_for_children = self._for_children(list(self._editing.values()))
         self.seconds = self._seconds_for_the_test(self._possible_winners())
+
+    def _usual_edit(self) -> Amount:
+        """The mean of the edits that have been made, or an estimate until there is one."""
+        made = [g.id for g in self.search.generations[1:] if g.commit_id][-EDITS_AVERAGED:]
+        if not made:
+            return usual_edit(self.run.settings, self.gateway.models[META])
+        spent = [self.gateway.record.spent_on(generation, "meta") for generation in made]
+        return total(*spent).times(1 / len(made))
 
     def _possible_winners(self) -> list[TaskCost]:
         """Apart from generation 0, which is tested in any case."""

@@ -60,6 +60,9 @@ class MetaAgentProposer:
             edit = await collect_edit(
                 session.list_files, session.read_files, tree, request.rules, settings.limits
             )
+        if settings.meta_command and COMMAND_FAILED.fullmatch(outcome.error or ""):
+            # The traceback at the end is meta_agent.py's. What the command said comes before it.
+            outcome = outcome._replace(output=outcome.output.rpartition(TRACEBACK)[0])
         if outcome.error and request.seconds <= min(outcome.seconds, settings.meta_timeout):
             budget.ran_out = OutOfBudget("time_budget")
         if not budget.ran_out:
@@ -88,9 +91,10 @@ class MetaAgentProposer:
 
     def _why_stopped(self, outcome: Outcome, step: Step) -> str | None:
         error = outcome.error
+        if error and step.refused_more_tools:
+            return f"it reached the limit of {step.max_tool_calls} tool calls (--max-tool-calls)"
         if self.settings.meta_command and (failed := COMMAND_FAILED.fullmatch(error or "")):
-            # The traceback at the end is meta_agent.py's. What the command said comes before it.
-            lines = outcome.output.rpartition(TRACEBACK)[0].strip().splitlines()
+            lines = outcome.output.strip().splitlines()
             said = " ".join(" ".join(lines[-QUOTED_LINES:]).split())[-QUOTED_CHARACTERS:]
             status = failed[1] or "no status"
             error = f"--meta-command failed ({status}): {said or 'it printed nothing'}"

@@ -3,7 +3,7 @@
 import difflib
 import re
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -55,16 +55,30 @@ def validated(kind: type[Model], values: Any, source: str) -> Model:
         for detail in error.errors()[:5]:
             name = ".".join(map(str, detail["loc"]))
             if detail["type"] == "extra_forbidden":
-                close = difflib.get_close_matches(name, list(kind.model_fields), n=1)
-                problems.append(
-                    f"{name} is unknown" + f" (did you mean {''.join(close)}?)" * len(close)
-                )
+                known = _fields_at(kind, detail["loc"][:-1])
+                close = difflib.get_close_matches(str(detail["loc"][-1]), known, n=1)
+                hint = f" (did you mean {close[0]}?)" if close else ""
+                problems.append(f"{name} is unknown{hint}")
+            elif detail["type"] == "model_type" and name:
+                keys = ", ".join(_fields_at(kind, detail["loc"]))
+                problems.append(f"{name} must be a mapping, with the names {keys}")
             elif detail["type"] == "missing":
                 problems.append(f"{name} is missing")
             else:
                 rule = re.sub(r"^(Value error,|Input|String) ", "", detail["msg"])
                 problems.append(f"{name} {rule}, not {repr(detail['input'])[:60]}".strip())
         raise InputError(f"In {source}: {'; '.join(problems)}.") from None
+
+
+def _fields_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
+    """The names that are allowed at this place inside `kind`."""
+    for step in path:
+        fields = getattr(kind, "model_fields", {})
+        # A step that names no field is a list's position or a mapping's key.
+        kind = fields[step].annotation if step in fields else (get_args(kind) or [None])[-1]
+        if get_origin(kind) is Annotated:
+            kind = get_args(kind)[0]
+    return list(getattr(kind, "model_fields", {}))
 
 
 def parse_yaml(content: bytes, source: str) -> Json:

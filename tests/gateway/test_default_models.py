@@ -1,7 +1,7 @@
 """Defaults that are alive, and warnings about models that are not."""
 
 import json
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
@@ -65,9 +65,10 @@ def test_a_named_model_that_has_ended_is_warned_of_and_never_swapped(
 
 
 def test_a_model_that_ends_later_is_warned_of_and_serves(monkeypatch, endpoint, data):
-    retire(monkeypatch, "gpt-4o", "2999-01-14", "gpt-6-luna")
+    day = date.today() + timedelta(days=20)
+    retire(monkeypatch, "gpt-4o", str(day), "gpt-6-luna")
     said = regraft(*run_on(data, 0), "--model=openai/gpt-4o").stderr
-    assert said.count("gpt-4o ends on 2999-01-14. Its successor is openai/gpt-6-luna.") == 1
+    assert said.count(f"gpt-4o ends on {day}. Its successor is openai/gpt-6-luna.") == 1
     assert status()["state"] == "finished"
 
 
@@ -103,3 +104,29 @@ def test_a_model_that_thinks_gets_room_for_it(model, room):
 @pytest.mark.parametrize("model", ["anthropic/claude-sonnet-5-6", "openai/gpt-7-sol"])
 def test_a_model_that_is_newer_than_the_list_has_no_price_and_is_not_free(model):
     assert describe_model(model, TASK, Settings()).price is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"model": "openai/gpt-6.2-soll"}, "Is it a typo for openai/gpt-6.2-sol?"),
+        ({"embedding_model": "openai/text-embeding-3-small"}, "for openai/text-embedding-3-small?"),
+        ({"embedding_model": "openai/gpt-6-luna"}, "makes no embeddings"),
+        (
+            {"model": "azure/a", "base_models": {"azure/a": "gpt-6.2-soll"}},
+            "for azure/gpt-6.2-sol?",
+        ),
+        (
+            {"model": "openai/mine", "prices": {"openai/min": {"input": 1, "output": 1}}},
+            "mean openai/mine?",
+        ),
+        ({"meta": {"max_token": 5}}, "did you mean max_tokens?"),
+        ({"prices": {"openai/x": {"input": 1, "output": 1, "cache": 1}}}, "did you mean cached?"),
+        ({"prices": {"openai/x": 3}}, "with the names input, output"),
+    ],
+)
+def test_a_mistyped_model_or_setting_is_named_with_its_fix(endpoint, data, settings, words):
+    assert (
+        words in regraft("run", "--domain", data, "--budget=5", *config(**settings), code=2).stderr
+    )
+    assert endpoint.requests == []

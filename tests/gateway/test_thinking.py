@@ -179,6 +179,11 @@ def test_a_task_that_is_all_thinking_earns_nothing_and_says_why(evolve, endpoint
     regraft("replay", "run", "--rerun")
 
 
+def test_a_model_that_stops_inside_its_thinking_does_not_score_0_unseen(evolve):
+    state = evolve(script=lambda _: replying("<think>It could be 1010, but"))
+    assert column(state, "errors") == [20] and "stopped inside its thinking" in evolve.output
+
+
 def test_a_meta_agent_that_is_cut_is_asked_to_go_on_and_else_the_reason_says_so(evolve):
     def script(request):
         if not is_meta(request):

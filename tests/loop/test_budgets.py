@@ -84,17 +84,47 @@ def test_an_edit_with_no_change_yet_goes_on_when_the_budget_is_raised(provider, 
     assert status()["cost_usd"] == pytest.approx(server.bill)
 
 
-def test_a_child_too_dear_to_test_does_not_cost_the_run_its_verdict(provider, paid_run):
+def dear_at(level):
+    """A model that thinks at great length when it is told to work at this level."""
+
     def script(conversation):
         turn = PaidModel(ANSWERS, turns=3, edits_on_turn=0)(conversation)
-        turn.thinking = 2000 if "level" in conversation.system else 10
+        turn.thinking = 2000 if f"level {level}" in conversation.system else 10
         return turn
 
-    server = provider("anthropic", script)
-    paid_run("--model", SONNET, "--budget=0.8", "--generations=1", "--no-race")
+    return script
+
+
+def test_a_child_too_dear_to_test_does_not_end_the_search(provider, paid_run):
+    server = provider("anthropic", dear_at(8))
+    output = paid_run("--model", SONNET, "--budget=0.8", "--generations=2")
     state = status()
-    assert (column(state, "status"), state["best"]) == (["evaluated", "pending"], 0)
-    assert state["test"]["n"] == 30 and server.bill <= 0.8
+    assert column(state, "status") == ["evaluated", "over_budget", "evaluated"]
+    assert "at $0.02 a task, validating and testing it would take about $0.8" in output
+    assert sum(charge.reply_tokens > 2000 for charge in server.charges) == 10
+    assert (state["best"], state["test"]["n"]) == (2, 30) and server.bill <= 0.8
+    regraft("replay", "run")
+
+
+def test_the_last_child_if_it_is_too_dear_waits_for_a_higher_budget(provider, paid_run):
+    provider("anthropic", dear_at(9))
+    output = paid_run("--model", SONNET, "--budget=0.8", "--generations=1", "--no-race")
+    assert "Generation 1 cannot be finished" in output and "No child was scored" in output
+    assert (column(status(), "status"), status()["test"]["n"]) == (["evaluated", "pending"], 30)
+    regraft("resume", "run", "--budget=2")
+    assert status()["best"] == 1
+
+
+def test_children_at_once_do_not_starve_each_other(provider, paid_run):
+    provider("anthropic", PaidModel(ANSWERS, turns=10, edits_on_turn=8, meta_thinking=3000))
+    paid_run("--budget=1", "--generations=4", "--parallel-children=4")
+    assert column(status(), "status")[:3] == ["evaluated"] * 3
+
+
+def test_a_dry_run_says_how_many_children_the_budget_buys(provider, paid_run):
+    provider("anthropic", PaidModel(ANSWERS))
+    assert "pays for 0 of the 10" in paid_run("--dry-run", "--budget=0.1")
+    assert "pays for 10 of the 10" in paid_run("--dry-run", "--budget=50")
 
 
 def test_an_edit_that_the_time_budget_cuts_short_is_evaluated(evolve):

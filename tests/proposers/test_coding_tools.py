@@ -116,6 +116,15 @@ def test_mini_swe_agent(provider):
     assert "Modify any part of the codebase at `/workspace`." in chat
 
 
+def test_a_tool_that_reaches_the_limit_on_tool_calls_keeps_its_edit(provider):
+    three_turns(provider, "anthropic", [("Bash", {"command": EDIT})] * 9)
+    data = write_sums(Path("sums.jsonl"), 5, 10, 5)
+    flags = ["--domain", data, "--generations=1", "--out=run", "--max-tool-calls=2"]
+    regraft(*recipe("Claude Code"), *flags)
+    assert column(status(), "val") == [0.2, 0.9]
+    assert "limit of 2 tool calls (--max-tool-calls)" in column(status(), "reason")[1]
+
+
 def test_a_command_that_fails_says_why_and_its_output_is_kept(evolve):
     command = "seq 5000; echo 'error: no such option: --fast' >&2; exit 7"
     state = evolve([], flags=["--meta-command", command])
@@ -124,4 +133,5 @@ def test_a_command_that_fails_says_why_and_its_output_is_kept(evolve):
     assert "exit status 7" in child["reason"] and "no such option: --fast" in child["reason"]
     assert "no such option: --fast" in evolve.output
     assert Path("run/gen_1/meta_output.log").read_text().startswith("1\n2\n3\n")
+    assert Path("run/gen_1/meta_output.log").read_text().endswith("--fast\n")
     regraft("replay", "run")

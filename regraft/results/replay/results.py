@@ -78,7 +78,7 @@ class ResultCheck:
             blank = replace(child, summary=None, estimate=None)
             judged = await self.search.validate(blank, partial(self._stored, child.id))
             same(where, "the record", asdict(child), asdict(judged))
-        elif child.status != "pending" and (results or child.val is not None):
+        elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
             raise Mismatch(where, f"it is {child.status}, and yet it has scores")
         if child.status == "unchanged" and self.store.first_with_tree(child.tree_id) == child.id:
             raise Mismatch(where, "it is marked unchanged, but its tree is new")
