@@ -3,18 +3,20 @@
 import contextlib
 import os
 import subprocess
-from functools import partial
 from pathlib import Path
 from string import Template
 
-from agent import domain, results
+from agent import domain, results, small_model, specialist
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
-from agent.llm import CONTEXT_TOKENS, DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL, Message
+from agent.llm import CONTEXT_TOKENS, DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL
 from agent.llm_withtools import chat_with_agent
 from agent.snapshot import snapshot
 from agent.tools import clip, load_tools
 
 PROMPTS = Path(__file__).parent / "agent" / "prompts"
+# The prompt's file, and how much it holds: characters of config, files, characters of results.
+BRIEFING = ("meta.md", 4000, 200, min(CONTEXT_TOKENS // 4, 24_000))
+NOT_FOR_EDITING = small_model.TOOLS + specialist.TOOLS  # Every other tool is offered.
 BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
 COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
 TRIAL_BY_COMMAND = (
@@ -46,44 +48,32 @@ class MetaAgent(AgentSystem):
                 subprocess.run(
                     ["bash", "-c", COMMAND], input=instruction.encode(), env=env, check=True
                 )
-            elif SMALL_MODEL and not BARE_PROMPT and Path("agent/config.yaml").exists():
+            elif SMALL_MODEL and not BARE_PROMPT and small_model.can_configure():
                 self.make_one_checked_edit(instruction)
             else:
+                tools = [name for name in load_tools("all") if name not in NOT_FOR_EDITING]
                 chat_with_agent(
-                    instruction, self.model, None, self.log, "all", max_tool_calls=MAX_TOOL_CALLS
+                    instruction, self.model, None, self.log, tools, max_tool_calls=MAX_TOOL_CALLS
                 )
 
     def briefing(self, iterations_left: int | None) -> str:
-        template = _read(PROMPTS / ("meta_small.md" if SMALL_MODEL else "meta.md"))
+        prompt, config_size, files, digest_size = small_model.BRIEFING if SMALL_MODEL else BRIEFING
+        template = _read(PROMPTS / prompt)
         layout = _read(PROMPTS / ("borrowed.md" if domain.BORROWED else "own.md"))
         return Template(template.replace("$layout", layout)).safe_substitute(
             program=_read("program.md") or _read(domain.HOME / "program.md"),
             project=clip(_read("regraft.yaml"), 4000),
             goal=domain.goal() or "Not stated. Work it out from the training rows.",
-            config=clip(_read("agent/config.yaml"), 800 if SMALL_MODEL else 4000),
-            snapshot=snapshot(max_files=12 if SMALL_MODEL else 200),
-            digest=results.digest(1400 if SMALL_MODEL else min(CONTEXT_TOKENS // 4, 24_000)),
+            config=clip(_read("agent/config.yaml"), config_size),
+            snapshot=snapshot(max_files=files),
+            digest=results.digest(digest_size),
             eval_path=results.folder(),
             iterations_left="unknown" if iterations_left is None else iterations_left,
             max_tool_calls=MAX_TOOL_CALLS,
         )
 
     def make_one_checked_edit(self, instruction: str) -> None:
-        """Small models break whatever they edit by hand, so they start from the typed tool."""
-        ask = partial(
-            chat_with_agent,
-            model=self.model,
-            logging=self.log,
-            tools_available="all",
-            max_tool_calls=1,
-            tool_choice={"type": "function", "function": {"name": "configure"}},
-            temperature=1.0,
-        )
-        history: list[Message] = []
-        for _ in range(min(3, MAX_TOOL_CALLS)):
-            history = ask("Try again." if history else instruction, msg_history=history)
-            if history[-1]["role"] == "tool" and not history[-1]["content"].startswith("Error"):
-                return
+        small_model.make_one_checked_edit(instruction, self.model, self.log)
 
 
 def _read(name: str | Path) -> str:

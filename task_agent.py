@@ -1,11 +1,10 @@
 """The task agent answers one task. It is built from agent/config.yaml."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agent import config, domain
+from agent import config, domain, small_model
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
 from agent.llm import DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL, Message
 from agent.llm_withtools import chat_with_agent
@@ -52,22 +51,10 @@ class TaskAgent(AgentSystem):
             temperature=self.config.temperature,
         )
         if tools and SMALL_MODEL and not IN_TASK_ENVIRONMENT:
-            history = _use_one_tool(ask, message, history)
+            history = small_model.use_one_tool(ask, message, history)
         else:
             history = ask(message, msg_history=history)
         if history[-1]["role"] == "tool":
             last_call = "Now give your answer, with no more tool calls."
             history = ask(last_call, msg_history=history, tool_choice="none", max_tool_calls=0)
         return history
-
-
-def _use_one_tool(
-    ask: Callable[..., list[Message]], message: str, history: list[Message]
-) -> list[Message]:
-    """A small model makes its answer up if it may skip its tools, or if one has failed."""
-    for attempt in range(3):
-        once = {"tool_choice": "required", "max_tool_calls": 1, "temperature": 0.4 * attempt}
-        tried = ask(message, msg_history=history, **once)
-        if tried[-1]["content"] and not tried[-1]["content"].startswith("Error"):
-            return tried
-    raise RuntimeError(f"The model could not use its tools. {tried[-1]['content']}")

@@ -2,52 +2,44 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import yaml
 
+from agent.specialist import SpecialistFields
+
 FILE = Path(__file__).with_name("config.yaml")
-PLANNERS = ["react", "plan_execute"]
-MEMORIES = ["scratchpad", "retrieval_tfidf"]
+SCHEMA = yaml.safe_load(FILE.with_name("config_schema.yaml").read_bytes())
+PLANNERS, MEMORIES = SCHEMA["planner"]["choices"], SCHEMA["memory"]["choices"]
 
 
 @dataclass
-class Config:
-    """Each setting, with its default."""
+class TaskSettings:
+    """config_schema.yaml says what each one means."""
 
-    system_prompt: str = ""
-    few_shot_examples: list[dict[str, str]] = field(default_factory=list)  # input and output
-    temperature: float = 0.0
-    tools: str | list[str] = field(default_factory=list)  # "all", or names from agent/tools/
-    planner: str = "react"
-    max_steps: int = 10  # tool calls for react, steps of the plan for plan_execute
-    memory: str = "scratchpad"
-    memory_size: int = 3  # rows that retrieval_tfidf recalls
-    # The rest is for specialists, which `regraft agent` makes.
-    name: str = ""
-    version: int = 1
-    description: str = ""
-    role_definition: str = ""
-    capabilities: list[str] = field(default_factory=list)
-    constraints: list[str] = field(default_factory=list)
-    safety_rules: list[str] = field(default_factory=list)
-    feedback_summary: dict[str, Any] = field(default_factory=dict)
-    multi_round_state: dict[str, Any] = field(default_factory=dict)
-    token_tracking: dict[str, Any] = field(default_factory=dict)
+    system_prompt: str = SCHEMA["system_prompt"]["default"]
+    few_shot_examples: list[dict[str, str]] = field(default_factory=list)
+    temperature: float = SCHEMA["temperature"]["default"]
+    tools: str | list[str] = field(default_factory=list)
+    planner: str = SCHEMA["planner"]["default"]
+    max_steps: int = SCHEMA["max_steps"]["default"]
+    memory: str = SCHEMA["memory"]["default"]
+    memory_size: int = SCHEMA["memory_size"]["default"]
 
+
+@dataclass
+class Config(SpecialistFields, TaskSettings):
     def instructions(self) -> str:
-        rules = "\n".join(f"- {rule}" for rule in self.constraints + self.safety_rules)
-        return "\n\n".join(filter(None, [self.role_definition, self.system_prompt, rules]))
+        return self.with_role_and_rules(self.system_prompt)
 
     def __post_init__(self) -> None:
         if not isinstance(self.system_prompt, str):
             raise ValueError("system_prompt must be text")
-        if self.planner not in PLANNERS:
-            raise ValueError(f"planner must be one of {PLANNERS}, not {self.planner!r}")
-        if self.memory not in MEMORIES:
-            raise ValueError(f"memory must be one of {MEMORIES}, not {self.memory!r}")
-        if not 0 <= self.temperature <= 2:
-            raise ValueError("temperature must be from 0 to 2")
+        for name, rule in SCHEMA.items():
+            value, limits = getattr(self, name), rule.get("range")
+            if "choices" in rule and value not in rule["choices"]:
+                raise ValueError(f"{name} must be one of {rule['choices']}, not {value!r}")
+            if limits and not limits[0] <= value <= limits[1]:
+                raise ValueError(f"{name} must be from {limits[0]} to {limits[1]}")
         if any(not {"input", "output"} <= set(example) for example in self.few_shot_examples):
             raise ValueError("each of few_shot_examples needs an input and an output")
 

@@ -3,8 +3,10 @@
 import json
 import os
 import re
-import socket
+from contextlib import closing
+from http.client import HTTPConnection
 from typing import Any
+from urllib.parse import urlsplit
 
 CLAUDE_MODEL = "anthropic/claude-sonnet-5-5"
 OPENAI_MODEL = "openai/gpt-6.2-sol"
@@ -52,18 +54,11 @@ def complete(messages: list[Message], model: str, **options: Any) -> tuple[Messa
 
 def post(route: str, body: dict[str, Any], key: str = "OPENAI_API_KEY") -> Any:
     """Call the gateway. It does the retrying, so an error from it is final."""
-    address, _, path = os.environ["OPENAI_BASE_URL"].removeprefix("http://").partition("/")
-    host, port = address.split(":")
-    content = json.dumps(body)
-    # A bare socket, as an HTTP library would take longer to start than the rest of a task.
-    with socket.socket() as gateway:
-        gateway.connect((host, int(port)))
-        gateway.sendall(
-            f"POST /{path}/{route} HTTP/1.0\r\nAuthorization: Bearer {os.environ[key]}\r\n"
-            f"Content-Length: {len(content)}\r\n\r\n{content}".encode()
-        )
-        response = b"".join(iter(lambda: gateway.recv(1 << 16), b""))
-    reply = json.loads(response.partition(b"\r\n\r\n")[2])
+    url = urlsplit(os.environ["OPENAI_BASE_URL"])
+    headers = {"Authorization": f"Bearer {os.environ[key]}", "Content-Type": "application/json"}
+    with closing(HTTPConnection(url.netloc)) as gateway:
+        gateway.request("POST", f"{url.path}/{route}", json.dumps(body), headers)
+        reply = json.load(gateway.getresponse())
     if "error" in reply:
         raise LLMError(reply["error"]["message"], reply["error"]["code"])
     return reply

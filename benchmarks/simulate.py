@@ -90,7 +90,7 @@ class World:
         skill = NormalDist().inv_cdf(agent.true_score) * math.hypot(1, KNACK, luck)
         results = agent.results.setdefault((split, repeat), [])
         for position in range(len(results), count):
-            task = position + VAL * (split == "test")
+            task = VAL + position if split == "test" else position
             form = skill + KNACK * agent.knack[task] + self.rng.gauss(0, luck)
             passed = float(form > self.difficulty[task])
             results.append(Result(position, repeat, "", passed, None, None, 0, 1, 1, 0))

@@ -7,16 +7,9 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
+from agent.specialist import loan_payment
+
 MAX_LENGTH, MAX_VALUE = 1000, 1e300
-
-
-def loan_payment(amount: float, yearly_rate: float, months: float) -> float:
-    if yearly_rate >= 1:
-        raise ValueError("give the rate as a fraction, such as 0.045 for 4.5%")
-    rate = yearly_rate / 12
-    return amount * rate / (1 - math.pow(1 + rate, -months)) if rate else amount / months
-
-
 OPERATORS: dict[type, Callable[..., float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

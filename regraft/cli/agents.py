@@ -64,7 +64,7 @@ def create(
             "which reaches" if score >= design.GOOD_ENOUGH else "and the rounds ran out short of"
         )
         verdict = (
-            f"After {used} round{'s' * (used != 1)} it scores {score:.2f} on model-written "
+            f"After {used} round{'' if used == 1 else 's'} it scores {score:.2f} on model-written "
             f"checks, {ending} {design.GOOD_ENOUGH}."
         )
     show(
@@ -169,7 +169,7 @@ def evaluate(shared: SharedOptions, name: str) -> None:
             f"{change.verdict}."
         )
     over = own.tokens > DISTILL_ABOVE
-    advice = f" Shorten it: {command_line('agent', 'distill', name)}" * over
+    advice = f" Shorten it: {command_line('agent', 'distill', name)}" if over else ""
     show(f"Tokens: about {own.tokens:,}, {'over' if over else 'within'} {DISTILL_ABOVE:,}.{advice}")
 
 

@@ -63,10 +63,8 @@ def ask(
 
 def _report(part: "Part", weights: "Weights | None") -> None:
     request = one_line(part.request, 70)
-    warn(
-        f"{part.specialist or 'nobody'}: {request}"
-        + f" FAILED: {part.failure}." * bool(part.failure)
-    )
+    failure = f" FAILED: {part.failure}." if part.failure else ""
+    warn(f"{part.specialist or 'nobody'}: {request}{failure}")
     if weights:
         for bid in part.bids:
             terms = [

@@ -24,7 +24,8 @@ def domains(context: click.Context) -> None:
 
     for name in sorted(known_domains(Settings())):
         goal = locate(name, Settings()).file.goal or ""
-        show(f"{name + '/TASK' * (name in WITH_VARIANTS):<20}{one_line(goal, 100)}")
+        form = f"{name}/TASK" if name in WITH_VARIANTS else name
+        show(f"{form:<20}{one_line(goal, 100)}")
 
 
 @domains.command()
@@ -53,10 +54,8 @@ def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
             f"{one_line(domain.example.target, 40)}"
         )
         untried = len(domain.grades) - len(tried)
-        show(
-            f"  {len(tried) - len(failed):,} of {len(tried):,} right answers pass."
-            + f" {untried:,} were not tried." * bool(untried)
-        )
+        left_out = f" {untried:,} were not tried." if untried else ""
+        show(f"  {len(tried) - len(failed):,} of {len(tried):,} right answers pass.{left_out}")
         for row, grade in failed[:MOST_SHOWN]:
             show(
                 f"  FAIL {one_line(row.id, 60)} scores {grade.score:g}. "

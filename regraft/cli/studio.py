@@ -50,7 +50,9 @@ def with_shared_options(*, models: bool) -> options.Decorator:
             folder = agents_dir or click.get_current_context().obj or "agents"
             command(SharedOptions(Library(Path(folder)), config, flags), **given)
 
-        shared = [options.model, options.sandbox, options.spending, options.config] * models
+        shared = (
+            [options.model, options.sandbox, options.spending, options.config] if models else []
+        )
         return options.all_of(options.agents_dir, *shared)(run)
 
     return decorate

@@ -99,7 +99,7 @@ def pareto(history: History, rng: random.Random) -> list[float]:
     for won in sorted(set(wins), key=int.bit_count, reverse=True):
         if not any(won & other == won for other in front):
             front.append(won)
-    weights = [float(won.bit_count() * (won in front)) for won in wins]
+    weights = [float(won.bit_count()) if won in front else 0.0 for won in wins]
     return weights if any(weights) else uniform(history, rng)
 
 

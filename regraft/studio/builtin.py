@@ -27,7 +27,8 @@ class Calculator(BaseSpecialist):
                 expression = _code_in(reply).partition("\n")[0].strip("`$ ")
             if not (result := await context.use_tool("calc", expression)).startswith("Error"):
                 return f"{expression} = {result}"
-            text += f"\n{expression} gave: {result}" * bool(attempt)
+            if attempt:
+                text += f"\n{expression} gave: {result}"
         raise ValueError(result.removeprefix("Error: "))
 
 

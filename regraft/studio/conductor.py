@@ -1,6 +1,7 @@
 """`regraft agent ask`: recall, classify, route, run the parts, merge, and store."""
 
 import asyncio
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +18,7 @@ from regraft.studio import coded, tags
 from regraft.studio.coded import BaseSpecialist, Context
 from regraft.studio.library import GENERATOR, Library
 from regraft.studio.prompting import PROMPTS
-from regraft.studio.routing import Bid, Thread, Turn, Weights, bids, telling_tags
+from regraft.studio.routing import Bid, Thread, Turn, Weights, bids
 from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist, as_tags
 
@@ -66,7 +67,8 @@ class Conductor:
         self.continuing = bool(thread)
 
     async def ask(self, request: str, chosen: str | None) -> tuple[str, list[Part]]:
-        turns = self.thread.recall(request, self.continuing)
+        digest = _digest(self.files)
+        turns = self.thread.recall(request, digest, self.continuing)
         recalled = "\n".join(
             f"Earlier request: {t.request[:SHOWN_OF_TURN]}\nIts answer: {t.answer[:SHOWN_OF_TURN]}"
             for t in turns
@@ -88,17 +90,15 @@ class Conductor:
         answer = str(parts[0].answer) if len(parts) == 1 else await self._merge(request, answered)
         names = [str(part.specialist) for part in answered]
         with self.library.repository.locked():
-            self.thread.add(Turn(request=request, answer=answer, specialists=names))
+            self.thread.add(Turn(request=request, answer=answer, specialists=names, files=digest))
         return answer, parts
 
     async def route(self, request: str, recalled: str = "") -> list[Part]:
         able: dict[str, Sequence[str]] = {
             name: as_tags(list(each.capabilities)) for name, each in self.roster.items()
         }
-        known = as_tags([tag for own in able.values() for tag in own])
-        if self.studio.model.is_small:  # It takes the vaguest tag on offer.
-            known = telling_tags(list(able.values()))
-        handed = f"\nFiles: {', '.join(self.files)}" * bool(self.files)
+        known = self.studio.model.guidance.tags_to_offer(list(able.values()))
+        handed = f"\nFiles: {', '.join(self.files)}" if self.files else ""
         text = f"{recalled}\nRequest: {request[:SHOWN_OF_FILE]}{handed}".strip()
         plan: Any = await self.studio.model.fill_in(
             _plan_form(known), "classify", text, tags=tags.explained(known)
@@ -152,6 +152,10 @@ class Conductor:
         text = "\n\n".join(filter(None, [earlier, *shown, part.request]))
         answer, part.tool_calls = await self.studio.answer(specialist, text, self.files)
         return answer
+
+
+def _digest(files: Tree) -> str:
+    return " ".join(hashlib.sha256(files[path].data).hexdigest()[:16] for path in sorted(files))
 
 
 def _plan_form(known: list[str]) -> type[BaseModel]:

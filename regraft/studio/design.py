@@ -4,8 +4,6 @@ import difflib
 import re
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from regraft.datasets.text import read_text
 from regraft.errors import InputError, RegraftError
 from regraft.files.tree import File
@@ -18,10 +16,8 @@ from regraft.studio.session import StudioSession
 from regraft.studio.specialist import (
     NAME,
     TOKEN_TARGET,
-    Memory,
-    Planner,
+    Requirements,
     Specialist,
-    Tool,
     as_tags,
     to_yaml,
 )
@@ -30,18 +26,10 @@ GOOD_ENOUGH = 0.85
 REQUIRED = {"capabilities", "constraints", "safety_rules", "tools", "planner", "memory"}
 
 
-class _Requirements(BaseModel):
-    capabilities: list[str] = Field(min_length=1)
-    constraints: list[str]
-    safety_rules: list[str]
-    tools: list[Tool]
-    planner: Planner
-    memory: Memory
-
-
 def make_brief(
     library: Library, description: str, name: str | None, answers: Path | None, unattended: bool
 ) -> Brief:
+    library.repository.require_own_folder()  # Find out now, and not after the model's work.
     name = name or tags.name_for(description)
     if not description.strip():
         raise InputError("The description is empty. Say in a sentence what the agent should do.")
@@ -70,8 +58,8 @@ async def create(studio: StudioSession, brief: Brief, rounds: int) -> tuple[Spec
     say("Writing the requirements and a first draft")
     specialist = await _draft(studio, await _required(studio, brief, interview))
     say("Writing checks, and running the agent on them")
-    if studio.model.is_small:
-        say("A small model sets easy checks and marks them kindly. Try the agent yourself.")
+    if warning := studio.model.guidance.warning_about_checks:
+        say(warning)
     checks = await write_checks(studio, specialist, FEWEST_CHECKS)
     scores, used = await studio.score(specialist, checks), 0
     while scores.mean < GOOD_ENOUGH and used < rounds:
@@ -96,7 +84,7 @@ async def _required(studio: StudioSession, brief: Brief, interview: Interview) -
     shared = as_tags([*tags.vocabulary(), *in_use])
     told = all_that_was_said(brief, interview)
     needs = await studio.model.fill_in(
-        _Requirements, "requirements", told, tags=tags.explained(shared)
+        Requirements, "requirements", told, tags=tags.explained(shared)
     )
     needs.capabilities = [
         next(iter(difflib.get_close_matches(tag, shared, 1, cutoff=0.9)), tag)
@@ -105,9 +93,7 @@ async def _required(studio: StudioSession, brief: Brief, interview: Interview) -
     # What the description plainly names counts, even if the model overlooks it.
     plain = tags.design_from_keywords(brief.name, brief.description)
     named = tags.tags_in(brief.description)
-    if studio.model.is_small:  # It picks from any list that it is shown, whatever the job.
-        needs.capabilities = [] if named else needs.capabilities[:1]
-        needs.tools, needs.planner, needs.memory = [], plain.planner, plain.memory
+    studio.model.guidance.settle_requirements(needs, plain, named)
     needs.capabilities = as_tags([*named, *needs.capabilities])[:4] or [brief.name]
     needs.tools = list(dict.fromkeys([*plain.tools, *needs.tools]))
     return plain.with_(**needs.model_dump())

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.studio import consensus
-from regraft.studio.consensus import ALWAYS_SITS, Action, Decision, Point, Seat, Topic
+from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
 from regraft.studio.drafting import checks_for, revise, reword, wording_of
 from regraft.studio.library import GENERATOR, Feedback
 from regraft.studio.prompting import ATTEMPTS
@@ -69,8 +69,7 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
         [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
     )
     new = await revise(studio, agent, agreed + kept) if agreed else agent
-    if studio.model.is_small and new == agent:  # It copies what it was asked to revise.
-        new = _with_additions(agent, decisions)
+    new = studio.model.guidance.mend_revision(agent, new, decisions)
     after = before if new == agent else await studio.score(new, checks)
     if single:  # One voice is not enough: its change has to raise the score.
         bolder = await revise(studio, new, single + kept)
@@ -83,7 +82,7 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
             )
     state = {
         "rounds": len([v for v in library.versions(name) if v.change == "critique"]) + 1,
-        "last_changes": agreed + single * (new is not agent),
+        "last_changes": agreed if new is agent else agreed + single,
     }
     applied = await review(
         studio, agent, new.with_(multi_round_state=state), "critique", (before, after), unattended
@@ -150,8 +149,12 @@ async def review(
         say(f"Not applied: it loses {', '.join(lost)}.")
         return False
     # The generator shapes every other agent, so nobody changes it without looking.
-    if (not unattended or old.name == GENERATOR) and not await studio.progress.confirm("Apply it?"):
-        say("Not applied.")
+    if not unattended or old.name == GENERATOR:
+        if not await studio.progress.confirm("Apply it?"):
+            say("Not applied.")
+            return False
+    elif after.mean < before.mean - 1e-9:
+        say("Not applied: it lowers the score. Without --yes, you can accept it all the same.")
         return False
     say(f"Applied: {old.name} is now v{studio.library.save(old, new, change, after.mean).version}.")
     return True
@@ -163,15 +166,6 @@ def lost_capabilities(old: Specialist, new: Specialist, before: Scores, after: S
         for tag in old.capabilities
         if tag not in new.capabilities or (after.of(tag) or 0) < ABLE_FROM <= (before.of(tag) or 0)
     ]
-
-
-def _with_additions(agent: Specialist, decisions: list[Decision]) -> Specialist:
-    """Each agreed addition goes at the end of the prompt, in its first critic's words."""
-    agreed = [decision.points[0] for decision in decisions if decision.fate == "act"]
-    added = [
-        p.suggestion for p in agreed if p.action == "add" and p.suggestion not in agent.instructions
-    ]
-    return agent.with_(system_prompt=" ".join([agent.system_prompt, *added]))
 
 
 async def _points(

@@ -58,8 +58,19 @@ class Repository:
         finally:
             os.close(descriptor)
 
+    def require_own_folder(self) -> None:
+        """Many projects have a source folder called agents, which must not become a repository."""
+        if not self.folder.exists() or (self.folder / MARKER).exists():
+            return
+        if other := next((p for p in sorted(self.folder.iterdir()) if not _belongs(p)), None):
+            raise InputError(
+                f"{self.folder} holds {other.name}, so it is not a folder of specialists. "
+                "Choose a new or empty one with --agents-dir."
+            )
+
     def commit(self, files: Tree, message: str) -> None:
-        """Only while `locked`."""
+        """Commit these files. The caller must hold `locked`."""
+        self.require_own_folder()
         if not (self.folder / ".git").exists():
             with staged(self.folder / ".git") as draft:
                 write_tree(GIT_DIR, draft)
@@ -83,3 +94,13 @@ class Repository:
         write_atomically(checkout.git_dir / branch, f"{commit}\n".encode())
         checkout.reset_index(commit, paths)
         self._journal.unlink()
+
+
+def _belongs(path: Path) -> bool:
+    """Whether it could be in a folder of specialists that was written by hand."""
+    if path.name.startswith((".", "README")) or path.name == "routing.yaml":
+        return True
+    return (path / "config.yaml").is_file() and all(
+        file.suffix in (".yaml", ".jsonl", ".md") or file.name.startswith(".")
+        for file in path.iterdir()
+    )

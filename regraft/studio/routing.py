@@ -1,7 +1,6 @@
 """Choose a specialist for a piece of work, and remember what was asked before."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +37,7 @@ class Turn(BaseModel):
     request: str
     answer: str
     specialists: list[str]
+    files: str = ""  # a digest of the files that were handed over
 
 
 class Thread:
@@ -47,10 +47,17 @@ class Thread:
         self.path = folder / ".threads" / f"{name}.jsonl"
         self.turns = read_lines(self.path, Turn)
 
-    def recall(self, request: str, with_last: bool) -> list[Turn]:
-        """The turns that share the most words with the request, oldest first."""
-        shared = [jaccard(_words(request), _words(turn.request)) for turn in self.turns]
-        if with_last and shared:  # "And for 48 months?" shares no word with what it follows.
+    def recall(self, request: str, files: str, with_last: bool) -> list[Turn]:
+        """Find the turns that share the most words with the request, oldest first.
+
+        An answer about other files is not recalled, since a model would copy it.
+        """
+        shared = [
+            jaccard(_words(request), _words(turn.request)) if turn.files == files else 0
+            for turn in self.turns
+        ]
+        # "And for 48 months?" shares no word with what it follows, and hands over no file again.
+        if with_last and shared and files in ("", self.turns[-1].files):
             shared[-1] = 1
         best = sorted(range(len(shared)), key=lambda n: (-shared[n], -n))[:MOST_RECALLED]
         return [self.turns[n] for n in sorted(best) if shared[n] >= RELATED_FROM]
@@ -85,13 +92,6 @@ def bids(
             total = weights.match * match + weights.recency * recency + weights.feedback * feedback
             found.append(Bid(name, match, recency, feedback, total))
     return sorted(found, key=lambda bid: -bid.total)
-
-
-def telling_tags(capabilities: Sequence[Sequence[str]]) -> list[str]:
-    """All but those that several specialists have, and none as its first."""
-    holders = Counter(tag for own in capabilities for tag in own)
-    first = {tag for own in capabilities for tag in own[:1]}
-    return [tag for tag, count in holders.items() if count == 1 or tag in first]
 
 
 def _words(text: str) -> list[str]:

@@ -1,21 +1,29 @@
 """A specialist is the task agent's config.yaml, checked."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import yaml
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from regraft.records import Json
-from regraft.settings.schema import Count, Strict, parse_yaml, validated
+from regraft.settings.schema import Count, Strict, parse_yaml, read_yaml, validated
+from regraft.workspace.seed import packaged_folder
 
 NAME = r"^[a-z0-9][a-z0-9_-]{0,59}$"
 CHARS_PER_TOKEN = 4
 TOKEN_TARGET, DISTILL_ABOVE = 4000, 5000
 
 Tool = Literal["calc", "text_stats", "csv_profile", "bash", "editor"]
-Planner = Literal["react", "plan_execute"]
-Memory = Literal["scratchpad", "retrieval_tfidf"]
+# The settings that a specialist shares with every task agent are defined once, in the seed.
+SCHEMA = read_yaml(packaged_folder() / "agent" / "config_schema.yaml")
+COLDEST, WARMEST = SCHEMA["temperature"]["range"]
+if TYPE_CHECKING:
+    Planner = str
+    Memory = str
+else:
+    Planner = Literal[*SCHEMA["planner"]["choices"]]
+    Memory = Literal[*SCHEMA["memory"]["choices"]]
 
 
 def slug(text: str) -> str:
@@ -41,22 +49,31 @@ class Check(Strict):
     table: str = ""  # CSV that the request quotes. The agent also gets it as a file.
 
 
+class Requirements(BaseModel):
+    capabilities: list[str] = Field(min_length=1)
+    constraints: list[str]
+    safety_rules: list[str]
+    tools: list[Tool]
+    planner: Planner
+    memory: Memory
+
+
 class Specialist(Strict):
     name: str = Field(pattern=NAME)
     version: Count = 1
     description: str = Field(min_length=1)
     role_definition: str = ""
     system_prompt: str = Field(min_length=1)
-    temperature: float = Field(default=0.0, ge=0, le=2)
+    temperature: float = Field(default=SCHEMA["temperature"]["default"], ge=COLDEST, le=WARMEST)
     few_shot_examples: list[Example] = []
     capabilities: Annotated[list[str], AfterValidator(as_tags), Field(min_length=1)]
     constraints: list[str] = []
     safety_rules: list[str] = []
     tools: list[Tool] = []
-    planner: Planner = "react"
-    max_steps: Count = 10
-    memory: Memory = "scratchpad"
-    memory_size: Count = 3
+    planner: Planner = SCHEMA["planner"]["default"]
+    max_steps: Count = SCHEMA["max_steps"]["default"]
+    memory: Memory = SCHEMA["memory"]["default"]
+    memory_size: Count = SCHEMA["memory_size"]["default"]
     feedback_summary: Json = {}
     multi_round_state: Json = {}
     token_tracking: Json = {}

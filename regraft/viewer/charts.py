@@ -70,7 +70,7 @@ def lineage(run: Json, link: str) -> str:
         dots.set_urls([f"{link}{g['id']}" for g in own])
     figure.colorbar(dots, label="Validation score", format=PercentFormatter(1), aspect=12)
     for g in (g for g in generations if few or g["id"] == run["best"]):
-        name = f"{g['id']}{' ★' * (g['id'] == run['best'])}"
+        name = f"{g['id']} ★" if g["id"] == run["best"] else str(g["id"])
         axes.annotate(name, (g["id"], lanes[g["id"]]), (5, 7), textcoords="offset points", size=9)
     axes.set(
         xlabel="Generation",

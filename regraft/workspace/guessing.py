@@ -39,9 +39,9 @@ def draft_project(tree: Tree) -> str:
     sdks = [name for name in ("openai", "anthropic") if re.search(rf"(import|from) {name}\b", text)]
     return DRAFT.format(
         entry=_likeliest_entry(sources),
-        requirements=", ".join((listed or sdks) + ["pytest"] * tested),
+        requirements=", ".join((listed or sdks) + (["pytest"] if tested else [])),
         models=", ".join(dict.fromkeys(f"{prefixes[family]}/{name}" for name, family in found)),
-        protected="tests" * tested,
+        protected="tests" if tested else "",
         check="" if tested else "# ",
     )
 

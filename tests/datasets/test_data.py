@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regraft.datasets.table import Columns, read_tasks
+from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.evaluation.loading import load_tasks
 from regraft.files.spreadsheet import spreadsheet
@@ -94,7 +95,7 @@ def test_every_way_of_saving_gives_the_same_tasks(name):
         ("a.csv", "input,target\na,#N/A\n", "line 2: the target is #N/A"),
         ("a.csv", "input,target,split\na,b,tset\n", "line 2: the split is 'tset'"),
         ("a.csv", "input,target,split\na,b,test\nc,d,\n", "line 3: some rows have a split"),
-        ("a.csv", "input,target\nа,привет\n".encode("cp1251"), "line 2: this is not UTF-8"),
+        ("a.csv", "input,target\né,b\n".encode() + b"\xe9\n", "line 3: this is not UTF-8"),
         ("a.jsonl", '{"input": "a", "target": "b"}\n\n{"input": "c"\n{}', "line 3: not valid JSON"),
         (
             "a.jsonl",
@@ -109,6 +110,33 @@ def test_every_way_of_saving_gives_the_same_tasks(name):
 def test_what_is_ambiguous_or_broken_is_named(name, content, words):
     with pytest.raises(InputError, match=words):
         read(name, content)
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be", "utf-32"]
+)
+@pytest.mark.parametrize("text", ["€5", "£5", "it’s", "ñ", "Ærø på øen", "crème brûlée à côté"])
+@pytest.mark.parametrize("plain_rows", [5, 20_000])
+def test_one_unusual_character_is_read_rightly_wherever_it_is(capsys, encoding, text, plain_rows):
+    rows = "".join(f"question {n},answer\r\n" for n in range(plain_rows))
+    Path("a.csv").write_bytes(f"input,target\r\n{rows}about {text},b\r\n".encode(encoding))
+    assert read_text(Path("a.csv")).endswith(f"answer\nabout {text},b\n")
+    assert ("was read as" in capsys.readouterr().err) == (not encoding.startswith("utf-8"))
+
+
+def test_control_characters_do_not_make_utf_8_unreadable():
+    assert (
+        read("a.csv", "input,target\n\x1b[31m é \x01,b\n\x1a".encode())[0].input
+        == "\x1b[31m é \x01"
+    )
+
+
+def test_another_alphabet_is_shown_as_it_was_read_with_the_fix(capsys):
+    read("a.csv", "input,target\nа,привет\n".encode("cp1251"))
+    assert (
+        "read as Windows-1252, which gives 'à,ïðèâåò'. If that is wrong, use --encoding"
+        in capsys.readouterr().out
+    )
 
 
 def test_columns_and_encodings_can_be_named():

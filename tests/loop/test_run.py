@@ -240,10 +240,27 @@ def test_freezing_the_meta_agent_keeps_generation_zeros(evolve):
 
 
 def test_going_back_to_generation_0s_config_is_refused_as_tried_before(evolve, endpoint):
-    warm, cold = (("configure", {"temperature": value}) for value in (0.3, 0.0))
-    state = evolve([warm], [cold], flags=["--select", "latest"])
+    def script(request):
+        if "tools" not in request:
+            return sums()(request)
+        is_first = "Iterations left: 1" in request["messages"][0]["content"]
+        return [("configure", {"temperature": 0.3 if is_first else 0.0})]
+
+    state = evolve(
+        [], [], script=script, flags=["--select", "latest", *config(meta={"context": 8192})]
+    )
     assert "tried before" in tool_results(endpoint)[0]
-    assert column(state, "reason")[2] == "the patch is empty"
+    assert column(state, "reason")[1:] == [None, "the patch is empty"]
+
+
+def test_a_large_model_is_offered_only_the_tools_for_editing(evolve, endpoint):
+    evolve([])
+    (request,) = [request for request in endpoint.requests if is_meta(request)]
+    assert [tool["function"]["name"] for tool in request["tools"]] == [
+        "bash",
+        "editor",
+        "try_agent",
+    ]
 
 
 def test_approval_shows_each_patch_and_waits(endpoint, data):

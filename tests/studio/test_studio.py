@@ -3,11 +3,13 @@
 import itertools
 import json
 import threading
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 import yaml
 
+from agent.config import Config
 from agent.tools import calc, csv_profile, text_stats
 from regraft.studio import consensus, repository
 from regraft.studio.consensus import Point
@@ -37,7 +39,7 @@ class Model:
         self.forms = {
             "_Questions": lambda system, _: {"questions": [f"Question {next(self.numbers)}?"]},
             "_Answers": lambda *_: {"answers": ["From the notes."] * 3},
-            "_Requirements": lambda *_: {
+            "Requirements": lambda *_: {
                 "capabilities": ["Loan Advice"],
                 "constraints": ["Be brief."],
                 "safety_rules": ["No lies."],
@@ -198,8 +200,8 @@ def test_a_small_model_sees_examples_and_only_the_tags_that_tell_specialists_apa
 
 
 def test_a_small_models_draft_ends_at_a_sentence_and_its_tools_follow_the_description(model):
-    needs = model.forms["_Requirements"]() | {"tools": ["bash"], "planner": "plan_execute"}
-    model.forms["_Requirements"] = lambda *_: needs
+    needs = model.forms["Requirements"]() | {"tools": ["bash"], "planner": "plan_execute"}
+    model.forms["Requirements"] = lambda *_: needs
     rambling = 'Do "calculation".\nBe exact. And then'.ljust(280, "n")
     create(model, rambling, flags=["--yes", *config(meta={"context": 8192})])
     made = current()
@@ -208,7 +210,7 @@ def test_a_small_models_draft_ends_at_a_sentence_and_its_tools_follow_the_descri
 
 
 def test_a_specialist_for_tables_is_checked_on_files_that_its_tool_can_read(model):
-    model.forms["_Requirements"] = lambda *_, needs=model.forms["_Requirements"]: (
+    model.forms["Requirements"] = lambda *_, needs=model.forms["Requirements"]: (
         needs() | {"capabilities": ["data-profiling"]}
     )
     cases = [
@@ -347,6 +349,45 @@ def test_a_single_voice_must_raise_the_score_and_no_capability_may_be_lost(model
     model.words("calculation, reworded", "calculation loan-advice", "calculation loan-advice again")
     agent("train", "loans", "--rounds", 3, "--yes", "--feedback", "Mention advice")
     assert (current().version, current().system_prompt) == (2, "calculation loan-advice")
+
+
+def test_with_yes_a_change_that_lowers_the_score_does_not_land(model):
+    create(model, "calculation loan-advice")
+    model.words("calculation loan-advice, but worse")
+    model.forms["grade"] = lambda _, text: {
+        "feedback": "Seen.",
+        "score": 0.0 if "herons" in text else 0.75 if "worse" in text else 1.0,
+    }
+    output = agent("critique", "loans", "--yes").output
+    assert "1.00 → 0.75" in output and "it lowers the score" in output and current().version == 1
+    agent("critique", "loans", input="y\n")
+    assert current().version == 2
+
+
+def test_a_folder_of_source_code_does_not_become_the_agents_folder(model):
+    write("agents", {"__init__.py": "", "researcher/config.yaml": "a: b"})
+    assert "--agents-dir" in create(model, "calculation", code=2).stderr
+    assert "--agents-dir" in agent("rate", "profiler", 5, code=2).stderr
+    assert model.asked == [] and not Path("agents/.git").exists()
+
+
+def test_the_studio_and_the_agent_have_the_same_settings_and_defaults():
+    specialist = Specialist(name="a", description="b", system_prompt="c", capabilities=["d"])
+    given = specialist.model_dump(exclude_unset=True)
+    assert asdict(Config(**given)) == specialist.model_dump()
+
+
+def test_an_answer_about_another_file_is_not_recalled(model, endpoint):
+    agent("create", "Answers questions", "--name", "reader", "--no-model")
+    for content, thread, recalled in (
+        ("1", [], False),
+        ("2", [], False),
+        ("3", ["--thread=default"], False),
+        ("1", [], True),
+    ):
+        write(".", {"t.txt": content})
+        agent("ask", "What number does this file hold?", "--agent=reader", "--file=t.txt", *thread)
+        assert ("Earlier request" in json.dumps(endpoint.requests[-1]["messages"])) == recalled
 
 
 def test_the_generator_always_needs_approval(model):

@@ -88,7 +88,7 @@ class HarborDomain:
         """The tests arrive now, and write to a folder whose name the agent could not know."""
         tests, phase = task.folder("tests"), task.config.verifier
         named = any(REWARDS in file.data for file in tests.values())
-        folder = REWARDS.decode() + f"-{secrets.token_hex(8)}" * named
+        folder = f"{REWARDS.decode()}-{secrets.token_hex(8)}" if named else REWARDS.decode()
         tests = {
             p: File(f.data.replace(REWARDS, folder.encode()), f.mode) for p, f in tests.items()
         }

@@ -44,7 +44,7 @@ def shell_handler(run: Run, tool_calls: int) -> Handler:
             return Refusal("environment_broken", f"The environment is gone: {broken}.").response()
         except Refusal as refusal:
             return refusal.response()
-        note = f"\n[killed: out of memory, or over {timeout:g} s]" * (ran.code == KILLED)
+        note = f"\n[killed: out of memory, or over {timeout:g} s]" if ran.code == KILLED else ""
         return json_response({"code": ran.code, "output": ran.output + note})
 
     return handle
