@@ -18,8 +18,8 @@ from tests.conftest import (
     tool_results,
     write,
 )
+from tests.sandbox.test_sandbox_contract import alive
 from tests.scripted import bash, error, serving, set_level, sums, write_sums
-from tests.test_sandbox_contract import alive
 
 # Searches all that is not the system's, the environment of every process, and git's objects.
 SEARCH = """
