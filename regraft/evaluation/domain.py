@@ -36,6 +36,7 @@ class EvaluationSettings(NamedTuple):
     task_tool_calls: int
     limits: Limits
     check: str | None  # a command that an agent must pass
+    fork: bool  # whether tasks may be forked from one import of the agent
 
     @classmethod
     def of(cls, settings: Settings) -> "EvaluationSettings":
@@ -47,6 +48,7 @@ class EvaluationSettings(NamedTuple):
             task_tool_calls=settings.task_tool_calls,
             limits=settings.limits,
             check=settings.project.check,
+            fork=settings.project.fork and not settings.project.command,
         )
 
 

@@ -47,6 +47,7 @@ class Evaluator:
     progress: Progress
     store: ResultStore | None = None
     task_slots: asyncio.Semaphore = field(init=False)
+    _said_not_forked: bool = field(init=False, default=False)
 
     def __post_init__(self) -> None:
         self.task_slots = asyncio.Semaphore(self.settings.parallel_tasks)
@@ -67,6 +68,22 @@ class Evaluator:
         self, pool: SandboxPool, generation: int, step: str, allowance: int = 1
     ) -> AttemptScoring:
         return AttemptScoring(self.gateway, pool, self.settings, generation, step, allowance)
+
+    @property
+    def start_timeout(self) -> float:
+        return max(self.settings.task_timeout, SHORTEST_START)
+
+    @property
+    def import_timeout(self) -> float | None:
+        """How long the one import in a sandbox may take. None if each task makes its own."""
+        if self.settings.fork and not self.gateway.began_in_format_1:
+            return self.start_timeout
+        return None
+
+    def note_not_forked(self, reason: str | None) -> None:
+        if reason and not self._said_not_forked:
+            self._said_not_forked = True
+            self.progress.say(f"An agent is imported again for each task: its import {reason}.")
 
 
 class Evaluation:
@@ -90,11 +107,9 @@ class Evaluation:
     async def why_invalid(self) -> str | None:
         """Start both agents, and run the check. Ask before any task, which an error could quote."""
         env = self._step("check").environment()
-        timeout = max(self.settings.task_timeout, SHORTEST_START)
-        for agent, folder in (("task", ""), ("meta", meta_folder(self.tree))):
-            start = partial(
-                Job, "check", {"agent": agent}, timeout, code=f"/workspace{folder}", env=env
-            )
+        timeout = self.evaluator.start_timeout
+        for agent in ("task", "meta"):
+            start = partial(self._start_check, agent)
             if error := (await self.pool.run("agent", self.tree, start)).error:
                 return f"it does not start: {error}"
         if not (command := self.settings.check):
@@ -109,6 +124,23 @@ class Evaluation:
 
         outcome = await self.pool.launcher.run_alone(self.tree, check, writable=True)
         return outcome.error and f"it fails `{command}`: {outcome.error}"
+
+    def _start_check(self, agent: str) -> Job:
+        step = self._step("check")
+        job = Job(
+            "check",
+            {"agent": agent},
+            self.evaluator.start_timeout,
+            env=step.environment(),
+            clock=step.clock,
+        )
+        if not self.evaluator.gateway.began_in_format_1:  # Those runs' checks never had a key.
+            job.handlers["OPENAI_API_KEY"] = step.handle
+        if agent == "meta":
+            job.code += meta_folder(self.tree)
+        else:
+            job.import_timeout = self.evaluator.import_timeout
+        return job
 
     async def measure(self, count: int | None = None, *, again: bool = False) -> list[Result]:
         """Attempt the first `count` tasks. With `again`, make a second set, with fresh replies."""
@@ -196,9 +228,11 @@ class Evaluation:
                 env=step.environment(),
                 handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
                 clock=step.clock,
+                import_timeout=self.evaluator.import_timeout,
             )
 
         outcome = await self.pool.run("agent", self.tree, job)
+        self.evaluator.note_not_forked(outcome.why_not_forked)
         self.evaluator.gateway.services.note_blocked(*outcome.blocked)
         return _marked_if_cut(_as_text(outcome), steps[-1]), steps[-1]
 

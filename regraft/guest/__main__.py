@@ -11,8 +11,8 @@ import sys
 from typing import Any
 
 from . import confine, wire
-from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT, JobConditions
-from .precompile import precompile
+from .conditions import JobConditions
+from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT
 from .supervisor import Supervisor
 
 # What most agents import. Loaded once here, it is shared by every fork.
@@ -21,18 +21,18 @@ PRELOADED = ["yaml", "urllib.request", "encodings.idna", "pkgutil", "string", "p
 
 async def main() -> None:
     loop = asyncio.get_running_loop()
-    orders = asyncio.StreamReader()
+    requests = asyncio.StreamReader()
     incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), incoming)
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(requests), incoming)
     pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, outgoing)
     for name in PRELOADED:
         importlib.import_module(name)
-    setup, _ = await wire.unpack(orders, max_body=0)
+    setup, _ = await wire.unpack(requests, max_body=0)
     supervisor = Supervisor(prepare(setup), setup, pipe)
     with contextlib.suppress(EOFError):
-        await supervisor.serve(orders)
+        await supervisor.serve(requests)
     supervisor.end_all_processes()
     os._exit(0)
 
@@ -41,12 +41,10 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
     root = setup["root"]
     workspace, tmp, isolated = f"{root}/workspace", f"{root}/tmp", not root
     if isolated and os.getuid() == 0:
-        confine.become_nobody([workspace] * setup["writable"])
+        confine.become_nobody([workspace] if setup["writable"] else [])
     confine.become_supervisor()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, process 1 is deaf to jobs.
-    if not setup["writable"]:
-        precompile(workspace)
-    elif os.path.isdir(f"{root}/given/workspace"):
+    if setup["writable"] and os.path.isdir(f"{root}/given/workspace"):
         shutil.copytree(f"{root}/given/workspace", workspace, symlinks=True, dirs_exist_ok=True)
     private_tmp = isolated and confine.private_tmp_works()
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
@@ -58,6 +56,7 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
         isolated=isolated,
         private_tmp=private_tmp,
         hard_processes=setup["limits"]["processes"] if private_tmp else shared_count,
+        total_processes=setup["total_processes"],
         kept_output=KEPT_OUTPUT_OF_AN_EDIT if setup["writable"] else KEPT_OUTPUT,
         **setup["limits"],
     )
@@ -65,4 +64,6 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
 
 if __name__ == "__main__":
     sys.argv[:] = ["agent"]
-    asyncio.run(main())
+    # With a factory, the loop is not made the thread's default, so jobs do not inherit it.
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.run(main())

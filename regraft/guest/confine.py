@@ -62,23 +62,38 @@ def become_supervisor() -> None:
         _prctl(_PDEATHSIG, signal.SIGKILL)
 
 
-def become_job() -> None:
-    """Keep this job's daemons below it, where the watchdog counts them."""
-    os.setsid()
+def adopt_orphans() -> None:
+    """Keep this process's daemons below it, where they are counted, and let /proc show it."""
     _prctl(_SUBREAPER, 1)
     _prctl(_DUMPABLE, 1)
+
+
+def become_template() -> None:
+    """Let orphans pass to the supervisor, and keep tasks out of the memory that they all copy."""
+    _prctl(_SUBREAPER, 0)
+    become_unreadable()
+
+
+def become_job() -> None:
+    """Lead a session, and be the first to go when memory runs out."""
+    os.setsid()
+    adopt_orphans()
     with contextlib.suppress(OSError):
         _set("/proc/self/oom_score_adj", "1000")
 
 
-def enter_private_tmp(size: int) -> None:
-    """Give this process a /tmp and a process count of its own, then forbid more namespaces."""
+def enter_private_tmp(size: int, *, allow_nesting: bool = False) -> None:
+    """Give this process a /tmp and a process count of its own, then forbid more namespaces.
+
+    A template must `allow_nesting`, so that each of its forks can do the same.
+    """
     user, group = os.getuid(), os.getgid()
     _check(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC))
     _set("/proc/self/setgroups", "deny")
     _set("/proc/self/uid_map", f"{user} {user} 1")
     _set("/proc/self/gid_map", f"{group} {group} 1")
-    _set("/proc/sys/user/max_user_namespaces", "0")
+    if not allow_nesting:
+        _set("/proc/sys/user/max_user_namespaces", "0")
     options = f"size={size},nr_inodes=100000".encode()
     _check(_libc.mount(b"tmpfs", b"/tmp", b"tmpfs", ctypes.c_ulong(_NOSUID_NODEV), options))
     _check(_libc.mount(b"/tmp", b"/dev/shm", None, ctypes.c_ulong(_BIND), None))

@@ -24,10 +24,19 @@ def _build(module: str, name: str) -> Any:
     return agent_class(model=os.environ["REGRAFT_MODEL"], chat_history_file=history)
 
 
+@functools.cache
 def _entry_point() -> Any:
     module, _, name = os.environ["REGRAFT_ENTRY"].partition(":")
     sys.path.insert(1, os.path.abspath("src"))
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+
+
+def import_task_agent() -> None:
+    """Import what `task` will call, and call nothing."""
+    if os.environ.get("REGRAFT_ENTRY"):
+        _entry_point()
+    else:
+        importlib.import_module("task_agent")
 
 
 def check(agent: str) -> None:
@@ -102,16 +111,16 @@ def shell() -> None:
     while True:
         request = urllib.request.Request(url, reply, {"Authorization": f"Bearer {token}"})
         with client.open(request) as response:
-            order = json.load(response)
+            asked = json.load(response)
         with contextlib.suppress(OSError):
-            os.makedirs(order["cwd"], exist_ok=True)
+            os.makedirs(asked["cwd"], exist_ok=True)
         done = subprocess.run(
-            order["argv"],
-            input=base64.b64decode(order.get("input", "")),
+            asked["argv"],
+            input=base64.b64decode(asked.get("input", "")),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            cwd=order["cwd"],
-            env=os.environ | order["env"],
+            cwd=asked["cwd"],
+            env=os.environ | asked["env"],
             start_new_session=True,
         )
         reply = json.dumps([done.returncode, done.stdout.decode(errors="replace")]).encode()

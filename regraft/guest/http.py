@@ -1,6 +1,11 @@
-"""Just enough HTTP/1.1 for the relay: one request on each connection."""
+"""HTTP/1.1 for the relay, with one request on each connection.
+
+The standard library parses the headers. It has no reader of request bodies, so that is here.
+"""
 
 import asyncio
+import http.client
+import io
 from typing import NamedTuple
 
 MAX_BODY = 16 << 20
@@ -21,10 +26,15 @@ class Head(NamedTuple):
 
 
 async def read_head(reader: asyncio.StreamReader) -> Head:
-    first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
-    method, target, _ = first.split(" ", 2)
-    fields = (line.partition(":") for line in lines)
-    return Head(method, target, {name.lower(): value.strip() for name, _, value in fields})
+    """Raises ValueError if the request is malformed."""
+    lines = io.BytesIO(await reader.readuntil(b"\r\n\r\n"))
+    method, target, _ = lines.readline().decode("latin-1").split()
+    try:
+        fields = http.client.parse_headers(lines).items()
+    except http.client.HTTPException as error:
+        raise ValueError("malformed headers") from error
+    unfolded = {name.lower(): value.replace("\r\n", "").strip() for name, value in fields}
+    return Head(method, target, unfolded)
 
 
 async def read_body(reader: asyncio.StreamReader, head: Head, keep: bool = True) -> bytes:
@@ -40,7 +50,8 @@ async def read_body(reader: asyncio.StreamReader, head: Head, keep: bool = True)
         total += size
         for start in range(0, size, 1 << 16):
             piece = await reader.readexactly(min(size - start, 1 << 16))
-            body += piece if keep and total <= MAX_BODY else b""
+            if keep and total <= MAX_BODY:
+                body += piece
         if chunked:
             await reader.readline()
         if not chunked or not size:

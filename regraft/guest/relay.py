@@ -12,15 +12,23 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import http
+from .peers import Address
 
 CALLS_AT_ONCE = 16  # for each token, which bounds what a job can make the runner hold
+LOOPBACK = ("127.0.0.1", "localhost")
 Reader = asyncio.StreamReader
 Writer = asyncio.StreamWriter
 
 
 class Relay:
-    def __init__(self, send: Callable[[dict[str, Any], bytes], None], root: str) -> None:
-        self.send, self.root = send, root
+    def __init__(
+        self,
+        send: Callable[[dict[str, Any], bytes], None],
+        root: str,
+        token_behind: Callable[[str, Address, Address], str],
+    ) -> None:
+        """`token_behind` is asked about a key that is no job's, with its connection's two ends."""
+        self.send, self.root, self.token_behind = send, root, token_behind
         self.tokens: dict[str, asyncio.Semaphore] = {}
         self.waiting: dict[int, asyncio.Future[tuple[dict[str, Any], bytes]]] = {}
         self.numbers = itertools.count()
@@ -36,7 +44,9 @@ class Relay:
             "ANTHROPIC_BASE_URL": url,
         }
         trusting = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
-        return found | dict.fromkeys(trusting * os.path.exists(authority), authority)
+        if os.path.exists(authority):
+            found |= dict.fromkeys(trusting, authority)
+        return found
 
     def admit(self, token: str) -> None:
         self.tokens[token] = asyncio.Semaphore(CALLS_AT_ONCE)
@@ -48,18 +58,34 @@ class Relay:
         errors = (OSError, EOFError, ValueError, LookupError, asyncio.LimitOverrunError)
         with contextlib.closing(writer), contextlib.suppress(*errors):
             head = await http.read_head(reader)
+            if head.method == "CONNECT" and self._is_own(f"//{head.target}"):
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                head = await http.read_head(reader)
             try:
                 if head.target.startswith("/"):
-                    writer.write(await self._for_gateway(head, reader))
+                    writer.write(await self._for_gateway(head, reader, writer))
+                elif self._is_own(head.target):
+                    direct = head._replace(target=_path_of(head.target))
+                    writer.write(await self._for_gateway(direct, reader, writer))
                 else:
                     writer.write(await self._as_proxy(head, reader, writer))
             except http.TooLarge:
                 writer.write(_refusal(400, "context_length_exceeded", "The request is too large."))
             await writer.drain()
 
-    async def _for_gateway(self, head: http.Head, reader: Reader) -> bytes:
+    def _is_own(self, url: str) -> bool:
+        """Clients send everything to a proxy, even what is for this relay."""
+        parts = urlsplit(url)
+        return parts.hostname in LOOPBACK and parts.port == self.port
+
+    def _token(self, key: str, writer: Writer) -> str:
+        if key in self.tokens:
+            return key
+        return self.token_behind(key, *map(writer.get_extra_info, ("peername", "sockname")))
+
+    async def _for_gateway(self, head: http.Head, reader: Reader, writer: Writer) -> bytes:
         bearer = head.headers.get("authorization", "").removeprefix("Bearer ")
-        if (token := head.headers.get("x-api-key") or bearer) not in self.tokens:
+        if not (token := self._token(head.headers.get("x-api-key") or bearer, writer)):
             await http.read_body(reader, head, keep=False)
             return _refusal(401, "invalid_api_key", "Use $OPENAI_API_KEY or $ANTHROPIC_API_KEY.")
         async with self.tokens[token]:
@@ -72,7 +98,7 @@ class Relay:
         if await self._passed_within_sandbox(url, head, reader, writer):
             return b""
         login = base64.b64decode(head.headers.get("proxy-authorization", "").removeprefix("Basic "))
-        if (token := login.decode().partition(":")[0]) not in self.tokens:
+        if not (token := self._token(login.decode().partition(":")[0], writer)):
             return _refusal(407, "invalid_api_key", "Use the proxy in $HTTP_PROXY.")
         async with self.tokens[token]:
             if tunnel:
@@ -91,11 +117,9 @@ class Relay:
     async def _passed_within_sandbox(
         self, url: str, head: http.Head, reader: Reader, writer: Writer
     ) -> bool:
-        """Clients send everything to a proxy, even what is for this relay or a job's own server."""
+        """Pass on what is for a job's own server. With no isolation, loopback is the host's."""
         parts = urlsplit(url)
-        if parts.hostname not in ("127.0.0.1", "localhost") or (
-            self.root and parts.port != self.port
-        ):
+        if parts.hostname not in LOOPBACK or self.root:
             return False
         try:
             from_server, to_server = await asyncio.open_connection("127.0.0.1", parts.port or 80)
@@ -105,10 +129,8 @@ class Relay:
             if head.method == "CONNECT":
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
-                path = parts._replace(scheme="", netloc="").geturl() or "/"
-                to_server.write(
-                    http.Head(head.method, path, head.headers | {"connection": "close"}).encode()
-                )
+                headers = head.headers | {"connection": "close"}
+                to_server.write(http.Head(head.method, _path_of(url), headers).encode())
             sending = asyncio.ensure_future(http.splice(reader, to_server))
             try:
                 await http.splice(from_server, writer)
@@ -143,6 +165,10 @@ def credentials(token: str) -> dict[str, str]:
     proxy = os.environ["ANTHROPIC_BASE_URL"].replace("//", f"//{token}:x@")
     keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), token)
     return keys | dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)
+
+
+def _path_of(url: str) -> str:
+    return urlsplit(url)._replace(scheme="", netloc="").geturl() or "/"
 
 
 def _refusal(status: int, code: str, message: str) -> bytes:

@@ -1,149 +1,213 @@
-"""Take orders from the runner, fork a job for each, and hold the jobs to their limits."""
+"""Take requests from the runner, start a process for each job, and report how it ends."""
 
 import asyncio
 import contextlib
-import itertools
 import json
 import os
 import shutil
 import signal
-import time
+from collections.abc import Coroutine
+from dataclasses import dataclass
 from typing import Any
 
-from . import listing, usage, wire
-from .job import JobConditions, JobProcess
+from . import child, listing, peers, usage, watchdog, wire
+from .conditions import JobConditions
+from .job import JobProcess
 from .relay import Relay
+from .template import Template
 
-WATCH_EVERY = 0.2  # seconds
-MOST_SPARES, JOBS_PER_SPARE = 8, 4
+MOST_TEMPLATES = 4  # that are started for one agent, after which each job imports it afresh
+FORK_ATTEMPTS = 50
+
+
+@dataclass
+class Job:
+    number: int
+    tokens: dict[str, str]  # by the variable that holds each
+    process: JobProcess
+    template: Template | None  # that it was forked from
 
 
 class Supervisor:
     def __init__(
         self, conditions: JobConditions, setup: dict[str, Any], pipe: asyncio.WriteTransport
     ) -> None:
-        self.conditions, self.setup, self.pipe = conditions, setup, pipe
-        self.relay = Relay(self.send, setup["root"])
-        self.jobs: dict[int, JobProcess] = {}  # by pid
-        self.spares: dict[int, JobProcess] = {}  # by pid, forked and waiting for an order
-        self.tokens: dict[int, list[str]] = {}  # by job
+        self.conditions, self.pipe = conditions, pipe
+        self.relay = Relay(self.send, setup["root"], self._token_behind)
+        self.watchdog = watchdog.Watchdog(
+            conditions, setup["total_memory"], writable=setup["writable"]
+        )
+        self.jobs: dict[int, Job] = {}  # by pid
+        self.starting: dict[int, str | None] = {}  # by number, with any reason to stop it
+        self.templates: dict[int, Template] = {}  # the living ones, by pid
+        self.history: dict[str, list[Template]] = {}  # all of them, by code and variables
+        self.can_fork = peers.can_be_found()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def send(self, header: dict[str, Any], body: bytes = b"") -> None:
         self.pipe.write(wire.pack(header, body))
 
-    async def serve(self, orders: asyncio.StreamReader) -> None:
+    async def serve(self, requests: asyncio.StreamReader) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
         os.environ.update(await self.relay.start())
-        self.watchdog = asyncio.create_task(self._watch())
+        self._spawn(self._watch())
         self.send({"op": "ready", "private_tmp": self.conditions.private_tmp})
         while True:
-            header, body = await wire.unpack(orders, max_body=1 << 31)
+            header, body = await wire.unpack(requests, max_body=1 << 31)
             if header["op"] == "reply":
                 self.relay.deliver(header, body)
             elif header["op"] == "run":
-                await self._start(header["job"], header["tokens"], body)
+                self.starting[header["job"]] = None
+                self._spawn(self._start(header["job"], header["import_timeout"], body))
             elif header["op"] == "stop":
-                for job in self.jobs.values():
-                    if job.id == header["job"]:
-                        job.stop(header["reason"])
+                self._stop(header["job"], header["reason"])
             else:
                 self._send_files(header, body)
 
     def end_all_processes(self) -> None:
-        """A killed parent's children become ours, so repeat until there are none."""
         for job in self.jobs.values():
-            job.stop("the sandbox is closing")
-        while self.spares:
-            self.spares.popitem()[1].close()
-        deadline = time.monotonic() + 10
-        while (families := usage.families()) and time.monotonic() < deadline:
-            for family in families.values():
-                _kill(family)
-            time.sleep(0.002)
-            with contextlib.suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:
-                    pass
+            job.process.stop("the sandbox is closing")
+        watchdog.end_all_but(())
 
-    async def _start(self, number: int, tokens: list[str], order: bytes) -> None:
-        self.tokens[number] = tokens
-        for token in tokens:
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        """Run `work` in the background. If it fails, the sandbox ends, as the runner will see."""
+
+        def finished(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and task.exception():
+                task.print_stack()
+                self.end_all_processes()
+                os._exit(1)
+
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+
+    async def _start(self, number: int, import_timeout: float | None, body: bytes) -> None:
+        """With an `import_timeout`, the job is forked from a template if that can be done."""
+        request, template, process = json.loads(body), None, None
+        if import_timeout and (template := self._template_for(request)):
+            process = await template.fork(str(number), import_timeout, self._is_taken)
+        why_not_forked = None
+        if not process:
+            if template and not template.has_been_ready:
+                why_not_forked = template.failure
+            template, process = None, await self._fork_afresh(str(number))
+        self.jobs[process.pid] = Job(number, request["tokens"], process, template)
+        for token in request["tokens"].values():
             self.relay.admit(token)
-        for attempt in itertools.count():
-            try:
-                self._fork_spares()
-                break
-            except BlockingIOError:  # Another job has used up the processes, until it is caught.
-                if attempt > 50:
-                    raise
-                await asyncio.sleep(WATCH_EVERY)
-        pid, job = self.spares.popitem()
-        self.jobs[pid] = job
-        job.begin(number, order)
+        self.send({"op": "started", "job": number, "why_not_forked": why_not_forked})
+        if reason := self.starting.pop(number):
+            process.stop(reason)
+        process.begin(body)
 
-    def _fork_spares(self) -> None:
-        """Several in a row when busy: after each burst, every page that we touch is copied."""
-        wanted = 0 if self.spares else min(1 + len(self.jobs) // JOBS_PER_SPARE, MOST_SPARES)
-        for _ in range(wanted):
-            spare = JobProcess(self.conditions)
-            self.spares[spare.pid] = spare
+    def _stop(self, number: int, reason: str) -> None:
+        if number in self.starting:
+            self.starting[number] = reason
+        for job in self.jobs.values():
+            if job.number == number:
+                job.process.stop(reason)
+
+    async def _fork_afresh(self, name: str) -> JobProcess:
+        for _ in range(FORK_ATTEMPTS):
+            process = JobProcess(self.conditions, name)
+            try:
+                process.fork(child.run)
+                return process
+            except BlockingIOError:  # Another job has used up the processes, until it is caught.
+                await asyncio.sleep(watchdog.WATCH_EVERY)
+        raise BlockingIOError("no process could be started")
+
+    def _template_for(self, request: child.Request) -> Template | None:
+        """Return the latest template for this agent, after replacing one that worked and died."""
+        if not self.can_fork:
+            return None
+        key = json.dumps([request["code"], request["env"], sorted(request["tokens"])])
+        earlier = self.history.setdefault(key, [])
+        died = earlier and earlier[-1].failure and earlier[-1].has_been_ready
+        if not earlier or (died and len(earlier) < MOST_TEMPLATES):
+            # One that died while it imported libraries is replaced by one that leaves them alone.
+            learns = not any(template.importing for template in earlier)
+            try:
+                earlier.append(Template(self.conditions, request, learns=learns))
+            except BlockingIOError:
+                return None
+            self.templates[earlier[-1].process.pid] = earlier[-1]
+        return earlier[-1]
+
+    def _is_taken(self, pid: int) -> bool:
+        return pid in self.jobs or pid in self.templates
+
+    def _token_behind(self, stand_in: str, client: peers.Address, server: peers.Address) -> str:
+        """A client that was built at import sends a stand-in. Return its caller's token, or ""."""
+        for templates in self.history.values():
+            for template in templates:
+                for variable, known in template.stand_ins.items():
+                    if known != stand_in:
+                        continue
+                    if job := self._caller(template, peers.client_socket(client, server)):
+                        return job.tokens[variable]
+                    if template.importing:
+                        template.stop("calls a model or a service")
+        return ""
+
+    def _caller(self, template: Template, socket_name: str | None) -> Job | None:
+        if not socket_name:
+            return None
+        forks = {pid: job for pid, job in reversed(self.jobs.items()) if job.template is template}
+        for pid, job in forks.items():
+            if peers.held_by(socket_name, [pid]):
+                return job
+        for pid, family in usage.families().items():  # It may be a process that a job started.
+            if pid in forks and peers.held_by(socket_name, family.pids):
+                return forks[pid]
+        return None
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if spare := self.spares.pop(ended[0], None):
-                    spare.close()
-                elif job := self.jobs.pop(ended[0], None):
-                    report = job.finish(ended[1])
-                    for token in self.tokens.pop(job.id):
-                        del self.relay.tokens[token]
-                    self._tidy_after(job)
-                    self.send({"op": "done", **report}, bytes(job.result))
+                pid, status = ended
+                if template := self.templates.pop(pid, None):
+                    template.finish(status)
+                    self._tidy_after(template.process)
+                elif job := self.jobs.pop(pid, None):
+                    self._finish(job, status)
 
-    def _tidy_after(self, job: JobProcess) -> None:
+    def _finish(self, job: Job, status: int) -> None:
+        report, result = job.process.finish(status), bytes(job.process.result)
+        for token in job.tokens.values():
+            del self.relay.tokens[token]
+        if job.template:
+            job.template.learn_from(result)
+        self._tidy_after(job.process)
+        self.send({"op": "done", "job": job.number, **report}, result)
+
+    def _tidy_after(self, ended: JobProcess) -> None:
         if not self.jobs:
-            self.end_all_processes()
+            watchdog.end_all_but(self.templates)
         if self.conditions.private_tmp:
             return
-        usage.remove(job.scratch)
-        space = shutil.disk_usage(self.conditions.tmp)
-        if not self.jobs or space.free < self.conditions.disk:
-            in_use = {other.scratch for other in self.jobs.values()}
-            for path in {
-                f"{self.conditions.tmp}/{name}" for name in os.listdir(self.conditions.tmp)
-            } - in_use:
+        usage.remove(ended.scratch)
+        tmp = self.conditions.tmp
+        is_idle = not self.jobs and not self.starting
+        if is_idle or shutil.disk_usage(tmp).free < self.conditions.disk:
+            in_use = {job.process.scratch for job in self.jobs.values()}
+            in_use |= {template.process.scratch for template in self.templates.values()}
+            for path in {f"{tmp}/{name}" for name in os.listdir(tmp)} - in_use:
                 usage.remove(path)
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(WATCH_EVERY)
-            families = {p: f for p, f in usage.families().items() if p not in self.spares}
-            excess = sum(f.memory for f in families.values()) - self.setup["total_memory"]
-            for pid, family in sorted(families.items(), key=lambda item: -item[1].memory):
-                job = self.jobs.get(pid)
-                reason = self._fault(job, family, excess > 0) if job else "outlived its job"
-                if reason:
-                    excess -= family.memory
-                    if job:
-                        job.stop(reason)
-                    _kill(family)
+            await asyncio.sleep(watchdog.WATCH_EVERY)
+            self.watchdog.look(
+                {pid: job.process for pid, job in self.jobs.items()},
+                {pid: template.process for pid, template in self.templates.items()},
+            )
 
-    def _fault(self, job: JobProcess, family: usage.Family, short_of_memory: bool) -> str | None:
-        conditions = self.conditions
-        if len(family.pids) >= conditions.processes:
-            return f"reached the process limit ({conditions.processes})"
-        if family.memory > conditions.memory or short_of_memory:
-            return f"went over the memory limit, with {family.memory >> 20} MB"
-        folders = [conditions.workspace] * self.setup["writable"] + [job.scratch] * (
-            not conditions.private_tmp
-        )
-        if any(usage.disk_use(folder) > conditions.disk for folder in folders):
-            return f"went over the disk limit ({conditions.disk >> 20} MB)"
-        return None
-
-    def _send_files(self, order: dict[str, Any], body: bytes) -> None:
-        done = {"op": "done", "job": order["job"], "error": None, "output": ""}
+    def _send_files(self, header: dict[str, Any], body: bytes) -> None:
+        done = {"op": "done", "job": header["job"], "error": None, "output": ""}
         try:
-            if order["op"] == "list":
+            if header["op"] == "list":
                 content = json.dumps(listing.list_files(self.conditions.workspace)).encode()
             else:
                 content = b"".join(
@@ -153,9 +217,3 @@ class Supervisor:
             self.send({**done, "error": str(error)[:1000]})
         else:
             self.send(done, content)
-
-
-def _kill(family: usage.Family) -> None:
-    for pid in family.pids:
-        with contextlib.suppress(OSError):
-            os.kill(pid, signal.SIGKILL)

@@ -14,25 +14,42 @@ class Family:
     """A child of the supervisor with all its descendants."""
 
     pids: list[int]
-    memory: int
+    memory: int  # resident, in bytes
+    session: int  # of its first process
 
 
 def families() -> dict[int, Family]:
     """By the pid of the supervisor's child. Empty where there is no /proc."""
     children: dict[int, list[int]] = defaultdict(list)
     resident: dict[int, int] = {}
+    sessions: dict[int, int] = {}
     for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", 0) as file:
             fields = file.read(2048).rpartition(b")")[2].split()
             resident[int(name)] = int(fields[21]) * PAGE
+            sessions[int(name)] = int(fields[3])
             children[int(fields[1])].append(int(name))
     found = {}
     for head in children[os.getpid()]:
         pids = [head]
         for pid in pids:
             pids += children.pop(pid, [])
-        found[head] = Family(pids, sum(resident[pid] for pid in pids))
+        found[head] = Family(pids, sum(resident[pid] for pid in pids), sessions[head])
     return found
+
+
+def memory_share(family: Family) -> int:
+    """Count a page that several processes share in part. This is slower to measure."""
+    total = 0
+    for pid in family.pids:
+        try:
+            with open(f"/proc/{pid}/smaps_rollup", "rb") as file:
+                total += int(file.read().split(b"Pss:")[1].split()[0]) << 10
+        except ProcessLookupError:  # It has ended since.
+            continue
+        except (OSError, IndexError):
+            return family.memory
+    return total
 
 
 def disk_use(folder: str) -> int:

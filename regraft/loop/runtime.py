@@ -66,7 +66,6 @@ class Runtime:
             raise KeyboardInterrupt from None
 
     async def close(self, grace: float = 0) -> None:
-        await self.launcher.sandbox.close()
         await self.gateway.close(grace)
 
 

@@ -60,10 +60,6 @@ class OnDemand(Sandbox):
     async def start(self, spec: Spec) -> Channel:
         return await self._find().start(spec)
 
-    async def close(self) -> None:
-        if self._find.cache_info().currsize:
-            await self._find().close()
-
     def sweep(self, owner: str) -> None:
         self._find().sweep(owner)
 

@@ -36,7 +36,6 @@ class Spec:
     limits: Limits = field(default_factory=Limits)
     hidden: tuple[Path, ...] = ()  # never visible, even below a system folder
     folders: tuple[str, ...] = ()  # more places to write, such as /app
-    more_to_come: bool = False  # A back end may keep a spare like this ready, until `close`.
 
     def files(self) -> Tree:
         """By path from the sandbox's root. The guest copies a writable workspace into place."""
@@ -77,10 +76,6 @@ class Sandbox(Protocol):
         """Get ready to start sandboxes, or raise Unavailable."""
 
     async def start(self, spec: Spec) -> Channel: ...
-
-    async def close(self) -> None:
-        """End any spare sandboxes. Most back ends keep none."""
-        return
 
     def sweep(self, owner: str) -> None:
         """Remove what a killed runner left behind."""

@@ -10,7 +10,6 @@ import site
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import regraft
@@ -63,7 +62,6 @@ class Bubblewrap(Sandbox):
 
     def __init__(self, requirements: tuple[str, ...] = ()) -> None:
         self.requirements = requirements
-        self._spares: dict[str, tuple[Path, Channel]] = {}  # started, with no files yet
 
     def prepare(self, say: Callable[[str], None]) -> None:
         if sys.platform != "linux":
@@ -86,21 +84,6 @@ class Bubblewrap(Sandbox):
         self.environment = environment.virtual_environment(self.requirements, say)
 
     async def start(self, spec: Spec) -> Channel:
-        shape = repr(replace(spec, workspace={}, given={}))
-        ready = self._spares.pop(shape, None)
-        stage, channel = ready or await self._launch(spec)
-        await process.fill_stage(stage, spec, channel)
-        if spec.more_to_come:  # Python takes longer to start than a short step takes to run.
-            spare = await self._launch(spec)
-            if self._spares.setdefault(shape, spare) is not spare:
-                await spare[1].close()
-        return channel
-
-    async def close(self) -> None:
-        while self._spares:
-            await self._spares.popitem()[1][1].close()
-
-    async def _launch(self, spec: Spec) -> tuple[Path, Channel]:
         stage = process.make_stage(spec)
         limits = {"memory": spec.total_memory, "pids": spec.total_processes}
         groups = cgroup.create(stage.name, limits)
@@ -118,7 +101,7 @@ class Bubblewrap(Sandbox):
             *(f"{ENVIRONMENT}/bin/python", *environment.GUEST_ARGUMENTS),
         ]
         variables = environment.variables(f"{ENVIRONMENT}/bin")
-        return stage, await process.spawn(argv, variables, clean_up)
+        return await process.spawn(argv, variables, clean_up)
 
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)
@@ -126,11 +109,12 @@ class Bubblewrap(Sandbox):
 
     def enforcement(self) -> dict[str, str]:
         grouped = dict.fromkeys(cgroup.homes(), "cgroup, ")
+        sized = "tmpfs size, " if self.sizes_tmpfs else ""
         return {
             "network": "none",
             "memory": f"{grouped.get('memory', '')}rlimit and watchdog",
             "processes": f"{grouped.get('pids', '')}rlimit and watchdog",
-            "disk": f"{'tmpfs size, ' * self.sizes_tmpfs}rlimit and watchdog",
+            "disk": f"{sized}rlimit and watchdog",
         }
 
     def _own_mounts(self, spec: Spec, stage: Path) -> list[str]:

@@ -12,7 +12,6 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -44,7 +43,7 @@ class NodeWorker:
 
     async def start(self, number: int, spec: Spec) -> str:
         assert self.sandbox
-        self.channels[number] = await self.sandbox.start(replace(spec, more_to_come=False))
+        self.channels[number] = await self.sandbox.start(spec)
         return self.channels[number].root
 
     async def write(self, number: int, data: bytes) -> None:

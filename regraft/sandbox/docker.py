@@ -71,10 +71,12 @@ class Docker(Sandbox):
                 remove_container(self.api, found["Id"])
 
     def enforcement(self) -> dict[str, str]:
+        memory = "cgroup, " if self.info.get("MemoryLimit") else ""
+        processes = "cgroup and " if self.info.get("PidsLimit") else ""
         return {
             "network": "none",
-            "memory": f"{'cgroup, ' * bool(self.info.get('MemoryLimit'))}rlimit and watchdog",
-            "processes": f"{'cgroup and ' * bool(self.info.get('PidsLimit'))}watchdog",
+            "memory": f"{memory}rlimit and watchdog",
+            "processes": f"{processes}watchdog",
             "disk": "tmpfs size, rlimit and watchdog",
         }
 
@@ -151,6 +153,7 @@ class _Container:
         self.writer.shutdown(wait=False, cancel_futures=True)
         for stream in self.streams:
             with contextlib.suppress(OSError, ValueError):
+                # The SDK has no public way to release the HTTP response behind a stream.
                 stream._response.close()
                 _raw(stream).close()
         return self.stderr.decode(errors="replace")
@@ -195,5 +198,9 @@ class _Container:
 
 
 def _raw(stream: Any) -> Any:
-    """The SDK wraps a plain socket in a file object, and hands TLS and SSH ones over bare."""
+    """The SDK wraps a plain socket in a file object, and hands TLS and SSH ones over bare.
+
+    That file object is read-only, and neither it nor the SDK has a public way to write to the
+    stream or to lift its time-out.
+    """
     return getattr(stream, "_sock", None) or stream

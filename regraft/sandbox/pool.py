@@ -39,7 +39,6 @@ class SandboxLauncher:
             jobs=jobs,
             limits=self.limits,
             hidden=self.hidden,
-            more_to_come=True,
         )
         return open_session(self.sandbox, spec)
 

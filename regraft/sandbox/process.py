@@ -13,22 +13,17 @@ from regraft.sandbox.base import Channel, Spec
 
 
 def make_stage(spec: Spec) -> Path:
-    """A temporary folder for the sandbox's files, which only this user can enter."""
+    """Write the sandbox's files to a temporary folder, which only this user can enter."""
     stage = Path(tempfile.mkdtemp(prefix=f"regraft-{spec.owner}-")).resolve()
     for name in ("workspace", "given", "tmp"):
         (stage / name).mkdir()
         (stage / name).chmod(0o755)
-    return stage
-
-
-async def fill_stage(stage: Path, spec: Spec, channel: Channel) -> Channel:
-    """The guest looks at no file before its first order, so it can start before they are there."""
     try:
         write_tree(spec.files(), stage)
     except BaseException:
-        await channel.close()
+        remove_stage(stage)
         raise
-    return channel
+    return stage
 
 
 def remove_stage(stage: Path) -> None:

@@ -15,7 +15,6 @@ from regraft.guest import wire
 from regraft.guest.listing import Entry
 from regraft.records import Json
 from regraft.sandbox.base import MB, Channel, Sandbox, SandboxDied, Spec
-from regraft.sandbox.turnstile import Turnstile
 
 ANSWER_WITHIN = 60  # seconds, for a guest that has only its own work to do
 
@@ -38,6 +37,9 @@ class Job:
     # The job finds a token in each of these variables, and its calls go to that handler.
     handlers: dict[str, Handler] = field(default_factory=dict)
     clock: Clock = field(default_factory=Clock)
+    # If set, the job is forked from a process that has imported the task agent. That import may
+    # take this many seconds, which are charged to no job.
+    import_timeout: float | None = None
 
 
 class Outcome(NamedTuple):
@@ -46,6 +48,7 @@ class Outcome(NamedTuple):
     output: str  # the end of what it printed
     seconds: float
     blocked: tuple[str, ...] = ()  # hosts that it tried to reach, other than through the proxy
+    why_not_forked: str | None = None  # It completes "its import ...".
 
 
 class _Done(NamedTuple):
@@ -59,7 +62,6 @@ class _Caller(NamedTuple):
 
     job: int
     handler: Handler
-    end_turn: Callable[[], None]
 
 
 @contextlib.asynccontextmanager
@@ -78,8 +80,8 @@ class Session:
         self._channel, self._spec = channel, spec
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[_Done]] = {}
+        self._starting: dict[int, asyncio.Future[str | None]] = {}
         self._callers: dict[str, _Caller] = {}  # by token
-        self._turnstile = Turnstile()
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self.dead = False
@@ -114,28 +116,35 @@ class Session:
 
     async def run(self, job: Job) -> Outcome:
         """The agent's failures are outcomes. A handler's error, or SandboxDied, is raised."""
-        number, end_turn = next(self._numbers), await self._turnstile.enter()
+        number = next(self._numbers)
         tokens = {name: f"regraft-{secrets.token_hex(16)}" for name in job.handlers}
+        request = {"entry": job.entry, "arguments": job.arguments, "seed": job.seed}
+        request |= {"code": self.root + job.code, "env": job.env, "tokens": tokens}
+        done = self._ask(
+            {"op": "run", "job": number, "import_timeout": job.import_timeout}, request
+        )
+        started = self._starting[number] = asyncio.get_running_loop().create_future()
         for name, token in tokens.items():
-            self._callers[token] = _Caller(number, job.handlers[name], end_turn)
-        order = {"entry": job.entry, "arguments": job.arguments, "seed": job.seed}
-        order |= {"code": self.root + job.code, "env": job.env | tokens}
-        began = job.clock.elapsed
-        done = self._ask({"op": "run", "job": number, "tokens": [*tokens.values()]}, order)
-        timer = asyncio.ensure_future(job.clock.run_out(began + job.timeout))
+            self._callers[token] = _Caller(number, job.handlers[name])
         stop = {"op": "stop", "job": number, "reason": f"timed out after {job.timeout:g} s"}
+        timer = None
         try:
-            either: list[asyncio.Future[Any]] = [done, timer]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not await _either(done, started, ANSWER_WITHIN + (job.import_timeout or 0)):
+                self._die()
+            began = job.clock.elapsed
+            timer = asyncio.ensure_future(job.clock.run_out(began + job.timeout))
+            await _either(done, timer)
             if not done.done():
                 self._send(stop)
-            return _outcome(await self._promptly(done), job.clock.elapsed - began)
+            outcome = _outcome(await self._promptly(done), job.clock.elapsed - began)
+            return outcome._replace(why_not_forked=started.result() if started.done() else None)
         except BaseException:
             self._send(stop)
             raise
         finally:
-            timer.cancel()
-            end_turn()
+            if timer:
+                timer.cancel()
+            self._starting.pop(number, None)
             self._waiting.pop(number, None)
             if done.done():
                 done.exception()  # It may have failed while this task was being cancelled.
@@ -205,6 +214,10 @@ class Session:
                 header, body = await wire.unpack(self._channel.reader, max_body)
                 if header["op"] == "call":
                     self._spawn(self._answer(header["call"], header["token"], header["path"], body))
+                elif header["op"] == "started":
+                    if started := self._starting.pop(header["job"], None):
+                        why = header["why_not_forked"]
+                        started.set_result(_text(why)[:200] if why else None)
                 else:
                     error = header["error"] and str(header["error"])
                     done = _Done(error, str(header["output"]), body)
@@ -215,7 +228,6 @@ class Session:
     async def _answer(self, call: object, token: object, path: object, body: bytes) -> None:
         status, kind, reply = 401, "application/json", b"{}"
         if caller := self._callers.get(str(token)):
-            caller.end_turn()
             try:
                 status, kind, reply = await caller.handler(str(path), body)
             except EndJob as reason:
@@ -226,6 +238,16 @@ class Session:
                 self._fail(caller.job, error)
                 return
         self._send({"op": "reply", "call": call, "status": status, "type": kind}, reply)
+
+
+async def _either(
+    first: asyncio.Future[Any], second: asyncio.Future[Any], timeout: float | None = None
+) -> bool:
+    """Wait for one of the two. Return False if the time ran out first."""
+    done, _ = await asyncio.wait(
+        [first, second], timeout=timeout, return_when=asyncio.FIRST_COMPLETED
+    )
+    return bool(done)
 
 
 def _outcome(done: _Done, seconds: float) -> Outcome:

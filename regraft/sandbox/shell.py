@@ -60,13 +60,13 @@ class SessionShell(Shell):
 
     def __init__(self, workdir: str) -> None:
         self.workdir = workdir
-        self._orders: asyncio.Queue[Json] = asyncio.Queue()
+        self._commands: asyncio.Queue[Json] = asyncio.Queue()
         self._replies: asyncio.Queue[bytes] = asyncio.Queue()
         self._turn = asyncio.Lock()
 
     @contextlib.asynccontextmanager
     async def serving(self, session: Session) -> AsyncIterator["SessionShell"]:
-        job = Job("shell", {}, math.inf, handlers={"REGRAFT_SHELL_KEY": self._next_order})
+        job = Job("shell", {}, math.inf, handlers={"REGRAFT_SHELL_KEY": self._next_command})
         self._job = asyncio.create_task(session.run(job))
         try:
             yield self
@@ -82,24 +82,24 @@ class SessionShell(Shell):
         )
 
     async def put(self, files: Tree) -> None:
-        order = {
+        request = {
             "argv": ["tar", "-xomf", "-"],
             "cwd": "/",
             "env": {},
             "input": base64.b64encode(to_tar(files)).decode(),
         }
-        if (ran := await self._ask(order, 0)).code:
+        if (ran := await self._ask(request, 0)).code:
             raise ShellBroken(ran.output)
 
-    async def _ask(self, order: Json, timeout: float) -> Ran:
+    async def _ask(self, request: Json, timeout: float) -> Ran:
         # Shielded, so that a caller who gives up leaves no reply for the next one to take.
-        exchange = asyncio.ensure_future(self._exchange(order, timeout))
+        exchange = asyncio.ensure_future(self._exchange(request, timeout))
         exchange.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(exchange)
 
-    async def _exchange(self, order: Json, timeout: float) -> Ran:
+    async def _exchange(self, request: Json, timeout: float) -> Ran:
         async with self._turn:
-            self._orders.put_nowait(order)
+            self._commands.put_nowait(request)
             reply = asyncio.ensure_future(self._replies.get())
             await asyncio.wait(
                 [reply, self._job],
@@ -117,7 +117,7 @@ class SessionShell(Shell):
                 raise ShellBroken("its sandbox died")
             raise ShellBroken(f"it {self._job.result().error}")
 
-    async def _next_order(self, _: str, body: bytes) -> tuple[int, str, bytes]:
+    async def _next_command(self, _: str, body: bytes) -> tuple[int, str, bytes]:
         if body:
             self._replies.put_nowait(body)
-        return 200, "application/json", json.dumps(await self._orders.get()).encode()
+        return 200, "application/json", json.dumps(await self._commands.get()).encode()

@@ -30,7 +30,7 @@ class Unconfined(Sandbox):
             environment.variables(str(self.bin)),
             clean_up=lambda: process.remove_stage(stage),
         )
-        return await process.fill_stage(stage, spec, replace(channel, root=str(stage)))
+        return replace(channel, root=str(stage))
 
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)

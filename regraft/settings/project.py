@@ -51,6 +51,7 @@ class Project(Strict):
     requirements: Names = []  # packages, and files that list them
     models: Annotated[dict[str, str], BeforeValidator(_by_name)] = {}  # asked for -> served by
     check: str | None = None
+    fork: bool = True  # Import the agent once in each sandbox, and fork for each task.
     allow_hosts: dict[
         Literal["task", "meta"], list[Annotated[Host, BeforeValidator(_from_name)]]
     ] = {}

@@ -1,8 +1,6 @@
 """What every sandbox must do. tests/sandbox/test_ray.py runs this file on a cluster too."""
 
 import asyncio
-import functools
-import os
 import resource
 import socket
 import textwrap
@@ -18,23 +16,11 @@ from regraft.sandbox.base import Spec
 from regraft.sandbox.session import Job, open_session
 from regraft.settings import Limits
 from tests.conftest import ROOT
+from tests.sandbox.conftest import RAY
 
-RAY = os.environ.get("REGRAFT_TEST_RAY")
 LIMITS = Limits(memory_mb=200, processes=30, disk_mb=20, output_mb=1)
 IMPORTS = "import glob, json, os, socket, subprocess, sys, tempfile, time, urllib.request\n"
 BYSTANDER = "time.sleep(1.5)\ntempfile.TemporaryFile().write(bytes(10**6))\nreturn 'fine'"
-
-
-@pytest.fixture(params=["ray"] if RAY else ["bubblewrap", "docker", "none"])
-def sandbox(request):
-    if request.param == "docker":
-        request.getfixturevalue("docker_engine")
-    return on_ray() if RAY else choose_sandbox(request.param, print)
-
-
-@functools.cache
-def on_ray():
-    return choose_sandbox("bubblewrap", print, ray=RAY)
 
 
 @pytest.fixture
@@ -200,8 +186,8 @@ def test_each_task_has_its_own_scratch_folder_and_state(sandbox):
     assert [outcome.value for outcome in within(sandbox, work)] == [[[], False]] * 3
 
 
-def test_in_a_crowd_each_job_gets_its_own_order_whole(sandbox):
-    """Enough jobs for forks to be made ahead, with orders that overfill a pipe."""
+def test_in_a_crowd_each_job_gets_its_own_request_whole(sandbox):
+    """The larger requests overfill a pipe."""
 
     async def work(session):
         bodies = [f"time.sleep(1)\nreturn len('{'x' * 10_000 * n}')" for n in range(20)]
@@ -226,18 +212,12 @@ def test_a_low_limit_on_open_files_does_not_cap_the_jobs():
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
-def test_yaml_that_was_parsed_ahead_reads_as_usual(sandbox):
-    doubling = [f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}" for n in range(1, 60)]
-    workspace = {
-        "endless.yaml": File("\n".join(["a0: &a0 {k: v}", *doubling]).encode()),
-        "dated.yaml": File(b"day: 2020-01-02"),
-        "plain.yaml": File(b"items: [1]"),
-    }
-    body = """import yaml
-load = lambda name: yaml.safe_load(open(name, 'rb').read())
-load('plain.yaml')['items'].append(2)
-return load('plain.yaml'), load('dated.yaml')['day'].year"""
-    assert run(sandbox, body, workspace=workspace) == [{"items": [1]}, 2020]
+def test_a_job_gets_an_event_loop_of_its_own_and_libraries_as_they_are(sandbox):
+    body = """import asyncio, importlib.machinery, yaml
+loader = importlib.machinery.SourceFileLoader
+answer = asyncio.run(asyncio.sleep(0, 'ran'))
+return answer, yaml.safe_load.__module__, loader.get_code.__name__"""
+    assert run(sandbox, body) == ["ran", "yaml", "get_code"]
 
 
 def test_the_tree_and_the_system_are_read_only(isolating):

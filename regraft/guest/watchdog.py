@@ -1,0 +1,80 @@
+"""Hold the processes in a sandbox to their limits, and end those that belong to no job."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Collection, Mapping
+
+from . import usage
+from .conditions import JobConditions
+from .job import JobProcess
+
+WATCH_EVERY = 0.2  # seconds
+
+
+class Watchdog:
+    def __init__(self, conditions: JobConditions, total_memory: int, *, writable: bool) -> None:
+        self.conditions, self.total_memory, self.writable = conditions, total_memory, writable
+
+    def look(self, jobs: Mapping[int, JobProcess], templates: Mapping[int, JobProcess]) -> None:
+        """Stop whatever is over a limit. Both mappings are by pid."""
+        families = _families(jobs, templates)
+        shares = {pid: family.memory for pid, family in families.items()}
+        if sum(shares.values()) > self.total_memory:  # Pages that forks share count only once.
+            shares = {pid: usage.memory_share(family) for pid, family in families.items()}
+        excess = sum(shares.values()) - self.total_memory
+        for pid in sorted(shares, key=lambda pid: -shares[pid]):
+            job, family = jobs.get(pid) or templates.get(pid), families[pid]
+            reason = self._fault(job, family, excess > 0) if job else "outlived its job"
+            if reason:
+                excess -= shares[pid]
+                if job:
+                    job.stop(reason)
+                _kill(family)
+
+    def _fault(self, job: JobProcess, family: usage.Family, short_of_memory: bool) -> str | None:
+        conditions = self.conditions
+        if len(family.pids) >= conditions.processes:
+            return f"reached the process limit ({conditions.processes})"
+        if family.memory > conditions.memory or short_of_memory:
+            return f"went over the memory limit, with {family.memory >> 20} MB"
+        folders = [] if conditions.private_tmp else [job.scratch]
+        if self.writable:
+            folders.append(conditions.workspace)
+        if any(usage.disk_use(folder) > conditions.disk for folder in folders):
+            return f"went over the disk limit ({conditions.disk >> 20} MB)"
+        return None
+
+
+def end_all_but(templates: Collection[int]) -> None:
+    """A killed parent's children become ours, so repeat until there are none."""
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline:
+        others = {p: f for p, f in _families((), templates).items() if p not in templates}
+        if not others:
+            return
+        for family in others.values():
+            _kill(family)
+        time.sleep(0.002)
+        for pid in others:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
+
+
+def _families(jobs: Collection[int], templates: Collection[int]) -> dict[int, usage.Family]:
+    """A fork that has not yet become a job counts as part of its template."""
+    families = usage.families()
+    for pid, family in list(families.items()):
+        is_unclaimed = pid not in jobs and pid not in templates
+        if is_unclaimed and family.session in templates and family.session in families:
+            families[family.session].pids += family.pids
+            families[family.session].memory += family.memory
+            del families[pid]
+    return families
+
+
+def _kill(family: usage.Family) -> None:
+    for pid in family.pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)

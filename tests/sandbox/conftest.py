@@ -1,0 +1,22 @@
+"""The back ends that the tests in this folder run against."""
+
+import functools
+import os
+
+import pytest
+
+from regraft.sandbox import choose_sandbox
+
+RAY = os.environ.get("REGRAFT_TEST_RAY")
+
+
+@pytest.fixture(params=["ray"] if RAY else ["bubblewrap", "docker", "none"])
+def sandbox(request):
+    if request.param == "docker":
+        request.getfixturevalue("docker_engine")
+    return on_ray() if RAY else choose_sandbox(request.param, print)
+
+
+@functools.cache
+def on_ray():
+    return choose_sandbox("bubblewrap", print, ray=RAY)
