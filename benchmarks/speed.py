@@ -1,17 +1,19 @@
 """What regraft adds to the time and memory of its model calls, against a scripted endpoint.
 
-python -m benchmarks.speed [throughput] [generation] [scaling] [commands] [loading]
+python -m benchmarks.speed [throughput] [overhead] [generation] [scaling] [commands] [loading]
 """
 
 import asyncio
 import contextlib
 import multiprocessing
+import operator
 import os
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -37,6 +39,28 @@ from tests.scripted import Json, ToolCall, bash, is_meta, serving, write_sums
 COPY_CALLS = """
 INSERT INTO calls SELECT NULL, ?, step, digest, last_message, options, paid, tokens, cost, seconds,
     status, reply FROM calls WHERE generation = 1
+"""
+ROUNDS = 30  # of tasks, for each of those that run at once
+OPENAI_AGENT = """\
+from openai import OpenAI
+
+client = OpenAI()
+
+
+def ask(task):
+    messages = [{"role": "system", "content": "Solve the task."}, {"role": "user", "content": task}]
+    return client.chat.completions.create(model="x", messages=messages).choices[0].message.content
+
+
+def answer(task):
+"""
+TIME_OWN_WORK = """\
+import time
+ask(task)
+began = time.process_time()
+for _ in range(20):
+    ask(task)
+return (time.process_time() - began) / 20
 """
 
 
@@ -132,20 +156,74 @@ def memory_samples(except_for: int | None) -> Iterator[list[int]]:
         done.set()
 
 
+def openai_agent(folder: Path, answer: str = "return ask(task)") -> str:
+    """Write a repository whose agent has a module-level client, and return its path."""
+    repository = Path(tempfile.mkdtemp(dir=folder))
+    (repository / "assistant.py").write_text(OPENAI_AGENT + textwrap.indent(answer, "    "))
+    (repository / "regraft.yaml").write_text("entry: assistant:answer\nrequirements: [openai]\n")
+    return str(repository)
+
+
 def throughput(folder: Path) -> None:
+    """Compare tasks a second with a bare client's. The sandbox's start and the import count."""
+    agents = {"openai agent": openai_agent(folder), "seed agent": None}
     with endpoint_process(delay=1) as server:
-        began = time.monotonic()
-        asyncio.run(bare_client(2000, 64))
-        bare = time.monotonic() - began
-        print(f"2,000 tasks at 1 s, 64 at once: bare client {bare:.1f} s")
-        for model in ("openai/x", "openai/gpt-4o"):  # litellm prices each call of the second.
-            with memory_samples(except_for=server) as samples:
-                watch, _ = timed_run(folder, 2000, model, generations=0, parallel_tasks=64)
-            ours = watch.ends[0] - watch.stages[0, "val"]
-            print(
-                f"  {model}: {ours:.1f} s, {bare / ours:.0%} of its throughput, "
-                f"{max(samples) / 1024:.0f} MB"
-            )
+        for at_once, names in ((32, ["openai agent"]), (64, ["openai agent", "seed agent"])):
+            tasks, began = ROUNDS * at_once, time.monotonic()
+            asyncio.run(bare_client(tasks, at_once))
+            bare = time.monotonic() - began
+            print(f"{tasks:,} tasks at 1 s, {at_once} at once: bare client {bare:.1f} s")
+            for name in names:
+                with memory_samples(except_for=server) as samples:
+                    watch, run = timed_run(
+                        folder, tasks, generations=0, parallel_tasks=at_once, repo=agents[name]
+                    )
+                predictions_of(run)
+                ours = watch.ends[0] - watch.stages[0, "val"]
+                print(
+                    f"  {name}: {ours:.1f} s, {bare / ours:.0%} of its throughput, "
+                    f"{max(samples) / 1024:.0f} MB"
+                )
+
+
+def predictions_of(path: Path) -> list[str]:
+    """Return generation 0's predictions. A task that failed would make any timing meaningless."""
+    with hold_run(path) as run:
+        results = run.store.results(0, "val")
+    if errors := [result.error for result in results if result.error]:
+        raise RuntimeError(f"{len(errors)} tasks failed: {errors[0]}")
+    return [result.prediction for result in results]
+
+
+def cpu_of_a_run(folder: Path, tasks: int, repository: str) -> tuple[float, float]:
+    """Return the CPU-seconds of the runner's descendants, and of the runner itself."""
+    before = os.times()
+    _, run = timed_run(folder, tasks, generations=0, parallel_tasks=8, repo=repository)
+    after = os.times()
+    predictions_of(run)
+    user, system, children_user, children_system, _ = map(operator.sub, after, before)
+    return children_user + children_system, user + system
+
+
+def overhead(folder: Path) -> None:
+    """Print the CPU that a task costs beyond the agent's own work, for an agent on openai.
+
+    The agent's own work is one call in a process that has made that call before, as in a server.
+    It is measured in the sandbox, as the mean of many such calls. The cost of a task is the
+    difference between a run of 500 tasks and one of 100, over 400, by the kernel's count of user
+    and system time. For the sandbox that covers every process in it, the supervisor too. What is
+    left of the shorter run is the cost of starting, which is printed apart.
+    """
+    few, many, repository = 100, 500, openai_agent(folder)
+    with endpoint_process():
+        _, run = timed_run(folder, 5, generations=0, repo=openai_agent(folder, TIME_OWN_WORK))
+        own = fmean(map(float, predictions_of(run)))
+        short, long = (cpu_of_a_run(folder, tasks, repository) for tasks in (few, many))
+    sandbox, runner = ((b - a) / (many - few) for a, b in zip(short, long, strict=True))
+    print(f"CPU for each task of an agent on openai, whose own work is {own * 1000:.1f} ms:")
+    print(f"  in the sandbox, beyond that work: {(sandbox - own) * 1000:.1f} ms")
+    print(f"  in the runner, with its model call: {runner * 1000:.1f} ms")
+    print(f"  once for the run, in its sandboxes: {short[0] - few * sandbox:.1f} s")
 
 
 def generation(folder: Path) -> None:
@@ -239,7 +317,14 @@ def _time_the_page(run: Path) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[Path], None]] = [throughput, generation, scaling, commands, loading]
+    parts: list[Callable[[Path], None]] = [
+        throughput,
+        overhead,
+        generation,
+        scaling,
+        commands,
+        loading,
+    ]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for part in parts:
             if part.__name__ in sys.argv or len(sys.argv) == 1:
