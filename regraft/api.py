@@ -32,7 +32,7 @@ class RunResult:
 
 
 def run(settings: Settings, *, progress: Progress | None = None) -> RunResult:
-    """What `regraft run` does. It blocks: from async code, call it through `asyncio.to_thread`.
+    """Do what `regraft run` does. This blocks: from async code, use `asyncio.to_thread`.
 
     Raises InputError for bad input, and Stopped if the run can be resumed.
     """

@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The id that the agent sees, which tells it nothing that the input does not."""
+        """Return the id that the agent sees, which tells it nothing that the input does not."""
         return hashlib.sha256(f"{self.domain}\n{self.input}".encode()).hexdigest()[:12]
 
     def inputs(self) -> dict[str, str]:
@@ -106,7 +106,9 @@ class Generation:
 
     @property
     def facts(self) -> Json:
-        """The last three fields as one mapping, which released `Progress` subclasses read."""
+        """Return the last three fields as one mapping, which released `Progress`
+        subclasses read.
+        """
         facts: Json = {"approved": True} if self.approved else {}
         if self.summary:
             facts |= asdict(self.summary) | {"estimate": self.estimate}
@@ -114,7 +116,7 @@ class Generation:
         return facts
 
     def as_json(self) -> Json:
-        """The fields that `status --json` and metadata.json give."""
+        """Return the fields that `status --json` and metadata.json give."""
         own = ("id", "parent", "status", "reason", "val", "val_n")
         measured = ("domains", "errors", "cost_per_task", "tokens_per_task", "seconds_per_task")
         facts = self.facts
@@ -164,7 +166,7 @@ class Verdict:
 
 
 def interval_in_words(low: float, high: float) -> str:
-    """What an interval around a difference in score shows."""
+    """Return what an interval around a difference in score shows."""
     if low > 0:
         return "better"
     return "worse" if high < 0 else "no demonstrated gain"

@@ -6,13 +6,15 @@ from regraft.records import Generation, HoldoutTest
 
 
 def current_test(generations: list[Generation], tests: list[HoldoutTest]) -> HoldoutTest | None:
-    """The last test, unless more generations have finished since its winner was named."""
+    """Return the last test, unless more generations have finished since its winner was named."""
     finished = [generation.id for generation in generations if generation.status != "pending"]
     return tests[-1] if tests and tests[-1].searched == finished else None
 
 
 def best_generation(generations: list[Generation], tests: list[HoldoutTest]) -> int | None:
-    """The winner if one has been named, and otherwise the highest validation score so far."""
+    """Return the winner if one has been named, and otherwise the highest validation
+    score so far.
+    """
     if test := current_test(generations, tests):
         return test.best
     scored = [(-(g.val or 0), g.id) for g in generations if g.status == "evaluated"]
@@ -34,7 +36,7 @@ def find_generation(run: RunDirectory, name: str) -> Generation:
 
 
 def ancestry(generations: list[Generation], number: int) -> list[Generation]:
-    """The line of descent from generation 0 down to this one."""
+    """Return the line of descent from generation 0 down to this one."""
     line = [generations[number]]
     while line[-1].parent is not None:
         line.append(generations[line[-1].parent])

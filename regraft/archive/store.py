@@ -43,7 +43,7 @@ class Store:
 
     @classmethod
     def for_reading(cls, path: Path) -> "Store":
-        """A view of one moment. It never blocks the runner, and works on read-only media."""
+        """Open a view of one moment. It never blocks the runner, and works on read-only media."""
         uri = path.absolute().as_uri()
         try:
             store = cls(sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=30))

@@ -36,7 +36,7 @@ def show_json(value: object) -> None:
 
 
 def command_line(*words: object) -> str:
-    """A regraft command as this user would have to type it."""
+    """Return a regraft command as this user would have to type it."""
     own = os.path.join(os.path.dirname(sys.executable), "regraft")
     on_path = shutil.which("regraft")
     if not os.path.exists(own) or (on_path and os.path.samefile(on_path, own)):

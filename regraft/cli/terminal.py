@@ -111,7 +111,7 @@ class _Terminal(Progress):
 
 
 async def _read_line() -> str:
-    """On a daemon thread, so that Ctrl-C need not wait for Enter."""
+    """Read on a daemon thread, so that Ctrl-C need not wait for Enter."""
     loop, stdin = asyncio.get_running_loop(), sys.stdin.buffer
     line: asyncio.Queue[str] = asyncio.Queue()
 

@@ -41,7 +41,7 @@ def read_records(
 
 
 def as_text(value: object) -> str:
-    """A cell or a JSON value, as the person who typed it would read it."""
+    """Return a cell or a JSON value, as the person who typed it would read it."""
     if isinstance(value, str):
         return value.strip() if value.isascii() else value.strip().encode(errors="replace").decode()
     if value is None or value != value:  # NaN is how pandas writes a missing value.

@@ -55,7 +55,7 @@ def _carve(
 
 
 def _sample(pool: list[Task], count: int | None, rng: random.Random) -> list[Task]:
-    """In random order. If targets are labels, every stretch holds them in proportion."""
+    """Sample in random order. If targets are labels, every stretch holds them in proportion."""
     count = count or len(pool)
     by_label: dict[str, list[Task]] = defaultdict(list)
     for task in pool:

@@ -37,7 +37,7 @@ class Columns:
     extra: tuple[str, ...] = ()
 
     def candidates(self, names: Iterable[str]) -> tuple[list[str], list[str]]:
-        """The columns that could be the input, and those that could be the target."""
+        """Return the columns that could be the input, and those that could be the target."""
         names = list(names)
         inputs, targets = _named(names, self.input), _named(names, self.target)
         others = [name for name in names if name not in inputs + targets]

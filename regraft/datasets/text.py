@@ -40,7 +40,7 @@ def read_text(path: Path, encoding: str | None = None, say: Callable[[str], None
 
 
 def decode(path: Path, data: bytes, encoding: str | None, say: Callable[[str], None]) -> str:
-    """The text, with every line ending made a plain newline."""
+    """Return the text, with every line ending made a plain newline."""
     whole = len(data) + 1  # The first accent may be on the last line.
     detect = partial(chardet.detect, max_bytes=whole, include_encodings=DETECTED)
     name = encoding or detect(data)["encoding"] or "utf-8"

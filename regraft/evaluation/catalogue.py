@@ -46,7 +46,10 @@ class Place:
 
 
 def known_domains(settings: Settings) -> dict[str, Path]:
-    """Those that go by a bare name. A repository's own cannot stand in for one of ours."""
+    """Return the domains that go by a bare name.
+
+    A repository's own cannot stand in for one of ours.
+    """
     folders = [*sorted(Path(settings.repo or ".").glob("domains/*")), *sorted(BUILT_IN.iterdir())]
     named = {folder.name: folder for folder in folders if _says_where_tasks_are(folder)}
     return named | {"terminal": TERMINAL_TASKS}
@@ -91,6 +94,6 @@ def _place(name: str, folder: Path, values: Json, settings: Settings) -> Place:
 
 
 def _says_where_tasks_are(folder: Path) -> bool:
-    """An exported agent's domain.yaml does not."""
+    """Say whether a domain.yaml names its tasks, which an exported agent's does not."""
     file = folder / "domain.yaml"
     return file.is_file() and not {"goal", "scorer", "rubric"} >= read_yaml(file).keys()

@@ -64,7 +64,7 @@ class ScoringContext(Protocol):
     owner: str
 
     async def ask_judge(self, request: Json) -> str:
-        """The judge model's reply."""
+        """Return the judge model's reply."""
 
     async def run_apart(
         self,
@@ -80,7 +80,7 @@ class ScoringContext(Protocol):
     def task_sandbox(
         self, folders: tuple[str, ...], limits: Limits
     ) -> AbstractAsyncContextManager[Session]:
-        """An empty sandbox for this attempt alone, with `folders` to write in."""
+        """Start an empty sandbox for this attempt alone, with `folders` to write in."""
 
 
 class Solve(Protocol):
@@ -103,10 +103,10 @@ class Domain(Protocol):
     async def grade(
         self, row: Row, prediction: str | None, context: ScoringContext
     ) -> Grade | None:
-        """Of a prediction, or of a crash. None where that alone does not decide the score."""
+        """Grade a prediction or a crash. Return None where that alone does not decide the score."""
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
-        """What the task's own right answer scores. None if it has none."""
+        """Return what the task's own right answer scores, or None if it has none."""
 
 
 class TextDomain:

@@ -75,7 +75,9 @@ class Evaluator:
 
     @property
     def import_timeout(self) -> float | None:
-        """How long the one import in a sandbox may take. None if each task makes its own."""
+        """Return how long the one import in a sandbox may take, or None if each task
+        makes its own.
+        """
         if self.settings.fork and not self.gateway.began_in_format_1:
             return self.start_timeout
         return None

@@ -38,7 +38,7 @@ class TaskSet:
     sources: list[Path] = field(default_factory=list)  # where answers are on disk
 
     def workspace_files(self) -> Tree:
-        """What an agent finds under domains/."""
+        """Return what an agent finds under domains/."""
         tree = {}
         for spec in self.specs:
             facts = {"goal": spec.goal, "scorer": spec.scorer, "rubric": spec.rubric}

@@ -8,7 +8,7 @@ from regraft.records import DomainScore, EvaluationSummary, Result, Row
 
 
 def by_task(results: Iterable[Result]) -> list[float]:
-    """Each task's mean over its repeats, in the split's order."""
+    """Return each task's mean over its repeats, in the split's order."""
     attempts = defaultdict(list)
     for result in results:
         attempts[result.position].append(result.score)

@@ -44,7 +44,7 @@ def mean_interval(values: Sequence[float]) -> Difference:
 
 
 def mean_of(parts: Sequence[Difference]) -> Difference:
-    """Of independent differences. Their distances to each bound add in quadrature (MOVER)."""
+    """Average independent differences. Their distances to each bound add in quadrature (MOVER)."""
     if len(parts) == 1:
         return parts[0]
     delta = fmean(part.delta for part in parts)
@@ -54,7 +54,9 @@ def mean_of(parts: Sequence[Difference]) -> Difference:
 
 
 def detectable_gain(tasks: int, disagreement: float = 0.2) -> float:
-    """The true gain that is found 4 times in 5, if the agents differ on that share of tasks."""
+    """Return the true gain that is found 4 times in 5, if the agents differ on that
+    share of tasks.
+    """
     squared = (Z + Z_POWER) ** 2 / tasks
     return min(1.0, max(math.sqrt(squared * disagreement), squared))
 

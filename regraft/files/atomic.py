@@ -9,7 +9,10 @@ from pathlib import Path
 
 
 def cache_dir(name: str) -> Path:
-    """A folder below $REGRAFT_CACHE, else below the user's cache. Safe to delete between runs."""
+    """Return a folder below $REGRAFT_CACHE, or else below the user's cache.
+
+    It is safe to delete between runs.
+    """
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("REGRAFT_CACHE") or user_cache / "regraft").absolute() / name
     folder.mkdir(parents=True, exist_ok=True)

@@ -35,7 +35,7 @@ def parents(path: str) -> list[str]:
 
 
 def unsafe_path(paths: Iterable[str]) -> str | None:
-    """A path that could be written outside the tree's folder, if there is one."""
+    """Return a path that could be written outside the tree's folder, if there is one."""
     known = set(paths)
     for path in sorted(known):
         if {"", ".", ".."} & set(path.split("/")) or "\0" in path or known & set(parents(path)):

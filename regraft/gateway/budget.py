@@ -20,7 +20,7 @@ class Amount(NamedTuple):
         return Amount(self.budget * factor, self.token_budget * factor)
 
     def in_words(self, cap: str) -> str:
-        """The part of it that the named cap limits."""
+        """Describe the part of it that the named cap limits."""
         return dollars(self.budget) if cap == "budget" else f"{self.token_budget:,.0f} tokens"
 
 
@@ -80,7 +80,9 @@ class Budget:
         self.spent = total(self.spent, amount)
 
     def broken_by(self, amount: Amount) -> str | None:
-        """The name of the cap that leaves no room for this on top of what is spent, if any."""
+        """Return the name of the cap that leaves no room for this on top of what is
+        spent, if any.
+        """
         pairs = zip(Amount._fields, total(self.spent, amount), self.cap, strict=True)
         return next((name for name, needed, cap in pairs if needed > cap), None)
 

@@ -48,7 +48,7 @@ def add_marks(request: Json) -> None:
 
 
 def _places(request: Json) -> Iterator[Json]:
-    """Every part of a request that can carry a mark."""
+    """List every part of a request that can carry a mark."""
     yield request
     yield from request.get("tools", [])
     for message in request.get("messages", []):

@@ -55,7 +55,7 @@ def provider_of(name: str) -> str:
 
 
 def look_up(name: str) -> Json:
-    """The model's entry, with litellm's keys. An unlisted model has no prices in it."""
+    """Return the model's entry, with litellm's keys. An unlisted model has no prices in it."""
     litellm, provider = load_litellm(), provider_of(name)
     name = name.replace("/responses/", "/")
     try:

@@ -18,7 +18,9 @@ ANSWER_TOOL = {
 
 
 def constrain(request: Json) -> Json:
-    """The same request without `tools`: they are described in words and enforced by schema."""
+    """Return the same request without `tools`: they are described in words and enforced
+    by schema.
+    """
     plain = {k: v for k, v in request.items() if "tool" not in k}
     plain["messages"] = [_as_text(message) for message in request["messages"]]
     if not (offered := _offered(request)):
@@ -46,7 +48,7 @@ def constrain(request: Json) -> Json:
 
 
 def as_tool_call(request: Json, reply: Json) -> Json:
-    """The ordinary assistant message that a constrained reply stands for."""
+    """Return the ordinary assistant message that a constrained reply stands for."""
     text = reply.get("content") or ""
     start = re.match(r'\s*\{\s*"tool"\s*:\s*"([\w.-]+)"\s*,\s*"arguments"\s*:(.*)', text, re.S)
     if not _offered(request) or not start:

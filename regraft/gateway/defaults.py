@@ -38,7 +38,9 @@ class Retirement(NamedTuple):
 
 
 def with_models_chosen(settings: Settings, say: Callable[[str], None]) -> Settings:
-    """With no model named: the first provider whose key is set, else the local models."""
+    """If no model is named, choose the first provider whose key is set, or else the
+    local models.
+    """
     keyed = (pair for key, pair in BY_KEY.items() if os.environ.get(key))
     default = next(keyed, Pair(LOCAL_META, LOCAL_TASK))
     own = (
@@ -59,7 +61,7 @@ def with_models_chosen(settings: Settings, say: Callable[[str], None]) -> Settin
 
 
 def retirement_warning(name: str, settings: Settings) -> str | None:
-    """What to tell a user who named this model, if litellm's list gives it an end date."""
+    """Return what to tell a user who named this model, if litellm's list gives it an end date."""
     listed_as = settings.base_model_of(name) or name
     if not (retirement := _retirement(listed_as)):
         return None

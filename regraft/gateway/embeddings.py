@@ -108,7 +108,9 @@ class EmbeddingProvider:
 
 
 def _packed(vector: list[float] | str) -> str:
-    """As OpenAI's base64 has it, which takes a quarter of the room that JSON's numbers do."""
+    """Pack the vector as OpenAI's base64, which takes a quarter of the room that JSON's
+    numbers do.
+    """
     if isinstance(vector, str):
         return vector
     return base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()

@@ -108,7 +108,7 @@ class Gateway:
             server.stop()
 
     async def answer(self, model: Model, call: Call, *, shared: bool) -> tuple[Reply, bool]:
-        """The reply, and whether it came from the record.
+        """Return the reply, and whether it came from the record.
 
         A `shared` call takes any generation's reply to the same request on the same task. So an
         edit that leaves the task agent's requests alone costs nothing, and cannot win by luck.

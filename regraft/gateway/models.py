@@ -54,7 +54,7 @@ class Model:
 
     @property
     def is_claude(self) -> bool:
-        """Whether Anthropic's own fields reach it, which they do not through OpenAI's API."""
+        """Say whether Anthropic's own fields reach it, which they do not through OpenAI's API."""
         return "claude" in (self.base_model or self.name) and self.provider != "openai"
 
     @property
@@ -62,7 +62,7 @@ class Model:
         return self.price is not None and not self.price_is_exact
 
     def cost(self, prompt_tokens: int, reply_tokens: int) -> float | None:
-        """At list prices, with nothing cached."""
+        """Return the cost at list prices, with nothing cached."""
         return self.price.cost(Tokens(prompt_tokens, reply_tokens)) if self.price else None
 
 

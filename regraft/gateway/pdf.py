@@ -24,7 +24,7 @@ _measured: dict[bytes, PdfSize | None] = {}
 
 
 async def measure_pdf(data_url: str) -> PdfSize | None:
-    """None if it cannot be read."""
+    """Return None if the PDF cannot be read."""
     encoded = data_url.partition(",")[2].encode()
     if (key := hashlib.sha256(encoded).digest()) not in _measured:
         _measured[key] = await asyncio.to_thread(_measure_apart, encoded)

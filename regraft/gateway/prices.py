@@ -48,7 +48,7 @@ class Pricing:
         )
 
     def at_most(self, prompt_tokens: int, *, hour_long_cache: bool = False) -> tuple[float, float]:
-        """The most that such a prompt can cost, and the most for each token of its reply."""
+        """Return the most that such a prompt can cost, and the most for each token of its reply."""
         rates = self._rates(prompt_tokens, hour_long_cache)
         prompt = self.per_call + prompt_tokens * max(rates.input, rates.cached, rates.cache_write)
         return prompt * self.regional_uplift, rates.output * self.regional_uplift

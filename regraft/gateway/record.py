@@ -71,7 +71,7 @@ class Call:
 
     @property
     def serves_an_edit(self) -> bool:
-        """Whether it prepares or makes a child, as opposed to scoring one."""
+        """Say whether it prepares or makes a child, as opposed to scoring one."""
         work = self.step.removeprefix("judge/").removeprefix("embedding/")
         return work.partition("/")[0] in ("meta", "train", "trial")
 
@@ -134,7 +134,7 @@ class Record:
             self.db.execute("DELETE FROM calls WHERE id = ?", [number])
 
     def spent(self, generation: int | None = None, *, with_test: bool = True) -> Usage:
-        """What was paid for, by the whole run or by one generation."""
+        """Return what was paid for, by the whole run or by one generation."""
         where = "" if generation is None else "AND generation = :generation"
         where += "" if with_test else " AND step NOT GLOB '*test/*'"
         calls, tokens, cost, priced = self.db.execute(
@@ -145,7 +145,7 @@ class Record:
         return Usage(calls, int(tokens), round(cost, 10) if priced == calls else None)
 
     def spent_by_purpose(self) -> dict[str, Usage]:
-        """The whole run's spend. The meta agent's trials count as training rows."""
+        """Return the whole run's spend. The meta agent's trials count as training rows."""
         spent = dict.fromkeys(PURPOSES.values(), Usage())
         for word, calls, tokens, cost, priced in self.db.execute(
             "SELECT substr(step, 1, instr(step || '/', '/') - 1) AS word, count(*), total(tokens), "
@@ -161,12 +161,12 @@ class Record:
         return Amount(*self.db.execute(query, [generation, step]).fetchone())
 
     def unconfirmed(self) -> Amount:
-        """The worst case of the calls that were sent and never answered."""
+        """Return the worst case of the calls that were sent and never answered."""
         query = "SELECT total(cost), total(tokens) FROM calls WHERE reply IS NULL AND paid"
         return Amount(*self.db.execute(query).fetchone())
 
     def mean_cost(self, step_prefix: str) -> Amount:
-        """Of a call by generation 0 in the steps whose names begin so."""
+        """Return the mean cost of a call by generation 0 in the steps whose names begin so."""
         found = self.db.execute(
             "SELECT avg(cost), avg(tokens) FROM calls "
             "WHERE generation = 0 AND step GLOB ? AND status = 200",

@@ -53,7 +53,7 @@ class Repair(NamedTuple):
 
 
 def repairs_for(arguments: Json, error: str, model: str) -> Iterator[Repair]:
-    """What might get round this error, the likeliest first."""
+    """Return what might get round this error, the likeliest first."""
     error = error.replace(model.rpartition("/")[2], "", 1) if "thinking" in model else error
     if STALE_REASONING.search(error):
         stale = {_reasoning_of(message) for message in arguments["messages"]}
@@ -93,7 +93,7 @@ def needed_parameter_in(error: str, arguments: Json) -> str | None:
 
 
 def _named_in(error: str, arguments: Json) -> list[str]:
-    """The request's parameters that the error names, in the order in which it does."""
+    """Return the request's parameters that the error names, in the order in which it does."""
     places = {}
     for name, other_words in (OPTIONAL | NEEDED).items():
         words = "|".join(filter(None, [name.replace("_", "[_.]?"), other_words]))

@@ -44,7 +44,10 @@ def completion_body(choices: list[Json], tokens: Tokens) -> Json:
 def read_choice(
     choice: Any, secrets: Sequence[str], thinking: ThinkingSeparator, constrained_by: Json | None
 ) -> Json:
-    """One of litellm's choices. `constrained_by` is the request, if its tools went as a schema."""
+    """Read one of litellm's choices.
+
+    `constrained_by` is the request, if its tools went as a schema.
+    """
     text = json.dumps(choice.model_dump(exclude_none=True, warnings=False), ensure_ascii=False)
     for secret in secrets:
         text = text.replace(secret, "[redacted]")
@@ -69,7 +72,9 @@ def read_choice(
 
 
 def reported_tokens(reply: Json) -> Tokens | None:
-    """The usage in a reply, in the form of OpenAI's two APIs, Anthropic's, Gemini's or Ollama's."""
+    """Return the usage in a reply, in the form of OpenAI's two APIs, Anthropic's, Gemini's or
+    Ollama's.
+    """
     usage = reply.get("usage") or reply.get("usageMetadata") or reply
 
     def count(*names: str, within: object = usage) -> int:
@@ -93,7 +98,7 @@ def reported_tokens(reply: Json) -> Tokens | None:
 
 
 def refusal_in(reply: Json) -> str:
-    """The refusal in a reply of OpenAI's Responses, which litellm leaves out."""
+    """Return the refusal in a reply of OpenAI's Responses, which litellm leaves out."""
     items = reply.get("output")
     parts = [
         part

@@ -232,7 +232,10 @@ def parse_json(body: bytes) -> Json:
 
 
 def checked(form: type[Allowed], asked: Json) -> Json:
-    """The fields of `asked` that `form` has. Raises Refusal, naming the one that is wrong."""
+    """Return the fields of `asked` that `form` has.
+
+    Raises Refusal, naming the one that is wrong.
+    """
     try:
         return form.model_validate(asked).model_dump(exclude_none=True)
     except ValidationError as error:
@@ -268,13 +271,15 @@ def allowed_request(asked: Json) -> Json:
 
 
 def unknown_fields(asked: Json) -> list[str]:
-    """Those that are left out of the request, and that might have changed its answer."""
+    """Return the fields that are left out of the request, and that might have changed
+    its answer.
+    """
     known = IGNORED | REFUSED.keys() | _Request.model_fields.keys()
     return [name for name, value in asked.items() if name not in known and value is not None]
 
 
 def allowed_reply(message: Json) -> Json:
-    """A provider's reply, cut down to what the agent could send back."""
+    """Return a provider's reply, cut down to what the agent could send back."""
     return _tidy(
         _Message.model_validate({**message, "role": "assistant"}).model_dump(exclude_none=True)
     )

@@ -38,7 +38,10 @@ class Services:
 
     @cached_property
     def certificates(self) -> Tree:
-        """For the sandbox's own end of HTTPS. Nothing outside the sandbox trusts them."""
+        """Make certificates for the sandbox's own end of HTTPS.
+
+        Nothing outside the sandbox trusts them.
+        """
         if not (names := {host.name for hosts in self.allowed.values() for host in hosts}):
             return {}
         import trustme
@@ -57,7 +60,7 @@ class Services:
                 self._on_blocked(host)
 
     async def fetch(self, role: str, asked: Json) -> Json:
-        """A request and a reply, each with its body in base64. Raises Refusal."""
+        """Send a request and return the reply, each with its body in base64. Raises Refusal."""
         import httpx
 
         try:

@@ -64,7 +64,7 @@ class Step:
         return await serve(self, path, body)
 
     async def complete(self, asked: Json, *, may_be_cut: bool = False) -> Json:
-        """A completion as the record keeps it, with an `id`. Raises Refusal."""
+        """Return a completion as the record keeps it, with an `id`. Raises Refusal."""
         model = self.model_called(asked.get("model"))
         call = Call(self.generation, self.name, self._admit(asked, model))
         self._asked[call.digest] += 1
@@ -82,7 +82,7 @@ class Step:
         return first | {"id": call.digest.hex(), "other_choices": others}
 
     async def embed(self, asked: Json) -> Json:
-        """The vectors as the record keeps them. Raises Refusal."""
+        """Return the vectors as the record keeps them. Raises Refusal."""
         model = self.model_called(asked.get("model"), embeds=True)
         request = allowed_embedding_request(asked, model)
         if self.embeddings_left <= 0 or self.tokens_left <= 0:
@@ -104,11 +104,14 @@ class Step:
                 self.clock.charge(time.monotonic() - began)
 
     def exchanges(self) -> list[Exchange]:
-        """Its calls so far, as the record has them."""
+        """Return its calls so far, as the record has them."""
         return self.gateway.record.exchanges(self.generation, self.name)
 
     def allowed_models(self) -> dict[str, Model]:
-        """By the name that a request gives. Every role may use the embedding models."""
+        """Return the models by the name that a request gives.
+
+        Every role may use the embedding models.
+        """
         allowed = {}
         for role, model in self.gateway.models.items():
             if role.name != self.role and not model.embeds:
@@ -120,7 +123,10 @@ class Step:
         return allowed
 
     def model_called(self, asked: object, *, embeds: bool = False) -> Model:
-        """By litellm's name, or by the provider's. A model is never swapped for another."""
+        """Find a model by litellm's name, or by the provider's.
+
+        A model is never swapped for another.
+        """
         allowed = {n: m for n, m in self.allowed_models().items() if m.embeds == embeds}
         if isinstance(asked, str):
             by_short_name = {

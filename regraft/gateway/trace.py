@@ -19,7 +19,9 @@ class CallTrace:
     original: object = None
 
     def received(self) -> Json:
-        """The provider's JSON, which has the usage even of a reply that litellm cannot read."""
+        """Return the provider's JSON, which has the usage even of a reply that litellm
+        cannot read.
+        """
         try:
             reply = json.loads(text) if isinstance(text := self.original, str) else text
         except (ValueError, RecursionError):

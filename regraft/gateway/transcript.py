@@ -8,7 +8,7 @@ from regraft.records import Json
 
 
 def conversation(exchanges: list[Exchange]) -> list[Json]:
-    """The messages in order, with a refused call as a message in the role "error"."""
+    """Return the messages in order, with a refused call as a message in the role "error"."""
     messages = []
     for exchange in exchanges:
         body = exchange.reply.body

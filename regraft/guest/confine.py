@@ -28,7 +28,7 @@ def _check(result: int) -> None:
 
 
 def _set(path: str, value: str) -> None:
-    """A kernel setting. Python's file objects would cost each job a millisecond."""
+    """Write a kernel setting. Python's file objects would cost each job a millisecond."""
     file = os.open(path, os.O_WRONLY)
     try:
         os.write(file, value.encode())

@@ -73,7 +73,10 @@ def task(inputs: dict[str, str]) -> str:
 
 
 def command(line: str, stdin: str = "") -> str:
-    """What it prints. Files take its output, since a daemon would hold a pipe open."""
+    """Return what the command prints.
+
+    Files take its output, since a daemon would hold a pipe open.
+    """
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaints:
         done = subprocess.run(
             ["bash", "-c", line], input=stdin.encode(), stdout=output, stderr=complaints

@@ -12,7 +12,7 @@ Entry = tuple[str, int, int]  # path, git's mode, size
 
 
 def list_files(root: str, enter: Callable[[str], bool] = lambda _: True) -> list[Entry]:
-    """Every file but those in git directories, virtual environments and bytecode caches."""
+    """Return every file but those in git directories, virtual environments and bytecode caches."""
     entries: list[Entry] = []
     pending = [""]
     while pending:
@@ -35,7 +35,7 @@ def list_files(root: str, enter: Callable[[str], bool] = lambda _: True) -> list
 
 
 def read_file(root: str, path: str) -> bytes:
-    """A file's content, or a link's target."""
+    """Return a file's content, or a link's target."""
     full = os.path.join(root, path)
     if os.path.islink(full):
         return os.fsencode(os.readlink(full))

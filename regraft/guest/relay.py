@@ -161,7 +161,7 @@ class Relay:
 
 
 def credentials(token: str) -> dict[str, str]:
-    """The variables by which SDKs and HTTP clients come to use a token."""
+    """Return the variables by which SDKs and HTTP clients come to use a token."""
     proxy = os.environ["ANTHROPIC_BASE_URL"].replace("//", f"//{token}:x@")
     keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), token)
     return keys | dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)

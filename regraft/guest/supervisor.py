@@ -21,7 +21,7 @@ FORK_ATTEMPTS = 50
 
 
 @dataclass
-class Job:
+class RunningJob:
     number: int
     tokens: dict[str, str]  # by the variable that holds each
     process: JobProcess
@@ -37,7 +37,7 @@ class Supervisor:
         self.watchdog = watchdog.Watchdog(
             conditions, setup["total_memory"], writable=setup["writable"]
         )
-        self.jobs: dict[int, Job] = {}  # by pid
+        self.jobs: dict[int, RunningJob] = {}  # by pid
         self.starting: dict[int, str | None] = {}  # by number, with any reason to stop it
         self.templates: dict[int, Template] = {}  # the living ones, by pid
         self.history: dict[str, list[Template]] = {}  # all of them, by code and variables
@@ -93,7 +93,7 @@ class Supervisor:
             if template and not template.has_been_ready:
                 why_not_forked = template.failure
             template, process = None, await self._fork_afresh(str(number))
-        self.jobs[process.pid] = Job(number, request["tokens"], process, template)
+        self.jobs[process.pid] = RunningJob(number, request["tokens"], process, template)
         for token in request["tokens"].values():
             self.relay.admit(token)
         self.send({"op": "started", "job": number, "why_not_forked": why_not_forked})
@@ -151,7 +151,7 @@ class Supervisor:
                         template.stop("calls a model or a service")
         return ""
 
-    def _caller(self, template: Template, socket_name: str | None) -> Job | None:
+    def _caller(self, template: Template, socket_name: str | None) -> RunningJob | None:
         if not socket_name:
             return None
         forks = {pid: job for pid, job in reversed(self.jobs.items()) if job.template is template}
@@ -173,7 +173,7 @@ class Supervisor:
                 elif job := self.jobs.pop(pid, None):
                     self._finish(job, status)
 
-    def _finish(self, job: Job, status: int) -> None:
+    def _finish(self, job: RunningJob, status: int) -> None:
         report, result = job.process.finish(status), bytes(job.process.result)
         for token in job.tokens.values():
             del self.relay.tokens[token]

@@ -19,7 +19,10 @@ class Family:
 
 
 def families() -> dict[int, Family]:
-    """By the pid of the supervisor's child. Empty where there is no /proc."""
+    """Group processes by the pid of the supervisor's child.
+
+    There are none where there is no /proc.
+    """
     children: dict[int, list[int]] = defaultdict(list)
     resident: dict[int, int] = {}
     sessions: dict[int, int] = {}

@@ -29,7 +29,10 @@ ASSUMPTIONS = (
 
 
 def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) -> dict[str, Usage]:
-    """By role. Which of its several models a task agent calls is unknown, so the first counts."""
+    """Estimate each role's spend.
+
+    Which of its several models a task agent calls is unknown, so the first counts.
+    """
     children = settings.generations or 0
     finalists = min(FINALISTS, children + 1) if children else 0
     tasks = attempts_needed(settings, rows, children)
@@ -55,14 +58,16 @@ def usual_edit(settings: Settings, meta: Model) -> Amount:
 
 
 def attempts_needed(settings: Settings, rows: Rows, children: int) -> int:
-    """To score generation 0 and the children, trace their parents, and test a winner."""
+    """Count the attempts to score generation 0 and the children, trace their parents, and test a
+    winner.
+    """
     tested = 2 if children else 1
     scored = (children + 1) * len(rows["val"]) + tested * len(rows["test"])
     return settings.repeats * scored + children * min(settings.trace_rows, len(rows["train"]))
 
 
 def task_tokens(rows: Rows) -> float:
-    """In the text of an average task."""
+    """Count the tokens in the text of an average task."""
     return fmean(len(row.input) for row in rows["val"]) / CHARS_PER_TOKEN
 
 

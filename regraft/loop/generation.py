@@ -110,7 +110,10 @@ class GenerationBuilder:
         return search.generations[number]
 
     def _may_begin(self, number: int) -> bool:
-        """Whether its turn has come. If a budget is short, it waits to see what others leave."""
+        """Say whether its turn has come.
+
+        If a budget is short, it waits to see what others leave.
+        """
         search, reserve = self.search, self.reserve
         if number < len(search.generations):  # It was begun before a resume.
             return True

@@ -35,7 +35,7 @@ class Paths:
     history: Path
 
     def is_output(self, path: str) -> bool:
-        """Whether a file of `repo` is this command's own, and so no part of any patch."""
+        """Say whether a file of `repo` is this command's own, and so no part of any patch."""
         outputs = [p.resolve() for p in (self.patch, self.patch.parent, self.history, self.evals)]
         inside = [output for output in outputs if not self.repo.is_relative_to(output)]
         return any(map((self.repo / path).is_relative_to, inside))
@@ -90,7 +90,9 @@ def _edit(
 
 
 def _patch(committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
-    """From the base commit to the folder as it will be, with protected paths as in that commit."""
+    """Diff from the base commit to the folder as it will be, with protected paths as in that
+    commit.
+    """
     nested = paths.repo != paths.top and paths.repo.is_relative_to(paths.top)
     prefix = f"{paths.repo.relative_to(paths.top).as_posix()}/" if nested else ""
     before = {
@@ -106,7 +108,7 @@ def _patch(committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
 
 
 def _refuse_to_overwrite(tree: Tree, edited: Tree, paths: Paths) -> None:
-    """A file that the agent never saw, or that the user has changed meanwhile."""
+    """Protect a file that the agent never saw, or that the user has changed meanwhile."""
     on_disk = read_folder(paths.repo, Rules(tree))
     folders = {parent for path in tree for parent in parents(path)}
     for path in changed_paths(tree, edited):

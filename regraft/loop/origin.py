@@ -26,7 +26,9 @@ TASK_FILES = ("domains/*/domain.yaml", "domains/*/train.jsonl")
 
 
 def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tuple[Settings, Tree]:
-    """The settings with the tree's regraft.yaml in them, and the tree, with training rows only."""
+    """Return the settings with the tree's regraft.yaml in them, and the tree, with training rows
+    only.
+    """
     tree = _files(settings, progress)
     project = read_project(tree, settings.meta_requirement)
     if not (project.entry or project.command or "task_agent.py" in tree):
@@ -48,7 +50,7 @@ def repository_of(settings: Settings) -> Path | None:
 
 
 def describe_origin(settings: Settings) -> Json | None:
-    """For `regraft export --as branch`."""
+    """Record what `regraft export --as branch` needs."""
     with contextlib.suppress(InputError):
         if folder := repository_of(settings):
             return {"path": str(folder.resolve()), "commit": Checkout(folder).resolve("HEAD")}

@@ -44,7 +44,7 @@ class TaskCost(NamedTuple):
         )
 
     def likely_most(self, attempts: int) -> Amount:
-        """For this many more tasks like them."""
+        """Return the most that this many more tasks like them are likely to cost."""
         errors = self.deviation.times(STANDARD_ERRORS * math.sqrt(1 / self.seen + 1 / attempts))
         margin = self.mean.times(WIDE_MARGIN if self.seen < FEW_TASKS else MARGIN)
         return total(self.mean, largest(errors, margin)).times(attempts)
@@ -70,7 +70,9 @@ class Reserve:
         return bool(self._editing or self._scoring)
 
     def cap_against_another_child(self) -> str | None:
-        """The name of the cap that cannot pay for one more edit and its evaluation, if any."""
+        """Return the name of the cap that cannot pay for one more edit and its
+        evaluation, if any.
+        """
         costs = [*self._editing.values(), self._cost_of(self.search.leader().id)]
         edits = shortest_edit(self.gateway.models[META])
         if self.has_children_under_way:  # Several edits that are all cut short would buy nothing.
@@ -79,18 +81,20 @@ class Reserve:
         return self.budget.broken_by(needed)
 
     def still_needed_for(self, results: Sequence[Result]) -> Amount:
-        """To finish validating the child that has these results, and to test it as the winner."""
+        """Return what it takes to finish validating the child that has these results, and to test
+        it as the winner.
+        """
         rows, repeats = self.run.rows, self.run.settings.repeats
         attempts = (len(rows["val"]) + len(rows["test"])) * repeats - len(results)
         own = total(TaskCost.of(results).mean, self._judging).times(attempts)
         return total(own, self._amount(self._cost_of(0), "test"))
 
     def cap_against_the_test(self) -> str | None:
-        """The name of the cap that cannot pay for testing every possible winner, if any."""
+        """Return the name of the cap that cannot pay for testing every possible winner, if any."""
         return self.budget.broken_by(self._for_the_test())
 
     def seconds_left(self) -> float | None:
-        """Of the time budget, if there is one."""
+        """Return what is left of the time budget, if there is one."""
         allowed = self.run.settings.time_budget
         return allowed and allowed - (time.monotonic() - self._began)
 
@@ -130,7 +134,7 @@ class Reserve:
         self.seconds = self._seconds_for_the_test(self._possible_winners())
 
     def _usual_edit(self) -> Amount:
-        """The mean of the edits that have been made, or an estimate until there is one."""
+        """Return the mean of the edits that have been made, or an estimate until there is one."""
         made = [g.id for g in self.search.generations[1:] if g.commit_id][-EDITS_AVERAGED:]
         if not made:
             return usual_edit(self.run.settings, self.gateway.models[META])
@@ -148,7 +152,9 @@ class Reserve:
         return total(self._amount(self._cost_of(0), "test"), winner)
 
     def _for_children(self, costs: list[TaskCost]) -> Amount:
-        """To validate these children, and to test the dearest of them in the leader's place."""
+        """Return what it takes to validate these children, and to test the dearest of them in the
+        leader's place.
+        """
         validation = total(Amount(), *(self._amount(cost, "val") for cost in costs))
         test, held = self._dearest_test(costs), self._dearest_test(self._possible_winners())
         wanted = total(validation, test).times(GROWTH)
@@ -174,7 +180,10 @@ class Reserve:
 
     @cached_property
     def _judging(self) -> Amount:
-        """For one task. It is first needed once generation 0 has been judged."""
+        """Return the cost of judging one task.
+
+        It is first needed once generation 0 has been judged.
+        """
         return self.gateway.record.mean_cost("judge/")
 
     def _cost_of(self, finished: int) -> TaskCost:

@@ -133,7 +133,10 @@ def open_runtime(
 def temporary_runtime(
     settings: Settings, tasks: TaskSet, roles: Sequence[ModelRole], home: Path, progress: Progress
 ) -> Iterator[Runtime]:
-    """For a command that is no run, and keeps no record. With no `roles`, it has no model."""
+    """Set up for a command that is no run, and keeps no record.
+
+    With no `roles`, it has no model.
+    """
     sandbox, names = OnDemand(lambda: find_sandbox(settings, progress)), {}
     if roles:
         settings = with_models_chosen(settings, progress.say)

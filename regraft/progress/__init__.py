@@ -12,10 +12,10 @@ class Progress:
         """A generation has begun the next piece of its work."""
 
     def tasks(self, generation: int, done: int, total: int, score: float) -> None:
-        """How far that piece has come."""
+        """That piece of work has come this far."""
 
     def leave(self, generation: int) -> None:
-        """No more work on this generation, for now."""
+        """There is no more work on this generation, for now."""
 
     def finished(self, generation: Generation) -> None:
         """A generation has its final status."""

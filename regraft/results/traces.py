@@ -14,7 +14,7 @@ SOURCES = {"system": "system", "developer": "system", "user": "user", "assistant
 
 
 def trajectories(run: RunDirectory, generation: int) -> Iterator[tuple[str, Json]]:
-    """A file name and a trajectory, for the edit and for each task that called a model."""
+    """Return a file name and a trajectory, for the edit and for each task that called a model."""
     record = Record(run.store.db)
     steps: dict[str, Json] = {"meta": {}}
     for split in SPLITS:

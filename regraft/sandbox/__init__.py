@@ -19,7 +19,7 @@ def choose_sandbox(
     ray: str | None = None,
     requirements: tuple[str, ...] = (),
 ) -> Sandbox:
-    """The named back end, or for "auto" the first that works, ready to start sandboxes.
+    """Return the named back end, or for "auto" the first that works, ready to start sandboxes.
 
     With the address of a `ray` cluster, each of its nodes makes that choice for itself.
     """

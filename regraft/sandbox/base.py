@@ -38,13 +38,18 @@ class Spec:
     folders: tuple[str, ...] = ()  # more places to write, such as /app
 
     def files(self) -> Tree:
-        """By path from the sandbox's root. The guest copies a writable workspace into place."""
+        """Return the files by path from the sandbox's root.
+
+        The guest copies a writable workspace into place.
+        """
         workspace = under("given/workspace" if self.writable else "workspace", self.workspace)
         return {**workspace, **under("given", self.given)}
 
     @property
     def total_memory(self) -> int:
-        """For all jobs together, files in /tmp included: at most half of this machine's."""
+        """Return the limit for all jobs together, files in /tmp included: at most half of this
+        machine's memory.
+        """
         machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         each = (self.limits.memory_mb + 2 * self.limits.disk_mb) * MB
         return min(each * self.jobs, max(each, machine // 2))
@@ -55,7 +60,7 @@ class Spec:
 
     @property
     def tmp_size(self) -> int:
-        """With room to spare, so that one job's excess is caught before it starves the rest."""
+        """Leave room to spare, so that one job's excess is caught before it starves the rest."""
         return self.limits.disk_mb * MB * min(self.jobs + 1, 8)
 
 
@@ -81,4 +86,4 @@ class Sandbox(Protocol):
         """Remove what a killed runner left behind."""
 
     def enforcement(self) -> dict[str, str]:
-        """How each limit is held on this machine, in words."""
+        """Return how each limit is held on this machine, in words."""

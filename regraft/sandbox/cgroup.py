@@ -13,7 +13,7 @@ LIMIT_FILES = {"memory": ("memory.max", "memory.limit_in_bytes"), "pids": ("pids
 
 @cache
 def homes() -> dict[str, Path]:
-    """By controller, the cgroup that sandboxes' cgroups can be made in."""
+    """Return, for each controller, the cgroup that sandboxes' cgroups can be made in."""
     found: dict[str, Path] = {}
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
@@ -30,7 +30,10 @@ def homes() -> dict[str, Path]:
 
 
 def create(name: str, limits: dict[str, int]) -> list[Path]:
-    """The groups that could be made. A process joins by writing its pid to `cgroup.procs`."""
+    """Return the groups that could be made.
+
+    A process joins by writing its pid to `cgroup.procs`.
+    """
     groups = []
     for controller, home in homes().items():
         with contextlib.suppress(OSError):

@@ -32,7 +32,7 @@ class NodeWorker:
         self.channels: dict[int, Channel] = {}
 
     async def ready(self, fingerprint: str) -> dict[str, str] | str:
-        """How limits are enforced here, or why this node cannot serve."""
+        """Return how limits are enforced here, or why this node cannot serve."""
         if fingerprint != environment.fingerprint():
             return "It has another version of regraft or PyYAML. Install the runner's."
         try:

@@ -12,7 +12,7 @@ LABEL = "regraft.owner"  # on every container, so that leftovers can be found
 
 
 def connect() -> Any:
-    """The SDK's low-level client, for the engine that DOCKER_HOST names."""
+    """Return the SDK's low-level client, for the engine that DOCKER_HOST names."""
     import docker
 
     fix = "Start it, check that this user may use it, or point DOCKER_HOST at an engine."

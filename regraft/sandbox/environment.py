@@ -20,7 +20,7 @@ GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]
 
 
 def variables(path: str) -> dict[str, str]:
-    """All that a sandbox's environment holds before a job adds its own."""
+    """Return all that a sandbox's environment holds before a job adds its own."""
     return {
         "PATH": f"{path}:/usr/local/bin:/usr/bin:/bin",
         "LANG": "C.UTF-8",
@@ -62,7 +62,7 @@ def fill_site(
 
 
 def virtual_environment(requirements: tuple[str, ...], say: Callable[[str], None]) -> Path:
-    """A relocatable environment on this machine's interpreter, made once and cached."""
+    """Return a relocatable environment on this machine's interpreter, made once and cached."""
     folder = cache_dir("environments") / fingerprint(INTERPRETER, sys.version, requirements)
     if (folder / "pyvenv.cfg").exists():
         return folder

@@ -64,7 +64,9 @@ class SandboxLauncher:
         return await self.unless_fatal(attempt) or Outcome(None, FATAL, "", 0.0)
 
     async def unless_fatal(self, attempt: Callable[[], Awaitable[T]]) -> T | None:
-        """None if its sandbox dies again and again, though others start: the agent is to blame."""
+        """Return None if the job's sandbox dies again and again, though others start: the agent is
+        to blame.
+        """
         for _ in range(DEATHS_TO_BLAME):
             with suppress(SandboxDied):
                 return await attempt()

@@ -41,13 +41,13 @@ class Shell(Protocol):
     async def run(
         self, command: str, timeout: float, env: dict[str, str], user: str | None = None
     ) -> Ran:
-        """In the working folder. Raises ShellBroken."""
+        """Run a command in the working folder. Raises ShellBroken."""
 
     async def put(self, files: Tree) -> None:
-        """By path from the root. Raises ShellBroken."""
+        """Write files by their path from the root. Raises ShellBroken."""
 
     async def set_network(self, allowed: bool) -> None:
-        """Where there can be one at all."""
+        """Turn the network on or off, where there can be one at all."""
         return
 
 

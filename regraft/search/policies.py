@@ -33,7 +33,7 @@ class History:
 
 class ParentPolicy(Protocol):
     async def choose(self, history: History, rng: random.Random) -> int:
-        """The id of one of `history.candidates`."""
+        """Return the id of one of `history.candidates`."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def best(history: History, _: random.Random) -> list[float]:
 
 
 def climb(history: History, _: random.Random) -> list[float]:
-    """As `best`, but a node loses a point for each child past two, so rivals get a turn."""
+    """Choose as `best` does, but a node loses a point for each child past two, so rivals get a
+    turn.
+    """
     fatigue = [0.01 * max(0, history.children[node.id] - 2) for node in history.candidates]
     pairs = zip(history.candidates, fatigue, strict=True)
     return _all_on_highest([round(node.score - penalty, 9) for node, penalty in pairs])
@@ -86,7 +88,9 @@ def dgm(history: History, _: random.Random) -> list[float]:
 
 
 def pareto(history: History, rng: random.Random) -> list[float]:
-    """By the number of tasks on which an agent is best, less agents that another one covers."""
+    """Weigh agents by the number of tasks on which they are best, less those that another one
+    covers.
+    """
     top: dict[int, float] = defaultdict(float)
     for node in history.candidates:
         for task, score in enumerate(node.tasks):

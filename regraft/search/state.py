@@ -20,7 +20,7 @@ class SearchState:
         self._weights = scores.weights(val_rows)
 
     def known_to(self, child: int) -> int:
-        """How many generations a child may depend on. The others may still be running."""
+        """Return how many generations a child may depend on. The others may still be running."""
         return max(child - self.settings.parallel_children, 0) + 1 if child else 0
 
     def history(self, child: int) -> History:
@@ -46,7 +46,9 @@ class SearchState:
     async def validate(
         self, child: Generation, measure: Callable[[int], Awaitable[list[Result]]]
     ) -> Generation:
-        """The child with its validation score, from all tasks or from as many as it lasted."""
+        """Return the child with its validation score, from all tasks or from as many as
+        it lasted.
+        """
         known = range(self.known_to(child.id))
         rival = self.leader(known) if known and not self.settings.no_race else None
 

@@ -11,7 +11,9 @@ FINALISTS = 3
 
 
 def contenders(nodes: Sequence[SearchNode], max_cost_ratio: float | None) -> list[SearchNode]:
-    """Those that could win: fully evaluated, and not too dear beside generation 0."""
+    """Return the generations that could win: fully evaluated, and not too dear beside
+    generation 0.
+    """
     return [
         node
         for node in nodes

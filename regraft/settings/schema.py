@@ -71,7 +71,7 @@ def validated(kind: type[Model], values: Any, source: str) -> Model:
 
 
 def _fields_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
-    """The names that are allowed at this place inside `kind`."""
+    """Return the names that are allowed at this place inside `kind`."""
     for step in path:
         fields = getattr(kind, "model_fields", {})
         # A step that names no field is a list's position or a mapping's key.
@@ -82,7 +82,7 @@ def _fields_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
 
 
 def parse_yaml(content: bytes, source: str) -> Json:
-    """A mapping of settings, with `some-name` read as `some_name`."""
+    """Return a mapping of settings, with `some-name` read as `some_name`."""
     try:
         values = yaml.safe_load(content)
     except (yaml.YAMLError, ValueError, RecursionError) as error:

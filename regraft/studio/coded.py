@@ -24,7 +24,7 @@ class BaseSpecialist(ABC):
 
     @abstractmethod
     async def execute(self, request: str, context: Context) -> str:
-        """The answer. An exception is reported as this part's failure."""
+        """Return the answer. An exception is reported as this part's failure."""
 
 
 def installed(say: Callable[[str], None]) -> list[BaseSpecialist]:

@@ -110,7 +110,10 @@ def _as_check(case: _Case, capability: str) -> Check:
 
 
 async def checks_for(studio: StudioSession, specialist: Specialist) -> list[Check]:
-    """Its stored checks. They are written on first need, and then stay, so that scores compare."""
+    """Return its stored checks.
+
+    They are written on first need, and then stay, so that scores compare.
+    """
     if not (checks := studio.library.checks(specialist.name)):
         studio.progress.say(f"Writing checks for {specialist.name}")
         checks = await write_checks(studio, specialist, FEWEST_CHECKS)

@@ -19,7 +19,7 @@ CONFIG = "agent/config.yaml"
 
 
 def for_a_run(settings: Settings) -> tuple[Settings, Tree]:
-    """The settings and the files that make generation 0 the specialist."""
+    """Return the settings and the files that make generation 0 the specialist."""
     if not settings.agent:
         return settings, {}
     library = Library(Path(settings.agents_dir))

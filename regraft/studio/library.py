@@ -88,7 +88,7 @@ class Library:
         return read_lines(self.folder / name / "versions.jsonl", Version)
 
     def rating(self, name: str) -> float | None:
-        """The mean of what people gave it. A model's ratings do not count."""
+        """Return the mean of what people gave it. A model's ratings do not count."""
         ratings = [f.rating for f in self.feedback(name) if f.source == "user" and f.rating]
         return fmean(ratings) if ratings else None
 

@@ -40,7 +40,7 @@ class _Losses(BaseModel):
 
 
 async def critique(studio: StudioSession, name: str, wish: str | None, unattended: bool) -> bool:
-    """One round. `wish` is the user's own point. Returns whether a new version came of it."""
+    """Run one round. `wish` is the user's own point. Return whether a new version came of it."""
     library, say = studio.library, studio.progress.say
     agent = library.get(name)
     checks = await checks_for(studio, agent)

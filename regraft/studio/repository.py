@@ -97,7 +97,7 @@ class Repository:
 
 
 def _belongs(path: Path) -> bool:
-    """Whether it could be in a folder of specialists that was written by hand."""
+    """Say whether it could be in a folder of specialists that was written by hand."""
     if path.name.startswith((".", "README")) or path.name == "routing.yaml":
         return True
     return (path / "config.yaml").is_file() and all(

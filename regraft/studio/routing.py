@@ -82,7 +82,10 @@ def bids(
     rating: Callable[[str], float | None],
     weights: Weights,
 ) -> list[Bid]:
-    """Of the specialists that match at all, the best first. A tie keeps the order given."""
+    """Return the bids of the specialists that match at all, the best first.
+
+    A tie keeps the order given.
+    """
     found = []
     for name, own in capabilities.items():
         if match := len(set(tags) & set(own)) / max(len(set(tags)), 1):

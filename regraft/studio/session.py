@@ -45,7 +45,7 @@ class Scores(NamedTuple):
         return fmean(own) if own else None
 
     def failures(self) -> str:
-        """The worst few, for a critic or a reviser to read."""
+        """Return the worst few, for a critic or a reviser to read."""
         worst = sorted(zip(self.checks, self.results, strict=True), key=lambda pair: pair[1].score)
         return "\n".join(
             f"- Asked: {check.input[:300]}\n  Wanted: {check.target[:200]}\n"

@@ -31,7 +31,7 @@ def slug(text: str) -> str:
 
 
 def as_tags(names: list[str]) -> list[str]:
-    """One spelling for each, so that specialists' tags can overlap."""
+    """Give each tag one spelling, so that specialists' tags can overlap."""
     return list(dict.fromkeys(filter(None, map(slug, names))))
 
 
@@ -87,13 +87,13 @@ class Specialist(Strict):
 
     @property
     def instructions(self) -> str:
-        """For when it sits as a critic, or drafts."""
+        """Return what it is told when it sits as a critic, or drafts."""
         parts = [self.role_definition, self.system_prompt, *self.constraints, *self.safety_rules]
         return "\n".join(filter(None, parts))
 
     @property
     def tokens(self) -> int:
-        """Of what it sends with every request, estimated so as not to depend on a model."""
+        """Count what it sends with every request, estimated so as not to depend on a model."""
         examples = sum(len(e.input) + len(e.output) for e in self.few_shot_examples)
         return (len(self.instructions) + examples) // CHARS_PER_TOKEN
 
@@ -101,7 +101,7 @@ class Specialist(Strict):
         return to_yaml(self.model_dump())
 
     def behaviour(self) -> str:
-        """As YAML, less the bookkeeping."""
+        """Return the config as YAML, less the bookkeeping."""
         books = {"version", "feedback_summary", "multi_round_state", "token_tracking"}
         return to_yaml(self.model_dump(exclude=books)).decode()
 

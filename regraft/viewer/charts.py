@@ -138,7 +138,7 @@ def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
 
 
 def _lanes(generations: list[Json], path: set[int]) -> list[int]:
-    """A row for each branch. The winner's path runs straight along the top."""
+    """Give each branch a row. The winner's path runs straight along the top."""
     children = defaultdict(list)
     for generation in generations[1:]:
         children[generation["parent"]].append(generation["id"])

@@ -42,7 +42,9 @@ def overview(run: RunDirectory) -> Json:
 
 
 def arms(runs: list[Json]) -> list[Json]:
-    """By label: the mean test gain over its runs, with an interval if there are several."""
+    """Return, for each label, the mean test gain over its runs, with an interval if there are
+    several.
+    """
     grouped = defaultdict(list)
     for number, run in enumerate(runs):
         grouped[run["label"] or "(no label)"].append(number)
@@ -115,7 +117,7 @@ class Details:
         return grouped
 
     def _conversation(self, number: int, step: str, longest: int) -> list[Json]:
-        """With each tool call's result beside the call."""
+        """Return the conversation with each tool call's result beside the call."""
         turns: list[Json] = []
         waiting: dict[str, Json] = {}
         for message in conversation(self.record.exchanges(number, step)):

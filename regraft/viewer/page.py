@@ -34,7 +34,7 @@ COLUMNS = (
 
 
 def with_charts(facts: Json, number: int) -> Json:
-    """The overview of the page's run of that number, with its charts."""
+    """Return the overview of the page's run of that number, with its charts."""
     drawn = [charts.lineage(facts, f"#/run/{number}/gen/"), *_progress_charts([facts])]
     return facts | {"charts": [_for_page(svg) for svg in drawn]}
 

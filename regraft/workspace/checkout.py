@@ -37,7 +37,7 @@ class Checkout:
         self.objects = Objects(self.common_dir / "objects")
 
     def resolve(self, revision: str) -> str:
-        """A commit's id, from an id, a branch, a tag or an expression such as HEAD~1."""
+        """Return a commit's id, from an id, a branch, a tag or an expression such as HEAD~1."""
         with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
             write_tree({"config": EMPTY_REPOSITORY["config"]}, Path(scratch))
             for name in ("refs", "packed-refs", "shallow"):
@@ -111,7 +111,7 @@ def reset_paths_to_commit(
 
 
 def diff_versus_commit(git_dname: str | Path, commit: str) -> str:
-    """The patch from `commit` to the files on disk, new ones included, for `git apply`."""
+    """Return the patch from `commit` to the files on disk, new ones included, for `git apply`."""
     checkout = Checkout(git_dname)
     base = checkout.read_commit(commit)
     return patch_between(base, read_folder(checkout.folder, Rules(base)))

@@ -49,7 +49,10 @@ async def collect_edit(
 
 
 def store_edit(objects: Objects, parent_id: str, edit: Edit) -> tuple[str, str | None]:
-    """The id of the child's tree, and what makes it invalid. Its patch is tried on the parent."""
+    """Return the id of the child's tree, and what makes it invalid.
+
+    Its patch is tried on the parent.
+    """
     tree_id = objects.write(edit.tree)
     if refused := edit.tree.keys() - objects.entries(tree_id).keys():
         return tree_id, edit.problem or f"git cannot store a file called {min(refused)!r}"

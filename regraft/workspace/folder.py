@@ -10,7 +10,10 @@ from regraft.workspace.rules import Rules
 
 
 def read_folder(folder: Path, rules: Rules, wanted: Callable[[str], bool] = lambda _: True) -> Tree:
-    """The files that the rules do not ignore. `wanted` is asked about files, and about `dir/`."""
+    """Return the files that the rules do not ignore.
+
+    `wanted` is asked about files, and about `dir/`.
+    """
 
     def enter(path: str) -> bool:
         return wanted(path) and not _is_output(folder / path)
@@ -36,7 +39,7 @@ def apply_changes(folder: Path, old: Tree, new: Tree) -> None:
 
 
 def _is_output(folder: Path) -> bool:
-    """A run or an evaluation, which holds answers."""
+    """Say whether the folder is a run or an evaluation, which holds answers."""
     names = (("run.db",), ("predictions.csv", "report.json"))
     return any(all((folder / name).exists() for name in group) for group in names)
 

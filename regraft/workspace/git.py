@@ -67,7 +67,10 @@ def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: s
 
 
 def users_identity(folder: Path) -> dict[str, str]:
-    """The variables that make a commit the user's, and dated now. Reading config runs nothing."""
+    """Return the variables that make a commit the user's, and dated now.
+
+    Reading config runs nothing.
+    """
     asked = subprocess.run(
         ["git", "var", "GIT_AUTHOR_IDENT"], cwd=folder, capture_output=True, text=True
     )
@@ -161,7 +164,7 @@ class Objects:
         return self.git("diff-tree", *flags, "--end-of-options", old, new, stdin=b"", **env)
 
     def apply(self, tree_id: str, patch: bytes) -> str:
-        """The id of the tree that the patch makes of `tree_id`."""
+        """Return the id of the tree that the patch makes of `tree_id`."""
         with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
             index = f"{scratch}/index"
             self.git("read-tree", "--end-of-options", tree_id, GIT_INDEX_FILE=index)
@@ -173,7 +176,7 @@ class Objects:
 
 @contextmanager
 def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
-    """A temporary store. It can read the objects in `borrow_from`, and never writes there."""
+    """Make a temporary store. It can read the objects in `borrow_from`, and never writes there."""
     with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
         if borrow_from:
             alternates = File(os.fsencode(borrow_from.absolute()) + b"\n")
@@ -182,7 +185,9 @@ def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
 
 
 def fresh_git_dir(tree: Tree) -> Tree:
-    """The files of a `.git` whose only commit is `tree`: an agent gets no history to dig in."""
+    """Return the files of a `.git` whose only commit is `tree`: an agent gets no
+    history to dig in.
+    """
     with scratch_objects() as objects:
         commit = objects.commit(objects.write(tree), None, "Start")
         objects.git("read-tree", commit, GIT_INDEX_FILE=objects.folder / "index")

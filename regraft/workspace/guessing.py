@@ -47,7 +47,9 @@ def draft_project(tree: Tree) -> str:
 
 
 def _likeliest_entry(sources: dict[str, str]) -> str:
-    """A public function of one argument, in a file that calls a model, that nothing there calls."""
+    """Find a public function of one argument, in a file that calls a model, that nothing there
+    calls.
+    """
     guesses = [((False, False, 0), "module:function")]
     for path, source in sources.items():
         module = re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".")

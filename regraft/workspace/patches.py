@@ -5,7 +5,7 @@ from unidiff.patch import PatchSet
 
 
 def changed_lines(patch: bytes) -> list[str]:
-    """Each file's name and counts, followed by its added and removed lines."""
+    """Return each file's name and counts, followed by its added and removed lines."""
     text = patch.decode(errors="replace").replace("\r", "")
     try:
         files = PatchSet(text)

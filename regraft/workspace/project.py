@@ -18,7 +18,7 @@ META_AGENT = ("meta_agent.py", "agent", "program.md")
 
 
 def read_project(tree: Tree, more_requirements: list[str]) -> Project:
-    """With its requirements spelt out, so that no later edit can change them."""
+    """Return the project with its requirements spelt out, so that no later edit can change them."""
     project = validated(Project, parse_yaml(tree[FILE].data, FILE) if FILE in tree else {}, FILE)
     lines = [line for item in project.requirements for line in _listed(item, tree)]
     files = [item for item in project.requirements if item in tree]
@@ -34,7 +34,7 @@ def rules_for(base: Tree, project: Project) -> Rules:
 
 
 def meta_agent_of(tree: Tree) -> Tree:
-    """Its files, to go under BORROWED in another tree."""
+    """Return its files, to go under BORROWED in another tree."""
     if lent := {p: f for p, f in tree.items() if matches(p, [BORROWED])}:
         return lent
     return under(BORROWED, {p: f for p, f in tree.items() if not matches(p, ["domains", FILE])})

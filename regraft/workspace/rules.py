@@ -31,7 +31,7 @@ nohup.out
 
 
 def matches(path: str, patterns: Iterable[str]) -> bool:
-    """Whether a pattern, taken from the root, names `path` or a folder above it."""
+    """Say whether a pattern, taken from the root, names `path` or a folder above it."""
     parts = path.split("/")
     for pattern in patterns:
         wanted = [part for part in pattern.split("/") if part not in ("", ".")]
@@ -62,7 +62,7 @@ class Rules:
         return dict(sorted(kept.items()))
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
-        """Those of `paths` that the base's .gitignore files, or ours, leave out."""
+        """Return those of `paths` that the base's .gitignore files, or ours, leave out."""
         if not (asked := [f"./{path}" for path in paths]):
             return set()
         files = {p: f for p, f in self.base.items() if os.path.basename(p) == ".gitignore"}
@@ -81,7 +81,7 @@ class Rules:
 
 
 def links_out(tree: Tree) -> list[str]:
-    """The symbolic links that lead out of the tree, or round in circles."""
+    """Return the symbolic links that lead out of the tree, or round in circles."""
     links = {path: os.fsdecode(file.data) for path, file in tree.items() if file.mode == LINK}
     return [path for path in links if not _stays_inside(path, links)]
 

@@ -35,7 +35,7 @@ def is_agent_repository(folder: Path) -> bool:
 
 
 def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
-    """The folder's files as they are on disk, less the ignored and the untracked."""
+    """Return the folder's files as they are on disk, less the ignored and the untracked."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. `regraft init {folder}` makes an agent.")
     is_regraft_itself = (folder / "regraft" / "__init__.py").is_file()

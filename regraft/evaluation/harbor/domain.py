@@ -116,7 +116,7 @@ class HarborDomain:
         return Verification(grade, lacking and f"the verifier said: {lacking[0]}")
 
     def _scaled(self, task: HarborTask, written: str) -> float:
-        """Of several rewards, the one called "reward", else their mean."""
+        """Of several rewards, take the one called "reward", or else their mean."""
         low, high = self.spec.score_range
         try:
             parsed = (

@@ -23,7 +23,7 @@ class Layout:
 
 
 def plain_layout(environment: Tree, final_workdir: str | None) -> Layout | None:
-    """None if its Dockerfile does more, or writes to a system folder."""
+    """Return None if the Dockerfile does more than lay out files, or writes to a system folder."""
     context = dict(environment)
     default = b"COPY . ." if context else b""
     script = context.pop("Dockerfile", File(default)).data.decode(errors="replace")

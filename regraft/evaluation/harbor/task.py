@@ -77,7 +77,7 @@ class HarborTask:
         return {path.removeprefix(f"{name}/"): file for path, file in inside.items()}
 
     def network(self, phase: Phase) -> bool | None:
-        """None where the task does not say. Harbor then allows it."""
+        """Return None where the task does not say. Harbor then allows the network."""
         machine = self.config.environment
         mode = phase.network_mode or machine.network_mode
         return machine.allow_internet if mode is None else mode == "public"
@@ -106,7 +106,7 @@ class HarborTask:
         return next((feature for feature, needed in found.items() if needed), None)
 
     def layout(self) -> Layout | None:
-        """None if the task needs an image."""
+        """Return None if the task needs an image."""
         config, machine = self.config, self.config.environment
         if machine.docker_image or config.agent.user or config.verifier.user:
             return None

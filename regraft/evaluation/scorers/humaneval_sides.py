@@ -10,7 +10,7 @@ from regraft.records import Json
 
 
 def call(prompt: str, code: str, name: str, arguments: str) -> str:
-    """The candidate's side. `code` is a whole function, or a body however it is indented."""
+    """Run the candidate's side. `code` is a whole function, or a body however it is indented."""
     for body in (code, f"    {code}", textwrap.indent(code, "    ")):
         try:
             program = compile(f"{prompt}\n{body}", "candidate.py", "exec")
@@ -25,7 +25,7 @@ def call(prompt: str, code: str, name: str, arguments: str) -> str:
 
 
 def check(prompt: str, tests: str, name: str) -> bool:
-    """The tests' side. The prompt is run for the helper functions that some tests use."""
+    """Run the tests' side. The prompt is run for the helper functions that some tests use."""
     client = urllib.request.OpenerDirector()
     client.add_handler(urllib.request.HTTPHandler())
     last_call = ""

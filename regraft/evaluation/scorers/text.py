@@ -17,12 +17,12 @@ def exact(prediction: str, target: str) -> float:
 
 
 def contains(prediction: str, target: str) -> float:
-    """As whole words: "4" is not in "42"."""
+    """Match whole words only: "4" is not in "42"."""
     return float(bool(_whole(_plain(target)).search(_plain(prediction))))
 
 
 def numeric(prediction: str, target: str) -> float:
-    """The last number in each."""
+    """Compare the last number in each."""
     given, wanted = last_number(prediction), last_number(target)
     if given is None or wanted is None:
         return 0.0
@@ -46,7 +46,7 @@ def choice(prediction: str, target: str, choices: list[str]) -> float:
 
 
 def token_f1(prediction: str, target: str) -> float:
-    """As in SQuAD: words, less punctuation and articles."""
+    """Compare words, less punctuation and articles, as SQuAD does."""
     given, wanted = _words(prediction), _words(target)
     if not wanted:
         return exact(prediction, target)

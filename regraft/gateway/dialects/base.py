@@ -27,7 +27,7 @@ def tool_call(call_id: str, name: str, arguments: str) -> Json:
 
 
 def parsed_arguments(arguments: str) -> Json:
-    """A tool call's arguments, or none if the model wrote broken JSON."""
+    """Return a tool call's arguments, or none if the model wrote broken JSON."""
     try:
         return dict(json.loads(arguments).items())
     except (ValueError, AttributeError, RecursionError):

@@ -94,7 +94,7 @@ def events(whole: Json) -> Iterator[Json]:
 
 
 def _in_pieces(block: Json) -> tuple[Json, list[Json]]:
-    """A block as a stream has it: empty at its start, and then filled in."""
+    """Send a block as a stream has it: empty at its start, and then filled in."""
     if block["type"] == "text":
         return block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
     if block["type"] == "tool_use":
@@ -139,7 +139,7 @@ def _messages(turn: Json) -> Iterator[Json]:
 
 
 def _content(blocks: Any) -> Json:
-    """A message's content, and its cache mark if it is one text.
+    """Return a message's content, and its cache mark if it is one text.
 
     Several blocks are never joined. Claude Code's first system block is a billing line, and
     Anthropic's API drops the whole block that begins with it.

@@ -22,7 +22,7 @@ TEXT_INPUT = {
 
 
 def offered_tools(asked: Json) -> dict[str, Json]:
-    """All of a request's tools, by the name that the model calls them."""
+    """Return all of a request's tools, by the name that the model calls them."""
     tools = list(asked.get("tools") or [])
     for item in asked["input"] if isinstance(asked["input"], list) else []:
         if item.get("type") in ("additional_tools", "tool_search_output"):
@@ -57,7 +57,7 @@ def as_chat_call(item: Json) -> Json:
 
 
 def as_output_item(call: Json, offered: dict[str, Json]) -> Json:
-    """A model's call, in the form of the tool that the client offered."""
+    """Return a model's call, in the form of the tool that the client offered."""
     name, arguments = call["function"]["name"], call["function"]["arguments"]
     tool = offered.get(name, {"type": "function", "name": name})
     item = {"call_id": call["id"], "status": "completed", **picked(tool, "name", "namespace")}
