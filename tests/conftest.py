@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from regraft.cli import main
 from tests.docker_engine import docker_engine, engine_for_session  # noqa: F401
 from tests.providers import serving_provider
 from tests.scripted import serving, sums, write_sums
+from tests.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 KEY = "sk-test-KEYMARKER-0123456789abcdef"
@@ -27,6 +29,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+# A shell ignores SIGINT in what it starts in the background, and every child would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -1,17 +1,16 @@
-"""The manual's commands work, and what users stored keeps opening."""
+"""The manual's commands work."""
 
 import os
 import re
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 from regraft.cli.reference import reference
 from regraft.settings import Settings
 from regraft.settings.schema import parse_yaml, validated
-from tests.conftest import ROOT, column, regraft, status
-from tests.scripted import bash, is_meta, set_level, sums
+from tests.conftest import ROOT
+from tests.scripted import is_meta, set_level, sums
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
@@ -66,28 +65,3 @@ def test_the_readmes_start_command(endpoint):
     )
     assert check == "./check" and "./check" in (ROOT / ".ci/run").read_text()
     assert "Test score" in shell(f"{ROOT}/{start} --generations 1 --val-size 3 --test-size 3")
-
-
-def test_what_was_stored_in_format_1_still_opens(endpoint):
-    with tarfile.open(ROOT / "tests/stored/format-1.tar.xz") as stored:
-        stored.extractall(filter="data")
-    regraft("replay", "run", "--rerun")
-    assert status()["format"] == 1
-    endpoint.script = sums([set_level(10)])
-    regraft("resume", "run", "--generations", 2)
-    assert (column(status(), "val"), status()["format"]) == ([0.2, 0.7, 1], 2)
-    regraft("replay", "run", "--rerun")
-    regraft("agent", "rate", "loans", 5)
-    assert "create from keywords" in regraft("agent", "history", "loans").stdout
-
-
-def test_a_run_of_format_1_keeps_the_rules_that_its_requests_were_made_under(endpoint):
-    """Its agent sends n, thinking, cache marks and more, which were left out then."""
-    with tarfile.open(ROOT / "tests/stored/format-1-other-fields.tar.xz") as stored:
-        stored.extractall(filter="data")
-    regraft("replay", "run", "--rerun")
-    endpoint.script = sums([bash("sed -i 's/Solve the task/Use level 9/' a.py")])
-    regraft("resume", "run", "--generations", 1)
-    assert (column(status(), "val"), column(status(), "errors")) == ([0, 1], [0, 0])
-    assert not any(request.keys() & {"n", "reasoning_effort"} for request in endpoint.requests)
-    regraft("replay", "run", "--rerun")

@@ -5,6 +5,8 @@ import json
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import (
     KEY,
     column,
@@ -210,21 +212,19 @@ def test_a_repository_cannot_redirect_the_default_domain_to_your_files(endpoint,
     assert "200 train" in regraft("run", "--repo", "theirs", "--dry-run").stdout
 
 
-def test_the_process_tree_dies_with_the_runner(endpoint, tmp_path, docker_engine):
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker", "none"])
+def test_the_process_tree_dies_with_the_runner(endpoint, tmp_path, sandbox, request):
+    engine = request.getfixturevalue("docker_engine") if sandbox == "docker" else None
     data = write_sums(tmp_path / "few.jsonl", 1, 1, 1)
-    for sandbox in ("bubblewrap", "docker", "none"):
-        marker = f"{tmp_path.name}-{sandbox}-daemon"
-        endpoint.script = sums([bash(f"setsid -f sh -c 'sleep 99; : {marker}'; sleep 99")])
-        runner = spawn(*run_on(data, 1, out=sandbox), "--sandbox", sandbox)
-        wait_until(lambda marker=marker: alive(marker))
-        runner.kill()
-        runner.communicate()
-        wait_until(
-            lambda marker=marker: (
-                not alive(marker)
-                and not docker_engine.containers.list(all=True, ignore_removed=True)
-            )
-        )
+    marker = f"{tmp_path.name}-{sandbox}-daemon"
+    endpoint.script = sums([bash(f"setsid -f sh -c 'sleep 99; : {marker}'; sleep 99")])
+    runner = spawn(*run_on(data, 1), "--sandbox", sandbox)
+    wait_until(lambda: alive(marker))
+    runner.kill()
+    runner.communicate()
+    wait_until(lambda: not alive(marker))
+    if engine:
+        wait_until(lambda: not engine.containers.list(all=True, ignore_removed=True))
 
 
 def wait_until(condition):

@@ -10,7 +10,7 @@ import pytest
 from regraft.cli.scripts import run_eval
 from regraft.evaluation.catalogue import TERMINAL_TASKS
 from tests.conftest import ROOT, column, regraft, status, write
-from tests.docker_engine import BASE_IMAGE, skip_or_fail
+from tests.docker_engine import BASE_IMAGE
 from tests.scripted import bash, is_meta, set_level
 
 TEST = '[ "$(cat done)" = yes ] && echo 1 > /logs/verifier/reward.txt || echo 0 > /logs/verifier/reward.txt # TESTMARKER'
@@ -165,7 +165,7 @@ def harbor_python():
     """Harbor needs Python 3.12, so ./check gives it an environment of its own."""
     python = ROOT / ".venv" / "harbor" / "bin" / "python"
     if not python.exists():
-        skip_or_fail("Harbor is not installed")
+        pytest.skip("Harbor is not installed")
     return python
 
 

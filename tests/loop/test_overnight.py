@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import column, config, fingerprint, regraft, run_on, spawn, status
-from tests.docker_engine import skip_or_fail
 from tests.scripted import Raw, bash, completion, error, set_level, sums
 
 EDITS = [set_level(5), bash("ls")], [set_level(0)], [set_level(8)]
@@ -108,7 +107,7 @@ def test_kills_and_interrupts_lose_nothing_and_a_second_runner_is_refused(endpoi
 
 def test_a_full_disk_stops_the_run_resumably(endpoint, data, unbroken):
     if os.geteuid():
-        skip_or_fail("mounting a small disk takes root")
+        pytest.skip("mounting a small disk takes root")
     os.mkdir("small")
     run = " ".join(map(str, [sys.executable, "-m", "regraft", *start(data), "--out", "small/run"]))
     script = f"mount -t tmpfs -o size=1500k none small && {run}; code=$?; cp -r small/run run; exit $code"

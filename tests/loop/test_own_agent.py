@@ -98,18 +98,18 @@ def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(ev
     )
 
 
-def test_the_openai_example_runs_unchanged_here_and_in_docker(evolve, endpoint, docker_engine):
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+def test_the_openai_example_runs_unchanged(evolve, endpoint, sandbox, request):
+    if sandbox == "docker":
+        request.getfixturevalue("docker_engine")
     example("openai_sdk")
     tiny = write_sums(Path("tiny.jsonl"), 2, 1, 1)
     endpoint.script = sums([bash("sed -i 's/Solve the task/Use level 9/' assistant.py")])
     options = ["--repo", "repo", "--domain", tiny, "--model", "openai/x", "--generations", 1]
-    for sandbox in ("bubblewrap", "docker"):
-        regraft("run", *options, "--sandbox", sandbox, "--out", sandbox)
-        assert column(status(sandbox), "val") == [0, 1]
-    assert {r["model"] for r in endpoint.requests if not is_meta(r)} == {
-        "gpt-6-luna",
-        "x",
-    }  # x said hello
+    regraft("run", *options, "--sandbox", sandbox, "--out", "run")
+    assert column(status(), "val") == [0, 1]
+    asked = {r["model"] for r in endpoint.requests if not is_meta(r)}
+    assert asked == {"gpt-6-luna", "x"}  # The runner says hello to x.
 
 
 def test_the_triage_example_reaches_its_api_and_must_pass_its_check(endpoint, monkeypatch):

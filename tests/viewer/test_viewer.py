@@ -14,7 +14,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from regraft.viewer.server import Viewer
 from tests.conftest import as_openai, regraft, run_on
-from tests.docker_engine import skip_or_fail
 from tests.scripted import bash, set_level, sums, write_sums
 
 HOSTILE = "</script><img src=x onerror=document.title=1>"
@@ -38,7 +37,7 @@ def runs(tmp_path_factory):
 @pytest.fixture
 def page():
     if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
-        skip_or_fail("Chromium is not installed")
+        pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(
             executable_path=chromium, args=["--disable-quic"]
