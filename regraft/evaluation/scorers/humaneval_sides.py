@@ -1,12 +1,14 @@
-"""The two sides of scoring a function. This file's text is run in sandboxes, never imported."""
+"""The two sides of scoring a function.
+
+This file's text is run in sandboxes, so it may import the standard library alone.
+"""
 
 import ast
 import json
 import os
 import textwrap
 import urllib.request
-
-from regraft.records import Json
+from typing import Any
 
 
 def call(prompt: str, code: str, name: str, arguments: str) -> str:
@@ -19,7 +21,7 @@ def call(prompt: str, code: str, name: str, arguments: str) -> str:
             fault = error
     else:
         raise fault
-    names: Json = {"__name__": "candidate"}
+    names: dict[str, Any] = {"__name__": "candidate"}
     exec(program, names)
     return repr(_plain(names[name](*ast.literal_eval(arguments))))
 
@@ -43,7 +45,7 @@ def check(prompt: str, tests: str, name: str) -> bool:
             raise AssertionError
         return ast.literal_eval(reply["value"])
 
-    names: Json = {}
+    names: dict[str, Any] = {}
     exec(f"{prompt}\n{tests}", names)
     names[name] = candidate
     try:
