@@ -1,12 +1,9 @@
-"""HTTP/1.1 for the relay, with one request on each connection.
-
-The standard library parses the headers. It has no reader of request bodies, so that is here.
-"""
+"""HTTP/1.1 for the relay, with one request on each connection. h11 parses it."""
 
 import asyncio
-import http.client
-import io
 from typing import NamedTuple
+
+import h11
 
 MAX_BODY = 16 << 20
 
@@ -19,6 +16,7 @@ class Head(NamedTuple):
     method: str
     target: str
     headers: dict[str, str]  # by lower-case name
+    parser: h11.Connection  # which has read this head, and expects its body
 
     def encode(self) -> bytes:
         lines = [f"{self.method} {self.target} HTTP/1.1", *map(": ".join, self.headers.items())]
@@ -26,36 +24,27 @@ class Head(NamedTuple):
 
 
 async def read_head(reader: asyncio.StreamReader) -> Head:
-    """Raises ValueError if the request is malformed."""
-    lines = io.BytesIO(await reader.readuntil(b"\r\n\r\n"))
-    method, target, _ = lines.readline().decode("latin-1").split()
-    try:
-        fields = http.client.parse_headers(lines).items()
-    except http.client.HTTPException as error:
-        raise ValueError("malformed headers") from error
-    unfolded = {name.lower(): value.replace("\r\n", "").strip() for name, value in fields}
-    return Head(method, target, unfolded)
+    """Read no further than the head, since a tunnel may follow it."""
+    parser = h11.Connection(h11.SERVER)
+    parser.receive_data(await reader.readuntil(b"\r\n\r\n"))
+    request = parser.next_event()
+    if not isinstance(request, h11.Request):
+        raise ValueError("this is not an HTTP request")
+    headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+    return Head(request.method.decode(), request.target.decode(), headers, parser)
 
 
 async def read_body(reader: asyncio.StreamReader, head: Head, keep: bool = True) -> bytes:
     """It is always read to its end: a client that is still sending would miss the reply."""
     body, total = bytearray(), 0
-    chunked = "chunked" in head.headers.get("transfer-encoding", "")
-    while True:
-        size = (
-            int(await reader.readline(), 16)
-            if chunked
-            else int(head.headers.get("content-length", 0))
-        )
-        total += size
-        for start in range(0, size, 1 << 16):
-            piece = await reader.readexactly(min(size - start, 1 << 16))
+    while not isinstance(event := head.parser.next_event(), h11.EndOfMessage):
+        if isinstance(event, h11.Data):
+            total += len(event.data)
             if keep and total <= MAX_BODY:
-                body += piece
-        if chunked:
-            await reader.readline()
-        if not chunked or not size:
-            break
+                body += event.data
+        else:
+            # If the client has gone, this is empty, and the parser raises an error.
+            head.parser.receive_data(await reader.read(1 << 16))
     if keep and total > MAX_BODY:
         raise TooLarge
     return bytes(body)

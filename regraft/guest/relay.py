@@ -11,6 +11,8 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
+import h11
+
 from . import http
 from .peers import Address
 
@@ -56,7 +58,7 @@ class Relay:
 
     async def _serve(self, reader: Reader, writer: Writer) -> None:
         errors = (OSError, EOFError, ValueError, LookupError, asyncio.LimitOverrunError)
-        with contextlib.closing(writer), contextlib.suppress(*errors):
+        with contextlib.closing(writer), contextlib.suppress(*errors, h11.ProtocolError):
             head = await http.read_head(reader)
             if head.method == "CONNECT" and self._is_own(f"//{head.target}"):
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -130,7 +132,7 @@ class Relay:
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
                 headers = head.headers | {"connection": "close"}
-                to_server.write(http.Head(head.method, _path_of(url), headers).encode())
+                to_server.write(head._replace(target=_path_of(url), headers=headers).encode())
             sending = asyncio.ensure_future(http.splice(reader, to_server))
             try:
                 await http.splice(from_server, writer)

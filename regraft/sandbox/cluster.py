@@ -34,7 +34,7 @@ class NodeWorker:
     async def ready(self, fingerprint: str) -> dict[str, str] | str:
         """Return how limits are enforced here, or why this node cannot serve."""
         if fingerprint != environment.fingerprint():
-            return "It has another version of regraft or PyYAML. Install the runner's."
+            return "It has another version of regraft, PyYAML or h11. Install the runner's."
         try:
             self.sandbox = self.sandbox or self.find_sandbox()
         except InputError as problem:

@@ -1,4 +1,4 @@
-"""The agents' Python environment: the standard library, PyYAML, the guest, their requirements."""
+"""The agents' Python environment: the standard library, PyYAML, h11, the guest, requirements."""
 
 import compileall
 import hashlib
@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
+import h11
 import yaml
 
 import regraft.guest
@@ -35,7 +36,7 @@ def variables(path: str) -> dict[str, str]:
 def packages() -> Tree:
     """Pure Python, so that they run on any image and need no download."""
     tree: Tree = {}
-    for name, package in (("yaml", yaml), ("regraft_guest", regraft.guest)):
+    for name, package in (("yaml", yaml), ("h11", h11), ("regraft_guest", regraft.guest)):
         sources = sorted(Path(str(package.__file__)).parent.glob("*.py"))
         tree |= under(name, {source.name: File(source.read_bytes()) for source in sources})
     return tree

@@ -96,6 +96,23 @@ return post(os.environ['TOKEN']), post('guess')"""
     assert outcome.value == ["/v1/x 3000000", 401]
 
 
+def test_a_chunked_request_arrives_whole_and_a_broken_one_harms_nothing(sandbox):
+    async def echo(path, body):
+        return 200, "text/plain", body
+
+    body = r"""
+def post(chunks):
+    port = urllib.parse.urlsplit(os.environ['OPENAI_BASE_URL']).port
+    head = f"POST /x HTTP/1.1\r\nHost: a\r\nX-Api-Key: {os.environ['TOKEN']}\r\nTransfer-Encoding: Chunked\r\n\r\n"
+    with socket.create_connection(('127.0.0.1', port)) as relay:
+        relay.sendall(head.encode() + chunks)
+        relay.shutdown(socket.SHUT_WR)
+        return relay.makefile().read().partition('\n\n')[2]
+return post(b'-1\r\n'), post(b'9\r\ncut'), post(b'2;note=1\r\nab\r\n1\r\nc\r\n0\r\nTrailer: x\r\n\r\n')"""
+    outcome = within(sandbox, lambda session: session.run(job(body, handlers={"TOKEN": echo})))
+    assert outcome.value == ["", "", "abc"]
+
+
 def test_an_outage_goes_to_the_runner_and_not_to_the_agent(sandbox):
     async def down(path, body):
         raise Outage("down")
