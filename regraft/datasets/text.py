@@ -14,7 +14,7 @@ MAX_BYTES = 512 * 2**20
 # Offered more, chardet takes short Western files for Cyrillic or Central European ones.
 DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SILENT = ("ascii", "utf-8", "utf-8-sig")
-SAMPLE = re.compile(r"[^\x00-\x7f][^\r\n]{0,30}")
+SAMPLE = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\r\n]{0,30}")
 
 
 def _warn(text: str) -> None:
@@ -54,7 +54,8 @@ def decode(path: Path, data: bytes, encoding: str | None, say: Callable[[str], N
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
             f"{path}, line {line}: this is not {name.upper()} text. "
-            "Save the file as UTF-8, or name its encoding with --encoding."
+            "Save the file as UTF-8, or name its encoding with --encoding. "
+            "If it is UTF-8 with a stray byte, `--encoding utf-8` shows the line."
         ) from None
     if not encoding and name.lower() not in SILENT:
         shown = f", which gives {sample[0]!r}" if (sample := SAMPLE.search(text)) else ""

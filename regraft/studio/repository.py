@@ -98,7 +98,8 @@ class Repository:
 
 def _belongs(path: Path) -> bool:
     """Say whether it could be in a folder of specialists that was written by hand."""
-    if path.name.startswith((".", "README")) or path.name == "routing.yaml":
+    housekeeping = (".git", ".gitignore", ".gitattributes", ".gitkeep", ".DS_Store", "routing.yaml")
+    if path.name.startswith((".regraft", "README")) or path.name in housekeeping:
         return True
     return (path / "config.yaml").is_file() and all(
         file.suffix in (".yaml", ".jsonl", ".md") or file.name.startswith(".")

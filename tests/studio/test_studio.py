@@ -364,8 +364,9 @@ def test_with_yes_a_change_that_lowers_the_score_does_not_land(model):
     assert current().version == 2
 
 
-def test_a_folder_of_source_code_does_not_become_the_agents_folder(model):
-    write("agents", {"__init__.py": "", "researcher/config.yaml": "a: b"})
+@pytest.mark.parametrize("other", ["__init__.py", ".env", ".github/ci.yml"])
+def test_a_folder_of_source_code_does_not_become_the_agents_folder(model, other):
+    write("agents", {other: "", "researcher/config.yaml": "a: b"})
     assert "--agents-dir" in create(model, "calculation", code=2).stderr
     assert "--agents-dir" in agent("rate", "profiler", 5, code=2).stderr
     assert model.asked == [] and not Path("agents/.git").exists()
