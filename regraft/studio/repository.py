@@ -99,7 +99,7 @@ class Repository:
 def _belongs(path: Path) -> bool:
     """Say whether it could be in a folder of specialists that was written by hand."""
     housekeeping = (".git", ".gitignore", ".gitattributes", ".gitkeep", ".DS_Store", "routing.yaml")
-    if path.name.startswith((".regraft", "README")) or path.name in housekeeping:
+    if path.name.startswith((".threads", ".partial-", "README")) or path.name in housekeeping:
         return True
     return (path / "config.yaml").is_file() and all(
         file.suffix in (".yaml", ".jsonl", ".md") or file.name.startswith(".")

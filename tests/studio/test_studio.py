@@ -372,6 +372,12 @@ def test_a_folder_of_source_code_does_not_become_the_agents_folder(model, other)
     assert model.asked == [] and not Path("agents/.git").exists()
 
 
+def test_what_an_earlier_question_or_a_crash_left_does_not_block_the_first_specialist(model):
+    write("agents", {".threads/default.jsonl": "", ".partial-1": "", "README.md": "Ours."})
+    create(model, "calculation")
+    assert current().version == 1
+
+
 def test_the_studio_and_the_agent_have_the_same_settings_and_defaults():
     specialist = Specialist(name="a", description="b", system_prompt="c", capabilities=["d"])
     given = specialist.model_dump(exclude_unset=True)
