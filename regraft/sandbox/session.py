@@ -66,12 +66,19 @@ class _Caller(NamedTuple):
 
 @contextlib.asynccontextmanager
 async def open_session(sandbox: Sandbox, spec: Spec) -> AsyncIterator["Session"]:
-    session = Session(await sandbox.start(spec), spec)
-    try:
-        await session.start()
-        yield session
-    finally:
-        await session.close()
+    """A sandbox that dies while starting gets a second try, since its node may have been lost."""
+    for is_last_try in (False, True):
+        session = Session(await sandbox.start(spec), spec)
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(session.close)
+            try:
+                await session.start()
+            except Outage:
+                if is_last_try:
+                    raise
+            else:
+                yield session
+                return
 
 
 class Session:

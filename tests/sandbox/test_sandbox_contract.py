@@ -113,6 +113,23 @@ return post(b'-1\r\n'), post(b'9\r\ncut'), post(b'2;note=1\r\nab\r\n1\r\nc\r\n0\
     assert outcome.value == ["", "", "abc"]
 
 
+def test_a_sandbox_that_dies_while_starting_gets_one_more_try(sandbox, monkeypatch):
+    start, fates = sandbox.start, ["dies", "lives", "dies", "dies", "lives"]
+
+    async def unreliable(spec):
+        channel = await start(spec)
+        if fates.pop(0) == "dies":
+            channel.reader = asyncio.StreamReader()
+            channel.reader.feed_eof()
+        return channel
+
+    monkeypatch.setattr(sandbox, "start", unreliable)
+    assert run(sandbox, "return 1") == 1
+    with pytest.raises(Outage, match="did not start"):
+        run(sandbox, "return 1")
+    assert fates == ["lives"]
+
+
 def test_an_outage_goes_to_the_runner_and_not_to_the_agent(sandbox):
     async def down(path, body):
         raise Outage("down")
