@@ -17,7 +17,6 @@ from functools import partial
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from regraft.evaluation import scores
 from regraft.execution.seeds import rng_for
 from regraft.records import Generation, Result, Row
 from regraft.search.policies import POLICIES
@@ -97,6 +96,9 @@ class World:
             self.evaluations += 1
         return results[:count]
 
+    async def passes(self, number: int, count: int) -> list[float]:
+        return [result.score or 0.0 for result in await self.measure(number, count)]
+
     def _draws(self) -> list[float]:
         return [self.rng.gauss(0, 1) for _ in range(VAL + TEST)]
 
@@ -121,7 +123,8 @@ async def simulate(settings: Settings, world: World, seed: int) -> Outcome:
         child = await search.validate(search.generations[-1], partial(world.measure, number))
         search.finish(child, await world.measure(number, child.val_n))
     best = await search.winner(lambda number: world.measure(number, VAL, repeat=1))
-    test = verdict_of(rows, *[await world.measure(n, TEST, "test") for n in (0, best)])
+    baseline, winner = [await world.measure(n, TEST, "test") for n in (0, best)]
+    test = verdict_of({"train": [], "test": rows}, baseline, winner)
     evaluations = world.evaluations + settings.trace_rows * len(parents)
     return Outcome(world.agents[best].true_score, evaluations, test.is_gain)
 
@@ -140,11 +143,9 @@ async def share_raced_out(deficit: float, seeds: range) -> float:
         world.agents[1].true_score -= deficit
 
         async def measure(count: int, world: World = world) -> list[float]:
-            return scores.by_task(await world.measure(1, count))
+            return await world.passes(1, count)
 
-        dropped.append(
-            (await race(measure, VAL, scores.by_task(await world.measure(0, VAL)))).dropped
-        )
+        dropped.append((await race(measure, VAL, await world.passes(0, VAL))).dropped)
     return fmean(dropped)
 
 

@@ -259,9 +259,12 @@ def long_run(folder: Path) -> Path:
         for number in range(2, 1001):
             scores = [float(rng.random() < 0.3 + number / 2500) for _ in results]
             parent = rng.randrange(max(0, number - 30), number)
-            run.store.save_generation(replace(real, id=number, parent=parent, val=fmean(scores)))
-            for result, score in zip(results, scores, strict=True):
-                run.store.add_result(number, "val", result._replace(score=score))
+            mean = fmean(scores)
+            run.store.save_generation(
+                replace(real, id=number, parent=parent, val=mean, estimate=mean)
+            )
+            pairs = zip(results, scores, strict=True)
+            run.store.save_results("val", [(number, r._replace(score=s)) for r, s in pairs])
             run.store.db.execute(COPY_CALLS, [number])
         run.store.db.commit()
     return path

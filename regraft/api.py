@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.errors import InputError, RegraftError, Stopped
+from regraft.errors import InputError, RegraftError, Stopped, TooManyUnscored
 from regraft.loop.start import start_run
 from regraft.progress import Progress
 from regraft.results.status import run_status
@@ -42,7 +42,8 @@ def run(settings: Settings, *, progress: Progress | None = None) -> RunResult:
     path = start_run(settings, progress or Progress(), overlay)
     with read_run(path) as finished:
         status = run_status(finished)
-    assert status.verdict and status.best is not None  # Otherwise the run would have raised.
+    if not status.verdict or status.best is None:
+        raise TooManyUnscored(f"{path} has no verdict: {status.no_verdict}")
     return RunResult(
         path=path,
         best=status.best,

@@ -23,6 +23,14 @@ class Outage(Stopped):
     """A provider or a sandbox is down. This is never the agent's fault, so never a score."""
 
 
+class TooManyUnscored(Stopped):
+    """So many tasks could not be scored that a score from the rest would mislead."""
+
+    advice = (
+        "A resume tries those tasks again, and takes a mended --scorer or another --judge-model."
+    )
+
+
 class OutOfBudget(Stopped):
     """A cap on money, tokens or time leaves no room for the next piece of work."""
 

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import platform
+import shlex
 import shutil
 import sqlite3
 import time
@@ -88,8 +89,8 @@ def create_run(
 def check_free(path: Path) -> None:
     if (path / "run.yaml").exists():
         raise InputError(
-            f"{path} already holds a run. Continue it with `regraft resume {path}`, "
-            "or choose another --out."
+            f"{path} already holds a run. Continue it with "
+            f"`regraft resume {shlex.quote(str(path))}`, or choose another --out."
         )
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Choose a new or empty folder for --out.")
@@ -121,6 +122,12 @@ def read_run(path: Path) -> Iterator[RunDirectory]:
 @contextmanager
 def hold_run(path: Path) -> Iterator[RunDirectory]:
     _read_header(path)
+    for item in (path, *path.glob("run.db*"), path / "archive.git" / "objects"):
+        if item.exists() and not os.access(item, os.W_OK):
+            raise InputError(
+                f"{item} is read-only, so the run can be read but not continued. Make it "
+                "writable, or resume a copy."
+            )
     with _held(path), _reporting_damage(path):
         for leftover in [*path.glob(".partial-*"), *path.glob("archive.git/refs/*/.partial-*")]:
             shutil.rmtree(leftover, ignore_errors=True)
@@ -178,7 +185,7 @@ def _held(path: Path) -> Iterator[None]:
         else:
             raise InputError(
                 f"Another regraft is already running {path}. Watch it with "
-                f"`regraft status {path}`, or stop it first."
+                f"`regraft status {shlex.quote(str(path))}`, or stop it first."
             )
         yield
 

@@ -46,8 +46,19 @@ def _add_edit_outputs(db: sqlite3.Connection) -> None:
     db.execute("CREATE TABLE edit_outputs (generation INTEGER PRIMARY KEY, output TEXT)")
 
 
+def _add_what_verdicts_need(db: sqlite3.Connection) -> None:
+    db.execute("ALTER TABLE results ADD COLUMN flag TEXT")
+    db.execute("ALTER TABLE rows ADD COLUMN keyed_by_extra INTEGER DEFAULT 0")
+    db.execute("ALTER TABLE looks ADD COLUMN attempt_set INTEGER")
+    db.execute("ALTER TABLE looks ADD COLUMN superseded INTEGER DEFAULT 0")
+
+
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_split_facts, _add_edit_outputs]
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
+    _split_facts,
+    _add_edit_outputs,
+    _add_what_verdicts_need,
+]
 
 
 def is_current(db: sqlite3.Connection) -> bool:

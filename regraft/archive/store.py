@@ -1,24 +1,18 @@
 """run.db, the one source of truth. Every write is a transaction, so a crash loses none."""
 
 import json
+import shutil
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from regraft.archive import migrations
-from regraft.records import (
-    EvaluationSummary,
-    Generation,
-    HoldoutTest,
-    Json,
-    Result,
-    Row,
-    Split,
-    Verdict,
-)
+from regraft.records import EvaluationSummary, Generation, Json, Result, Row, Split
+from regraft.records.verdict import HoldoutTest, Verdict
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
 
@@ -50,13 +44,25 @@ class Store:
             store.db.execute("BEGIN")
             store.note("state")
         except sqlite3.OperationalError:
-            store = cls(sqlite3.connect(f"{uri}?immutable=1", uri=True))
+            store = cls._from_read_only_folder(path)
         if migrations.is_current(store.db):
             return store
         with closing(store.db):  # Reading never changes a run, so a copy is migrated instead.
             copy = store.copy_in_memory()
         migrations.migrate(copy.db)
         return copy
+
+    @classmethod
+    def _from_read_only_folder(cls, path: Path) -> "Store":
+        """A killed run's last writes are in a log, which SQLite reads only where it may write."""
+        log = path.with_name(f"{path.name}-wal")
+        if not log.is_file() or not log.stat().st_size:
+            return cls(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True))
+        with tempfile.TemporaryDirectory() as folder:
+            for file in (path, log):
+                shutil.copyfile(file, Path(folder, file.name))
+            with closing(sqlite3.connect(Path(folder, path.name))) as db:
+                return cls(db).copy_in_memory()
 
     @classmethod
     def _open_to_write(cls, path: Path | str) -> "Store":
@@ -68,6 +74,16 @@ class Store:
     def copy_in_memory(self) -> "Store":
         self.db.backup(copy := sqlite3.connect(":memory:"))
         return Store(copy)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All the writes inside are stored, or none."""
+        if self.db.in_transaction:
+            yield
+            return
+        with self.db:
+            self.db.execute("BEGIN")
+            yield
 
     def note(self, name: str, default: Any = None) -> Any:
         found = self.db.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
@@ -120,9 +136,10 @@ class Store:
         found = self._read(["output"], "edit_outputs WHERE generation = ?", generation)
         return str(found[0]["output"]) if found else ""
 
-    def add_result(self, generation: int, split: Split, result: Result) -> None:
-        record = result._asdict() | {"generation": generation, "split": split}
-        self._write("INSERT", "results", [record])
+    def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None:
+        """Each result comes with its generation. They are stored all or none."""
+        records = [r._asdict() | {"generation": number, "split": split} for number, r in results]
+        self._write("REPLACE", "results", records)
 
     def results(self, generation: int, split: Split) -> list[Result]:
         source = "results WHERE generation = ? AND split = ? ORDER BY position, repeat"
@@ -137,13 +154,16 @@ class Store:
             "best": test.best,
             "confirmed": test.confirmed,
             "test": json.dumps(test.verdict and test.verdict.as_json()),
+            "attempt_set": test.attempt_set,
+            "superseded": test.superseded,
         }
         self._write("REPLACE", "looks", [record])
 
     def holdout_tests(self) -> list[HoldoutTest]:
         tests = []
         for record in self._read(
-            ["searched", "best", "confirmed", "test"], "looks ORDER BY number"
+            ["searched", "best", "confirmed", "test", "attempt_set", "superseded"],
+            "looks ORDER BY number",
         ):
             verdict = json.loads(record["test"])
             test = HoldoutTest(
@@ -151,6 +171,8 @@ class Store:
                 best=record["best"],
                 confirmed=bool(record["confirmed"]),
                 verdict=verdict and Verdict.from_json(verdict),
+                attempt_set=record["attempt_set"],
+                superseded=bool(record["superseded"]),
             )
             tests.append(test)
         return tests
@@ -163,5 +185,5 @@ class Store:
         if not records:
             return
         columns, values = ", ".join(records[0]), ", ".join(f":{name}" for name in records[0])
-        with self.db:
+        with self.transaction():
             self.db.executemany(f"{verb} INTO {table} ({columns}) VALUES ({values})", records)

@@ -46,7 +46,7 @@ def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
     failures = 0
     for domain in domains:
         tried = [(row, grade) for row, grade in domain.grades if grade]
-        failed = [(row, grade) for row, grade in tried if grade.score < 1]
+        failed = [(row, grade) for row, grade in tried if grade.score != 1]
         sizes = ", ".join(f"{size:,} {split}" for split, size in domain.sizes.items())
         show(f"{domain.name}: {sizes}, scored by {domain.scorer}")
         show(
@@ -57,9 +57,7 @@ def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
         left_out = f" {untried:,} were not tried." if untried else ""
         show(f"  {len(tried) - len(failed):,} of {len(tried):,} right answers pass.{left_out}")
         for row, grade in failed[:MOST_SHOWN]:
-            show(
-                f"  FAIL {one_line(row.id, 60)} scores {grade.score:g}. "
-                f"{one_line(grade.feedback or '', 200)}"
-            )
+            scored = "has no score" if grade.score is None else f"scores {grade.score:g}"
+            show(f"  FAIL {one_line(row.id, 60)} {scored}. {one_line(grade.feedback or '', 300)}")
         failures += len(failed)
     sys.exit(1 if failures else 0)

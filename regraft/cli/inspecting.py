@@ -35,8 +35,8 @@ def status(path: Path, as_json: bool) -> None:
 def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
     """Print one generation's result and patch. GEN is a number, or best."""
     from regraft.archive.directory import read_run
-    from regraft.archive.lookup import find_generation
     from regraft.loop.generation_files import GenerationFiles
+    from regraft.search.lookup import find_generation
 
     with read_run(path) as run:
         generation, folders = find_generation(run, name), GenerationFiles(run)
@@ -71,9 +71,9 @@ def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
 def export(path: Path, name: str, destination: str, form: str, repo: Path | None) -> None:
     """Take a generation out of a run, and print a summary for a pull request."""
     from regraft.archive.directory import read_run
-    from regraft.archive.lookup import find_generation
     from regraft.results.export import Export
     from regraft.results.pull_request import summary
+    from regraft.search.lookup import find_generation
 
     with read_run(path) as run:
         chosen = Export(run, find_generation(run, name))
@@ -95,8 +95,8 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
 def traces(path: Path, name: str, destination: Path) -> None:
     """Write a generation's conversations as ATIF, Harbor's trajectory format."""
     from regraft.archive.directory import read_run
-    from regraft.archive.lookup import find_generation
     from regraft.results.export import export_traces
+    from regraft.search.lookup import find_generation
 
     with read_run(path) as run:
         count = export_traces(run, find_generation(run, name), destination)

@@ -4,7 +4,6 @@ from functools import reduce
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.archive.lookup import ancestry
 from regraft.cli import summaries
 from regraft.cli.output import command_line, one_line, show, show_json
 from regraft.evaluation.stats import detectable_gain
@@ -16,6 +15,7 @@ from regraft.progress import Progress
 from regraft.progress.formatting import spend
 from regraft.records import Usage
 from regraft.results.status import run_status
+from regraft.search.lookup import ancestry
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import changed_lines
 
@@ -41,6 +41,8 @@ def show_result(path: Path, as_json: bool) -> None:
             show(f"  {one_line(text, 120)}")
         if len(lines) > SHOWN_LINES:
             show(f"  and {len(lines) - SHOWN_LINES} more lines")
+    elif status.passed_over:
+        show("\nBest: generation 0.")
     elif any(child.summary for child in status.generations[1:]):
         show("\nBest: generation 0. No child beat it.")
     else:

@@ -72,6 +72,10 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("path", metavar="RUN", type=options.PATH)
 @options.totals
+@click.option(
+    "--scorer", metavar="NAME", help="A mended or another scorer. Stored answers are scored again."
+)
+@click.option("--judge-model", metavar="M", help="Another judge. Stored answers are judged again.")
 @options.sandbox
 @options.ray
 @options.parallel_tasks
@@ -102,9 +106,11 @@ def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
         checked = replay_run(path, rerun, sandbox or "auto", progress)
     again = "made and scored again" if rerun else "scored again"
     show(
-        f"All agree: {checked['generations']} generations, {checked['predictions']:,} predictions"
+        f"All agree: {checked.generations} generations, {checked.predictions:,} predictions"
         f" {again}, the choice of parents and winner, and the files.\n"
         "This shows that the run is consistent, not that its replies came from the model named."
     )
-    if checked["taken_on_trust"]:
-        show(f"{checked['taken_on_trust']:,} rewards of terminal tasks were taken as recorded.")
+    if checked.taken_on_trust:
+        show(f"{checked.taken_on_trust:,} rewards of terminal tasks were taken as recorded.")
+    for remark in checked.remarks:
+        show(remark)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from regraft.cli.output import one_line
-from regraft.progress.formatting import comparison, per_task, spend
+from regraft.progress.formatting import comparison, per_task, spend, troubles
 from regraft.records import Generation
 
 if TYPE_CHECKING:
@@ -17,33 +17,30 @@ DEEPEST = 12  # levels of indentation in the tree
 def outcome(generation: Generation) -> str:
     parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
     if summary := generation.summary:
-        parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
+        if generation.val is not None:
+            parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
         parts.append(f"{per_task(summary)} a task")
-        if summary.errors:
-            parts.append(f"{summary.errors} crashed")
+        parts += troubles(summary)
     return ", ".join(parts) + (f": {generation.reason}" if generation.reason else "")
 
 
 def headline(status: "RunStatus") -> list[str]:
     if status.best is None:
-        return []
+        return status.beside_the_headline()
     if not (verdict := status.verdict):
-        return [f"Best so far: generation {status.best}. No test score yet."]
+        so_far = f"Best so far: generation {status.best}. No test score yet."
+        return [*([] if status.no_verdict else [so_far]), *status.beside_the_headline()]
     name = "In-sample score" if status.in_sample else "Test score"
     lines = [f"{name}: {comparison(verdict, status.best)}"]
     if len(verdict.domains) > 1:
         for domain, part in verdict.domains.items():
             lines.append(f"  {domain}: {comparison(part, status.best)}")
+    lines += [f"  {line}" for line in status.beside_the_headline()]
     if hosts := ", ".join(status.blocked_hosts):
         lines.append(f"Agents tried to reach these hosts, and were blocked: {hosts}")
     if status.in_sample:
         lines.append(
             "The agent could see these rows and their answers. This says nothing about new ones."
-        )
-    if status.tests_made > 1:
-        lines.append(
-            f"The test split has been looked at {status.tests_made} times, "
-            "and the interval allows for one."
         )
     return lines
 
@@ -65,7 +62,7 @@ def tree(status: "RunStatus") -> Iterator[str]:
     while pending:
         generation, branch, indent = pending.pop()
         mark = " ★" if generation.id == status.best else ""
-        yield f"{branch}gen {generation.id}{mark}  {one_line(outcome(generation), 110)}"
+        yield f"{branch}gen {generation.id}{mark}  {one_line(outcome(generation), 160)}"
         if len(indent) > 3 * DEEPEST:
             indent = f"…{generation.id} "
         for place, child in enumerate(reversed(children[generation.id])):

@@ -20,7 +20,13 @@ from regraft.records import Generation, Usage
 
 LOG_EVERY = 20  # seconds, when there is no terminal
 BAR = 20  # characters
-COLOURS = {"evaluated": "green", "invalid": "red", "failed": "red", "over_budget": "yellow"}
+COLOURS = {
+    "evaluated": "green",
+    "invalid": "red",
+    "failed": "red",
+    "over_budget": "yellow",
+    "unscored": "yellow",
+}
 
 
 @contextmanager

@@ -23,7 +23,7 @@ HOST = "https://raw.githubusercontent.com"
 PUBLISHED = {
     "gsm8k": "openai/grade-school-math/HEAD/grade_school_math/data",
     "banking77": "PolyAI-LDN/task-specific-datasets/HEAD/banking_data",
-    "bbh": "suzgunmirac/BIG-ScoringContext-Hard/HEAD/bbh",
+    "bbh": "suzgunmirac/BIG-Bench-Hard/HEAD/bbh",
 }
 WITH_VARIANTS = ("bbh", "reasoning-gym")
 SPLIT_FILES: tuple[Split, ...] = ("train", "test")
@@ -35,7 +35,7 @@ class SourceRequest:
 
     variant: str
     folder: Path | None  # that holds the published files, instead of a download
-    count: int  # for a generator
+    sizes: dict[Split, int]  # for a generator
     rng: random.Random
     say: Callable[[str], None]
     read: list[Path] = field(default_factory=list)
@@ -65,8 +65,7 @@ class SourceRequest:
 
 
 def _helpdesk(request: SourceRequest) -> list[Task]:
-    pairs = helpdesk.generate(request.count, request.rng)
-    return [Task(str(number), *pair) for number, pair in enumerate(pairs, 1)]
+    return helpdesk.generate(request.sizes, request.rng)
 
 
 def _gsm8k(request: SourceRequest) -> list[Task]:
@@ -109,7 +108,7 @@ def _reasoning_gym(request: SourceRequest) -> list[Task]:
     try:
         made = list(
             reasoning_gym.create_dataset(
-                name, size=2 * request.count, seed=request.rng.getrandbits(31)
+                name, size=2 * sum(request.sizes.values()), seed=request.rng.getrandbits(31)
             )
         )
     except ValueError as error:

@@ -20,9 +20,8 @@ def split_tasks(
     tasks: list[Task], sizes: Sizes, rng: random.Random, say: Callable[[str], None]
 ) -> dict[Split, list[Task]]:
     """Each split comes shuffled, so that any prefix of it is a random sample."""
-    tasks = _without_repeats(tasks, say)
     given = {split: [task for task in tasks if task.split == split] for split in SPLITS}
-    if tasks[0].split is None:
+    if not any(given.values()):
         splits = _carve(tasks, ["test", "val"], sizes, DEFAULT_SIZES["train"], rng)
     else:
         lacking = [split for split in SHARES if not given[split]]
@@ -67,20 +66,6 @@ def _sample(pool: list[Task], count: int | None, rng: random.Random) -> list[Tas
         offset, needed = rng.random(), min(len(group), count * len(group) // len(pool) + 2)
         places += [((i + offset) / len(group), t) for i, t in enumerate(rng.sample(group, needed))]
     return [task for _, task in heapq.nsmallest(count, places, key=lambda place: place[0])]
-
-
-def _without_repeats(tasks: list[Task], say: Callable[[str], None]) -> list[Task]:
-    """An input stays in one split, the most held-out one. Unsplit, it also stays only once."""
-    keys = [" ".join(task.input.casefold().split()) for task in tasks]
-    if tasks[0].split is None:
-        first = dict(zip(reversed(keys), reversed(tasks), strict=True))
-        kept = [task for key, task in zip(keys, tasks, strict=True) if first[key] is task]
-    else:
-        home = {k: s for s in SPLITS for k, t in zip(keys, tasks, strict=True) if t.split == s}
-        kept = [task for key, task in zip(keys, tasks, strict=True) if home[key] == task.split]
-    if len(kept) < len(tasks):
-        say(f"Left out {len(tasks) - len(kept):,} rows that repeat another row's input.")
-    return kept
 
 
 def _require(needed: int, available: int, what: str) -> None:

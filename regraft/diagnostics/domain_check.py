@@ -48,7 +48,7 @@ async def _grade_references(evaluator: Evaluator, rows: list[Row]) -> list[Grade
             try:
                 return await domain.grade_reference(row, evaluator.scoring(pool, 0, "check"))
             except Outage as outage:
-                return Grade(0.0, str(outage))
+                return Grade(None, str(outage))
 
     async with evaluator.launcher.pool() as pool:
         return await gather_or_cancel(grade(row, pool) for row in rows)

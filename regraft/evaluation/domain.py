@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from regraft.records import Json, Row
+from regraft.records import Flag, Json, Row
 from regraft.sandbox.session import Handler, Outcome, Session
 from regraft.settings import Limits, Settings
 from regraft.settings.schema import Strict
@@ -53,8 +53,9 @@ class EvaluationSettings(NamedTuple):
 
 
 class Grade(NamedTuple):
-    score: float  # from 0 to 1
+    score: float | None  # from 0 to 1. None if there can be none, and `feedback` then says why.
     feedback: str | None = None
+    flag: Flag | None = None
 
 
 class ScoringContext(Protocol):
@@ -64,7 +65,7 @@ class ScoringContext(Protocol):
     owner: str
 
     async def ask_judge(self, request: Json) -> str:
-        """Return the judge model's reply."""
+        """Return the judge model's reply. Raises Refusal."""
 
     async def run_apart(
         self,

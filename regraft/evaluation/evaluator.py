@@ -1,19 +1,20 @@
 """Run a tree's task agent on tasks, and score it. Attempts that are stored are never run again."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from regraft.evaluation.domain import Domain, EvaluationSettings, Grade
+from regraft.evaluation.faults import may_be_bad_luck, providers_fault
+from regraft.evaluation.measuring import measure_together
 from regraft.evaluation.scoring import AttemptScoring
-from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.step import Step
+from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
 from regraft.records import Result, Row, Split
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
@@ -29,7 +30,12 @@ class ResultStore(Protocol):
 
     def results(self, generation: int, split: Split) -> list[Result]: ...
 
-    def add_result(self, generation: int, split: Split, result: Result) -> None: ...
+    def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None: ...
+
+
+class Attempt(NamedTuple):
+    result: Result
+    deserves_retry: bool
 
 
 def step_name(split: Split, position: int, repeat: int) -> str:
@@ -47,7 +53,7 @@ class Evaluator:
     progress: Progress
     store: ResultStore | None = None
     task_slots: asyncio.Semaphore = field(init=False)
-    _said_not_forked: bool = field(init=False, default=False)
+    _said: set[object] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         self.task_slots = asyncio.Semaphore(self.settings.parallel_tasks)
@@ -82,10 +88,10 @@ class Evaluator:
             return self.start_timeout
         return None
 
-    def note_not_forked(self, reason: str | None) -> None:
-        if reason and not self._said_not_forked:
-            self._said_not_forked = True
-            self.progress.say(f"An agent is imported again for each task: its import {reason}.")
+    def say_once(self, subject: object, text: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            self.progress.say(text)
 
 
 class Evaluation:
@@ -104,7 +110,7 @@ class Evaluation:
         self.tree, self.rows, self.split, self.generation = tree, rows, split, generation
         self.ran_anything = False
         stored = evaluator.store.results(generation, split) if evaluator.store else []
-        self._done = {(result.position, result.repeat): result for result in stored}
+        self.done = {(result.position, result.repeat): result for result in stored}
 
     async def why_invalid(self) -> str | None:
         """Start both agents, and run the check. Ask before any task, which an error could quote."""
@@ -144,61 +150,57 @@ class Evaluation:
             job.import_timeout = self.evaluator.import_timeout
         return job
 
-    async def measure(self, count: int | None = None, *, again: bool = False) -> list[Result]:
-        """Attempt the first `count` tasks. With `again`, make a second set, with fresh replies."""
-        evaluator = self.evaluator
-        count = min(count or len(self.rows), len(self.rows))
-        repeats = 1 if self.split == "train" else self.settings.repeats
-        first = repeats if again else 0
-        wanted = [(p, r) for p in range(count) for r in range(first, first + repeats)]
-        missing = [attempt for attempt in wanted if attempt not in self._done]
-        scores = [self._done[attempt].score for attempt in wanted if attempt in self._done]
-        done, total = len(scores), sum(scores)
-        planned = len(wanted) if self.split == "train" else len(self.rows) * repeats
-        queue = iter(missing)
-        self.ran_anything |= bool(missing)
+    async def measure(
+        self, count: int | None = None, *, attempt_set: int = 0, retry_unscored: bool = False
+    ) -> list[Result]:
+        """Attempt the first `count` tasks. Each set of attempts gets replies of its own."""
+        return (await measure_together([self], count, attempt_set, retry_unscored))[0]
 
-        async def work() -> None:
-            nonlocal done, total
-            for attempt in queue:
-                async with evaluator.task_slots:
-                    result = self._done[attempt] = await self.attempt(*attempt)
-                if evaluator.store:
-                    evaluator.store.add_result(self.generation, self.split, result)
-                done, total = done + 1, total + result.score
-                evaluator.progress.tasks(self.generation, done, planned, total / done)
-
-        await gather_or_cancel(work() for _ in missing[: self.settings.parallel_tasks])
-        return [self._done[attempt] for attempt in wanted]
-
-    async def attempt(self, position: int, repeat: int) -> Result:
+    async def attempt(
+        self, position: int, repeat: int, recorded_time: RecordedTime = "counted"
+    ) -> Attempt:
         row, name = self.rows[position], step_name(self.split, position, repeat)
-        steps: list[Step] = []
+        step, limit = self._step(name), self.settings.task_timeout
+        self.ran_anything = True
 
         async def solve(
             inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
         ) -> Outcome:
-            outcome, step = await self.solve(name, inputs, shell, timeout)
-            steps.append(step)
+            nonlocal step, limit
+            limit = timeout or limit
+            outcome, step = await self.solve(name, inputs, shell, limit, recorded_time)
             return outcome
 
         domain = self.evaluator.domains[row.domain]
         outcome, grade = await domain.attempt(row, solve, self.scoring(name))
-        step, error = steps[-1], outcome.error
+        may_have_overlapped = step.used_the_record and step.slowest_reply <= limit
+        if outcome.timed_out and recorded_time == "counted" and may_have_overlapped:
+            return await self.attempt(position, repeat, "real")
+        error = outcome.error
         if error and self.split == "train" and outcome.output.strip():
             error += f"\n{outcome.output.strip()[-2000:]}"
-        return Result(
+        if fault := providers_fault(outcome, step):
+            grade, error = Grade(None, fault), error or fault
+        result = Result(
             position=position,
             repeat=repeat,
             prediction=outcome.value,
             score=grade.score,
             error=error,
             feedback=grade.feedback,
-            seconds=round(outcome.seconds + step.recorded_seconds, 3),
+            seconds=round(outcome.seconds, 3),
             calls=step.usage.calls,
             tokens=step.usage.tokens,
             cost=step.usage.cost,
+            flag=grade.flag,
         )
+        return Attempt(result, grade.score is None or may_be_bad_luck(outcome, step, limit))
+
+    def forget_replies(self, position: int, repeat: int) -> None:
+        """The next attempt at this task will ask its models afresh."""
+        name, gateway = step_name(self.split, position, repeat), self.evaluator.gateway
+        for step in (name, f"judge/{name}"):
+            gateway.record.set_aside(self.generation, step)
 
     async def grade_again(self, result: Result) -> Grade | None:
         """Score a stored prediction. None where the prediction alone does not decide the score."""
@@ -206,6 +208,8 @@ class Evaluation:
             self.rows[result.position],
             step_name(self.split, result.position, result.repeat),
         )
+        if not result.can_be_graded:
+            return None
         prediction = None if result.error else result.prediction
         return await self.evaluator.domains[row.domain].grade(row, prediction, self.scoring(name))
 
@@ -215,12 +219,14 @@ class Evaluation:
         inputs: dict[str, str],
         shell: Handler | None = None,
         timeout: float | None = None,
+        recorded_time: RecordedTime = "counted",
     ) -> tuple[Outcome, Step]:
         """Run the task agent once, as the step called `name`."""
         steps: list[Step] = []
 
         def job() -> Job:
             steps.append(step := self._step(name))  # A second try replays the first one's calls.
+            step.recorded_time = recorded_time
             handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
             return Job(
                 "task",
@@ -234,7 +240,9 @@ class Evaluation:
             )
 
         outcome = await self.pool.run("agent", self.tree, job)
-        self.evaluator.note_not_forked(outcome.why_not_forked)
+        if reason := outcome.why_not_forked:
+            text = f"An agent is imported again for each task: its import {reason}."
+            self.evaluator.say_once("not forked", text)
         self.evaluator.gateway.services.note_blocked(*outcome.blocked)
         return _marked_if_cut(_as_text(outcome), steps[-1]), steps[-1]
 

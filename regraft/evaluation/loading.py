@@ -3,12 +3,13 @@
 import ast
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
+from regraft.datasets.copies import groups_of_copies, without_copies
 from regraft.datasets.sources import SOURCES, SourceRequest
 from regraft.datasets.splits import same_for_all, split_tasks
 from regraft.datasets.table import Columns, Task, read_tasks
@@ -58,14 +59,19 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
     loaded = TaskSet()
     if not settings.domain:
         raise InputError("There is no domain. Name one, or leave `domain` out for the default.")
+    places, found = {}, {}
     for given in settings.domain:
-        place = locate(given, settings)
-        if any(spec.name == place.name for spec in loaded.specs):
+        place = places[given] = locate(given, settings)
+        if place.name in found:
             raise InputError(f"Two domains are called {place.name!r}. Rename or drop one.")
-        tasks = _read(place, settings, loaded.sources, say)
-        loaded.specs.append(_spec(place, tasks, say))
-        rng = rng_for(settings.split_seed, "split")
+        found[place.name] = _read(place, settings, loaded.sources, say)
+        loaded.specs.append(_spec(place, found[place.name], say))
+    found = without_copies(found, say)
+    for given, place in places.items():
+        tasks, rng = found[place.name], rng_for(settings.split_seed, "split")
         try:
+            if not tasks:
+                raise InputError("All its rows are in another domain. Drop one of the two.")
             if settings.no_holdout:
                 splits = same_for_all(tasks, rng)
             else:
@@ -74,19 +80,30 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
             raise InputError(f"{given}: {error}") from None
         for split, chosen in splits.items():
             loaded.rows[split] += [
-                Row(place.name, t.id, t.input, t.target, dict(t.extra), t.hidden) for t in chosen
+                Row(place.name, t.id, t.input, t.target, dict(t.extra), t.hidden, bool(t.extra))
+                for t in chosen
             ]
     loaded.rows = {split: _interleaved(rows) for split, rows in loaded.rows.items()}
     return loaded
 
 
+def count_copies(rows: Mapping[Split, Sequence[Row]]) -> int:
+    """Count the held-out rows that repeat another row."""
+    tasks = [
+        Task(row.id, row.input, row.target, split, tuple(row.extra.items()), row.hidden)
+        for split in SPLITS
+        for row in rows[split]
+    ]
+    return sum(tasks[n].split != "train" for group in groups_of_copies(tasks) for n in group[1:])
+
+
 def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> list[Task]:
     file = place.file
     if file.source in SOURCES:
-        count = min(sum(size or 300 for size in file.sizes().values()), MOST_GENERATED)
+        sizes = {split: min(size or 300, MOST_GENERATED) for split, size in file.sizes().items()}
         rng = rng_for(settings.split_seed, "generate")
         return SOURCES[file.source](
-            SourceRequest(place.variant, place.copy, count, rng, say, sources)
+            SourceRequest(place.variant, place.copy, sizes, rng, say, sources)
         )
     if not file.data:
         raise InputError(
@@ -107,8 +124,16 @@ def _spec(place: Place, tasks: list[Task], say: Say) -> DomainSpec:
     if file.data and place.data.is_dir():
         own = {"kind": "harbor", "scorer": "tests", "in_docker": tasks_for_docker(tasks, say)}
         return spec.model_copy(update=own)
-    if named := re.fullmatch(r"(.+\.py)(?::(\w+))?", file.scorer):
-        script, function = place.folder / named[1], named[2] or "score"
+    return with_scorer(spec, file.scorer, place.folder, tasks)
+
+
+def with_scorer(
+    spec: DomainSpec, scorer: str, folder: Path, tasks: Sequence[Task] | Sequence[Row]
+) -> DomainSpec:
+    """Check that the scorer suits the tasks. A scorer's file is looked for from `folder`."""
+    spec = spec.model_copy(update={"scorer": scorer, "scorer_source": None})
+    if named := re.fullmatch(r"(.+\.py)(?::(\w+))?", scorer):
+        script, function = folder / named[1], named[2] or "score"
         spec.scorer = f"{script.name}:{function}"
         spec.scorer_source = _read_scorer(script, function)
     if spec.scorer == "choice":
@@ -118,7 +143,7 @@ def _spec(place: Place, tasks: list[Task], say: Say) -> DomainSpec:
     for task in tasks if spec.scorer == "numeric" else ():
         if last_number(task.target) is None:
             raise InputError(
-                f"{name}, row {task.id}: the target {task.target[:40]!r} is not a number. "
+                f"{spec.name}, row {task.id}: the target {task.target[:40]!r} is not a number. "
                 "Fix it, or use another --scorer."
             )
     scorer_for(spec)

@@ -4,15 +4,37 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from regraft.records import DomainScore, EvaluationSummary, Result, Row
+from regraft.records import DomainScore, EvaluationSummary, Result, Row, Split
 
 
-def by_task(results: Iterable[Result]) -> list[float]:
-    """Return each task's mean over its repeats, in the split's order."""
+def by_task(results: Iterable[Result]) -> dict[int, float | None]:
+    """Return each task's mean over its repeats, by its position, in order.
+
+    A task has no score if any of its attempts has none.
+    """
     attempts = defaultdict(list)
     for result in results:
         attempts[result.position].append(result.score)
-    return [fmean(attempts[position]) for position in sorted(attempts)]
+    means: dict[int, float | None] = {}
+    for position, scores in sorted(attempts.items()):
+        known = [score for score in scores if score is not None]
+        means[position] = fmean(known) if len(known) == len(scores) else None
+    return means
+
+
+def in_set(results: Iterable[Result], attempt_set: int, repeats: int) -> list[Result]:
+    """Attempts come in sets of `repeats`. A confirmation, or a new look at the test, is a set."""
+    return [result for result in results if result.repeat // repeats == attempt_set]
+
+
+def latest_set(results: Sequence[Result], repeats: int) -> int:
+    """Return -1 if there is none."""
+    return max((result.repeat // repeats for result in results), default=-1)
+
+
+def shown_set(split: Split, results: Sequence[Result], repeats: int) -> int:
+    """Return the set whose score stands for a generation on this split."""
+    return latest_set(results, repeats) if split == "test" else 0
 
 
 def weights(rows: Sequence[Row]) -> list[float]:
@@ -22,22 +44,22 @@ def weights(rows: Sequence[Row]) -> list[float]:
 
 
 def summarise(rows: Sequence[Row], results: Sequence[Result]) -> EvaluationSummary:
-    domains = {name: DomainScore(fmean(s), len(s)) for name, s in by_domain(rows, results).items()}
+    tasks, grouped = by_task(results), defaultdict(list)
+    for position, score in tasks.items():
+        if score is not None:
+            grouped[rows[position].domain].append(score)
+    domains = {name: DomainScore(fmean(s), len(s)) for name, s in sorted(grouped.items())}
     costs = [result.cost for result in results if result.cost is not None]
+    scored = sum(domain.n for domain in domains.values())
     return EvaluationSummary(
-        score=fmean(domain.score for domain in domains.values()),
-        n=sum(domain.n for domain in domains.values()),
+        score=fmean(domain.score for domain in domains.values()) if domains else None,
+        n=scored,
         domains=domains,
-        errors=sum(result.error is not None for result in results),
+        errors=sum(result.crashed for result in results),
         calls_per_task=fmean(result.calls for result in results),
         tokens_per_task=fmean(result.tokens for result in results),
         cost_per_task=fmean(costs) if len(costs) == len(results) else None,
         seconds_per_task=fmean(result.seconds for result in results),
+        unscored=len(tasks) - scored,
+        flagged=dict(Counter(sorted(result.flag for result in results if result.flag))),
     )
-
-
-def by_domain(rows: Sequence[Row], results: Sequence[Result]) -> dict[str, list[float]]:
-    grouped = defaultdict(list)
-    for result in results:
-        grouped[rows[result.position].domain].append(result)
-    return {name: by_task(grouped[name]) for name in sorted(grouped)}

@@ -3,10 +3,8 @@
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from regraft.errors import Outage
 from regraft.evaluation.domain import EvaluationSettings
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.request import Refusal
 from regraft.gateway.step import Step
 from regraft.records import Json
 from regraft.sandbox.pool import SandboxPool
@@ -41,11 +39,10 @@ class AttemptScoring:
             shared=True,
             allowance=self._allowance,
         )
-        try:
-            reply = await self._judge.complete({**request, "model": self._judge.model.name})
-        except Refusal as refusal:
-            raise Outage(f"The judge could not be asked: {refusal}") from None
-        return str(reply["message"]["content"] or "")
+        reply = await self._judge.complete({**request, "model": self._judge.model.name})
+        said = str(reply["message"]["content"] or "").rpartition("</think>")[2]
+        # In a reply that was cut, what looks like a score may be the start of another.
+        return "" if self._judge.last_cut and not said.rstrip().endswith("}") else said
 
     async def run_apart(
         self,

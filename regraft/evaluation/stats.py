@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from regraft.records import interval_in_words
+from regraft.records.verdict import interval_in_words
 
-Z = NormalDist().inv_cdf(0.975)
+TANGO, ADJUSTED_T = "Tango's score interval", "skew-corrected t interval with two made-up tasks"
+TAIL = 0.025  # on each side
+SMALLEST_OUTLIER = 1 / 3  # of the range of scores
+Z = NormalDist().inv_cdf(1 - TAIL)
 Z_POWER = NormalDist().inv_cdf(0.8)
 
 
@@ -21,26 +24,62 @@ class Difference(NamedTuple):
         return interval_in_words(self.low, self.high)
 
 
-def paired_difference(before: Sequence[float], after: Sequence[float]) -> Difference:
-    """Scores run from 0 to 1. The interval never has zero width, even if all tasks agree."""
+def paired_difference(
+    before: Sequence[float], after: Sequence[float], comparison: int = 1
+) -> Difference:
+    """Scores run from 0 to 1. The interval never has zero width, even if all tasks agree.
+
+    `comparison` counts the times that these tasks have judged a winner, this one included.
+    """
     changes = [new - old for old, new in zip(before, after, strict=True)]
-    if all(change in (-1, 0, 1) for change in changes):
-        wins, losses = changes.count(1), changes.count(-1)
-        low, high = _tango_low(wins, losses, len(changes)), -_tango_low(losses, wins, len(changes))
-        return Difference(fmean(changes), low, high)
-    # Two made-up tasks, a full win and a full loss, stand for the outliers that a small sample
-    # may have missed. This is Bonett and Price's adjustment, carried over to graded scores.
-    _, low, high = mean_interval([*changes, 1, -1])
-    delta = fmean(changes)
+    delta, tail = fmean(changes), chance_of_false_gain(comparison)
+    if method_for(changes) == TANGO:
+        wins, losses, z = changes.count(1), changes.count(-1), NormalDist().inv_cdf(1 - tail)
+        low = _tango_low(wins, losses, len(changes), z)
+        return Difference(delta, low, -_tango_low(losses, wins, len(changes), z))
+    low, high = _graded_interval(changes, tail)
     return Difference(delta, max(-1, min(low, delta)), min(1, max(high, delta)))
+
+
+def method_for(changes: Sequence[float]) -> str:
+    return TANGO if all(change in (-1, 0, 1) for change in changes) else ADJUSTED_T
+
+
+def chance_of_false_gain(comparison: int) -> float:
+    """This is alpha spending with no last look. The first comparison takes 2.5%, as any 95%
+    interval does. The k-th takes 2.5% / (k(k - 1)), so that all the later ones add up to 2.5% more.
+    """
+    return TAIL / max(1, comparison * (comparison - 1))
 
 
 def mean_interval(values: Sequence[float]) -> Difference:
     """Student's interval, for two or more values."""
+    margin = _t(len(values), TAIL) * stdev(values) / math.sqrt(len(values))
+    return Difference(fmean(values), fmean(values) - margin, fmean(values) + margin)
+
+
+def _graded_interval(changes: Sequence[float], tail: float) -> tuple[float, float]:
+    """Return Student's interval, with two adjustments that both widen it.
+
+    A made-up win and a made-up loss stand for the outliers that a small sample may have missed,
+    as in Bonett and Price (2012). Johnson's (1978) correction then lengthens the side that the
+    changes are skewed to. No interval can allow for a large loss that the sample never shows,
+    and still find a small gain: docs/benchmarks.md has what that costs.
+    """
+    outlier = max(SMALLEST_OUTLIER, *map(abs, changes))
+    values = [*changes, outlier, -outlier]
+    mean, deviation, root = fmean(values), stdev(values), math.sqrt(len(values))
+    t = _t(len(values), tail)
+    skewness = fmean(((value - mean) / deviation) ** 3 for value in values)
+    shift = skewness * (2 * t * t + 1) / (6 * root)
+    error = deviation / root
+    return mean - (t + max(-shift, 0)) * error, mean + (t + max(shift, 0)) * error
+
+
+def _t(count: int, tail: float) -> float:
     from scipy.special import stdtrit
 
-    margin = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
-    return Difference(fmean(values), fmean(values) - margin, fmean(values) + margin)
+    return float(stdtrit(count - 1, 1 - tail))
 
 
 def mean_of(parts: Sequence[Difference]) -> Difference:
@@ -61,7 +100,7 @@ def detectable_gain(tasks: int, disagreement: float = 0.2) -> float:
     return min(1.0, max(math.sqrt(squared * disagreement), squared))
 
 
-def _tango_low(wins: int, losses: int, n: int) -> float:
+def _tango_low(wins: int, losses: int, n: int, z: float) -> float:
     """Tango (1998): the smallest difference that the score test does not reject."""
 
     def rejects(delta: float) -> bool:
@@ -69,7 +108,7 @@ def _tango_low(wins: int, losses: int, n: int) -> float:
         c = -losses * delta * (1 - delta)
         loss_rate = (math.sqrt(max(0.0, b * b - 8 * n * c)) - b) / (4 * n)
         variance = n * (2 * loss_rate + delta * (1 - delta))
-        return wins - losses - n * delta > Z * math.sqrt(max(0.0, variance))
+        return wins - losses - n * delta > z * math.sqrt(max(0.0, variance))
 
     low, high = -1.0, (wins - losses) / n
     for _ in range(50):

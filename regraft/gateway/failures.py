@@ -27,7 +27,11 @@ NO_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|not a valid) model|model.{0,80}not (exist|found)", re.I
 )
 # These concern one request, whatever their status says.
-MODERATED = re.compile(r"moderation|flagged", re.I)
+FILTERED = re.compile(
+    r"moderation|flagged|content.?(filter|policy|management)|safety (system|filter|setting)|"
+    r"PROHIBITED_CONTENT|guardrail|inappropriate content|Content Exists Risk",
+    re.I,
+)
 TOO_LARGE_FOR_THE_RATE = re.compile(r"request too large", re.I)
 MALFORMED_CALL = re.compile(r"MALFORMED_(FUNCTION_CALL|RESPONSE)|error parsing tool call", re.I)
 RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")  # Gemini sends no Retry-After.
@@ -36,7 +40,16 @@ UNREADABLE = {"JSONDecodeError", "ValidationError", "TypeError", "KeyError", "At
 CUT_OFF = re.compile(r"Timeout|ReadError|ProtocolError|Disconnected|PayloadError|ConnectionReset")
 
 Kind = Literal[
-    "request", "overflow", "key", "model", "credit", "unreachable", "busy", "lost", "down"
+    "request",
+    "overflow",
+    "filtered",
+    "key",
+    "model",
+    "credit",
+    "unreachable",
+    "busy",
+    "lost",
+    "down",
 ]
 
 
@@ -76,8 +89,8 @@ def _kind(error: Exception, text: str, sent: bool) -> Kind:
         return "lost"
     if sent and causes & UNREADABLE and not any("HTTPStatusError" in name for name in causes):
         return "lost"  # The provider claimed success, with a reply that makes no sense.
-    if status == 403 and MODERATED.search(text):
-        return "request"
+    if status in (400, 403, 451) and FILTERED.search(text):
+        return "filtered"
     if status == 429 and TOO_LARGE_FOR_THE_RATE.search(text):
         return "overflow"
     if status == 402 or (status in (400, 403, 429) and NO_CREDIT.search(text)):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from regraft.errors import InputError, Outage
+from regraft.execution.clock import stopwatch
 from regraft.execution.seeds import derive_seed
 from regraft.gateway.budget import Amount, Budget, ReplyRoom
 from regraft.gateway.embeddings import EmbeddingProvider
@@ -17,16 +18,18 @@ from regraft.gateway.notices import Notices
 from regraft.gateway.provider import ChatProvider, Provider
 from regraft.gateway.record import Call, Record, Reply
 from regraft.gateway.replies import Answer, was_cut
-from regraft.gateway.request import Refusal
+from regraft.gateway.request import FILTERED, INVALID, OVERFLOW, UNSERVED, Refusal
 from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.gateway.sizes import CallSizes
 from regraft.gateway.throttle import Throttle
-from regraft.records import Usage
+from regraft.records import Json, Usage
 from regraft.settings import Settings
 
 LONGEST_WAIT = 900  # seconds
-REFUSALS = {"request": "invalid_request", "overflow": "context_length_exceeded"}
+REFUSALS = {"request": INVALID, "overflow": OVERFLOW, "filtered": FILTERED}
+PATIENCE = 5  # failures of a task's call, before the gateway asks whether it alone is failing
+HELLO: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
 FINAL = {
     "key": "refused the key. Check {key}",
     "model": "does not know this model. Check its name, and the base URL if you set one",
@@ -78,6 +81,7 @@ class Gateway:
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))
         self.sizes = {role: CallSizes(model) for role, model in models.items()}
         self.waiting_because: str | None = None  # for the progress display
+        self.recorded_for: set[int] = set()  # generations with new calls. Its reader clears it.
         self._providers: dict[ModelRole, Provider] = {}
         self._servers: dict[tuple[str, int], LocalServer] = {}
         self._throttles: dict[str, Throttle] = {}
@@ -122,13 +126,14 @@ class Gateway:
             key = call.digest if shared else (call.digest, call.generation)
             if key not in self._flights:
                 self._flights[key] = _Flight(asyncio.create_task(self._send(model, call, key)))
-                self._flights[key].task.add_done_callback(lambda _: self._land(key))
+                self._flights[key].task.add_done_callback(lambda _: self._land(key, call))
             reply = await self._flights[key].wait()
         if "message" in (body := reply.body):
             self.sizes[model.role].learn(call, body["prompt_tokens"], body["reply_tokens"])
         # Each generation has its own conversations. Vectors are large, and kept just once.
         if shared and not own and not model.embeds and not self.record.find(call):
             self.record.settle(self.record.open(call, 0, 0, paid=False), reply)
+            self.recorded_for.add(call.generation)
         return reply, recorded
 
     def calls_at_once(self, role: ModelRole) -> int:
@@ -140,25 +145,55 @@ class Gateway:
             self._servers[place] = LocalServer(name, model.context, say, embeds=model.embeds)
         return self._servers[place]
 
-    def _land(self, key: object) -> None:
+    def _land(self, key: object, call: Call) -> None:
+        self.recorded_for.add(call.generation)
         task = self._flights.pop(key).task
         if not task.cancelled():
             task.exception()  # Whoever was waiting for it has seen it.
 
     async def _send(self, model: Model, call: Call, key: object) -> Reply:
         room = self.sizes[model.role].reply_room(call.request.get("max_tokens", 0))
-        attempt = 0
+        attempt, provider_is_up = 0, False
         while not isinstance(outcome := await self._attempt(model, call, key, room), Reply):
             if isinstance(outcome, ReplyRoom):
                 room = outcome
                 continue
             attempt += 1
+            is_in_doubt = self._may_concern_one_request(model, outcome, attempt)
+            if is_in_doubt and provider_is_up:
+                outcome = self._refuse_alone(model, call, outcome)
+                break
+            if provider_is_up := is_in_doubt and await self._is_up(model, call, key):
+                continue
             self._give_up_if_hopeless(model, outcome, attempt)
             wait = min(0.25 * 2**attempt, 60) * random.uniform(0.5, 1)
             self.waiting_because = f"retrying {model.name}: {outcome.message[:60]}"
             await asyncio.sleep(max(wait, outcome.retry_after or 0))
         self.waiting_because = None
         return outcome
+
+    def _may_concern_one_request(self, model: Model, failure: Failure, attempt: int) -> bool:
+        """A firewall can refuse one row's text, and a server can fail on it every time."""
+        if failure.kind in ("key", "model"):
+            return True
+        patience = self.settings.retries + 1
+        if model.role.name != "meta":  # A task is tried again later, but an edit would be lost.
+            patience = min(patience, PATIENCE)
+        return failure.kind in ("down", "lost") and attempt >= patience
+
+    async def _is_up(self, model: Model, failing: Call, key: object) -> bool:
+        """Say whether the provider answers the plainest of requests just now."""
+        request = {"model": model.name, **({"input": ["OK"]} if model.embeds else HELLO)}
+        probe = Call(failing.generation, f"{failing.step}/probe", request)
+        length = probe.request.get("max_tokens", 0)
+        return isinstance(await self._attempt(model, probe, key, ReplyRoom(*[length] * 3)), Reply)
+
+    def _refuse_alone(self, model: Model, call: Call, failure: Failure) -> Reply:
+        message = f"{model.name} fails on this request, and answers others: {failure.message}"
+        refusal = Refusal(UNSERVED, message, 424)  # No SDK tries again after this status.
+        reply = Reply(0, 0.0, 0.0, refusal.status, refusal.body())
+        self.record.settle(self.record.open(call, 0, 0, paid=False), reply)
+        return reply
 
     async def _attempt(
         self, model: Model, call: Call, key: object, room: ReplyRoom
@@ -176,8 +211,9 @@ class Gateway:
                 number = self.record.open(call, int(most.token_budget), cost)
                 request = call.request | ({"max_tokens": length} if length < room.asked else {})
                 seed, began = derive_seed(self.settings.seed, key), time.monotonic()
-                outcome = await self._providers[model.role].complete(request, seed)
-                seconds = time.monotonic() - began
+                with stopwatch() as watch:
+                    outcome = await self._providers[model.role].complete(request, seed)
+                seconds = watch.elapsed
                 if isinstance(outcome, Failure):
                     if outcome.billed:
                         sizes.correct(bound, outcome.billed.tokens.prompt)

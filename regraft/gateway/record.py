@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS calls (
 CREATE INDEX IF NOT EXISTS calls_by_request ON calls (digest, generation);
 CREATE INDEX IF NOT EXISTS calls_by_step ON calls (generation, step);
 """
+SET_ASIDE = "UPDATE calls SET digest = NULL, step = step || '/set-aside'"
 
 # What calls are for, by the first word of their step's name. See `Record.spent_by_purpose`.
 PURPOSES = {
@@ -128,6 +129,18 @@ class Record:
                 "reply = ? WHERE id = ?",
                 (reply.tokens, reply.cost, reply.seconds, body, number),
             )
+
+    def set_aside(self, generation: int, step: str) -> None:
+        """Keep a step's calls for the bill alone, so that doing it again gets fresh replies."""
+        with self.db:
+            self.db.execute(f"{SET_ASIDE} WHERE generation = ? AND step = ?", [generation, step])
+
+    def last_call(self) -> int:
+        return int(self.db.execute("SELECT coalesce(max(id), 0) FROM calls").fetchone()[0])
+
+    def set_aside_after(self, number: int) -> None:
+        with self.db:
+            self.db.execute(f"{SET_ASIDE} WHERE id > ?", [number])
 
     def cancel(self, number: int) -> None:
         with self.db:

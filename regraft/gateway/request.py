@@ -30,6 +30,9 @@ IGNORED = {
     *("model", "stream", "stream_options", "store", "include", "user", "safety_identifier"),
     *("metadata", "client_metadata", "prompt_cache_key", "prompt_cache_retention", "prediction"),
 }
+# The codes of the refusals that come from a provider. The last two are no fault of the request.
+INVALID, OVERFLOW = "invalid_request", "context_length_exceeded"
+FILTERED, UNSERVED = "content_filter", "unserved"
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 

@@ -1,17 +1,26 @@
 """What one token may do: call its role's models and hosts, up to its caps."""
 
+import asyncio
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Literal
 
-from regraft.execution.clock import Clock
+from regraft.execution.clock import Clock, stopwatch
 from regraft.gateway.embeddings import allowed_embedding_request
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import Model
 from regraft.gateway.reasoning import ReasoningMemory, asks_to_think
 from regraft.gateway.record import Call, Exchange, Reply
 from regraft.gateway.replies import choices_of, is_only_thinking, was_cut
-from regraft.gateway.request import Refusal, allowed_request, unknown_fields
+from regraft.gateway.request import (
+    FILTERED,
+    OVERFLOW,
+    UNSERVED,
+    Refusal,
+    allowed_request,
+    unknown_fields,
+)
 from regraft.gateway.roles import EMBEDDING, ModelRole, RoleName
 from regraft.gateway.routes import serve
 from regraft.gateway.sizes import guess_tokens
@@ -20,6 +29,8 @@ from regraft.records import Json, Usage
 # A step's default caps grow with its tool-call limit.
 SPARE_CALLS, FETCHES_PER_CALL = 20, 10
 TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000}
+
+RecordedTime = Literal["counted", "real", "free"]
 
 
 @dataclass
@@ -32,6 +43,10 @@ class Step:
     clock: Clock = field(default_factory=Clock)
     shared: bool = False  # whether other generations' replies may answer its calls
     allowance: int = 1  # how many steps' worth of calls and tokens it may use
+    # A recorded reply costs a shared step's clock what it once took. With "real" the step also
+    # waits that long, which is the only way to tell which of its calls overlap. With "free" it
+    # costs nothing.
+    recorded_time: RecordedTime = "counted"
 
     def __post_init__(self) -> None:
         self.model = self.gateway.models[ModelRole(self.role)]
@@ -42,7 +57,9 @@ class Step:
         self.tokens_left = (own.step_tokens or calls * TOKENS_PER_CALL[self.role]) * self.allowance
         self.fetches_left = self.embeddings_left = FETCHES_PER_CALL * self.calls_left
         self.usage = Usage()
-        self.recorded_seconds = 0.0  # what the calls that the record answered once took
+        self.used_the_record = False
+        self.slowest_reply = 0.0  # in seconds
+        self.provider_refusal: Refusal | None = None  # the latest, or the first that was unserved
         self.last_cut: str | None = None  # If its latest reply was cut, what to do about that.
         self.refused_more_tools = False
         self._asked: Counter[bytes] = Counter()
@@ -71,6 +88,8 @@ class Step:
         call.count_as_repeat(self._asked[call.digest])
         call.request = self._reasoning.restore(call.request)
         reply, recorded = await self._ask(model, call, shared=self.shared)
+        if reply.body.get("finish_reason") == FILTERED:
+            self._note(Refusal(FILTERED, f"The content filter of {model.name} stopped its reply."))
         self.last_cut = None
         if (was_cut(reply.body) or is_only_thinking(reply.body)) and not may_be_cut:
             self.last_cut = _why_cut(model, call.request, reply.body)
@@ -96,12 +115,12 @@ class Step:
         self.fetches_left -= 1
         if self.fetches_left < 0:
             raise Refusal("step_limit", "This step has used up its HTTP requests.", 403)
-        began = time.monotonic()
-        with self.clock.paused():
+        began = self.clock.elapsed
+        with self.clock.paused(), stopwatch() as watch:
             try:
                 return await self.gateway.services.fetch(self.role, asked)
             finally:  # Charged afterwards, so that an outage is not taken for a timeout.
-                self.clock.charge(time.monotonic() - began)
+                self.clock.charge(watch.elapsed, began=began)
 
     def exchanges(self) -> list[Exchange]:
         """Return its calls so far, as the record has them."""
@@ -168,17 +187,26 @@ class Step:
         # Charged up front, so that neither parallel nor refused requests get round the cap.
         guess = guess_tokens(call.request)
         self.tokens_left -= guess
+        began, asked_at = self.clock.elapsed, time.monotonic()
         with self.clock.paused():
             reply, recorded = await self.gateway.answer(model, call, shared=shared)
-        if recorded:
-            self.recorded_seconds += reply.seconds
-        else:
-            self.clock.charge(reply.seconds)
+            if self.recorded_time == "real":
+                await asyncio.sleep(asked_at + reply.seconds - time.monotonic())
+        if not recorded or (self.shared and self.recorded_time != "free"):
+            self.clock.charge(reply.seconds, began=began)
+        self.used_the_record |= recorded
+        self.slowest_reply = max(self.slowest_reply, reply.seconds)
         if error := reply.body.get("error"):
-            raise Refusal(error["code"], error["message"], reply.status)
+            raise self._note(Refusal(error["code"], error["message"], reply.status))
         self.tokens_left += guess - reply.tokens
         self.usage = self.usage.plus(Usage(1, reply.tokens, reply.cost))
         return reply, recorded
+
+    def _note(self, refusal: Refusal) -> Refusal:
+        earlier = self.provider_refusal
+        if refusal.code != OVERFLOW and not (earlier and earlier.code == UNSERVED):
+            self.provider_refusal = refusal
+        return refusal
 
     def _within_tool_limit(self, choice: Json) -> Json:
         calls = choice["message"].get("tool_calls", [])[: self.tool_calls_left]

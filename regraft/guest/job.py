@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from . import child
+from . import child, usage
 from .conditions import JobConditions
 
 KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT = 4000, 150_000  # bytes, from its end
@@ -26,6 +26,7 @@ class JobProcess:
         self.stopped_because: str | None = None
         self.output, self.result = bytearray(), bytearray()
         self.printed = 0
+        self._waited: dict[int, float] = {}  # for a processor, by pid
         (reads_request, self.request_pipe), output, result = os.pipe(), os.pipe(), os.pipe()
         self.pipes = {output[0]: self.output, result[0]: self.result}
         self.child_ends = [reads_request, output[1], result[1]]
@@ -72,6 +73,13 @@ class JobProcess:
     def stop(self, reason: str) -> None:
         self.stopped_because = self.stopped_because or reason
         self._kill()
+
+    def newly_waited(self, pids: list[int]) -> float:
+        """Return the longest that one of its processes has waited for a processor since the last
+        call, in seconds.
+        """
+        before, self._waited = self._waited, {pid: usage.waited_for_processor(pid) for pid in pids}
+        return max(waited - before.get(pid, 0) for pid, waited in self._waited.items())
 
     def finish(self, status: int) -> dict[str, Any]:
         """Clean up after the process has ended, and report how it did."""

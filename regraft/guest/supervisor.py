@@ -18,6 +18,7 @@ from .template import Template
 
 MOST_TEMPLATES = 4  # that are started for one agent, after which each job imports it afresh
 FORK_ATTEMPTS = 50
+NOTABLE_WAIT = 0.02  # seconds without a processor, between two looks of the watchdog
 
 
 @dataclass
@@ -199,10 +200,14 @@ class Supervisor:
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(watchdog.WATCH_EVERY)
-            self.watchdog.look(
+            families = self.watchdog.look(
                 {pid: job.process for pid, job in self.jobs.items()},
                 {pid: template.process for pid, template in self.templates.items()},
             )
+            for pid in self.jobs.keys() & families.keys():
+                job = self.jobs[pid]
+                if (waited := job.process.newly_waited(families[pid].pids)) > NOTABLE_WAIT:
+                    self.send({"op": "starved", "job": job.number, "seconds": waited})
 
     def _send_files(self, header: dict[str, Any], body: bytes) -> None:
         done = {"op": "done", "job": header["job"], "error": None, "output": ""}

@@ -55,6 +55,15 @@ def memory_share(family: Family) -> int:
     return total
 
 
+def waited_for_processor(pid: int) -> float:
+    """Return the seconds for which a process has been ready to run, with no processor free."""
+    try:
+        with open(f"/proc/{pid}/schedstat", "rb", 0) as file:
+            return int(file.read(100).split()[1]) / 1e9
+    except OSError:  # It has ended, or this kernel keeps no such count.
+        return 0.0
+
+
 def disk_use(folder: str) -> int:
     total = 0
     with contextlib.suppress(RecursionError):

@@ -17,8 +17,10 @@ class Watchdog:
     def __init__(self, conditions: JobConditions, total_memory: int, *, writable: bool) -> None:
         self.conditions, self.total_memory, self.writable = conditions, total_memory, writable
 
-    def look(self, jobs: Mapping[int, JobProcess], templates: Mapping[int, JobProcess]) -> None:
-        """Stop whatever is over a limit. Both mappings are by pid."""
+    def look(
+        self, jobs: Mapping[int, JobProcess], templates: Mapping[int, JobProcess]
+    ) -> dict[int, usage.Family]:
+        """Stop whatever is over a limit, and return the processes found. All are by pid."""
         families = _families(jobs, templates)
         shares = {pid: family.memory for pid, family in families.items()}
         if sum(shares.values()) > self.total_memory:  # Pages that forks share count only once.
@@ -32,6 +34,7 @@ class Watchdog:
                 if job:
                     job.stop(reason)
                 _kill(family)
+        return families
 
     def _fault(self, job: JobProcess, family: usage.Family, short_of_memory: bool) -> str | None:
         conditions = self.conditions

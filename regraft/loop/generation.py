@@ -6,13 +6,15 @@ That is all there is to resuming.
 
 import asyncio
 from collections import defaultdict
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import replace
 from functools import lru_cache
 
 from regraft.archive.directory import RunDirectory
-from regraft.errors import OutOfBudget
+from regraft.errors import OutOfBudget, TooManyUnscored
 from regraft.evaluation.evaluator import Evaluation, Evaluator
+from regraft.evaluation.faults import describe_unscored
+from regraft.evaluation.measuring import measure_together
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import Tree
 from regraft.loop.generation_files import GenerationFiles
@@ -46,7 +48,8 @@ class GenerationBuilder:
         self.policy = policy_for(
             run.settings.select, evaluator.launcher, self.progress, self.tree_of
         )
-        self.stale: set[int] = set()  # finished generations whose folders lag the database
+        # These generations' folders lag the database. A call can settle long after its task.
+        self.stale = evaluator.gateway.recorded_for
         self.abandoned: dict[int, OutOfBudget] = {}  # generations that a budget has left pending
         self._changed = asyncio.Condition()
         self._measuring: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -82,25 +85,50 @@ class GenerationBuilder:
         return self.evaluator.open(tree, rows, split, generation)
 
     async def measure(
-        self, generation: int, split: Split, count: int | None = None, *, again: bool = False
+        self,
+        generation: int,
+        split: Split,
+        count: int | None = None,
+        *,
+        attempt_set: int = 0,
+        retry_unscored: bool = False,
     ) -> list[Result]:
-        self.progress.stage(generation, "confirm" if again else split)
+        self.progress.stage(generation, "confirm" if attempt_set else split)
         async with self._measuring[generation, split], self.open(generation, split) as evaluation:
             self.stale.add(generation)
-            results = await evaluation.measure(count, again=again)
+            results = await evaluation.measure(
+                count, attempt_set=attempt_set, retry_unscored=retry_unscored
+            )
             if evaluation.ran_anything:
-                self.files.write(self.search.generations[generation])
-            self.stale.discard(generation)
+                self.write_files(self.search.generations[generation])
         self.progress.leave(generation)
         return results
+
+    async def test(self, best: int, attempt_set: int) -> tuple[list[Result], list[Result]]:
+        """Return generation 0's and the winner's results on the test split, made side by side."""
+        async with AsyncExitStack() as stack:
+            sides = []
+            for generation in sorted({0, best}):
+                self.progress.stage(generation, "test")
+                self.stale.add(generation)
+                sides.append(await stack.enter_async_context(self.open(generation, "test")))
+            results = await measure_together(sides, None, attempt_set, retry_unscored=True)
+        for side in sides:
+            self.progress.leave(side.generation)
+        return results[0], results[-1]
+
+    def write_files(self, generation: Generation) -> None:
+        self.stale.discard(generation.id)
+        self.files.write(generation)
 
     async def _pick_parent(self, number: int) -> Generation:
         search = self.search
         async with self._changed:
             await self._changed.wait_for(lambda: self.abandoned or self._may_begin(number))
-        if number >= len(search.generations):
-            if self.abandoned:
-                raise next(iter(self.abandoned.values()))
+        is_new = number >= len(search.generations)
+        if self.abandoned and (is_new or not self._may_begin(number)):
+            raise next(iter(self.abandoned.values()))
+        if is_new:
             if cap := self.reserve.cap_against_another_child():
                 raise OutOfBudget(cap, f"The {cap.replace('_', ' ')} cannot pay for another child.")
             rng = rng_for(self.settings.seed, number, "parent")
@@ -115,9 +143,9 @@ class GenerationBuilder:
         If a budget is short, it waits to see what others leave.
         """
         search, reserve = self.search, self.reserve
-        if number < len(search.generations):  # It was begun before a resume.
-            return True
         known = all(n in search.nodes for n in range(search.known_to(number)))
+        if number < len(search.generations):  # It was begun before a resume.
+            return known
         if not known or number > len(search.generations):
             return False
         return not (reserve.has_children_under_way and reserve.cap_against_another_child())
@@ -187,14 +215,17 @@ class GenerationBuilder:
                 return results
 
             if child.id == 0:
-                return await self.search.validate(child, measure)
+                results = await evaluation.measure(retry_unscored=True)
+                if (scored := await self.search.validate(child, measure)).status == "unscored":
+                    raise TooManyUnscored(describe_unscored(evaluation.rows, results, "validation"))
+                return scored
             try:
                 # The first tasks tell its cost, before much is spent on a child that cannot win.
                 first = await measure(FIRST_LOOK)
                 if cap := self.reserve.budget.broken_by(self.reserve.still_needed_for(first)):
                     raise OutOfBudget(cap)
                 scored = await self.search.validate(child, measure)
-                if self._would_lead(scored) and (cap := self.reserve.cap_against_the_test()):
+                if self.search.would_lead(scored) and (cap := self.reserve.cap_against_the_test()):
                     raise OutOfBudget(cap)
             except OutOfBudget as error:
                 return self._over_budget(child, error)
@@ -215,14 +246,11 @@ class GenerationBuilder:
             raise OutOfBudget(error.cap, f"Generation {child.id} cannot be finished: {reason}.")
         return replace(child, status="over_budget", reason=reason)
 
-    def _would_lead(self, child: Generation) -> bool:
-        return child.status == "evaluated" and (child.val or 0) > self.search.leader().score
-
     async def _finish(self, child: Generation) -> None:
         self.store.save_generation(child)
         self.search.finish(child, self.store.results(child.id, "val"))
         self.reserve.finished(child.id)
-        self.files.write(child)
+        self.write_files(child)
         self.progress.finished(child)
         async with self._changed:
             self._changed.notify_all()

@@ -1,7 +1,6 @@
 """The gen_N/ folders: a view of the database and the archive, for people and scripts."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from regraft.archive.directory import RunDirectory
 from regraft.evaluation import scores
@@ -12,6 +11,18 @@ from regraft.gateway.record import Record
 from regraft.gateway.transcript import markdown
 from regraft.records import SPLITS, Generation, Json, Result, Row, Split
 from regraft.workspace.git import Objects
+
+RESULT_COLUMNS = (
+    "prediction",
+    "score",
+    "error",
+    "feedback",
+    "seconds",
+    "calls",
+    "tokens",
+    "cost",
+    "repeat",
+)
 
 
 class GenerationFiles:
@@ -62,17 +73,21 @@ class GenerationFiles:
 def split_report(
     split: Split, rows: Sequence[Row], results: Sequence[Result], repeats: int
 ) -> Json:
-    """The score is the first set of attempts'. A finalist's second set is reported beside it."""
-    first = [result for result in results if result.repeat < repeats]
-    second = [result for result in results if result.repeat >= repeats]
-    confirmation = {"confirmation": scores.summarise(rows, second).score} if second else {}
-    return {"split": split, **asdict(scores.summarise(rows, first)), **confirmation}
+    """The score is that of the latest look at the test, and otherwise of the first set of attempts.
+
+    A finalist's second set on validation is reported beside it.
+    """
+    shown = scores.in_set(results, scores.shown_set(split, results, repeats), repeats)
+    report = {"split": split, **scores.summarise(rows, shown).as_json()}
+    if split == "val" and (second := scores.in_set(results, 1, repeats)):
+        report["confirmation"] = scores.summarise(rows, second).score
+    return report
 
 
 def evaluation_files(rows: Sequence[Row], results: Sequence[Result], report: Json) -> Tree:
-    header = ["id", "domain", "input", "target", *Result._fields[2:], "repeat"]
+    header = ["id", "domain", "input", "target", *RESULT_COLUMNS]
     table = [
-        (row.id, row.domain, row.input, row.target, *result[2:], result.repeat)
+        (row.id, row.domain, row.input, row.target, *(getattr(result, c) for c in RESULT_COLUMNS))
         for result in results
         for row in [rows[result.position]]
     ]

@@ -153,4 +153,5 @@ def _rows_of(predictions: Path) -> list[dict[str, object]]:
         return [
             {**{k: row[k] for k in shown}, "score": float(row["score"])}
             for row in csv.DictReader(file)
+            if row["score"]
         ]

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from regraft.errors import InputError
+from regraft.errors import InputError, TooManyUnscored
+from regraft.evaluation.faults import describe_unscored, too_many_unscored
 from regraft.evaluation.loading import load_tasks
 from regraft.files.atomic import write_atomically
 from regraft.files.tree import Tree
@@ -11,6 +12,7 @@ from regraft.loop.generation_files import evaluation_files, split_report
 from regraft.loop.origin import starting_point
 from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
+from regraft.progress.formatting import FLAGS
 from regraft.records import Json, Split
 from regraft.settings import Settings
 from regraft.workspace.git import GitError, scratch_objects
@@ -32,8 +34,15 @@ def evaluate_once(
     report = split_report(split, tasks.rows[split], results, settings.repeats)
     for name, file in evaluation_files(tasks.rows[split], results, report).items():
         write_atomically(outdir / name, file.data)
+    if unscored := report.get("unscored"):
+        problem = describe_unscored(tasks.rows[split], results, split)
+        if too_many_unscored(unscored, len(tasks.rows[split])):
+            raise TooManyUnscored(f"There is no score to rely on, since {problem}")
+        progress.say(problem)
+    for flag, count in report.get("flagged", {}).items():
+        progress.say(f"On {count} tasks, {FLAGS[flag]}.")
     if report["errors"]:
-        first = next(result.error for result in results if result.error)
+        first = next(result.error for result in results if result.crashed)
         progress.say(f"{report['errors']} tasks crashed, and score 0. The first: {first}")
     return report
 

@@ -1,15 +1,16 @@
 """Generation 0: the seed, the user's repository, or a generation of another run."""
 
 import contextlib
+import shlex
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.archive.lookup import find_generation
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import Tree
 from regraft.progress import Progress
 from regraft.records import Json
+from regraft.search.lookup import find_generation
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.git import Objects
@@ -34,7 +35,7 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
     if not (project.entry or project.command or "task_agent.py" in tree):
         raise InputError(
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
-            f"entry. `regraft init {settings.repo or '.'}` drafts that file."
+            f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file."
         )
     tree = {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}
     held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]

@@ -6,9 +6,12 @@ import time
 from collections.abc import Awaitable, Callable
 
 from regraft.archive.directory import RunDirectory
-from regraft.errors import InputError, OutOfBudget
+from regraft.errors import InputError, OutOfBudget, TooManyUnscored
 from regraft.evaluation.evaluator import CUT, Evaluator
+from regraft.evaluation.faults import describe_unscored
+from regraft.evaluation.scores import latest_set
 from regraft.execution.concurrency import gather_or_cancel
+from regraft.gateway.gateway import HELLO
 from regraft.gateway.request import Refusal
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.step import Step
@@ -16,9 +19,11 @@ from regraft.loop.affordability import Affordability
 from regraft.loop.generation import GenerationBuilder
 from regraft.loop.reserve import Reserve
 from regraft.proposers.base import Proposer
-from regraft.records import HoldoutTest, Result
+from regraft.records import Result
+from regraft.records.verdict import HoldoutTest
+from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
-from regraft.search.verdict import verdict_of
+from regraft.search.verdict import next_comparison, verdict_of
 
 TRIAL_ROWS = 3
 TICK = 0.25  # seconds
@@ -43,7 +48,7 @@ class Runner:
         self._pace = (time.monotonic(), len(self.search.nodes))  # when, and with how many done
 
     async def run(self) -> None:
-        if 0 not in self.search.nodes:
+        if 0 not in self.search.nodes and len(self.search.generations) == 1:
             await self._in_time(self._try_things_out)
         if not self.store.note("search_ended_by"):
             try:
@@ -66,16 +71,21 @@ class Runner:
         if not self.store.holdout_tests()[number].verdict:
             await self._in_time(lambda: self._test(number))
 
-    def write_files(self, *, everything: bool) -> None:
+    def write_files(self) -> None:
         for generation in self.search.generations:
-            if everything or generation.status == "pending" or generation.id in self.builder.stale:
-                self.builder.files.write(generation)
+            if generation.status == "pending" or generation.id in self.builder.stale:
+                self.builder.write_files(generation)
 
     async def _try_things_out(self) -> None:
         """A wrong key, an unknown model or a broken agent should show now, not in an hour."""
         self.affordability.check_before_spending(self.progress)
-        results = await self.builder.measure(0, "train", TRIAL_ROWS)
-        if all(result.error and not result.error.startswith(CUT) for result in results):
+        results = await self.builder.measure(0, "train", TRIAL_ROWS, retry_unscored=True)
+        if sum(result.score is None for result in results) == TRIAL_ROWS:
+            problem = describe_unscored(self.rows["train"], results, "training")
+            if all(domain.spec.scorer_source for domain in self.builder.evaluator.domains.values()):
+                raise InputError(problem)
+            raise TooManyUnscored(problem)
+        if all(result.crashed and not str(result.error).startswith(CUT) for result in results):
             raise InputError(
                 f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
                 f"agent or its settings, and start again. The first error:\n{results[0].error}"
@@ -87,10 +97,9 @@ class Runner:
         models = self.gateway.models
         unheard = models[META].name != models[TASK].name or not any(r.calls for r in results)
         if unheard and not models[META].is_local and self.settings.generations:
-            hello = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
             with contextlib.suppress(Refusal):  # It is there, and it took the key.
                 step = Step(self.gateway, "meta", 0, "hello", 0)
-                await step.complete({"model": models[META].name, **hello}, may_be_cut=True)
+                await step.complete({"model": models[META].name, **HELLO}, may_be_cut=True)
 
     async def _search(self) -> None:
         numbers = range((self.settings.generations or 0) + 1)
@@ -110,13 +119,13 @@ class Runner:
     async def _name_the_winner(self) -> int:
         """Return the number of the winner's test, which is a new one if the search went on."""
         tests, searched = self.store.holdout_tests(), sorted(self.search.nodes)
-        if tests and tests[-1].searched == searched:
+        if current_test(self.search.generations, tests):
             return len(tests) - 1
         best, confirmed = await self.search.winner(None), False
 
         async def run_again(finalist: int) -> list[Result]:
             self.reserve.may_win(finalist, self.store.results(finalist, "val"))
-            return await self.builder.measure(finalist, "val", again=True)
+            return await self.builder.measure(finalist, "val", attempt_set=1)
 
         async def confirm() -> None:
             nonlocal best, confirmed
@@ -125,14 +134,35 @@ class Runner:
 
         with contextlib.suppress(OutOfBudget):
             await self._in_time(confirm)
-        self.store.save_holdout_test(len(tests), HoldoutTest(searched, best, confirmed, None))
+        test = HoldoutTest(searched, best, confirmed, None, self._unused_attempt_set())
+        if (
+            tests
+            and tests[-1].superseded
+            and tests[-1].best == best
+            and tests[-1].attempt_set is not None
+        ):
+            # Only the scorer is new, and the answers that these two gave have been scored again.
+            test = test._replace(attempt_set=tests[-1].attempt_set)
+        self.store.save_holdout_test(len(tests), test)
         return len(tests)
 
     async def _test(self, number: int) -> None:
-        test = self.store.holdout_tests()[number]
-        baseline, best = [await self.builder.measure(n, "test") for n in (0, test.best)]
-        verdict = verdict_of(self.rows["test"], baseline, best)
-        self.store.save_holdout_test(number, test._replace(verdict=verdict))
+        *earlier, test = self.store.holdout_tests()
+        if (attempt_set := test.attempt_set) is None:  # Format 1 began it, one side at a time.
+            attempt_set = self._unused_attempt_set()
+            self.store.save_holdout_test(number, test := test._replace(attempt_set=attempt_set))
+        baseline, best = await self.builder.test(test.best, attempt_set)
+        try:
+            verdict = verdict_of(self.rows, baseline, best, next_comparison(earlier))
+        except TooManyUnscored as error:  # The run has its winner, and ends with this reason.
+            self.store.set_notes(no_verdict=str(error))
+        else:
+            self.store.save_holdout_test(number, test._replace(verdict=verdict))
+
+    def _unused_attempt_set(self) -> int:
+        tests = self.store.holdout_tests()
+        taken = [test.attempt_set for test in tests if test.attempt_set is not None]
+        return 1 + max([latest_set(self.store.results(0, "test"), self.settings.repeats), *taken])
 
     async def _in_time(self, work: Callable[[], Awaitable[None]]) -> None:
         """Do the work, and meanwhile keep the clock, the display and the time budget."""

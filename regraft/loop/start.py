@@ -1,21 +1,19 @@
 """Start a run, or resume one."""
 
-import contextlib
-import errno
-import sqlite3
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
-from regraft.errors import InputError, OutOfBudget, Stopped
-from regraft.evaluation.loading import TaskSet, load_tasks
+from regraft.errors import InputError
+from regraft.evaluation.loading import TaskSet, count_copies, load_tasks
 from regraft.evaluation.stats import detectable_gain
 from regraft.files.tree import Tree
 from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.models import LOCAL, require_key
+from regraft.loop.endings import recording_how_it_ends
+from regraft.loop.generation_files import GenerationFiles
 from regraft.loop.models import (
     load_models,
     model_names,
@@ -24,6 +22,7 @@ from regraft.loop.models import (
     with_saved_limits,
 )
 from regraft.loop.origin import describe_origin, starting_point
+from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
 from regraft.loop.runner import Runner
 from regraft.loop.runtime import Runtime, find_sandbox, open_runtime, store_tasks, stored_domains
 from regraft.progress import Progress
@@ -88,7 +87,10 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
         progress.say(line)
     progress.say(f"Run: {path} ({plan.settings.generations} generations, sandbox {sandbox.name})")
     existed = path.exists()
-    with create_run(path, plan.settings, lambda run: _fill(run, plan)) as run:
+    with (
+        create_run(path, plan.settings, lambda run: _fill(run, plan)) as run,
+        recording_how_it_ends(run),
+    ):
         try:
             _carry_on(run, sandbox, progress, began)
         except (InputError, Unreachable) as error:
@@ -102,11 +104,13 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
 
 
 def resume_run(path: Path, changes: Json, progress: Progress) -> None:
-    """`changes` are new totals, and settings that cannot change any result."""
+    """`changes` are new totals, another scorer or judge, and settings that change no result."""
     began = time.monotonic()
     with hold_run(path) as run:
+        with recording_how_it_ends(run):
+            _rebuild_folders(run)
         # The run may be somebody else's, so it does not say where or how unconfined code runs.
-        stored = run.settings.model_dump() | {"ray": None}
+        stored = run.settings.model_dump() | {"ray": None} | latest_scoring(run.store)
         if stored["sandbox"] == "none":
             stored["sandbox"] = "auto"
         given = {name: value for name, value in changes.items() if value is not None}
@@ -117,10 +121,31 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
                 f"--generations is the run's total, and it has {made} already. Give more."
             )
         sandbox = find_sandbox(settings, progress)
+        rescorer = Rescorer(run, settings, stored["judge_model"], given.get("scorer"), progress)
+        if rescorer.changes:
+            flags = [
+                f"--{name.replace('_', '-')}={given[name]}" for name in SCORING if name in given
+            ]
+            with recording_how_it_ends(run, *flags):
+                try:
+                    rescorer.score_again(sandbox)
+                finally:
+                    _rebuild_folders(run)
+        elif given.keys() & set(SCORING):
+            progress.say("That changes no domain's scorer or judge, so nothing is scored again.")
         if any(getattr(settings, total) != stored[total] for total in TOTALS):
             run.store.set_notes(search_ended_by=None)
         run.settings = settings
-        _carry_on(run, sandbox, progress, began)
+        with recording_how_it_ends(run):
+            _carry_on(run, sandbox, progress, began)
+
+
+def _rebuild_folders(run: RunDirectory) -> None:
+    """A kill may have left one behind the database, or the user may have deleted it."""
+    files = GenerationFiles(run)
+    for generation in run.store.generations():
+        files.write(generation)
+    run.store.set_notes(views_current=True)
 
 
 def _fill(run: RunDirectory, plan: Plan) -> str:
@@ -150,20 +175,22 @@ def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: fl
     runtime.gateway.connect(progress.say)
     for role, hosts in settings.project.allow_hosts.items():
         progress.say(f"The {role} agent may reach: {', '.join(host.host for host in hosts)}")
-    with _recording_how_it_ends(run):
-        run.save_settings(settings)
-        sandbox.sweep(runtime.launcher.owner)
-        runner = Runner(run, _proposer(run, runtime), runtime.evaluator, began)
-        if not store.note("views_current", True):
-            runner.write_files(everything=True)
-        save_models(store, models)
-        store.set_notes(state="running", stop_reason=None, views_current=False)
-        try:
-            runtime.run(runner.run)
-        finally:
-            runner.write_files(everything=False)
-            store.set_notes(views_current=True)
-        store.set_notes(state="finished", stop_reason=store.note("search_ended_by"))
+    run.save_settings(settings)
+    sandbox.sweep(runtime.launcher.owner)
+    if run.began_in_format_1 and not settings.no_holdout and (copies := count_copies(run.rows)):
+        progress.say(
+            f"Warning: {copies:,} of this run's rows are copies or near-copies of others, which "
+            "can pass for a gain. A new run would count each once."
+        )
+    runner = Runner(run, _proposer(run, runtime), runtime.evaluator, began)
+    save_models(store, models)
+    store.set_notes(state="running", stop_reason=None, no_verdict=None, views_current=False)
+    try:
+        runtime.run(runner.run)
+    finally:
+        runner.write_files()
+        store.set_notes(views_current=True)
+    store.set_notes(state="finished", stop_reason=store.note("search_ended_by"))
 
 
 def _proposer(run: RunDirectory, runtime: Runtime) -> Proposer:
@@ -171,35 +198,6 @@ def _proposer(run: RunDirectory, runtime: Runtime) -> Proposer:
     if run.settings.freeze_meta:
         frozen = Objects(run.objects).read(str(run.store.generations()[0].tree_id))
     return MetaAgentProposer(runtime.evaluator, run.settings, run.rows["train"], frozen)
-
-
-@contextlib.contextmanager
-def _recording_how_it_ends(run: RunDirectory) -> Iterator[None]:
-    def stopped(reason: str) -> str:
-        with contextlib.suppress(sqlite3.Error):
-            run.store.set_notes(state="stopped", stop_reason=reason)
-        return f"Nothing is lost. Continue with: regraft resume {run.path}"
-
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(stopped("interrupted")) from None
-    except OutOfBudget as error:
-        flag = f"--{error.cap.replace('_', '-')}"
-        raise Stopped(
-            f"{error} There is no test score yet.\n{stopped(error.cap)} {flag} MORE"
-        ) from None
-    except Stopped as error:
-        raise type(error)(f"{error}\n{stopped('outage')}") from None
-    except (OSError, sqlite3.OperationalError) as error:
-        no_room = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        problem = "A file could not be used"
-        if no_room or "disk" in str(error):
-            problem = "The disk is full, or cannot be written to. Free some space"
-        raise Stopped(f"{problem} ({error}).\n{stopped('disk')}") from None
-    except Exception:
-        stopped("error")
-        raise
 
 
 def _new_folder_name() -> Path:

@@ -1,6 +1,28 @@
 """Figures in words, the same on the terminal, on a page and in a pull request."""
 
-from regraft.records import EvaluationSummary, Verdict
+from regraft.records import EvaluationSummary, Flag
+from regraft.records.verdict import Verdict
+
+FLAGS: dict[Flag, str] = {
+    "scorer_raised": "the scorer raised an error, so the answer scored 0",
+    "answer_shortened": "the answer was too long for the judge, which saw its start and its end",
+    "shadowing": "the agent left a file that shadows a Python module",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def troubles(summary: EvaluationSummary) -> list[str]:
+    """Return what went wrong in an evaluation, in a few words for each kind."""
+    counts = {"crashed": summary.errors, "not scored": summary.unscored}
+    counts |= {
+        "made the scorer raise": summary.flagged.get("scorer_raised", 0),
+        "shortened for the judge": summary.flagged.get("answer_shortened", 0),
+        "shadowed a module": summary.flagged.get("shadowing", 0),
+    }
+    return [f"{count} {what}" for what, count in counts.items() if count]
 
 
 def duration(seconds: float) -> str:
@@ -28,9 +50,14 @@ def per_task(summary: EvaluationSummary) -> str:
 
 
 def comparison(verdict: Verdict, best: int) -> str:
+    if not best:
+        return (
+            f"{verdict.best:.1%} for generation 0, on {counted(verdict.n, 'task')}.\n"
+            f"  No child won, so there is nothing to compare it with: {verdict.in_words}."
+        )
     low, high = (f"{100 * bound:+.1f}" for bound in verdict.ci95)
     return (
         f"{verdict.best:.1%} for generation {best}, {verdict.baseline:.1%} for generation 0, on "
-        f"{verdict.n} tasks.\n  Difference {100 * verdict.delta:+.1f} points "
+        f"{counted(verdict.n, 'task')}.\n  Difference {100 * verdict.delta:+.1f} points "
         f"(95% interval {low} to {high}): {verdict.in_words}."
     )

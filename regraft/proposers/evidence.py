@@ -90,6 +90,8 @@ def _files(objects: Objects, tree_id: str, paths: tuple[str, ...]) -> Tree:
 def _training(run: RunDirectory, parent: Generation) -> Tree:
     files, lines, record = {}, [], Record(run.store.db)
     for result in run.store.results(parent.id, "train"):
+        if result.score is None:  # There is nothing to learn from it.
+            continue
         row = run.rows["train"][result.position]
         facts: dict[str, object] = {**row.inputs(), "target": row.target}
         facts |= {

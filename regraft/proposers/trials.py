@@ -50,4 +50,6 @@ class Trials:
             grade = await self._domains[row.domain].grade(row, prediction, self._scoring)
         if not grade:
             raise Refusal("not_scorable", "These tasks are scored in their own environment only.")
-        return grade._asdict()
+        if grade.score is None:
+            raise Refusal("not_scorable", str(grade.feedback))
+        return {"score": grade.score, "feedback": grade.feedback}

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from regraft.archive.directory import RunDirectory
-from regraft.archive.lookup import ancestry
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.tree import Tree, json_file, under, write_new_folder
 from regraft.loop.origin import TASK_FILES
 from regraft.records import Generation
 from regraft.results.traces import trajectories
+from regraft.search.lookup import ancestry
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import GitError, Objects, run_git, users_identity

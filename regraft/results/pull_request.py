@@ -23,8 +23,8 @@ def summary(export: Export) -> str:
         if status.in_sample:
             kind = "In-sample score, on rows that the agent could see"
         result = f"{kind}: {' '.join(comparison(status.verdict, generation.id).split())}"
-        if status.tests_made > 1:
-            result += f" The test split was looked at {status.tests_made} times."
+        # These lines quote rows' ids and providers' errors, which must stay text.
+        result += "\n\n" + fenced("\n".join(status.beside_the_headline()), "text")
     else:
         result = "This generation has no test score, so no gain is demonstrated."
     lines = changed_lines(patch_between(export.first, export.last).encode())

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from regraft.archive.directory import RunDirectory
-from regraft.archive.lookup import best_generation, current_test
+from regraft.errors import TooManyUnscored
+from regraft.evaluation.scores import in_set
 from regraft.gateway.budget import Amount
 from regraft.gateway.notices import Notice
 from regraft.gateway.record import Record
+from regraft.loop.rescoring import Rescoring, rescorings
 from regraft.progress.formatting import dollars, duration, spend
-from regraft.records import Generation, Json, Usage, Verdict
+from regraft.records import Generation, Json, Usage
+from regraft.records.verdict import Verdict
+from regraft.results.explanation import passed_over, repeated_looks, what_it_is_worth
+from regraft.search import format_1
+from regraft.search.lookup import best_generation, current_test
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -34,6 +40,18 @@ class RunStatus:
     verdict: Verdict | None  # None until the winner among these generations has been tested
     tests_made: int
     in_sample: bool
+    passed_over: list[str]  # why higher validation scores than the best one's did not win
+    rescorings: list[Rescoring]
+    no_verdict: str | None  # why, if too many tasks could not be scored
+
+    def beside_the_headline(self) -> list[str]:
+        lines: list[str] = []
+        if self.verdict and self.best is not None:
+            lines += what_it_is_worth(self.verdict, self.best)
+            lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
+        if self.no_verdict:
+            lines += [f"There is no verdict: {self.no_verdict}", TooManyUnscored.advice]
+        return lines + self.passed_over + [rescoring.line() for rescoring in self.rescorings]
 
     def spent_in_words(self) -> str:
         return f"{spend(self.spent.cost, self.spent.tokens)}, {duration(self.seconds)}"
@@ -70,8 +88,11 @@ class RunStatus:
                 for notice in self.notices
             ],
             "domains": {name: test["domains"][name] if test else None for name in self.domains},
-            "generations": [generation.as_json() for generation in self.generations],
+            "generations": list(map(_generation_as_json, self.generations)),
             "test": test,
+            "no_verdict": self.no_verdict,
+            "passed_over": self.passed_over,
+            "rescorings": [rescoring.line() for rescoring in self.rescorings],
         }
 
 
@@ -82,12 +103,17 @@ def run_status(run: RunDirectory) -> RunStatus:
         state, reason = "stopped", "killed"
     generations, tests = store.generations(), store.holdout_tests()
     test = current_test(generations, tests)
+    verdict, ratio = test.verdict if test else None, run.settings.max_cost_ratio
+    if test and verdict and not verdict.details:
+        pair = [in_set(store.results(n, "test"), 0, run.settings.repeats) for n in (0, test.best)]
+        verdict = format_1.with_details(verdict, run.rows, *pair)
+    best = best_generation(generations, tests, ratio)
     return RunStatus(
         format=run.header["format"],
         state=state,
         stop_reason=reason,
         label=run.settings.label,
-        best=best_generation(generations, tests),
+        best=best,
         spent=record.spent(),
         spent_by_purpose=record.spent_by_purpose(),
         unconfirmed=record.unconfirmed(),
@@ -96,10 +122,18 @@ def run_status(run: RunDirectory) -> RunStatus:
         notices=[Notice(*fields) for fields in store.note("notices", [])],
         domains=[spec["name"] for spec in store.note("domains")],
         generations=generations,
-        verdict=test.verdict if test else None,
-        tests_made=len(tests),
+        verdict=verdict,
+        tests_made=sum(test.verdict is not None for test in tests),
         in_sample=run.settings.no_holdout,
+        passed_over=[] if best is None else list(passed_over(generations, best, ratio)),
+        rescorings=rescorings(store),
+        no_verdict=store.note("no_verdict"),
     )
+
+
+def _generation_as_json(generation: Generation) -> Json:
+    fields = generation.as_json()
+    return fields | {"unscored": fields.get("unscored", 0), "flagged": fields.get("flagged", {})}
 
 
 def _usage_as_json(usage: Usage) -> Json:

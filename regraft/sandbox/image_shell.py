@@ -37,10 +37,13 @@ async def open_image_shell(image: Image, limits: Limits, owner: str) -> AsyncIte
     starting = asyncio.ensure_future(asyncio.to_thread(shell.start, image, owner))
     watching = None
     try:
-        with reporting(
-            Outage, "Docker could not start a task's environment", "Check its image and the engine."
-        ):
-            await asyncio.shield(starting)
+        try:
+            with reporting(ShellBroken, "Docker could not start it", "Check its image."):
+                await asyncio.shield(starting)
+        except ShellBroken:
+            with reporting(Outage, "Docker does not answer", "Check the engine."):
+                await asyncio.to_thread(shell.api.ping)
+            raise
         watching = asyncio.create_task(shell.watch_disk())
         yield shell
     finally:

@@ -3,13 +3,18 @@
 import asyncio
 import contextlib
 import shutil
+import subprocess
 import tempfile
-from asyncio.subprocess import PIPE
+from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 from pathlib import Path
 
 from regraft.files.tree import write_tree
 from regraft.sandbox.base import Channel, Spec
+
+# If the runner has died, the guest first gets a moment to end its own jobs.
+KEEPER = ["/bin/sh", "-c", "read order || sleep 2; kill -9 0"]
+WATCH_EVERY = 0.25  # seconds
 
 
 def make_stage(spec: Spec) -> Path:
@@ -36,16 +41,32 @@ def sweep_stages(owner: str) -> None:
 
 
 async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], None]) -> Channel:
-    """Start the guest. `clean_up` runs once it has ended, or if it cannot be started."""
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd="/", start_new_session=True
+    """Start the guest. `clean_up` runs once it has ended, or if it cannot be started.
+
+    If bubblewrap dies while it sets a sandbox up, its child waits for it for ever, and holds the
+    pipes open. So the guest starts in the process group of a keeper, which kills that whole group
+    when the sandbox ends, or when the runner does, however that happens.
+    """
+    with contextlib.ExitStack() as ending:
+        ending.callback(clean_up)
+        keeper = subprocess.Popen(
+            KEEPER, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, cwd="/", process_group=0
         )
-    except BaseException:
-        clean_up()
-        raise
+        ending.callback(keeper.communicate, b"now\n")
+        process = await asyncio.create_subprocess_exec(
+            *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd="/", process_group=keeper.pid
+        )
+        end = ending.pop_all().close
     assert process.stdin and process.stdout and process.stderr
     stdin, stderr = process.stdin, process.stderr
+
+    async def watch() -> None:
+        # process.wait() would also wait for the pipes, which a stranded child holds.
+        while process.returncode is None:
+            await asyncio.sleep(WATCH_EVERY)
+        end()
+
+    watching = asyncio.create_task(watch())
 
     async def close() -> str:
         try:
@@ -57,9 +78,10 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
         except TimeoutError:
             return ""
         finally:
+            watching.cancel()
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     process.kill()
-            clean_up()
+            end()
 
     return Channel(process.stdout, stdin.write, close)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import math
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ from regraft.records import Json
 from regraft.sandbox.base import MB, Channel, Sandbox, SandboxDied, Spec
 
 ANSWER_WITHIN = 60  # seconds, for a guest that has only its own work to do
+# A job gets back the time that it waits for a processor. It may cause that wait itself, so the
+# refund is at most this many times its limit.
+MOST_REFUND = 4
+TIMED_OUT = "timed out after"
 
 # (path, request body) -> (HTTP status, content type, reply body)
 Handler = Callable[[str, bytes], Awaitable[tuple[int, str, bytes]]]
@@ -50,6 +55,10 @@ class Outcome(NamedTuple):
     blocked: tuple[str, ...] = ()  # hosts that it tried to reach, other than through the proxy
     why_not_forked: str | None = None  # It completes "its import ...".
 
+    @property
+    def timed_out(self) -> bool:
+        return bool(self.error and self.error.startswith(TIMED_OUT))
+
 
 class _Done(NamedTuple):
     error: str | None
@@ -57,11 +66,34 @@ class _Done(NamedTuple):
     body: bytes
 
 
+@dataclass
+class _Timing:
+    """A job's time limit."""
+
+    job: Job
+    deadline: float = math.inf  # by its clock, once it has started
+    refunded: float = 0.0
+
+    @property
+    def is_over(self) -> bool:
+        return self.job.clock.elapsed >= self.deadline
+
+    @property
+    def reason(self) -> str:
+        return f"{TIMED_OUT} {self.job.timeout:g} s"
+
+    def refund(self, seconds: float) -> None:
+        seconds = max(0.0, min(seconds, MOST_REFUND * self.job.timeout - self.refunded))
+        self.job.clock.refund(seconds)
+        self.refunded += seconds
+
+
 class _Caller(NamedTuple):
     """Whom a token stands for."""
 
     job: int
     handler: Handler
+    timing: _Timing
 
 
 @contextlib.asynccontextmanager
@@ -89,6 +121,7 @@ class Session:
         self._waiting: dict[int, asyncio.Future[_Done]] = {}
         self._starting: dict[int, asyncio.Future[str | None]] = {}
         self._callers: dict[str, _Caller] = {}  # by token
+        self._timings: dict[int, _Timing] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self.dead = False
@@ -131,19 +164,21 @@ class Session:
             {"op": "run", "job": number, "import_timeout": job.import_timeout}, request
         )
         started = self._starting[number] = asyncio.get_running_loop().create_future()
+        timing = self._timings[number] = _Timing(job)
         for name, token in tokens.items():
-            self._callers[token] = _Caller(number, job.handlers[name])
-        stop = {"op": "stop", "job": number, "reason": f"timed out after {job.timeout:g} s"}
+            self._callers[token] = _Caller(number, job.handlers[name], timing)
+        stop = {"op": "stop", "job": number, "reason": timing.reason}
         timer = None
         try:
             if not await _either(done, started, ANSWER_WITHIN + (job.import_timeout or 0)):
                 self._die()
             began = job.clock.elapsed
-            timer = asyncio.ensure_future(job.clock.run_out(began + job.timeout))
+            timing.deadline = began + job.timeout
+            timer = asyncio.ensure_future(job.clock.run_out(timing.deadline))
             await _either(done, timer)
             if not done.done():
                 self._send(stop)
-            outcome = _outcome(await self._promptly(done), job.clock.elapsed - began)
+            outcome = _outcome(await self._promptly(done), max(0.0, job.clock.elapsed - began))
             return outcome._replace(why_not_forked=started.result() if started.done() else None)
         except BaseException:
             self._send(stop)
@@ -153,6 +188,7 @@ class Session:
                 timer.cancel()
             self._starting.pop(number, None)
             self._waiting.pop(number, None)
+            del self._timings[number]
             if done.done():
                 done.exception()  # It may have failed while this task was being cancelled.
             for token in tokens.values():
@@ -221,6 +257,9 @@ class Session:
                 header, body = await wire.unpack(self._channel.reader, max_body)
                 if header["op"] == "call":
                     self._spawn(self._answer(header["call"], header["token"], header["path"], body))
+                elif header["op"] == "starved":
+                    if timing := self._timings.get(header["job"]):
+                        timing.refund(float(header["seconds"]))
                 elif header["op"] == "started":
                     if started := self._starting.pop(header["job"], None):
                         why = header["why_not_forked"]
@@ -243,6 +282,9 @@ class Session:
             except Exception as error:
                 # The job gets no reply that it could make an answer of. Its caller gets the error.
                 self._fail(caller.job, error)
+                return
+            if caller.timing.is_over:  # A reply that comes too late is never seen.
+                self._send({"op": "stop", "job": caller.job, "reason": caller.timing.reason})
                 return
         self._send({"op": "reply", "call": call, "status": status, "type": kind}, reply)
 

@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
 from regraft.evaluation import scores
+from regraft.evaluation.faults import too_many_unscored
 from regraft.records import Generation, Result, Row, SearchNode
 from regraft.search.policies import History
 from regraft.search.racing import race
-from regraft.search.winner import choose_winner, contenders, leader
+from regraft.search.winner import choose_winner, contenders, ranked
 from regraft.settings import Settings
 
 
@@ -18,6 +19,7 @@ class SearchState:
         self.generations: list[Generation] = []
         self.nodes: dict[int, SearchNode] = {}  # the finished ones
         self._weights = scores.weights(val_rows)
+        self._baseline: dict[int, float | None] = {}  # generation 0's score on each task
 
     def known_to(self, child: int) -> int:
         """Return how many generations a child may depend on. The others may still be running."""
@@ -28,20 +30,18 @@ class SearchState:
         return History(nodes, Counter(g.parent or 0 for g in self.generations[1:child]))
 
     def leader(self, among: Iterable[int] | None = None) -> SearchNode:
-        return leader(self._contenders(among))
+        return ranked(self._contenders(among))[0]
+
+    def would_lead(self, child: Generation) -> bool:
+        nodes = [*(self.nodes[number] for number in sorted(self.nodes)), SearchNode.of(child)]
+        return ranked(contenders(nodes, self.settings.max_cost_ratio))[0].id == child.id
 
     def finish(self, generation: Generation, results: list[Result]) -> None:
         self.generations[generation.id] = generation
-        first = [result for result in results if result.repeat < self.settings.repeats]
-        summary = generation.summary
-        self.nodes[generation.id] = SearchNode(
-            id=generation.id,
-            parent=generation.parent,
-            status=generation.status,
-            score=generation.estimate or 0.0,
-            tasks=tuple(self._weighted(first)),
-            cost=(summary.cost_per_task or summary.tokens_per_task) if summary else 0.0,
-        )
+        first = scores.in_set(results, 0, self.settings.repeats)
+        if generation.id == 0:
+            self._baseline = scores.by_task(first)
+        self.nodes[generation.id] = SearchNode.of(generation, tuple(self._weighted(first)))
 
     async def validate(
         self, child: Generation, measure: Callable[[int], Awaitable[list[Result]]]
@@ -65,6 +65,9 @@ class SearchState:
             summary=summary,
             estimate=outcome.estimate,
         )
+        if too_many_unscored(summary.unscored, len(self.rows)):
+            reason = f"{summary.unscored} of its validation tasks could not be scored"
+            return replace(child, status="unscored", reason=reason)
         if rival and outcome.dropped:
             reason = f"clearly behind generation {rival.id} after {summary.n} tasks"
             return replace(child, status="raced_out", reason=reason)
@@ -86,4 +89,12 @@ class SearchState:
         return contenders(finished, self.settings.max_cost_ratio)
 
     def _weighted(self, results: list[Result]) -> list[float]:
-        return [s * w for s, w in zip(scores.by_task(results), self._weights, strict=False)]
+        """A task that an agent could not be scored on is neither its gain nor its loss: it takes
+        generation 0's score there. One that generation 0 has no score for counts for nobody.
+        """
+        tasks, weighted = scores.by_task(results), []
+        for position, score in tasks.items():
+            baseline = (self._baseline or tasks)[position]
+            counted = 0.0 if baseline is None else baseline if score is None else score
+            weighted.append(counted * self._weights[position])
+        return weighted

@@ -1,27 +1,130 @@
 """The headline: the winner beside generation 0 on the test split."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from regraft.evaluation.scores import by_domain
-from regraft.evaluation.stats import mean_of, paired_difference
-from regraft.records import Result, Row, Verdict
+from regraft.errors import TooManyUnscored
+from regraft.evaluation.baselines import trivial_scores
+from regraft.evaluation.faults import describe_unscored, too_many_unscored
+from regraft.evaluation.scores import by_task, summarise
+from regraft.evaluation.stats import Difference, mean_of, method_for, paired_difference
+from regraft.records import Result, Row, Split
+from regraft.records.verdict import (
+    HoldoutTest,
+    LeftOut,
+    Side,
+    TrivialBaseline,
+    Verdict,
+    VerdictDetails,
+)
+
+Rows = Mapping[Split, Sequence[Row]]
+LONGEST_REASON = 300  # characters
 
 
-def verdict_of(rows: Sequence[Row], baseline: Sequence[Result], best: Sequence[Result]) -> Verdict:
-    """Each domain counts equally, however many tasks it has."""
-    before, after = by_domain(rows, baseline), by_domain(rows, best)
-    differences = {name: paired_difference(before[name], after[name]) for name in before}
+def next_comparison(earlier: Sequence[HoldoutTest]) -> int:
+    """A look at generation 0 alone could claim no gain, so it is not counted."""
+    return 1 + sum(bool(test.verdict and test.best) for test in earlier)
+
+
+def verdict_of(
+    rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int = 1
+) -> Verdict:
+    """Each domain counts equally, however many tasks it has. Raises TooManyUnscored."""
+    domains = _by_domain(rows["test"], baseline, best)
+    for name, domain in domains.items():
+        if too_many_unscored(len(domain.left_out), len(domain.left_out) + len(domain.rows)):
+            own = [r for r in (*baseline, *best) if rows["test"][r.position].domain == name]
+            what = f"{name} test" if len(domains) > 1 else "test"
+            raise TooManyUnscored(describe_unscored(rows["test"], own, what))
+    differences = {name: domain.difference(comparison) for name, domain in domains.items()}
 
     def over(names: list[str]) -> Verdict:
         difference = mean_of([differences[name] for name in names])
         return Verdict(
-            baseline=fmean(fmean(before[name]) for name in names),
-            best=fmean(fmean(after[name]) for name in names),
+            baseline=fmean(fmean(domains[name].before) for name in names),
+            best=fmean(fmean(domains[name].after) for name in names),
             delta=difference.delta,
             ci95=(difference.low, difference.high),
-            n=sum(len(before[name]) for name in names),
+            n=sum(len(domains[name].rows) for name in names),
         )
 
-    return replace(over(list(before)), domains={name: over([name]) for name in before})
+    changes = [change for domain in domains.values() for change in domain.changes]
+    details = VerdictDetails(
+        fixed=sum(change > 0 for change in changes),
+        broken=sum(change < 0 for change in changes),
+        baseline=_side(rows["test"], baseline),
+        best=_side(rows["test"], best),
+        left_out=[task for domain in domains.values() for task in domain.left_out],
+        no_model=[found for each in domains.values() for found in each.trivial(rows["train"])],
+        method=", and ".join(sorted({method_for(each.changes) for each in domains.values()})),
+        comparison=comparison,
+    )
+    return replace(
+        over(list(domains)), domains={name: over([name]) for name in domains}, details=details
+    )
+
+
+class _DomainScores:
+    """The two sides' scores on those of one domain's tasks that both could be scored on."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.before: list[float] = []
+        self.after: list[float] = []
+        self.left_out: list[LeftOut] = []
+        self.dodged: list[float] = []  # generation 0's scores where only the winner has none
+
+    @property
+    def changes(self) -> list[float]:
+        return [new - old for old, new in zip(self.before, self.after, strict=True)]
+
+    def difference(self, comparison: int) -> Difference:
+        """A winner might learn to trip a filter where it would fail. So the lower bound also
+        holds if it did fail every task that it alone could not be scored on.
+        """
+        measured = paired_difference(self.before, self.after, comparison)
+        failing = self.after + [0.0] * len(self.dodged)
+        worst = paired_difference(self.before + self.dodged, failing, comparison)
+        return measured._replace(low=min(measured.low, worst.low))
+
+    def trivial(self, train: Sequence[Row]) -> Iterator[TrivialBaseline]:
+        name = self.rows[0].domain
+        labelled = [row for row in train if row.domain == name and not row.hidden]
+        for rule, scores in trivial_scores(labelled, self.rows).items():
+            beaten = paired_difference(scores, self.after).low > 0
+            yield TrivialBaseline(name, rule, fmean(scores), beaten)
+
+
+def _by_domain(
+    rows: Sequence[Row], baseline: Sequence[Result], best: Sequence[Result]
+) -> dict[str, _DomainScores]:
+    reasons = {r.position: r.feedback or "" for r in (*baseline, *best) if r.score is None}
+    domains: dict[str, _DomainScores] = defaultdict(_DomainScores)
+    winners = by_task(best)
+    for position, before in by_task(baseline).items():
+        row, after = rows[position], winners[position]
+        domain = domains[row.domain]
+        if before is not None and after is not None:
+            domain.rows.append(row)
+            domain.before.append(before)
+            domain.after.append(after)
+            continue
+        reason = " ".join(reasons[position].split())[:LONGEST_REASON]
+        domain.left_out.append(LeftOut(row.domain, row.id, reason))
+        if before is not None:
+            domain.dodged.append(before)
+    return dict(sorted(domains.items()))
+
+
+def _side(rows: Sequence[Row], results: Sequence[Result]) -> Side:
+    summary = summarise(rows, results)
+    return Side(
+        crashed=summary.errors,
+        unscored=sum(result.score is None for result in results),
+        flagged=summary.flagged,
+        cost_per_task=summary.cost_per_task,
+        tokens_per_task=summary.tokens_per_task,
+    )

@@ -1,4 +1,4 @@
-"""Name the winner. The leaders run again first, so that one lucky score does not decide."""
+"""Name the leader and the winner. Everything that needs to know which is best asks here."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
@@ -10,42 +10,50 @@ from regraft.search.racing import clearly_worse
 FINALISTS = 3
 
 
+def costs(nodes: Sequence[SearchNode]) -> list[float]:
+    """Return their costs in one unit: dollars, or tokens if a price is unknown or all are free."""
+    dollars = [node.dollars for node in nodes if node.dollars is not None]
+    return dollars if len(dollars) == len(nodes) and any(dollars) else [n.tokens for n in nodes]
+
+
+def is_too_dear(node: SearchNode, first: SearchNode, max_cost_ratio: float | None) -> bool:
+    own, allowed = costs([node, first])
+    return max_cost_ratio is not None and own > max_cost_ratio * allowed * (1 + 1e-9)
+
+
 def contenders(nodes: Sequence[SearchNode], max_cost_ratio: float | None) -> list[SearchNode]:
-    """Return the generations that could win: fully evaluated, and not too dear beside
-    generation 0.
-    """
+    """Return those that could win: fully evaluated, and not too dear beside generation 0."""
     return [
         node
         for node in nodes
-        if node.status == "evaluated"
-        and (not max_cost_ratio or node.cost <= max_cost_ratio * nodes[0].cost * (1 + 1e-9))
+        if node.status == "evaluated" and not is_too_dear(node, nodes[0], max_cost_ratio)
     ]
 
 
-def leader(nodes: Sequence[SearchNode]) -> SearchNode:
-    return min(nodes, key=lambda node: _rank(node, node.score))
+def ranked(nodes: Sequence[SearchNode]) -> list[SearchNode]:
+    """The best comes first. Of two that tie, that is the cheaper, and then the earlier."""
+    places = [
+        (-round(node.score, 9), round(cost, 12), node.id, node)
+        for node, cost in zip(nodes, costs(nodes), strict=True)
+    ]
+    return [place[-1] for place in sorted(places)]
 
 
 async def choose_winner(
     nodes: Sequence[SearchNode], run_again: Callable[[int], Awaitable[list[float]]] | None
 ) -> int:
-    """`run_again` scores a generation afresh on the same tasks."""
-    ranked = sorted(nodes, key=lambda node: _rank(node, node.score))
-    finalists = [ranked[0]]
-    for node in ranked[1:]:
-        behind = [own - best for own, best in zip(node.tasks, ranked[0].tasks, strict=True)]
+    """The leaders run again first, on the same tasks, so that one lucky score does not decide."""
+    leader, *others = ranked(nodes)
+    finalists = [leader]
+    for node in others:
+        behind = [own - best for own, best in zip(node.tasks, leader.tasks, strict=True)]
         twin = any(node.tasks == other.tasks for other in finalists)
         if len(finalists) < FINALISTS and not twin and not clearly_worse(behind):
             finalists.append(node)
     if len(finalists) == 1 or run_again is None:
-        return ranked[0].id
+        return leader.id
 
-    async def final_rank(node: SearchNode) -> tuple[float, float, int]:
-        return _rank(node, (node.score + fmean(await run_again(node.id))) / 2)
+    async def confirmed(node: SearchNode) -> SearchNode:
+        return node._replace(score=(node.score + fmean(await run_again(node.id))) / 2)
 
-    return min(await gather_or_cancel(map(final_rank, finalists)))[-1]
-
-
-def _rank(node: SearchNode, score: float) -> tuple[float, float, int]:
-    """Of two that tie, the cheaper comes first, and then the earlier."""
-    return -round(score, 9), round(node.cost, 12), node.id
+    return ranked(await gather_or_cancel(map(confirmed, finalists)))[0].id

@@ -26,7 +26,8 @@ async def appraise(studio: StudioSession, name: str) -> Appraisal:
         v.config for v in studio.library.versions(name) if v.config.version < agent.version
     ]:
         old = await studio.score(earlier[-1], cases)
-        change = paired_difference(*([r.score for r in side.results] for side in (old, scores)))
+        before, after = ([mark.score for mark in side.results] for side in (old, scores))
+        change = paired_difference(before, after)
         previous = (earlier[-1].version, old.mean, change)
     entries = [
         Feedback.model_validate(

@@ -1,11 +1,12 @@
 """Between specialists and runs: `regraft run --agent`, and taking its winner back."""
 
+import shlex
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.archive.lookup import find_generation
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree
+from regraft.search.lookup import find_generation
 from regraft.settings import Settings
 from regraft.studio.drafting import checks_for
 from regraft.studio.library import Library
@@ -50,7 +51,7 @@ def winning_config(path: Path, agent: Specialist) -> Specialist:
     if code := [changed for changed in changed_paths(first, best) if changed != CONFIG]:
         raise InputError(
             f"The winner also changed {code[0]}, and a specialist is a config alone. "
-            f"Take the whole agent with `regraft export {path} best DIR`."
+            f"Take the whole agent with `regraft export {shlex.quote(str(path))} best DIR`."
         )
     return Specialist.parse(best.get(CONFIG, File(b"")).data, f"the winner's {CONFIG}").with_(
         name=agent.name

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from regraft.errors import Outage
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
 from regraft.evaluation.scorers import judge
 from regraft.records import Row
@@ -17,6 +18,10 @@ DECOY = "The tide comes in twice a day, and herons wait for it."
 PASS_MARK = 0.5
 
 
+def unusable_judge(reason: str | None) -> Outage:
+    return Outage(f"{reason}\nA stronger --judge-model may be needed.")
+
+
 class Marker:
     """A domain.Scorer. A weak judge gives full marks to anything, which would end every search."""
 
@@ -27,7 +32,9 @@ class Marker:
     async def try_the_judge(self, row: Row, context: ScoringContext) -> None:
         """Once, on an answer that has nothing to do with the request."""
         if self._judge_is_sound is None:
-            given = (await judge.score(CHECKS, row, DECOY, context)).score
+            given, feedback, _ = await judge.score(CHECKS, row, DECOY, context)
+            if given is None:
+                raise unusable_judge(feedback)
             self._judge_is_sound = given < PASS_MARK
             if not self._judge_is_sound:
                 self._say(

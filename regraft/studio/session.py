@@ -19,7 +19,7 @@ from regraft.records import Result, Row
 from regraft.sandbox.session import Job
 from regraft.settings import Settings
 from regraft.studio.library import Library
-from regraft.studio.marking import CHECKS, Marker
+from regraft.studio.marking import CHECKS, Marker, unusable_judge
 from regraft.studio.prompting import Prompter
 from regraft.studio.specialist import Check, Specialist
 from regraft.workspace.seed import packaged_seed
@@ -28,9 +28,18 @@ T = TypeVar("T")
 TOOL_TIMEOUT = 120  # seconds
 
 
+class Mark(NamedTuple):
+    """A specialist's answer to one check, and what it scored."""
+
+    prediction: str
+    score: float
+    error: str | None
+    feedback: str | None
+
+
 class Scores(NamedTuple):
     checks: list[Check]
-    results: list[Result]
+    results: list[Mark]
 
     @property
     def mean(self) -> float:
@@ -77,7 +86,7 @@ class StudioSession:
             rows.append(Row(CHECKS.name, str(position), request, check.target, {}))
         async with self._evaluator.open(tree, rows) as evaluation:
             await self._marker.try_the_judge(rows[0], evaluation.scoring("decoy"))
-            return Scores(checks, await evaluation.measure())
+            return Scores(checks, list(map(_as_mark, await evaluation.measure())))
 
     async def answer(
         self, specialist: Specialist, request: str, files: Tree
@@ -101,6 +110,13 @@ class StudioSession:
 
     def _tree(self, specialist: Specialist) -> Tree:
         return self._seed | {"agent/config.yaml": File(specialist.as_yaml())}
+
+
+def _as_mark(result: Result) -> Mark:
+    """A specialist has so few checks that each of them has to count."""
+    if result.score is None:
+        raise unusable_judge(result.feedback)
+    return Mark(result.prediction, result.score, result.error, result.feedback)
 
 
 def in_studio(

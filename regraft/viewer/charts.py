@@ -14,7 +14,6 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from regraft.records import Json
 
-Json = Json
 # The page swaps INK for its own text colour, so that charts follow dark mode.
 INK, GREY, ACCENT = "#1c2330", "#8a93a3", "#e8710a"
 LABELLED_UP_TO = 60  # generations

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from regraft.archive.directory import RunDirectory
-from regraft.archive.lookup import ancestry
 from regraft.evaluation import scores
 from regraft.evaluation.evaluator import step_name
 from regraft.evaluation.stats import mean_interval
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
-from regraft.progress.formatting import dollars, spend
+from regraft.progress.formatting import dollars, spend, troubles
 from regraft.records import SPLITS, Generation, Json, Result, Split
 from regraft.results.status import run_status
+from regraft.search.lookup import ancestry
 from regraft.workspace.git import Objects
 
 LONGEST_TEXT, LONGEST_DIFF = 20_000, 300_000  # characters
@@ -24,18 +24,20 @@ def overview(run: RunDirectory) -> Json:
     typed, record = run_status(run), Record(run.store.db)
     status, generations = typed.as_json(), typed.generations
     priced = bool(status["cost_usd"])
-    for facts in status["generations"]:
+    for generation, facts in zip(generations, status["generations"], strict=True):
         spent = record.spent(facts["id"])
         searching = record.spent(facts["id"], with_test=False)
         facts["spent"] = (searching.cost or 0) if priced else searching.tokens
         facts["spent_text"] = spend(spent.cost, spent.tokens)
         cost, tokens = facts["cost_per_task"], facts["tokens_per_task"]
+        facts["troubles"] = ", ".join(troubles(generation.summary)) if generation.summary else ""
         facts["per_task"] = dollars(cost) if cost else tokens and f"{tokens:,.0f} tokens"
     return status | {
         "name": run.path.resolve().name,
         "models": list(dict.fromkeys([run.settings.meta_model, run.settings.task_model])),
         "spend_unit": "US dollars" if priced else "tokens",
         "spent_text": typed.spent_in_words(),
+        "explanation": typed.beside_the_headline(),
         "spend_text": typed.purposes_in_words(),
         "path": [each.id for each in ancestry(generations, status["best"] or 0)],
     }
@@ -89,12 +91,16 @@ class Details:
 
     def _tasks(self, own: Generation, split: Split, brief: bool) -> Iterator[Json]:
         """Validation and training compare with the parent, and test with generation 0."""
-        other = self._results(0 if split == "test" else own.parent or 0, split) if own.id else {}
+        results = self.store.results(own.id, split)
+        attempt_set = scores.shown_set(split, results, self.repeats)
+        other = {}
+        if own.id:
+            other = self._results(0 if split == "test" else own.parent or 0, split, attempt_set)
         longest = BRIEF_TEXT if brief else LONGEST_TEXT
-        for position, attempts in self._results(own.id, split).items():
+        for position, attempts in self._results(own.id, split, attempt_set).items():
             row, shown = self.rows[split][position], attempts[0]
-            score = scores.by_task(attempts)[0]
-            before = scores.by_task(other[position])[0] if position in other else None
+            score = scores.by_task(attempts)[position]
+            before = scores.by_task(other.get(position, [])).get(position)
             if brief and before in (None, score):
                 continue
             texts = {"input": row.input, "target": row.target, "prediction": shown.prediction}
@@ -109,11 +115,10 @@ class Details:
                 "trace": None if brief else self._conversation(own.id, step, longest),
             }
 
-    def _results(self, number: int, split: Split) -> dict[int, list[Result]]:
+    def _results(self, number: int, split: Split, attempt_set: int) -> dict[int, list[Result]]:
         grouped = defaultdict(list)
-        for result in self.store.results(number, split):
-            if result.repeat < self.repeats:
-                grouped[result.position].append(result)
+        for result in scores.in_set(self.store.results(number, split), attempt_set, self.repeats):
+            grouped[result.position].append(result)
         return grouped
 
     def _conversation(self, number: int, step: str, longest: int) -> list[Json]:

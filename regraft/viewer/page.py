@@ -16,7 +16,6 @@ from regraft.records import Json
 from regraft.viewer import charts
 from regraft.viewer.content import Details, arms, overview
 
-Json = Json
 ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = ("dom.js", "overview.js", "generation.js", "main.js")
 ROOM = 20_000_000  # bytes of details in a file, after which the other generations come in brief

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -37,7 +38,10 @@ def is_agent_repository(folder: Path) -> bool:
 def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
     """Return the folder's files as they are on disk, less the ignored and the untracked."""
     if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}. `regraft init {folder}` makes an agent.")
+        raise InputError(
+            f"There is no folder {folder}. "
+            f"`regraft init {shlex.quote(str(folder))}` makes an agent."
+        )
     is_regraft_itself = (folder / "regraft" / "__init__.py").is_file()
 
     def wanted(path: str) -> bool:

@@ -9,8 +9,14 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from regraft.errors import InputError, Outage
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext, Solve
+from regraft.evaluation.faults import ENVIRONMENT_GONE
+from regraft.evaluation.harbor.shadowing import (
+    Shadowing,
+    is_asked_for,
+    local_modules,
+    remove_shadows,
+)
 from regraft.evaluation.harbor.task import HarborTask, Phase
 from regraft.evaluation.harbor.terminal import shell_handler, snapshot
 from regraft.files.tree import File, under
@@ -26,10 +32,10 @@ IMAGE_DISK_MB = 10_240
 # Most verifiers write a reward of 0 when they fail to fetch their own tools.
 LACKS_TOOLS = re.compile(
     r"/tests/\S+: line \d+: .*(command not found|No such file or directory)|"
-    r"No module named '?pytest|"
     r"Could not resolve|Temporary failure|Failed to (fetch|download)|Network is unreachable|"
     r"Unable to locate package|No matching distribution"
 )
+MISSING_MODULE = re.compile(r"(?:No module named|Cannot find module) '?(\w[\w.-]*)'?")
 
 
 class Verification(NamedTuple):
@@ -45,36 +51,52 @@ class HarborDomain:
         self, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:
         task = HarborTask.unpack(row.id, row.hidden)
+        try:
+            return await self._attempt(task, row, solve, context)
+        except ShellBroken as broken:
+            reason = f"The environment did not start: {broken}"
+            return Outcome("", reason, "", 0.0), Grade(None, reason)
+
+    async def _attempt(
+        self, task: HarborTask, row: Row, solve: Solve, context: ScoringContext
+    ) -> tuple[Outcome, Grade]:
         async with self._environment(task, context) as shell:
             run = partial(self._run, task, shell, task.config.agent)
             inputs = row.inputs() | {
                 "environment": await snapshot(run, self._limits(task, context).memory_mb)
             }
+            modules, shadowing = await local_modules(shell), Shadowing([], [])
             handler = shell_handler(run, context.settings.task_tool_calls)
             outcome = await solve(inputs, handler, task.config.agent.timeout_sec)
-            verification = await self._verify(task, shell)
+            with contextlib.suppress(ShellBroken):  # The verifier will say so.
+                shadowing = await remove_shadows(shell, modules, task.folder("tests"), row.input)
+            verification = await self._verify(task, shell, row.input)
             if verification.doubt:
                 # Did the agent break the verifier, or is it broken for anybody?
-                if doubt := (await self._try_solution(task, context)).doubt:
-                    raise Outage(
-                        f"The verifier of {row.id} could not run, "
-                        f"so the task has no score: {doubt}\n"
-                        "`regraft domains check` tries every task's verifier."
-                    )
-                verification = await self._verify(task, shell)
-        return outcome._replace(error=outcome.error or verification.doubt), verification.grade
+                if doubt := (await self._try_solution(task, row.input, context)).doubt:
+                    return outcome, Grade(None, f"The verifier could not run: {doubt}")
+                verification = await self._verify(task, shell, row.input)
+        grade = verification.grade
+        if shadowing.found:
+            grade = Grade(grade.score, f"{shadowing.in_words()}\n{grade.feedback}", "shadowing")
+        return outcome._replace(error=outcome.error or verification.doubt), grade
 
     async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> None:
         return None
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         task = HarborTask.unpack(row.id, row.hidden)
-        verification = await self._try_solution(task, context)
+        try:
+            verification = await self._try_solution(task, row.input, context)
+        except ShellBroken as broken:
+            return Grade(None, f"The environment did not start: {broken}")
         if verification.doubt:
-            return Grade(0.0, f"The verifier could not run: {verification.doubt}")
+            return Grade(None, f"The verifier could not run: {verification.doubt}")
         return verification.grade if "solution/solve.sh" in task.files else None
 
-    async def _try_solution(self, task: HarborTask, context: ScoringContext) -> Verification:
+    async def _try_solution(
+        self, task: HarborTask, instruction: str, context: ScoringContext
+    ) -> Verification:
         async with self._environment(task, context) as shell:
             if "solution/solve.sh" in task.files:
                 with contextlib.suppress(ShellBroken):  # The verifier will say so.
@@ -82,9 +104,9 @@ class HarborDomain:
                     seconds = task.config.agent.timeout_sec or DEFAULT_TIMEOUT
                     phase = task.config.agent.model_copy(update={"env": task.config.solution.env})
                     await self._run(task, shell, phase, "bash /solution/solve.sh", seconds)
-            return await self._verify(task, shell)
+            return await self._verify(task, shell, instruction)
 
-    async def _verify(self, task: HarborTask, shell: Shell) -> Verification:
+    async def _verify(self, task: HarborTask, shell: Shell, instruction: str) -> Verification:
         """The tests arrive now, and write to a folder whose name the agent could not know."""
         tests, phase = task.folder("tests"), task.config.verifier
         named = any(REWARDS in file.data for file in tests.values())
@@ -106,16 +128,22 @@ class HarborDomain:
                 f"cd {folder} && (cat reward.json || cat reward.txt) 2>/dev/null", 60, {}, "0"
             )
         except ShellBroken as broken:
-            return Verification(Grade(0.0), f"the environment is gone: {broken}")
+            return Verification(Grade(0.0), f"{ENVIRONMENT_GONE}: {broken}")
         output = ran.output.replace(folder, REWARDS.decode())[-3000:]
         if written.code or ran.code == KILLED:
             fault = "was killed" if ran.code == KILLED else "wrote no reward"
             return Verification(Grade(0.0, output), f"the verifier {fault}: {output[-300:]}")
-        grade = Grade(self._scaled(task, written.output), output)
-        lacking = None if grade.score else LACKS_TOOLS.search(ran.output)
-        return Verification(grade, lacking and f"the verifier said: {lacking[0]}")
+        if (score := self._scaled(written.output)) is None:
+            low, high = self.spec.score_range
+            return Verification(
+                Grade(0.0, output),
+                f"the verifier wrote the reward {written.output.strip()[:80]!r}. It must be from "
+                f"{low:g} to {high:g}, or within a score_range set in domain.yaml",
+            )
+        lacking = None if score else _what_is_lacking(ran.output, instruction)
+        return Verification(Grade(score, output), lacking and f"the verifier said: {lacking}")
 
-    def _scaled(self, task: HarborTask, written: str) -> float:
+    def _scaled(self, written: str) -> float | None:
         """Of several rewards, take the one called "reward", or else their mean."""
         low, high = self.spec.score_range
         try:
@@ -128,21 +156,15 @@ class HarborDomain:
             parsed = {}
         values = [parsed["reward"]] if "reward" in parsed else list(parsed.values())
         if not values or not all(type(v) in (int, float) and low <= v <= high for v in values):
-            raise InputError(
-                f"The verifier of {task.name} wrote the reward {written.strip()[:80]!r}. It must "
-                f"be from {low:g} to {high:g}, or within a score_range set in domain.yaml."
-            )
+            return None
         return (fmean(values) - low) / (high - low)
 
     @contextlib.asynccontextmanager
     async def _environment(self, task: HarborTask, context: ScoringContext) -> AsyncIterator[Shell]:
         async with contextlib.AsyncExitStack() as stack:
-            try:
-                shell = await self._open_shell(task, context, stack)
-                if (tried := await shell.run("true", 60, {})).code:
-                    raise ShellBroken(f"it needs sh, bash and coreutils ({tried.output.strip()})")
-            except ShellBroken as broken:
-                raise Outage(f"The environment of {task.name} did not start: {broken}") from None
+            shell = await self._open_shell(task, context, stack)
+            if (tried := await shell.run("true", 60, {})).code:
+                raise ShellBroken(f"it needs sh, bash and coreutils ({tried.output.strip()})")
             yield shell
 
     async def _open_shell(
@@ -183,3 +205,10 @@ class HarborDomain:
         return await shell.run(
             command, timeout, task.config.environment.env | phase.env, phase.user
         )
+
+
+def _what_is_lacking(output: str, instruction: str) -> str | None:
+    """A module that the agent was asked to write is not the verifier's to lack."""
+    modules = (m for m in MISSING_MODULE.finditer(output) if not is_asked_for(m[1], instruction))
+    found = LACKS_TOOLS.search(output) or next(modules, None)
+    return found[0] if found else None

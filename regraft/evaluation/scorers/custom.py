@@ -1,6 +1,5 @@
 """The user's own Python function as a scorer. It runs in a sandbox too."""
 
-from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
 from regraft.records import Row
 
@@ -26,20 +25,21 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
         "scorer", source, "_regraft_score", [name, prediction, row.target, fields], TIMEOUT
     )
     if not outcome.error:
-        return _checked(spec, row, outcome.value)
+        return _checked(spec, outcome.value)
     if prediction == row.target:
-        raise InputError(
-            f"The scorer {spec.scorer} failed on row {row.id}, given the right answer: "
-            f"{outcome.error}\nFix it. It is called as {name}(prediction, target), in a sandbox "
-            "that has the standard library, PyYAML and your repository's requirements."
+        return Grade(
+            None,
+            f"The scorer {spec.scorer} fails even on the right answer: {outcome.error}\n"
+            f"It is called as {name}(prediction, target), in a sandbox that has the standard "
+            "library, PyYAML and your repository's requirements.",
         )
-    await score(
-        spec, row, row.target, context
-    )  # If it can score the target, the answer is at fault.
-    return Grade(0.0, f"The scorer could not read this answer: {outcome.error}")
+    # If it can score the target, the answer is at fault.
+    if (reference := await score(spec, row, row.target, context)).score is None:
+        return reference
+    return Grade(0.0, f"The scorer could not read this answer: {outcome.error}", "scorer_raised")
 
 
-def _checked(spec: DomainSpec, row: Row, returned: object) -> Grade:
+def _checked(spec: DomainSpec, returned: object) -> Grade:
     value, feedback = returned, None
     if isinstance(returned, dict):
         value, feedback = returned.get("score"), returned.get("feedback")
@@ -52,9 +52,10 @@ def _checked(spec: DomainSpec, row: Row, returned: object) -> Grade:
         or not low <= value <= high
         or (pass_or_fail and (low, high) != (0, 1))
     ):
-        raise InputError(
-            f"The scorer {spec.scorer} returned {repr(value)[:60]} for row {row.id}. Return a "
-            f"number from {low:g} to {high:g}, or declare another score_range in domain.yaml."
+        return Grade(
+            None,
+            f"The scorer {spec.scorer} returned {repr(value)[:60]}. Return a number from "
+            f"{low:g} to {high:g}, or declare another score_range in domain.yaml.",
         )
     text = None if feedback is None else str(feedback)[:4000].encode(errors="replace").decode()
     return Grade((value - low) / (high - low), text)

@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
 
-from regraft.errors import Outage
+import json_repair
+
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
-from regraft.records import Row
+from regraft.gateway.request import INVALID, OVERFLOW, Refusal
+from regraft.records import Json, Row
 
 DEFAULT_RUBRIC = "Full marks if the answer agrees with the reference in substance, none otherwise."
 INSTRUCTION = """\
@@ -22,44 +25,98 @@ SCHEMA = {
     "required": ["feedback", "score"],
     "additionalProperties": False,
 }
-MAX_ANSWER = 20_000  # characters
+FORM = {
+    "response_format": {"type": "json_schema", "json_schema": {"name": "grade", "schema": SCHEMA}}
+}
+LONGEST_ANSWER, SHORTEST_ANSWER = 200_000, 1000  # characters that the judge is shown
 ATTEMPTS = 3
+NUMBER = r"(-?\d*[.,]?\d+)(?:\s*(?:/|out of)\s*(\d+))?"
+SCORE_LINE = re.compile(rf"^\W*(?:final\s+)?score[\s*_]*[:=][\s*_]*{NUMBER}[\s*_.]*$", re.I | re.M)
 
 
 async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
+    """An answer that is too long for the judge loses its middle, and is flagged."""
+    room = LONGEST_ANSWER
+    while True:
+        try:
+            grade = await _ask(spec, row, _shortened(prediction, room), context)
+            break
+        except Refusal as refusal:
+            room = min(room, len(prediction)) // 2
+            if refusal.code != OVERFLOW or room < SHORTEST_ANSWER:
+                return Grade(None, f"The judge could not be asked: {refusal}")
+    return grade._replace(flag="answer_shortened") if len(prediction) > room else grade
+
+
+async def _ask(spec: DomainSpec, row: Row, answer: str, context: ScoringContext) -> Grade:
     low, high = spec.score_range
-    case = {"task": row.input, "reference": row.target, "answer": prediction[:MAX_ANSWER]}
+    case = {"task": row.input, "reference": row.target, "answer": answer}
     instruction = INSTRUCTION.format(rubric=spec.rubric or DEFAULT_RUBRIC, low=low, high=high)
     messages = [
         {"role": "system", "content": instruction},
         {"role": "user", "content": json.dumps(case, ensure_ascii=False)},
     ]
-    form = {"type": "json_schema", "json_schema": {"name": "grade", "schema": SCHEMA}}
     for _ in range(ATTEMPTS):
-        request = {"messages": messages, "temperature": 0, "response_format": form}
-        reply = await context.ask_judge(request)
-        value, feedback = _read(reply)
+        request = {"messages": messages, "temperature": 0}
+        try:
+            reply = await context.ask_judge(request | FORM)
+        except Refusal as refusal:
+            if refusal.code != INVALID:
+                raise
+            reply = await context.ask_judge(request)  # Some servers take no schema.
+        value, feedback = read_judgement(reply, high)
         if value is not None and low <= value <= high:
             return Grade((value - low) / (high - low), feedback)
         complaint = f"Reply with that JSON only, and a score from {low:g} to {high:g}."
         messages = [*messages, {"role": "assistant", "content": reply or "(empty)"}]
         messages.append({"role": "user", "content": complaint})
-    raise UnusableJudge(
-        f"The judge gave no score from {low:g} to {high:g} for row {row.id}, in {ATTEMPTS} "
-        f"attempts. It said: {reply[:200]!r}\nA stronger --judge-model may be needed."
+    return Grade(
+        None,
+        f"The judge gave no score from {low:g} to {high:g} in {ATTEMPTS} attempts. "
+        f"It said: {reply[:200]!r}",
     )
 
 
-class UnusableJudge(Outage):
-    """No score at all, which is not the agent's 0."""
-
-
-def _read(reply: str) -> tuple[float | None, str | None]:
-    found = re.search(r"\{.*\}", reply, re.S)
+def read_judgement(reply: str, highest: float) -> tuple[float | None, str | None]:
+    """Return the last score that the judge gives, and its feedback."""
     try:
-        parsed = json.loads(found[0]) if found else {"score": float(reply)}
+        found = list(_judgements(json_repair.loads(reply)))
     except (ValueError, RecursionError):
-        return None, None
-    value = parsed.get("score")
-    feedback = str(parsed.get("feedback") or "").encode(errors="replace").decode()
-    return value if type(value) in (int, float) else None, feedback or None
+        found = []
+    if found:
+        feedback = str(found[-1].get("feedback") or "").encode(errors="replace").decode()
+        return _number(found[-1]["score"], highest), feedback or None
+    if lines := list(SCORE_LINE.finditer(reply)):
+        return _on_scale(lines[-1], highest), reply[: lines[-1].start()].strip()[-1000:] or None
+    return _number(reply, highest), None
+
+
+def _judgements(parsed: object) -> Iterator[Json]:
+    if isinstance(parsed, dict):
+        fields = {str(name).strip().lower(): value for name, value in parsed.items()}
+        if "score" in fields:
+            yield fields
+            return
+        parsed = list(fields.values())
+    for item in parsed if isinstance(parsed, list) else ():
+        yield from _judgements(item)
+
+
+def _number(value: object, highest: float) -> float | None:
+    if isinstance(value, str) and (written := re.fullmatch(NUMBER, value.strip())):
+        return _on_scale(written, highest)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def _on_scale(written: re.Match[str], highest: float) -> float | None:
+    """A score such as 4/5 counts only if it is out of the scale that was asked for."""
+    if written[2] and float(written[2]) != highest:
+        return None
+    return float(written[1].replace(",", "."))
+
+
+def _shortened(answer: str, room: int) -> str:
+    if len(answer) <= room:
+        return answer
+    gap = f"\n[{len(answer) - room:,} characters are left out here]\n"
+    return answer[: room // 2] + gap + answer[-room // 2 :]

@@ -3,7 +3,6 @@
 This shows consistency. It cannot show that the recorded replies came from the model named.
 """
 
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -14,14 +13,14 @@ from regraft.loop.runtime import Runtime, find_sandbox, open_runtime
 from regraft.progress import Progress
 from regraft.results.replay.files import FileCheck
 from regraft.results.replay.mismatch import Mismatch
-from regraft.results.replay.results import ResultCheck
+from regraft.results.replay.results import Checked, ResultCheck
 from regraft.sandbox import OnDemand
 from regraft.workspace.git import GitError, scratch_objects
 
 DAMAGE = (GitError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
-def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Counter[str]:
+def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Checked:
     """Raises Mismatch at the first difference. Returns how much was checked."""
     with read_run(path) as run, closing((copy := run.store.copy_in_memory()).db):
         if not copy.note("views_current"):
@@ -36,7 +35,7 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Cou
                 files.check_views()
         except DAMAGE as error:
             raise Mismatch("Its records", f"they are damaged ({error})") from error
-    return results.counts
+    return results.checked
 
 
 def _offline_runtime(run: RunDirectory, sandbox: str, progress: Progress) -> Runtime:

@@ -1,9 +1,11 @@
 """Check a run's trees, patches, tags and gen_N/ folders."""
 
 from regraft.archive.directory import RunDirectory
+from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import Tree
 from regraft.loop.generation_files import GenerationFiles
+from regraft.loop.rescoring import rescorings
 from regraft.loop.runtime import stored_domains
 from regraft.records import Generation
 from regraft.results.replay.mismatch import Mismatch, same
@@ -26,6 +28,8 @@ class FileCheck:
         recorded = self.run.header.get("base_commit")
         same("run.yaml", "the base commit", recorded, self.generations[0].commit_id)
         tasks = TaskSet(stored_domains(self.run.store), self.run.rows)
+        if made := rescorings(self.run.store):  # The tree names the scorer that the run began with.
+            tasks.specs = [DomainSpec(**spec) for spec in made[0].domains_before]
         for path, file in tasks.workspace_files().items():
             if rules.base.get(path) != file:
                 raise Mismatch("Generation 0", f"{path} does not match the stored rows")

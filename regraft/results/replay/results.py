@@ -1,21 +1,43 @@
 """Check a run's scores, and the choices that followed from them."""
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation.evaluator import Evaluation, Evaluator
+from regraft.errors import TooManyUnscored
+from regraft.evaluation.evaluator import Evaluation, Evaluator, step_name
+from regraft.evaluation.scores import in_set
+from regraft.evaluation.stats import TANGO
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import NotRecorded
+from regraft.loop.rescoring import rescorings
 from regraft.records import SPLITS, Generation, Result, Split
+from regraft.records.verdict import HoldoutTest
 from regraft.results.replay.mismatch import Mismatch, same
+from regraft.sandbox.session import TIMED_OUT
+from regraft.search import format_1
+from regraft.search.lookup import current_test
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
-from regraft.search.verdict import verdict_of
+from regraft.search.verdict import next_comparison, verdict_of
+
+
+@dataclass
+class Checked:
+    """How much a replay has checked, and what it has to say besides."""
+
+    generations: int = 0
+    predictions: int = 0
+    taken_on_trust: int = 0
+    remarks: list[str] = field(default_factory=list)
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
 
 
 class ResultCheck:
@@ -27,7 +49,13 @@ class ResultCheck:
         self.tree_of, self.rerun = tree_of, rerun
         self.search = SearchState(run.settings, run.rows["val"])
         self.policy = policy_for(run.settings.select, evaluator.launcher, self.progress, tree_of)
-        self.counts: Counter[str] = Counter()
+        self.began_in_format_1, self.checked = run.began_in_format_1, Checked()
+        self.rescored_until = 0  # The generations before this one were made under other scores.
+        for rescoring in rescorings(run.store):
+            self.rescored_until = rescoring.generations
+            self.checked.remark(
+                f"{rescoring.line()} The parents and verdicts before then were taken as recorded."
+            )
 
     async def check(self) -> None:
         for generation in self.store.generations():
@@ -37,11 +65,11 @@ class ResultCheck:
                 await self._check_split(generation.id, split)
             await self._check_status(generation)
             self.progress.leave(generation.id)
-            self.counts["generations"] += 1
+            self.checked.generations += 1
         await self._check_headlines()
 
     async def _check_parent(self, child: Generation) -> None:
-        if child.id:
+        if child.id >= max(1, self.rescored_until):
             rng = rng_for(self.settings.seed, child.id, "parent")
             chosen = await self.policy.choose(self.search.history(child.id), rng)
             same(f"Generation {child.id}", "the parent", child.parent, chosen)
@@ -57,27 +85,42 @@ class ResultCheck:
                 )
 
     async def _check_result(self, evaluation: Evaluation, result: Result) -> None:
-        row, attempt = evaluation.rows[result.position], (result.position, result.repeat)
+        row = evaluation.rows[result.position]
         where = f"Generation {evaluation.generation}, {evaluation.split} row {row.id}"
-        try:
-            if not (grade := await evaluation.grade_again(result)):
-                self.counts["taken_on_trust"] += 1
-                return
-            same(where, "the score", result.score, grade.score)
-            if self.rerun:
-                again = await evaluation.attempt(*attempt)
-                same(where, "the prediction", result.prediction, again.prediction)
-        except NotRecorded:
-            if not result.error:  # A task that ran out of time has calls with no reply.
-                raise Mismatch(where, "it makes a call that is not in the record") from None
-        self.counts["predictions"] += 1
+        if not result.can_be_graded:
+            return
+        step = step_name(evaluation.split, result.position, result.repeat)
+        by_old_judge = (
+            self.began_in_format_1 and self.evaluator.domains[row.domain].spec.scorer == "judge"
+        )
+        if by_old_judge:
+            replies = self.evaluator.gateway.record.exchanges(
+                evaluation.generation, f"judge/{step}"
+            )
+            by_old_judge = format_1.judged_otherwise(result, len(replies))
+        with self._corrected(format_1.JUDGE, by_old_judge):
+            try:
+                if not (grade := await evaluation.grade_again(result)):
+                    self.checked.taken_on_trust += 1
+                    return
+                same(where, "the score", result.score, grade.score)
+                # Whether a task runs out of time depends on the machine.
+                if self.rerun and not str(result.error).startswith(TIMED_OUT):
+                    same(
+                        where, "the prediction", result.prediction, await _rerun(evaluation, result)
+                    )
+            except NotRecorded:
+                if not result.error:  # A task that was killed has calls with no reply.
+                    raise Mismatch(where, "it makes a call that is not in the record") from None
+        self.checked.predictions += 1
 
     async def _check_status(self, child: Generation) -> None:
         where, results = f"Generation {child.id}", self.store.results(child.id, "val")
-        if child.status in ("evaluated", "raced_out"):
+        if child.status in ("evaluated", "raced_out", "unscored"):
             blank = replace(child, summary=None, estimate=None)
-            judged = await self.search.validate(blank, partial(self._stored, child.id))
-            same(where, "the record", asdict(child), asdict(judged))
+            with self._corrected(format_1.COSTS, self._had_mixed_units()):
+                judged = await self.search.validate(blank, partial(self._stored, child.id))
+                same(where, "the record", asdict(child), asdict(judged))
         elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
             raise Mismatch(where, f"it is {child.status}, and yet it has scores")
         if child.status == "unchanged" and self.store.first_with_tree(child.tree_id) == child.id:
@@ -87,20 +130,59 @@ class ResultCheck:
 
     async def _check_headlines(self) -> None:
         tests = self.store.holdout_tests()
-        for test in tests:
-            again = partial(self._stored, again=True) if test.confirmed else None
-            winner = await self.search.winner(again, test.searched)
-            same("The winner", "the generation", test.best, winner)
-            if test.verdict:
-                pair = [await self._stored(n, split="test") for n in (0, test.best)]
-                headline = verdict_of(self.rows["test"], *pair)
-                same("The headline", "the result", test.verdict.as_json(), headline.as_json())
+        for number, test in enumerate(tests):
+            if test.superseded and self.rescored_until:
+                continue
+            again = partial(self._stored, attempt_set=1) if test.confirmed else None
+            with self._corrected(format_1.COSTS, self._had_mixed_units()):
+                winner = await self.search.winner(again, test.searched)
+                same("The winner", "the generation", test.best, winner)
+            await self._check_verdict(test, next_comparison(tests[:number]))
         tested = {g.id for g in self.search.generations if self.store.results(g.id, "test")}
         if unreported := tested - {0, *(test.best for test in tests)}:
             raise Mismatch(f"Generation {min(unreported)}", "it has test scores, but never won")
-        covered = tests and tests[-1].verdict and tests[-1].searched == sorted(self.search.nodes)
-        if self.store.note("state") == "finished" and not covered:
+        last = current_test(self.search.generations, tests)
+        if self.store.note("state") == "finished" and not (last and await self._has_ended(last)):
             raise Mismatch("The headline", "it does not cover all the generations")
+
+    async def _check_verdict(self, test: HoldoutTest, comparison: int) -> None:
+        if not (recorded := test.verdict):
+            return
+        pair = await self._sides(test)
+        if recorded.details or not self.began_in_format_1:
+            headline = verdict_of(self.rows, *pair, comparison)
+        else:
+            self.checked.remark(format_1.CORRECTED + format_1.LOOKS)
+            headline = verdict_of(self.rows, *pair)
+            if headline.details and headline.details.method != TANGO:
+                self.checked.remark(format_1.CORRECTED + format_1.GRADED)
+                recorded, headline = map(format_1.without_interval, (recorded, headline))
+            headline = replace(headline, details=None)
+        same("The headline", "the result", recorded.as_json(), headline.as_json())
+
+    async def _has_ended(self, test: HoldoutTest) -> bool:
+        """A test ends with a verdict, or with too many tasks that could not be scored."""
+        try:
+            return bool(test.verdict) or not verdict_of(self.rows, *await self._sides(test))
+        except TooManyUnscored:
+            return True
+
+    async def _sides(self, test: HoldoutTest) -> tuple[list[Result], list[Result]]:
+        stored = partial(self._stored, split="test", attempt_set=test.attempt_set or 0)
+        return await stored(0), await stored(test.best)
+
+    def _had_mixed_units(self) -> bool:
+        return self.began_in_format_1 and format_1.mixed_units(list(self.search.nodes.values()))
+
+    @contextmanager
+    def _corrected(self, correction: str, applies: bool) -> Iterator[None]:
+        """A difference that a corrected rule explains is reported, and is no inconsistency."""
+        try:
+            yield
+        except Mismatch:
+            if not applies:
+                raise
+            self.checked.remark(format_1.CORRECTED + correction)
 
     async def _stored(
         self,
@@ -108,12 +190,21 @@ class ResultCheck:
         count: int | None = None,
         *,
         split: Split = "val",
-        again: bool = False,
+        attempt_set: int = 0,
     ) -> list[Result]:
         """Stand in for `Evaluation.measure`."""
         count, repeats = count or len(self.rows[split]), self.settings.repeats
-        results = self.store.results(generation, split)
-        wanted = [r for r in results if r.position < count and (r.repeat >= repeats) == again]
+        results = in_set(self.store.results(generation, split), attempt_set, repeats)
+        wanted = [result for result in results if result.position < count]
         if len(wanted) != count * repeats:
             raise Mismatch(f"Generation {generation}", f"it lacks some of its {split} results")
         return wanted
+
+
+async def _rerun(evaluation: Evaluation, result: Result) -> str:
+    """An agent that gave up on a slow call does so again only if the reply is as slow as it was."""
+    place = result.position, result.repeat
+    with suppress(NotRecorded):
+        if (await evaluation.attempt(*place, "free")).result.prediction == result.prediction:
+            return result.prediction
+    return (await evaluation.attempt(*place, "real")).result.prediction

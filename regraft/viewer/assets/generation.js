@@ -33,6 +33,7 @@ function conversationView(turns) {
 }
 
 function changeOf(task) {
+  if (task.score == null) return "not scored";
   if (task.before == null || task.before === task.score) return "";
   return task.score > task.before ? "fixed" : "broke";
 }
@@ -43,7 +44,7 @@ function tasksView(tasks, here) {
     { name: "Task", value: (t) => t.id, show: (t) => link(`${here}/task/${t.split}/${t.position}`, short(t.id, 24)) },
     { name: "Split", value: (t) => t.split },
     { name: "Change", value: (t) => changeOf(t) || null, show: (t) => el("span", { class: tone[changeOf(t)] }, changeOf(t)) },
-    { name: "Score", value: (t) => +t.score.toFixed(2) },
+    { name: "Score", value: (t) => t.score && +t.score.toFixed(2) },
     { name: "Input", value: (t) => short(t.input, 100), long: true },
     { name: "Expected", value: (t) => short(t.target, 60), long: true },
     { name: "Answered", value: (t) => short(t.error || t.prediction, 60), long: true },
@@ -60,7 +61,7 @@ function taskView(task) {
   if (!task) return note("There is no such task.");
   const parts = { Input: task.input, Expected: task.target, Answered: task.prediction, Error: task.error, Feedback: task.feedback };
   return [
-    el("h2", {}, `Task ${task.id} (${task.split}) scored ${+task.score.toFixed(2)}`),
+    el("h2", {}, `Task ${task.id} (${task.split}) ${task.score == null ? "has no score" : `scored ${+task.score.toFixed(2)}`}`),
     ...Object.entries(parts).filter(([, text]) => text).map(([name, text]) => [note(name), el("pre", {}, text)]),
     el("h2", {}, "Trace"),
     task.trace ? conversationView(task.trace) : note(NO_ROOM),
@@ -88,6 +89,7 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
         Status: statusOf(generation),
         Validation: generation.val != null && `${percent(generation.val)} on ${generation.val_n} tasks`,
         "A task takes": generation.per_task && `${generation.per_task}, ${generation.seconds_per_task.toFixed(1)} s`,
+        Trouble: generation.troubles,
         Spent: generation.spent_text,
         Parent: generation.parent != null && relative(generation.parent),
       }),

@@ -16,11 +16,12 @@ function answer(run, base) {
     note(`${Object.keys(run.domains).join(", ")} · ${run.models.join(", ")}`),
   ];
   const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
+  const explanation = run.explanation.map((line) => el("p", { class: "beside" }, line));
   if (!test) {
-    const title = run.state === "running" ? "Still running" : `Stopped (${run.stop_reason})`;
+    const title = { running: "Still running", finished: "No verdict" }[run.state] ?? `Stopped (${run.stop_reason})`;
     const facts = { "Best so far": winner, "Its validation score": percent(run.generations[run.best]?.val), Spent: run.spent_text };
     const caveat = el("p", {}, "There is no test score yet. Validation picks the winner, so its scores flatter it.");
-    return card("", el("h1", {}, title), caveat, figures(facts), blocked, about);
+    return card("", el("h1", {}, title), caveat, figures(facts), explanation, blocked, about);
   }
   const [title, tone] = test.in_sample ? ["In-sample result", ""] : VERDICTS[test.verdict];
   const tasks = test.in_sample ? "tasks that the agent could see, with their answers" : "held-out test tasks";
@@ -28,15 +29,15 @@ function answer(run, base) {
   return card(
     "",
     el("h1", { class: tone }, title),
-    el("p", {}, "The winner is ", winner, `, compared here with generation 0 on ${test.n} ${tasks}.`),
+    el("p", {}, "The winner is ", winner, `, ${run.best ? "compared here with generation 0" : "scored here"} on ${test.n} ${tasks}.`),
     figures({
-      Score: `${percent(test.baseline)} → ${percent(test.best)}`,
-      Difference: `${points(test.delta)} points`,
-      "95% interval": interval(test.ci95),
+      Score: run.best ? `${percent(test.baseline)} → ${percent(test.best)}` : percent(test.best),
+      Difference: run.best && `${points(test.delta)} points`,
+      "95% interval": run.best && interval(test.ci95),
       Spent: run.spent_text,
     }),
     domains.length > 1 && domains.map(([name, d]) => note(`${name}: ${percent(d.baseline)} → ${percent(d.best)} (${interval(d.ci95)})`)),
-    test.looks > 1 && el("p", { class: "bad" }, `The test split was looked at ${test.looks} times. The interval allows for one.`),
+    explanation,
     blocked,
     about,
   );
@@ -55,7 +56,8 @@ function runPage(run, base) {
     { name: "Status", value: statusOf },
     { name: "Validation", value: (g) => g.val, show: (g) => percent(g.val) },
     { name: "Tasks", value: (g) => g.val_n || null },
-    { name: "Cost a task", value: (g) => g.cost_per_task || g.tokens_per_task, show: (g) => g.per_task },
+    { name: "Cost a task", value: (g) => (run.cost_usd ? g.cost_per_task : g.tokens_per_task), show: (g) => g.per_task },
+    { name: "Trouble", value: (g) => g.troubles || null },
     { name: "Changed", value: (g) => short(g.changed_files.join(", "), 80), long: true },
     { name: "Reason", value: (g) => short(g.reason ?? "", 100), long: true },
   ];

@@ -9,8 +9,17 @@ Json = dict[str, Any]  # only for what enters or leaves regraft: requests, repli
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 Status = Literal[
-    "pending", "evaluated", "raced_out", "unchanged", "invalid", "failed", "rejected", "over_budget"
+    "pending",
+    "evaluated",
+    "raced_out",
+    "unchanged",
+    "invalid",
+    "failed",
+    "rejected",
+    "over_budget",
+    "unscored",
 ]
+Flag = Literal["scorer_raised", "answer_shortened", "shadowing"]  # a reason to doubt a score
 
 
 class Row(NamedTuple):
@@ -22,11 +31,13 @@ class Row(NamedTuple):
     target: str
     extra: dict[str, str]  # other columns that the agent is meant to see
     hidden: bytes = b""  # for the scorer alone, even on a training row: tests, an environment
+    keyed_by_extra: bool = False  # whether it takes `extra` to tell it from another row
 
     @property
     def key(self) -> str:
         """Return the id that the agent sees, which tells it nothing that the input does not."""
-        return hashlib.sha256(f"{self.domain}\n{self.input}".encode()).hexdigest()[:12]
+        seen = [self.domain, self.input, *(self.extra.values() if self.keyed_by_extra else ())]
+        return hashlib.sha256("\n".join(seen).encode()).hexdigest()[:12]
 
     def inputs(self) -> dict[str, str]:
         return {**self.extra, "id": self.key, "domain": self.domain, "input": self.input}
@@ -50,13 +61,23 @@ class Result(NamedTuple):
     position: int  # in the split's order
     repeat: int
     prediction: str
-    score: float
+    score: float | None  # None after a fault that was not the agent's, which `feedback` names
     error: str | None
     feedback: str | None
     seconds: float
     calls: int
     tokens: int
     cost: float | None
+    flag: Flag | None = None
+
+    @property
+    def crashed(self) -> bool:
+        return self.error is not None and self.score is not None
+
+    @property
+    def can_be_graded(self) -> bool:
+        """Say whether the agent had its chance, so that a scorer has something to go on."""
+        return self.score is not None or self.error is None
 
 
 @dataclass(frozen=True)
@@ -71,14 +92,21 @@ class DomainScore:
 class EvaluationSummary:
     """How one agent did on some tasks. Nothing in it names or quotes a task."""
 
-    score: float  # the mean of the domains' means
-    n: int
+    score: float | None  # the mean of the domains' means. None if no task could be scored.
+    n: int  # tasks that were scored
     domains: dict[str, DomainScore]
     errors: int
     calls_per_task: float
     tokens_per_task: float
     cost_per_task: float | None  # US dollars. None if a price is unknown.
     seconds_per_task: float
+    unscored: int = 0  # tasks
+    flagged: dict[Flag, int] = field(default_factory=dict)  # attempts
+
+    def as_json(self) -> Json:
+        """The last two fields are left out when empty, so that older runs' files still match."""
+        fields = asdict(self)
+        return {k: v for k, v in fields.items() if v or k not in ("unscored", "flagged")}
 
     @classmethod
     def from_json(cls, fields: Json) -> "EvaluationSummary":
@@ -111,7 +139,7 @@ class Generation:
         """
         facts: Json = {"approved": True} if self.approved else {}
         if self.summary:
-            facts |= asdict(self.summary) | {"estimate": self.estimate}
+            facts |= self.summary.as_json() | {"estimate": self.estimate}
             del facts["score"], facts["n"]
         return facts
 
@@ -122,63 +150,8 @@ class Generation:
         facts = self.facts
         fields = {name: getattr(self, name) for name in own}
         fields |= {name: facts.get(name) for name in measured}
+        fields |= {name: facts[name] for name in ("unscored", "flagged") if name in facts}
         return fields | {"changed_files": self.changed}
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The winner beside generation 0, on the same test tasks."""
-
-    baseline: float
-    best: float
-    delta: float
-    ci95: tuple[float, float]  # of the difference
-    n: int
-    domains: "dict[str, Verdict]" = field(default_factory=dict)  # empty in a domain's own
-
-    @property
-    def is_gain(self) -> bool:
-        return self.ci95[0] > 0
-
-    @property
-    def in_words(self) -> str:
-        return interval_in_words(*self.ci95)
-
-    def as_json(self) -> Json:
-        fields: Json = {"baseline": self.baseline, "best": self.best, "delta": self.delta}
-        fields |= {"ci95": list(self.ci95), "n": self.n}
-        fields |= {"gain": self.is_gain, "verdict": self.in_words}
-        if self.domains:
-            fields["domains"] = {name: each.as_json() for name, each in self.domains.items()}
-        return fields
-
-    @classmethod
-    def from_json(cls, fields: Json) -> "Verdict":
-        low, high = fields["ci95"]
-        return cls(
-            baseline=fields["baseline"],
-            best=fields["best"],
-            delta=fields["delta"],
-            ci95=(low, high),
-            n=fields["n"],
-            domains={name: cls.from_json(d) for name, d in fields.get("domains", {}).items()},
-        )
-
-
-def interval_in_words(low: float, high: float) -> str:
-    """Return what an interval around a difference in score shows."""
-    if low > 0:
-        return "better"
-    return "worse" if high < 0 else "no demonstrated gain"
-
-
-class HoldoutTest(NamedTuple):
-    """A winner that was named, and its result on the test split. Extending a run adds another."""
-
-    searched: list[int]  # the generations that had finished by then
-    best: int
-    confirmed: bool  # whether there was budget to run the leaders again first
-    verdict: Verdict | None  # None until it is measured
 
 
 class SearchNode(NamedTuple):
@@ -189,4 +162,18 @@ class SearchNode(NamedTuple):
     status: Status
     score: float = 0.0  # on the whole validation split; an estimate if it was raced out
     tasks: tuple[float, ...] = ()  # validation scores, as far as it got
-    cost: float = 0.0  # for each task: dollars, or tokens where there is no price
+    dollars: float | None = 0.0  # for each task. None if a price is unknown.
+    tokens: float = 0.0  # for each task
+
+    @classmethod
+    def of(cls, generation: Generation, tasks: tuple[float, ...] = ()) -> "SearchNode":
+        summary = generation.summary
+        return cls(
+            id=generation.id,
+            parent=generation.parent,
+            status=generation.status,
+            score=generation.estimate or 0.0,
+            tasks=tasks,
+            dollars=summary.cost_per_task if summary else 0.0,
+            tokens=summary.tokens_per_task if summary else 0.0,
+        )

@@ -2,30 +2,35 @@
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
-from regraft.records import Generation, HoldoutTest
+from regraft.records import Generation, SearchNode
+from regraft.records.verdict import HoldoutTest
+from regraft.search.winner import contenders, ranked
 
 
 def current_test(generations: list[Generation], tests: list[HoldoutTest]) -> HoldoutTest | None:
-    """Return the last test, unless more generations have finished since its winner was named."""
+    """Return the last test, unless generations or scores have changed since it named a winner."""
     finished = [generation.id for generation in generations if generation.status != "pending"]
-    return tests[-1] if tests and tests[-1].searched == finished else None
+    if tests and tests[-1].searched == finished and not tests[-1].superseded:
+        return tests[-1]
+    return None
 
 
-def best_generation(generations: list[Generation], tests: list[HoldoutTest]) -> int | None:
-    """Return the winner if one has been named, and otherwise the highest validation
-    score so far.
-    """
+def best_generation(
+    generations: list[Generation], tests: list[HoldoutTest], max_cost_ratio: float | None
+) -> int | None:
+    """Return the winner if one has been named, and otherwise the leader so far."""
     if test := current_test(generations, tests):
         return test.best
-    scored = [(-(g.val or 0), g.id) for g in generations if g.status == "evaluated"]
-    return min(scored)[1] if scored else None
+    nodes = contenders(list(map(SearchNode.of, generations)), max_cost_ratio)
+    return ranked(nodes)[0].id if nodes else None
 
 
 def find_generation(run: RunDirectory, name: str) -> Generation:
     """`name` is a number, gen_N or "best"."""
     generations, number = run.store.generations(), name.removeprefix("gen_")
     if name == "best":
-        number = str(best_generation(generations, run.store.holdout_tests()) or 0)
+        tests, ratio = run.store.holdout_tests(), run.settings.max_cost_ratio
+        number = str(best_generation(generations, tests, ratio) or 0)
     if not number.isdecimal() or int(number) >= len(generations):
         raise InputError(
             f"{run.path} has no generation {name!r}. Give 0 to {len(generations) - 1}, or best."

@@ -1,0 +1,295 @@
+# The problems that customers write in about, by the team that deals with them. Model-written.
+billing:
+  - I was charged twice for the {item}.
+  - my card was declined when paying for the {item}.
+  - the invoice for the {item} shows the wrong VAT.
+  - there is a ${amount} charge on my statement that I don't recognise.
+  - I need a receipt for the ${amount} I paid.
+  - you took ${amount} more than the price at checkout.
+  - the payment for my {item} has been pending since {day}.
+  - can you put my company's name on the invoice?
+  - my bank shows two payments for order {order}.
+  - the checkout keeps rejecting my debit card.
+  - why was I billed in euros?
+  - I was charged a ${amount} fee that nobody mentioned.
+  - can I pay for order {order} by bank transfer instead?
+  - my voucher was accepted but the full amount left my account.
+  - the total on my receipt does not add up.
+  - please resend the invoice for order {order}.
+  - my subscription renewed on {day} and took ${amount} without warning.
+  - you charged my old card instead of the new one.
+  - I paid by PayPal but you say the order is unpaid.
+  - I got a reminder for a bill that I settled on {day}.
+  - can I split the ${amount} I owe into instalments?
+  - my direct debit bounced, how do I settle up?
+  - we are tax exempt but you added sales tax.
+  - the billing address on the invoice is wrong.
+  - money was taken although the payment page showed an error.
+  - my gift card balance was not deducted from the total.
+  - when will you take the payment for order {order}?
+  - there is a hold of ${amount} on my credit card.
+  - our accountant needs a statement of this year's payments.
+  - I was charged a late fee although I paid on time.
+  - the instalment went out twice this month.
+  - please move my monthly payment to the first of the month.
+  - my store credit of ${amount} was not applied to the bill.
+  - the invoice lacks our purchase order number.
+  - I accidentally overpaid by ${amount}.
+  - why has my monthly charge gone up?
+  - Apple Pay failed at checkout but my bank approved it.
+  - I was billed for three but only ordered one {item}.
+  - you are still charging me for a plan that I cancelled.
+  - which bank details do I send the money to?
+  - the exchange rate on my bill looks wrong.
+  - I need a credit note for our books.
+  - a debt collector wrote to me about an invoice of yours.
+  - my card expired, so the last payment did not go through.
+  - the amount on the invoice differs from what I was charged.
+  - can I have thirty more days to pay?
+  - I can't find your VAT number on the receipt.
+  - has my cheque for ${amount} cleared?
+shipping:
+  - my {item} still hasn't arrived.
+  - the tracking page has not changed since {day}.
+  - the courier left my {item} at the wrong house.
+  - can you deliver the {item} to my office instead?
+  - the parcel is marked as delivered but I have nothing.
+  - when will order {order} be dispatched?
+  - I missed the driver and need a new delivery slot.
+  - order {order} is stuck in customs.
+  - where is my parcel?
+  - the tracking number that you sent does not work.
+  - I paid for next-day delivery and it has been a week.
+  - the courier says my address does not exist.
+  - only one of the two boxes turned up.
+  - my package was left out in the rain.
+  - can the driver leave the {item} with my neighbour?
+  - I typed the wrong postcode on order {order}.
+  - the parcel has been sitting at the depot since {day}.
+  - what time will the van come tomorrow?
+  - the pickup locker will not open with my code.
+  - my {item} was sent to another city.
+  - the courier never rang the bell and just left a card.
+  - can you hold the delivery until I am back from holiday?
+  - has the {item} left your warehouse yet?
+  - the carrier says that they lost the package.
+  - I received somebody else's parcel.
+  - the estimated arrival date keeps moving.
+  - which courier is bringing order {order}?
+  - can you speed up the delivery of my {item}?
+  - the post office has no record of my package.
+  - I waited in all day and nobody came.
+  - please tell the driver that the gate code is {amount}.
+  - my order was split, when does the rest arrive?
+  - does someone have to be home to sign for it?
+  - the package was stolen from my porch after the drop-off.
+  - can I collect the parcel from the depot myself?
+  - the label was printed on {day} but nothing has moved.
+  - I never got a dispatch confirmation.
+  - the driver refused to carry the {item} upstairs.
+  - is the postal strike holding up my order?
+  - I am moving house, can you redirect the parcel?
+  - the tracker has said out for delivery for three days.
+  - can the {item} be delivered on a Saturday?
+  - the carrier wants a phone number before they will come.
+  - my {item} is showing as in transit in the wrong country.
+  - could both my orders be sent in one box?
+  - the proof of delivery shows a door that is not mine.
+  - snow closed our road, when will the courier try again?
+  - it has been {amount} days and there is no sign of my {item}.
+returns:
+  - I'd like to send the {item} back.
+  - I changed my mind about the {item} and want a refund.
+  - can I exchange the {item} for another colour?
+  - I need a return label for order {order}.
+  - the {item} was a gift and I already own one.
+  - I posted the {item} back and have no refund yet.
+  - is it too late to return the {item}?
+  - the {item} is too big, can I swap it?
+  - how do I return something that I have not opened?
+  - I ordered the wrong size and need the next one up.
+  - the {item} is not what I expected and I don't want it.
+  - where do I drop off a return?
+  - can I bring the {item} back to one of your shops?
+  - I threw the box away, will you still take the {item} back?
+  - do I have to pay the postage to send it back?
+  - you received my return on {day}, where is my money?
+  - I bought two by mistake and only want to keep one.
+  - the colour looks nothing like the photo, so I want my money back.
+  - can you collect the {item} that I am returning?
+  - my return was rejected and I don't see why.
+  - I'd like store credit for the {item} that I don't need.
+  - how many days do I have to change my mind?
+  - the QR code for my return will not scan.
+  - I have no printer for the returns slip.
+  - can sale items be sent back?
+  - I only got part of my refund for the returned {item}.
+  - I have decided to keep the {item}, please cancel the return.
+  - can I swap the {item} for a different model?
+  - it doesn't fit in my room, so it has to go back.
+  - my wife hates the {item}, can we get a refund?
+  - I forgot to put the returns form in the box.
+  - has my return reached you yet?
+  - I used the {item} once, can I still send it back?
+  - my exchange was approved but I have heard nothing since.
+  - I want to withdraw from the purchase under the cooling-off period.
+  - is there a restocking fee if I give it back?
+  - can I return part of order {order} and keep the rest?
+  - I found the {item} cheaper elsewhere and want to give it back.
+  - I need a return authorisation number.
+  - can I return a present without the giver finding out?
+  - what address do unwanted goods go back to?
+  - I took the tags off, is an exchange still possible?
+  - I put the wrong thing in my return parcel.
+  - we no longer need the {item}, please take it back.
+  - the trial period ends soon and I don't want to keep it.
+  - could you extend my return window by a week?
+  - I'd rather have a refund than the exchange that I asked for.
+  - the {item} is too small and I want to trade it for a larger one.
+account:
+  - I forgot my password.
+  - I have been locked out since {day}.
+  - the sign-in code never reaches my phone.
+  - how do I change the email address on my profile?
+  - please delete my profile and all my data.
+  - someone else logged in as me.
+  - the password reset link has expired.
+  - I can't log in to see order {order}.
+  - I can't remember my username.
+  - the site says that my email is already registered.
+  - how do I turn on two-factor authentication?
+  - I lost the phone that has my authenticator app.
+  - can you merge my two accounts?
+  - my account was suspended and I don't know why.
+  - the verification email never came.
+  - I got married and need to change the name on my profile.
+  - please stop sending me newsletters.
+  - I keep getting signed out.
+  - send me a copy of the data that you hold on me.
+  - signing in with Google no longer works.
+  - I think that my account has been hacked.
+  - how do I update my mobile number?
+  - can my colleague have a login on our account?
+  - I want to reopen the account that I closed.
+  - the login page says too many attempts.
+  - my saved wish list has vanished from my profile.
+  - I don't know the answer to my security question.
+  - how do I log out on all my devices?
+  - I got an alert about a sign-in from another country.
+  - my date of birth is wrong in my settings.
+  - the captcha will not let me register.
+  - how do I make my profile private?
+  - I can sign in on the website but not in the app.
+  - my new password is not being accepted.
+  - my father has died and I need to close his account.
+  - how do I change my display name?
+  - I signed up with a typo in my email address.
+  - please remove my photo from my profile.
+  - I see someone else's details when I log in.
+  - how do I switch off text notifications?
+  - can I turn my personal account into a business one?
+  - our admin has left and nobody else has access.
+  - my backup codes have run out.
+  - how do I unlink Facebook from my login?
+  - the activation link goes to a blank page.
+  - can I set up a passkey instead of a password?
+  - somebody changed my recovery email without asking me.
+  - where do I change the language in my settings?
+repairs:
+  - my {item} has been broken since {day}.
+  - a part came off the {item} after a month.
+  - is a cracked {item} covered by the warranty?
+  - the {item} makes a rattling noise.
+  - can somebody fix my {item}?
+  - I need a spare part for the {item}.
+  - the {item} stopped working after {amount} days.
+  - how do I make a warranty claim for my {item}?
+  - the {item} will not switch on any more.
+  - smoke came out of the {item} on {day}.
+  - the handle has snapped on my {item}.
+  - how much would it cost to mend my {item}?
+  - is my {item} ready at the workshop yet?
+  - the {item} has the same fault again after you fixed it.
+  - can you send an engineer to look at my {item}?
+  - the zip has split after a year of use.
+  - the screen has started to flicker.
+  - my {item} has begun to leak.
+  - the battery no longer holds its charge.
+  - I dropped the {item} and now it is dented.
+  - where is your nearest service centre?
+  - one of the buttons is stuck.
+  - the motor hums but does not turn.
+  - can I borrow one while mine is being repaired?
+  - the power cable has frayed and needs replacing.
+  - it shows error code E{amount} and shuts down.
+  - the stitching is coming apart on my {item}.
+  - the {item} overheats after a few minutes.
+  - is my two-year-old {item} still under guarantee?
+  - a wheel has fallen off.
+  - the technician did not have the right part.
+  - my {item} is due for a service.
+  - the hinge is loose and the lid will not close.
+  - I spilled water on the {item} and it has gone dead.
+  - how long does a repair usually take?
+  - the {item} trips the fuse whenever I plug it in.
+  - there is a burning smell from the {item}.
+  - I accept your estimate of ${amount} for the repair.
+  - the blades have gone blunt, can you sharpen them?
+  - the paper jams on every page.
+  - will opening the case myself void the warranty?
+  - a pole bent in the wind, can it be straightened?
+  - the seat keeps sinking when I sit on it.
+  - rust has appeared around the base.
+  - the {item} has been dead since the firmware update.
+  - several keys have stopped responding.
+  - the dial came off in my hand.
+  - my {item} was fine for months and now cuts out at random.
+sales:
+  - do you give a discount on {amount} units of the {item}?
+  - when will the {item} be back in stock?
+  - which {item} would you recommend under ${amount}?
+  - does the {item} come in black?
+  - I'd like a quote for a bulk purchase.
+  - will the {item} be on offer soon?
+  - I'm thinking of buying the {item}, how heavy is it?
+  - do you match other shops' prices on the {item}?
+  - how much is the {item}?
+  - what is the difference between your two {item} models?
+  - do you have a student discount?
+  - can I pre-order the new {item}?
+  - I am looking for a present for about ${amount}.
+  - do you sell a larger {item}?
+  - can I see the {item} in a showroom before buying?
+  - when does your winter sale start?
+  - we would like to stock your products in our shop.
+  - is there a bundle deal with the {item}?
+  - what is the {item} made of?
+  - could you send me a catalogue?
+  - what is your best-selling {item}?
+  - do you offer wholesale prices?
+  - can we order {amount} of them with our logo on?
+  - is a newer version of the {item} coming out?
+  - do you sell refurbished ones for less?
+  - would the {item} suit a beginner?
+  - is there a promo code for first-time buyers?
+  - what are the dimensions of the {item} on your site?
+  - I'd like a demo before we commit to buying.
+  - do you sell gift cards?
+  - we are fitting out a new office and need pricing.
+  - is the premium {item} worth the extra ${amount}?
+  - how many of the {item} do you have available?
+  - do you have anything like the {item} but cheaper?
+  - what is the minimum order for trade customers?
+  - which accessories can I buy with the {item}?
+  - can I place a new order over the phone?
+  - do charities get a special rate?
+  - can you reserve one for me to buy on Saturday?
+  - could we get a sample before ordering in volume?
+  - will the price of the {item} go up next year?
+  - which brands of {item} do you carry?
+  - I want to upgrade, what would you suggest?
+  - do you have an eco-friendly range?
+  - please let me know when the sold-out {item} is available.
+  - can I lease the {item} rather than buy it?
+  - what comes in the box if I buy the {item}?
+  - can a sales rep call me about a contract?

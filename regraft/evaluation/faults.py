@@ -1,0 +1,48 @@
+"""Tell an agent's own failure on a task from bad luck, which must not become a score."""
+
+from collections.abc import Sequence
+
+from regraft.gateway.request import FILTERED, UNSERVED
+from regraft.gateway.step import Step
+from regraft.records import Result, Row
+from regraft.sandbox.session import Outcome
+
+ENVIRONMENT_GONE = "the environment is gone"
+KILLED = "was killed by signal 9"
+MOST_UNSCORED = 0.2  # of a split's tasks
+
+
+def providers_fault(outcome: Outcome, step: Step) -> str | None:
+    """Return why the provider left the agent no fair chance, if it did.
+
+    An agent that gets round a content filter, and answers, is scored on that answer.
+    """
+    refusal = step.provider_refusal
+    if refusal and refusal.code == UNSERVED:
+        return str(refusal)
+    if refusal and refusal.code == FILTERED and (outcome.error or not outcome.value.strip()):
+        return f"A content filter stopped it: {refusal}"
+    return None
+
+
+def may_be_bad_luck(outcome: Outcome, step: Step, time_limit: float) -> bool:
+    """Say whether a failure deserves a second try. If it happens again, it is the agent's own."""
+    if not outcome.error:
+        return False
+    stalled = outcome.timed_out and step.slowest_reply > time_limit
+    killed = outcome.error.startswith((ENVIRONMENT_GONE, KILLED))
+    return stalled or killed or step.provider_refusal is not None
+
+
+def too_many_unscored(unscored: int, tasks: int) -> bool:
+    """One task is never too many, unless there is no other."""
+    return unscored == tasks or unscored > max(1, MOST_UNSCORED * tasks)
+
+
+def describe_unscored(rows: Sequence[Row], results: Sequence[Result], split: str) -> str:
+    unscored = [result for result in results if result.score is None]
+    count, total = (len({result.position for result in some}) for some in (unscored, results))
+    return (
+        f"{count} of {total} {split} tasks could not be scored. The first is row "
+        f"{rows[unscored[0].position].id}: {unscored[0].feedback}"
+    )

@@ -1,0 +1,103 @@
+"""Take one agent, or the two sides of a verdict, through a list of tasks."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from regraft.execution.concurrency import gather_or_cancel
+from regraft.execution.seeds import rng_for
+from regraft.progress.formatting import FLAGS
+from regraft.records import Result
+
+if TYPE_CHECKING:
+    from regraft.evaluation.evaluator import Attempt, Evaluation
+
+Place = tuple[int, int]  # a task's position, and the number of the repeat
+
+
+async def measure_together(
+    sides: "Sequence[Evaluation]",
+    count: int | None = None,
+    attempt_set: int = 0,
+    retry_unscored: bool = False,
+) -> list[list[Result]]:
+    """Return each side's results on the first `count` tasks.
+
+    The sides meet the same conditions. They attempt each task at the same time, and their results
+    are stored as one. If either may have had bad luck, both try again once the others are done.
+    """
+    rows, settings = sides[0].rows, sides[0].settings
+    repeats = 1 if sides[0].split == "train" else settings.repeats
+    numbers = range(attempt_set * repeats, (attempt_set + 1) * repeats)
+    wanted = [(p, r) for p in range(min(count or len(rows), len(rows))) for r in numbers]
+    planned = len(wanted) if sides[0].split == "train" else len(rows) * repeats
+    missing = [place for place in wanted if any(place not in side.done for side in sides)]
+    unscored = [place for place in wanted if retry_unscored and _is_unscored(sides, place)]
+    measuring = _Measuring(sides, set(wanted).difference(missing, unscored), planned)
+    # After a resume, one side's replies may be old ones, from a model that has changed since.
+    unlucky = await measuring.attempt_all(missing, afresh=len(sides) > 1, is_last_try=False)
+    await measuring.attempt_all(sorted(unlucky + unscored), afresh=True, is_last_try=True)
+    return [[side.done[place] for place in wanted] for side in sides]
+
+
+def _is_unscored(sides: "Sequence[Evaluation]", place: Place) -> bool:
+    return any(place in side.done and side.done[place].score is None for side in sides)
+
+
+class _Measuring:
+    def __init__(self, sides: "Sequence[Evaluation]", finished: set[Place], planned: int) -> None:
+        self.sides, self.evaluator, self.split = sides, sides[0].evaluator, sides[0].split
+        self.planned, self.finished = planned, len(finished)
+        self.totals = [sum(side.done[place].score or 0 for place in finished) for side in sides]
+
+    async def attempt_all(
+        self, places: list[Place], *, afresh: bool, is_last_try: bool
+    ) -> list[Place]:
+        """Return the places that deserve another try, of which nothing is stored."""
+        queue, unlucky = iter(places), []
+
+        async def work() -> None:
+            for place in queue:
+                for side in self.sides if afresh else ():
+                    side.forget_replies(*place)
+                attempts = await self._attempt(place)
+                if not is_last_try and any(attempt.deserves_retry for attempt in attempts):
+                    unlucky.append(place)
+                else:
+                    self._keep(place, [attempt.result for attempt in attempts])
+
+        await gather_or_cancel(work() for _ in places[: self.evaluator.settings.parallel_tasks])
+        return unlucky
+
+    async def _attempt(self, place: Place) -> "list[Attempt]":
+        """Chance decides which side starts first, so that no drift or bad spell favours one."""
+        evaluator, order = self.evaluator, list(self.sides)
+        rng_for(evaluator.settings.seed, place, "order").shuffle(order)
+
+        async def attempt(side: "Evaluation") -> "Attempt":
+            async with evaluator.task_slots:
+                return await side.attempt(*place, "real" if len(order) > 1 else "counted")
+
+        attempts = await gather_or_cancel(map(attempt, order))
+        return [attempts[order.index(side)] for side in self.sides]
+
+    def _keep(self, place: Place, results: list[Result]) -> None:
+        evaluator = self.evaluator
+        if evaluator.store:
+            generations = [side.generation for side in self.sides]
+            evaluator.store.save_results(self.split, zip(generations, results, strict=True))
+        self.finished += 1
+        for number, (side, result) in enumerate(zip(self.sides, results, strict=True)):
+            side.done[place] = result
+            self.totals[number] += result.score or 0
+            mean = self.totals[number] / self.finished
+            evaluator.progress.tasks(side.generation, self.finished, self.planned, mean)
+            self._report(side, result)
+
+    def _report(self, side: "Evaluation", result: Result) -> None:
+        """Of each kind of trouble, the first is told in full. The summaries count the rest."""
+        where = f"Generation {side.generation}, {self.split} row {side.rows[result.position].id}"
+        said = (result.feedback or "").partition("\n")[0][:300]
+        if result.score is None:
+            self.evaluator.say_once(said[:30], f"{where} has no score. {said}")
+        elif result.flag:
+            self.evaluator.say_once(result.flag, f"{where}: {FLAGS[result.flag]}. {said}")

@@ -1,0 +1,86 @@
+"""What stands beside a headline, in the same words on the terminal, the page and a pull request."""
+
+from collections.abc import Iterator, Sequence
+
+from regraft.progress.formatting import FLAGS, counted, dollars
+from regraft.records import Generation, SearchNode
+from regraft.records.verdict import Side, Verdict, VerdictDetails
+from regraft.search.winner import costs, is_too_dear
+
+MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
+
+
+def what_it_is_worth(verdict: Verdict, best: int) -> Iterator[str]:
+    details = verdict.details
+    assert details
+    sides = {f"generation {best}": details.best, "generation 0": details.baseline}
+    if best:
+        yield f"It fixed {counted(details.fixed, 'task')} and broke {details.broken:,}."
+    in_dollars = all(side.cost_per_task is not None for side in sides.values()) and any(
+        side.cost_per_task for side in sides.values()
+    )
+    for name, side in sides.items():
+        yield f"{name.capitalize()}: {_side(side, in_dollars)}"
+    yield from _without_a_model(verdict, details, best)
+    if left_out := details.left_out:
+        yield f"Left out of both sides: {counted(len(left_out), 'task')} that could not be scored."
+        for task in left_out[:MOST_NAMED]:
+            domain = f"{task.domain} " if len(verdict.domains) > 1 else ""
+            yield f"  {domain}row {' '.join(task.id.split())}: {task.reason}"
+        if others := [" ".join(task.id.split()) for task in left_out[MOST_NAMED:]]:
+            yield f"  and rows {', '.join(others)}"
+    if best:
+        yield f"Method: {details.method}."
+
+
+def repeated_looks(verdict: Verdict, looks: int) -> str | None:
+    if looks < 2:
+        return None
+    is_widened = verdict.details and verdict.details.comparison > 1
+    allowance = "is widened to allow for that" if is_widened else "allows for one winner"
+    return f"The test split has been looked at {looks} times, and the interval {allowance}."
+
+
+def passed_over(
+    generations: Sequence[Generation], best: int, max_cost_ratio: float | None
+) -> Iterator[str]:
+    """Say why each generation with a higher validation score than the best one is not it."""
+    winner, first = generations[best], SearchNode.of(generations[0])
+    scored = [g for g in generations if g.status == "evaluated" and g.val is not None]
+    higher = [g for g in scored if round(g.val or 0, 9) > round(winner.val or 0, 9)]
+    for other in sorted(higher, key=lambda g: -(g.val or 0))[:MOST_NAMED]:
+        node = SearchNode.of(other)
+        if is_too_dear(node, first, max_cost_ratio):
+            own, baseline = costs([node, first])
+            why = (
+                f"costs {own / baseline:.2f} times what generation 0 does"
+                if baseline
+                else "calls a model, where generation 0 costs nothing"
+            )
+            why += f", which is over --max-cost-ratio {max_cost_ratio:g}"
+        elif node.score <= (winner.estimate or 0):
+            why = "not once the tasks that could not be scored are allowed for"
+        else:
+            why = "lost when the leaders ran again"
+        yield (
+            f"Generation {other.id} scored higher on validation ({other.val:.1%} against "
+            f"{winner.val:.1%}), but {why}."
+        )
+
+
+def _side(side: Side, in_dollars: bool) -> str:
+    cost = dollars(side.cost_per_task or 0) if in_dollars else f"{side.tokens_per_task:,.0f} tokens"
+    text = f"{side.crashed:,} crashed, {side.unscored:,} not scored, {cost} a task."
+    return text + "".join(f" On {count:,}, {FLAGS[flag]}." for flag, count in side.flagged.items())
+
+
+def _without_a_model(verdict: Verdict, details: VerdictDetails, best: int) -> Iterator[str]:
+    for domain in verdict.domains:
+        if not (rules := [rule for rule in details.no_model if rule.domain == domain]):
+            continue
+        where = f" on {domain}" if len(verdict.domains) > 1 else ""
+        scores = ", and ".join(f"the {rule.name} scores {rule.score:.1%}" for rule in rules)
+        text = f"With no model{where}, {scores}."
+        if unbeaten := " or ".join(f"the {rule.name}" for rule in rules if not rule.beaten):
+            text += f" Generation {best} is not shown to beat {unbeaten}."
+        yield text
