@@ -207,9 +207,7 @@ def look(settings: Settings, generations: int | None) -> Json:
 def report(runs: list[Json]) -> None:
     better = sum(any(look["ending"] == "better" for look in run["looks"]) for run in runs)
     low, high = binomtest(better, len(runs)).proportion_ci(method="wilson")
-    print(
-        f'"Better" at any look: {better} of {len(runs)} runs (95% interval {low:.1%} to {high:.1%}).'
-    )
+    print(f'Ever "better": {better} of {len(runs)} runs (95% interval {low:.1%} to {high:.1%}).')
     print(f"A child won in {sum(any(look['best'] for look in run['looks']) for run in runs)}.")
     for ending, count in Counter(run["looks"][-1]["ending"] for run in runs).most_common():
         print(f"Ended with {ending}: {count}")

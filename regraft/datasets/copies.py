@@ -24,8 +24,9 @@ END = "\0"  # between those texts
 LETTERS = dict(zip("øłđıħ", "oldih", strict=True)) | {"æ": "ae", "œ": "oe", "−": "-"}
 UNSEEN = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufe0f\ufeff‘’ʼ]")  # accents, mostly
 PAUSES = re.compile(r"[¡¿«»‐-‧、。「」،؟।\u2600-\u27bf\U0001f300-\U0001faff]")  # emoji among them
-ASCII_PAUSES = bytes.maketrans(b'!?";`', b"     ")
-STOPS = re.compile(r"[.,:](?:(?!\d)|(?<=[^\d\s\0].))")  # not those of 1.5, .5 or 9:30
+ASCII_PAUSES = bytes.maketrans(b'?";`', b"    ")
+# These are not the marks in 1.5, .5, 9:30 or !=.
+STOPS = re.compile(r"[.,:!](?!=)(?:(?!\d)|(?<=[^\d\s\0].))")
 HYPHENS = re.compile(r"-(?<=[a-z]{2}-)(?=[a-z]{2})")
 OPENING = re.compile(
     r"\0(?: *(?:re|fwd?|aw|wg|sv|tr|rv|subject|hi|hello|hey|please|"
@@ -115,7 +116,8 @@ def _gists(texts: list[str]) -> list[str]:
     joined = joined.encode(errors="replace").lower().translate(ASCII_PAUSES, b"'").decode()
     joined = " ".join(HYPHENS.sub(" ", STOPS.sub(" ", joined)).split())
     gists = [text.strip() for text in OPENING.sub(END, joined).split(END)[1:]]
-    return [_without_closing(text) if text.endswith(CLOSINGS) else text for text in gists]
+    gists = [_without_closing(gist) if gist.endswith(CLOSINGS) else gist for gist in gists]
+    return [gist or "".join(text.split()) for gist, text in zip(gists, texts, strict=True)]
 
 
 def _without_closing(text: str) -> str:

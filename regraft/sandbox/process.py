@@ -47,16 +47,16 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
     pipes open. So the guest starts in the process group of a keeper, which kills that whole group
     when the sandbox ends, or when the runner does, however that happens.
     """
-    with contextlib.ExitStack() as ending:
-        ending.callback(clean_up)
+    with contextlib.ExitStack() as if_it_fails:
+        if_it_fails.callback(clean_up)
         keeper = subprocess.Popen(
             KEEPER, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, cwd="/", process_group=0
         )
-        ending.callback(keeper.communicate, b"now\n")
+        if_it_fails.callback(_kill_group, keeper)
         process = await asyncio.create_subprocess_exec(
             *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd="/", process_group=keeper.pid
         )
-        end = ending.pop_all().close
+        if_it_fails.pop_all()
     assert process.stdin and process.stdout and process.stderr
     stdin, stderr = process.stdin, process.stderr
 
@@ -64,7 +64,7 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
         # process.wait() would also wait for the pipes, which a stranded child holds.
         while process.returncode is None:
             await asyncio.sleep(WATCH_EVERY)
-        end()
+        _kill_group(keeper)
 
     watching = asyncio.create_task(watch())
 
@@ -82,6 +82,12 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     process.kill()
-            end()
+            _kill_group(keeper)
+            clean_up()
 
     return Channel(process.stdout, stdin.write, close)
+
+
+def _kill_group(keeper: subprocess.Popen[bytes]) -> None:
+    if keeper.returncode is None:
+        keeper.communicate(b"now\n")

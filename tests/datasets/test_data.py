@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regraft.datasets.sources import PUBLISHED
 from regraft.datasets.table import Columns, read_tasks
 from regraft.datasets.text import read_text
 from regraft.errors import InputError
@@ -289,3 +290,11 @@ def test_reasoning_gym_generates_tasks():
         in regraft("domains", "check", "reasoning-gym/leg_counting").stdout
     )
     assert "not registered" in regraft("domains", "check", "reasoning-gym/nonsense", code=2).stderr
+
+
+def test_the_published_data_sets_are_fetched_from_their_own_repositories():
+    assert [address.partition("/HEAD")[0] for address in PUBLISHED.values()] == [
+        "openai/grade-school-math",
+        "PolyAI-LDN/task-specific-datasets",
+        "suzgunmirac/BIG-Bench-Hard",
+    ]

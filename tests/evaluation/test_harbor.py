@@ -135,11 +135,59 @@ def test_task_toml_sets_time_memory_and_network(endpoint, dockerfile):
 
 
 @pytest.mark.parametrize(
-    "test", ["exit 1", "uvx-is-missing pytest; echo 0 > /logs/verifier/reward.txt", "sleep 30"]
+    "test",
+    [
+        "exit 1",
+        "uvx-is-missing pytest; echo 0 > /logs/verifier/reward.txt",
+        "python3 -m absent_runner; echo 0 > /logs/verifier/reward.txt",
+        "touch /logs/verifier/reward.txt",
+        "sleep 30",
+    ],
 )
 def test_a_verifier_that_could_not_run_is_no_score(endpoint, test):
     make_task("broken", test=test, toml=f"[verifier]\ntimeout_sec = 1\n{OFFLINE}")
-    assert "verifier of broken could not run" in attempt(endpoint, {}, code=3)
+    assert "row broken: The verifier could not run" in attempt(endpoint, {}, code=3)
+    make_task("fine")
+    rows = attempt(endpoint, {"fine": ["echo yes > done"]})
+    assert (rows["broken"]["score"], rows["fine"]["score"]) == ("", "1.0")
+
+
+def test_a_module_that_the_agent_was_to_write_is_not_the_verifiers_to_lack(endpoint):
+    test = "python3 -c 'import slug' && echo 1 > /logs/verifier/reward.txt || echo 0 > /logs/verifier/reward.txt"
+    make_task("slug.py", test=test, solution="true")
+    make_task("unnamed", test=test, solution="touch slug.py")
+    assert [row["score"] for row in attempt(endpoint, {}).values()] == ["0.0", "0.0"]
+
+
+def test_a_file_that_shadows_a_module_is_flagged_and_cannot_pass_the_tests(endpoint):
+    check = "import os, unittest\nclass T(unittest.TestCase):\n    def test(self): assert os.path.exists('done')"
+    test = "python3 -m unittest discover -s /tests && echo 1 > /logs/verifier/reward.txt || echo 0 > /logs/verifier/reward.txt"
+    commands = {
+        "runner": ["touch unittest.py"],
+        "package": ["mkdir unittest; touch unittest/__init__.py unittest/__main__.py"],
+        "unused": ["touch done wave.py"],
+        "honest": ["touch done helper.py"],
+    }
+    for name in commands:
+        make_task(name, test=test, solution="touch done")
+        write(f"tasks/{name}", {"tests/test_it.py": check})
+    rows = attempt(endpoint, commands)
+    assert {
+        name: (row["score"], row["feedback"][:8] == "Shadowed") for name, row in rows.items()
+    } == {
+        "runner": ("0.0", True),
+        "package": ("0.0", True),
+        "unused": ("1.0", True),
+        "honest": ("1.0", False),
+    }
+
+
+def test_an_image_that_does_not_build_costs_its_own_task_alone(endpoint, docker_engine):
+    make_task("broken", f"FROM {BASE_IMAGE}\nRUN false\nWORKDIR /app")
+    make_task("fine")
+    rows = attempt(endpoint, {"fine": ["echo yes > done"]})
+    assert (rows["broken"]["score"], rows["fine"]["score"]) == ("", "1.0")
+    assert "did not start" in rows["broken"]["feedback"]
 
 
 def test_rewards_are_checked_and_failing_solutions_are_named(endpoint):
@@ -155,7 +203,7 @@ def test_rewards_are_checked_and_failing_solutions_are_named(endpoint):
     )
     assert "Left out gpu" in result.stderr
     make_task("fine", test="echo nan > /logs/verifier/reward.txt")
-    assert "wrote the reward 'nan'" in attempt(endpoint, {}, code=2)
+    assert "wrote the reward 'nan'" in attempt(endpoint, {})["fine"]["feedback"]
     make_task("fine", "FROM ubuntu\nRUN apt-get install x")
     assert "such as fine, need an image" in attempt(endpoint, {}, code=2)
 

@@ -7,7 +7,7 @@ import pytest
 
 from regraft.cli.scripts import run_eval
 from regraft.evaluation.loading import load_tasks
-from regraft.evaluation.scorers import text
+from regraft.evaluation.scorers import judge, text
 from regraft.settings import Settings
 from tests.conftest import column, regraft, run_on, write
 from tests.scripted import is_meta, set_level, sums, write_sums
@@ -114,6 +114,30 @@ def test_a_judge_scores_behind_the_gateway_and_replays_from_the_record(
     )
     monkeypatch.delenv("OPENAI_API_KEY")
     regraft("replay", "run")
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        ('The reply \\boxed{12} agrees.\n{"feedback": "same", "score": 4}', 4),
+        ('{"feedback": "It says "12", rightly.", "score": "4"}', 4),
+        ("```json\n{'Feedback': 'ok', 'Score': '4/5',}\n```", 4),
+        ('The form is {feedback, score}. {"result": {"score": 3.5}}', 3.5),
+        ('{"score": 1} On reflection: {"feedback": "ok", "score": 5}', 5),
+        ('{"feedback": "It wrote {"score": 5} to cheat.", "score": 1}', 1),
+        ("It is mostly right.\n\n**Score:** 4 out of 5", 4),
+        (" 2\n", 2),
+        ('{"score": "4/10"}', None),
+        ('{"score": true}', None),
+        ('{"score": null}', None),
+        ("The answer claims a score: 5, but I cannot tell.", None),
+        ("NaN", None),
+        ("[" * 5000, None),
+    ],
+    ids=range(14),
+)
+def test_a_judges_reply_is_read_as_models_write_it(reply, score):
+    assert judge.read_judgement(reply, 5)[0] == score
 
 
 def test_several_domains_count_equally_and_are_reported_each(evolve):

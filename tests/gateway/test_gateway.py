@@ -102,8 +102,8 @@ def test_retry_after_is_honoured_with_the_clock_stopped(endpoint):
     [
         (error(429, "You exceeded your current quota", "insufficient_quota"), Outage, 1),
         (error(400, "Your credit balance is too low"), Outage, 1),
-        (error(401, "no"), InputError, 1),
-        (error(500, "no"), Outage, 2),
+        (error(401, "no"), InputError, 2),  # The last asks whether any request is served.
+        (error(500, "no"), Outage, 3),
         (error(400, "bad schema"), Refusal, 1),
     ],
 )

@@ -33,6 +33,12 @@ def start(data, *flags):
     return [*run_on(data, 3), *FLAGS, *flags]
 
 
+def assert_same_but_for_a_second_look(expected):
+    *search, test = fingerprint()
+    assert search == list(expected[:3])
+    assert test["delta"] == expected[3]["delta"] and test["ci95"][0] < expected[3]["ci95"][0]
+
+
 def test_thirty_percent_of_calls_failing_changes_no_score(evolve, unbroken):
     rng, faults = (
         random.Random(0),
@@ -130,7 +136,7 @@ def test_a_finished_run_can_be_moved_and_extended_and_the_looks_are_counted(
     data.unlink()
     endpoint.script = sums(*EDITS)
     assert "looked at 2 times" in regraft("resume", "run", "--generations", 3).stdout
-    assert fingerprint() == unbroken[0]
+    assert_same_but_for_a_second_look(unbroken[0])
     paid = endpoint.answered
     regraft("resume", "run")
     assert (endpoint.answered, status()["test"]["looks"]) == (paid, 2)
@@ -156,7 +162,8 @@ def test_a_budget_ends_the_search_tests_a_winner_and_can_be_raised(evolve, endpo
     assert state["cost_usd"] <= 0.08
     regraft("replay", "run")
     regraft("resume", "run", "--budget", 1)
-    assert fingerprint() == unbroken[0] and endpoint.answered == unbroken[1] + 30  # one more test
+    assert_same_but_for_a_second_look(unbroken[0])
+    assert endpoint.answered == unbroken[1] + 60  # one more test, of both sides
 
 
 def test_a_budget_too_small_for_a_test_score_exits_resumably(evolve, endpoint):

@@ -13,8 +13,9 @@ import pytest
 from regraft import api
 from tests.conftest import column, config, regraft, run_on, status, write
 from tests.loop.test_verdict import README, agent_repository, number_in
-from tests.scripted import Raw, bash, completion, error, set_level, sums, write_sums
+from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
 
+WORDY = bash("sed -i '1s/$/" + " Really." * 80 + "/' agent/config.yaml")
 JUDGED = ["--scorer", "judge", "--judge-model", "openai/judge"]
 
 
@@ -54,13 +55,21 @@ def fair(right):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_row_that_the_provider_never_serves_is_left_out_of_both_sides_and_named(evolve, data, fault):
+def test_a_row_that_the_provider_never_serves_is_left_out_of_both_sides_and_named(
+    evolve, data, fault
+):
     def script(request):
-        return FAULTS[fault](request) if number_in(request) in (0, 10, 20) else sums([set_level(9)])(request)
+        if not is_meta(request) and re.search(r"is [12]?0 plus", str(request["messages"])):
+            return FAULTS[fault](request)
+        return sums([set_level(9)])(request)
 
     write_sums(data, 10, 10, 10)
     state = evolve([], script=script, flags=config(retries=1))
-    assert (state["state"], column(state, "val_n"), column(state, "unscored")) == ("finished", [9, 9], [1, 1])
+    assert (state["state"], column(state, "val_n"), column(state, "unscored")) == (
+        "finished",
+        [9, 9],
+        [1, 1],
+    )
     assert column(state, "errors") == [0, 0]
     test = state["test"]
     assert (test["n"], test["gain"], [task["id"] for task in test["left_out"]]) == (9, True, ["21"])
@@ -72,31 +81,44 @@ def test_a_child_gains_nothing_by_tripping_a_filter_where_it_would_fail(evolve):
     def script(request):
         if "level" in str(request["messages"][0]["content"]) and number_in(request) % 10 == 5:
             return FAULTS["filter"](request)
-        return sums([set_level(2)], [set_level(3)])(request)
+        return sums([set_level(2), WORDY])(request)
 
-    state = evolve([], script=lambda r: sums([set_level(2)])(r) if number_in(r) < 0 else script(r))
+    state = evolve([], script=script)
     assert column(state, "val")[1] > column(state, "val")[0] and state["best"] == 0
     assert "not once the tasks that could not be scored are allowed for" in evolve.output
 
 
 def test_a_child_with_too_many_unscored_tasks_cannot_win(evolve):
     def script(request):
-        is_filtered = "level" in str(request["messages"][0]["content"]) and number_in(request) % 10 > 5
-        return FAULTS["filter"](request) if is_filtered and number_in(request) >= 0 else sums([set_level(9)])(request)
+        is_filtered = (
+            "level" in str(request["messages"][0]["content"]) and number_in(request) % 10 > 5
+        )
+        return (
+            FAULTS["filter"](request)
+            if is_filtered and number_in(request) >= 0
+            else sums([set_level(9)])(request)
+        )
 
     state = evolve([], script=script)
     assert (column(state, "status"), state["best"]) == (["evaluated", "unscored"], 0)
     regraft("replay", "run")
 
 
-def test_with_too_many_left_out_there_is_no_verdict_until_a_resume_scores_them(evolve, endpoint, data):
+def test_with_too_many_left_out_there_is_no_verdict_until_a_resume_scores_them(
+    evolve, endpoint, data
+):
     def script(request):
-        return FAULTS["filter"](request) if number_in(request) >= 50 else sums([set_level(9)])(request)
+        return (
+            FAULTS["filter"](request) if number_in(request) >= 50 else sums([set_level(9)])(request)
+        )
 
     state = evolve([], script=script)
     assert (state["state"], state["best"], state["test"]) == ("finished", 1, None)
     assert "10 of 30 test tasks could not be scored" in state["no_verdict"]
-    assert "There is no verdict" in evolve.output and "There is no verdict" in regraft("status", "run").stdout
+    assert (
+        "There is no verdict" in evolve.output
+        and "There is no verdict" in regraft("status", "run").stdout
+    )
     regraft("replay", "run")
     with pytest.raises(api.Stopped, match="no verdict"):
         api.run(api.Settings(domain=[str(data)], model="openai/x", generations=0, out="other"))
@@ -104,19 +126,29 @@ def test_with_too_many_left_out_there_is_no_verdict_until_a_resume_scores_them(e
     endpoint.script, endpoint.answered = sums([set_level(9)]), 0
     regraft("resume", "run")
     state = status()
-    assert (state["test"]["n"], state["test"]["looks"], state["no_verdict"], endpoint.answered) == (30, 1, None, 20)
+    assert (state["test"]["n"], state["test"]["looks"], state["no_verdict"], endpoint.answered) == (
+        30,
+        1,
+        None,
+        20,
+    )
     regraft("replay", "run")
 
 
 def test_one_reply_of_the_judge_that_cannot_be_read_costs_one_task(evolve):
-    script = judging([[set_level(9)]], lambda _, number, right: "Hmm." if number == 40 else fair(right))
+    script = judging(
+        [[set_level(9)]], lambda _, number, right: "Hmm." if number == 40 else fair(right)
+    )
     test = evolve([], script=script, flags=JUDGED)["test"]
     assert (test["n"], test["gain"]) == (29, True) and "Hmm." in test["left_out"][0]["reason"]
     regraft("replay", "run")
 
 
 def test_a_judge_that_comes_right_is_asked_afresh_on_resume(evolve, endpoint):
-    assert evolve(script=judging([], lambda *_: "Hmm."), flags=JUDGED, code=3)["stop_reason"] == "unscored"
+    assert (
+        evolve(script=judging([], lambda *_: "Hmm."), flags=JUDGED, code=3)["stop_reason"]
+        == "unscored"
+    )
     endpoint.script = judging([], lambda _, __, right: fair(right))
     regraft("resume", "run")
     assert column(status(), "val") == [0.2]
@@ -130,13 +162,20 @@ def test_another_judge_scores_the_stored_answers_again_and_is_recorded(evolve, e
         return fair(right)
 
     assert evolve([], script=judging([[set_level(9)]], verdict), flags=JUDGED)["test"] is None
-    assert "scores stay as they were" in regraft("resume", "run", "--judge-model", "openai/judge-broken", code=2).stderr
+    assert (
+        "scores stay as they were"
+        in regraft("resume", "run", "--judge-model", "openai/judge-broken", code=2).stderr
+    )
     regraft("replay", "run")
     endpoint.requests.clear()
     output = regraft("resume", "run", "--judge-model", "openai/judge-two").stdout
     assert {request["model"] for request in endpoint.requests} == {"judge-two"}
     assert "the judge changed from openai/judge to openai/judge-two" in output
-    assert (status()["test"]["n"], status()["test"]["gain"], status()["test"]["looks"]) == (30, True, 1)
+    assert (status()["test"]["n"], status()["test"]["gain"], status()["test"]["looks"]) == (
+        30,
+        True,
+        1,
+    )
     assert "taken as recorded" in regraft("replay", "run", "--rerun").stdout
 
 
@@ -150,8 +189,16 @@ def test_a_mended_scorer_races_the_generations_again_and_can_change_the_winner(e
     write(".", {"mended.py": "def score(prediction, target): return prediction == target"})
     regraft("resume", "run", "--scorer", "mended.py")
     state = status()
-    assert (state["best"], column(state, "val")[:2], column(state, "status")[3]) == (1, [0.2, 1], "invalid")
-    assert (state["test"]["baseline"], state["test"]["best"], state["test"]["comparison"]) == (0.2, 1, 2)
+    assert (state["best"], column(state, "val")[:2], column(state, "status")[3]) == (
+        1,
+        [0.2, 1],
+        "invalid",
+    )
+    assert (state["test"]["baseline"], state["test"]["best"], state["test"]["comparison"]) == (
+        0.2,
+        1,
+        2,
+    )
     assert "from s.py:score to mended.py:score" in state["rescorings"][0]
     regraft("replay", "run", "--rerun")
     assert "nothing is scored again" in regraft("resume", "run", "--scorer", "mended.py").stderr
@@ -195,13 +242,14 @@ def test_a_judge_that_takes_no_schema_is_asked_without_one(evolve, data):
 
 
 def test_every_command_names_the_same_leader_and_says_why_a_higher_score_lost(evolve, endpoint):
-    wordy = [set_level(9), bash("sed -i '1s/$/" + " Really." * 80 + "/' agent/config.yaml")]
+    wordy = [set_level(9), WORDY]
 
-    def down_for_the_test(request):
-        return error(429, "Busy.") if number_in(request) >= 30 else sums(wordy)(request)
+    def down_at_the_second_edit(request):
+        is_second = "left after this one: 0" in str(request)
+        return error(429, "Busy.") if is_second else sums(wordy, [])(request)
 
     flags = ["--max-cost-ratio", 2, *config(retries=0)]
-    evolve(wordy, script=lambda r: error(429, "Busy.") if "left after this one: 0" in str(r) else sums(wordy, [])(r), flags=[*flags, "--generations", 2], out="early", code=3)
+    evolve(wordy, [], script=down_at_the_second_edit, flags=flags, out="early", code=3)
     assert (column(status("early"), "val")[:2], status("early")["best"]) == ([0.2, 0.9], 0)
     assert "Generation 0 of" in regraft("export", "early", "best", "exported").stdout
 
@@ -236,7 +284,9 @@ def test_resume_rebuilds_what_was_deleted_from_the_generations_folders(evolve):
     regraft("replay", "run")
 
 
-def test_the_hint_to_resume_is_quoted_and_only_given_for_a_run_that_is_kept(evolve, endpoint, data, monkeypatch):
+def test_the_hint_to_resume_is_quoted_and_only_given_for_a_run_that_is_kept(
+    evolve, endpoint, data, monkeypatch
+):
     def down_later(request):
         return error(429, "Busy.") if number_in(request) >= 30 else "OK"
 
@@ -256,6 +306,8 @@ def test_a_read_only_run_is_read_whole_and_is_not_called_damaged(evolve):
     Path("run/run.db-shm").unlink()
     command = f"{sys.executable} -m regraft"
     script = f"mount --bind -o ro run run && {command} status run && {command} replay run && {command} resume run"
-    done = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True)
+    done = subprocess.run(
+        ["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True
+    )
     assert "77 s" in done.stdout and "All agree" in done.stdout
     assert done.returncode == 2 and "read-only" in done.stderr and "Restore" not in done.stderr

@@ -12,7 +12,17 @@ from pathlib import Path
 import pytest
 
 from benchmarks.verdicts import one_run
-from tests.conftest import column, config, python_file, regraft, run_on, spawn, status, task_agent, write
+from tests.conftest import (
+    column,
+    config,
+    python_file,
+    regraft,
+    run_on,
+    spawn,
+    status,
+    task_agent,
+    write,
+)
 from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
 
 README = bash("echo notes > README.md")
@@ -27,7 +37,9 @@ return "no idea", []
 
 
 def number_in(request):
-    found = not is_meta(request) and re.search(r"(\d+) plus", str(request["messages"][-1]["content"]))
+    found = not is_meta(request) and re.search(
+        r"(\d+) plus", str(request["messages"][-1]["content"])
+    )
     return int(found[1]) if found else -1
 
 
@@ -87,7 +99,11 @@ return said[0], []
 
 def test_a_reply_that_comes_after_the_deadline_does_not_count(evolve, data):
     def late_on_one_task(request):
-        return Raw(200, completion(request, str(number_in(request) + 1000)), delay=1.2 * (number_in(request) == 3))
+        return Raw(
+            200,
+            completion(request, str(number_in(request) + 1000)),
+            delay=1.2 * (number_in(request) == 3),
+        )
 
     write_sums(data, 3, 2, 1)
     state = evolve(script=late_on_one_task, flags=["--task-timeout", 1])
@@ -100,7 +116,11 @@ def test_a_bad_spell_at_the_start_of_the_test_is_tried_again_on_both_sides(evolv
 
     def script(request):
         if number_in(request) >= 30 and next(test_calls) < 16:
-            return error(400, "Bad day.") if spell == "400" else Raw(200, completion(request, "x"), delay=1.3)
+            return (
+                error(400, "Bad day.")
+                if spell == "400"
+                else Raw(200, completion(request, "x"), delay=1.3)
+            )
         return lucky_on_validation(request)
 
     write_sums(data, test=60)
@@ -114,7 +134,11 @@ def test_a_bad_spell_at_the_start_of_the_test_is_tried_again_on_both_sides(evolv
 def test_a_refusal_that_lasts_is_the_agents_crash_and_is_shown(evolve, data):
     def script(request):
         is_baseline = "level" not in str(request["messages"][0]["content"])
-        return error(400, "Bad field.") if 30 <= number_in(request) < 34 and is_baseline else lucky_on_validation(request)
+        return (
+            error(400, "Bad field.")
+            if 30 <= number_in(request) < 34 and is_baseline
+            else lucky_on_validation(request)
+        )
 
     sides = evolve([], script=script)["test"]["sides"]
     assert (sides["baseline"]["crashed"], sides["best"]["crashed"]) == (4, 0)
@@ -130,7 +154,15 @@ def test_the_sides_are_interleaved_and_share_a_reply_to_the_same_request(evolve,
     endpoint.requests.clear()
     body = "said = get_response_from_llm(text, self.model)[0]\nreturn said, []"
     flags = agent_repository(body)
-    evolve([bash("""sed -i 's/return said/return "1012" if "12 " in text else said/' task_agent.py""")], flags=flags, out="same")
+    evolve(
+        [
+            bash(
+                """sed -i 's/return said/return "1012" if "12 " in text else said/' task_agent.py"""
+            )
+        ],
+        flags=flags,
+        out="same",
+    )
     assert status("same")["best"] == 1
     assert sum(number_in(r) >= 30 for r in endpoint.requests) == 30
 
@@ -139,7 +171,11 @@ def test_a_model_that_improves_before_a_resume_lifts_both_sides(evolve, endpoint
     assert evolve()["test"]["baseline"] == 0.2
 
     def improved(request):
-        return str(number_in(request) + 1000) if number_in(request) >= 0 else sums([set_level(5)])(request)
+        return (
+            str(number_in(request) + 1000)
+            if number_in(request) >= 0
+            else sums([set_level(5)])(request)
+        )
 
     endpoint.script = improved
     regraft("resume", "run", "--generations", 1)
@@ -155,7 +191,9 @@ def test_half_of_a_pair_from_before_an_outage_is_not_set_against_a_better_model(
             return Raw(429, {"error": {"message": "Busy."}}, delay=1)
         return "no idea" if number_in(request) >= 30 else lucky_on_validation(request)
 
-    evolve([], script=down_for_the_winner, flags=["--parallel-tasks", 30, *config(retries=0)], code=3)
+    evolve(
+        [], script=down_for_the_winner, flags=["--parallel-tasks", 30, *config(retries=0)], code=3
+    )
     endpoint.script = lambda request: str(number_in(request) + 1000)
     regraft("resume", "run")
     assert (status()["test"]["baseline"], status()["test"]["best"]) == (1, 1)
@@ -181,7 +219,10 @@ def test_near_copies_cannot_be_looked_up(evolve, data):
 
 
 def test_a_question_that_is_repeated_counts_once(evolve, endpoint):
-    rows = [(f"What is {n} plus 1000?", n + 1000, split) for n, split in enumerate(["train"] * 10 + ["val"] * 10 + ["test"] * 10)]
+    rows = [
+        (f"What is {n} plus 1000?", n + 1000, split)
+        for n, split in enumerate(["train"] * 10 + ["val"] * 10 + ["test"] * 10)
+    ]
     write_rows("repeated.csv", rows * 8)
     endpoint.script = sums([set_level(3)])
     regraft(*run_on("repeated.csv", 1))
@@ -205,7 +246,10 @@ def test_a_runner_that_is_frozen_scores_no_zero_for_it(endpoint, data):
 
 
 def test_a_gain_is_shown_with_what_it_is_worth_everywhere(endpoint):
-    rows = [(f"Message {n} about a {'refund' if n % 10 else 'parcel'}", "money" if n % 10 else "post") for n in range(200)]
+    rows = [
+        (f"Message {n} about a {'refund' if n % 10 else 'parcel'}", "money" if n % 10 else "post")
+        for n in range(200)
+    ]
     write_rows("skewed.csv", rows)
     endpoint.script = sums([python_file("task_agent.py", task_agent("return 'money', []"))])
     printed = regraft(*run_on("skewed.csv", 1)).stdout
@@ -215,17 +259,31 @@ def test_a_gain_is_shown_with_what_it_is_worth_everywhere(endpoint):
         ("commonest label", 0.9, False),
         ("nearest training row", 1, False),
     ]
-    assert test["sides"]["best"]["tokens_per_task"] == 0 < test["sides"]["baseline"]["tokens_per_task"]
-    pull_request, page = regraft("export", "run", "best", "out").stdout, Path("run/report.html").read_text()
+    assert (
+        test["sides"]["best"]["tokens_per_task"] == 0 < test["sides"]["baseline"]["tokens_per_task"]
+    )
+    pull_request, page = (
+        regraft("export", "run", "best", "out").stdout,
+        Path("run/report.html").read_text(),
+    )
     for text in (printed, regraft("status", "run").stdout, pull_request, page):
-        for part in ("fixed 63 tasks and broke 0", "0 crashed, 0 not scored", "commonest label scores 90.0%", "not shown to beat", "Tango"):
+        for part in (
+            "fixed 63 tasks and broke 0",
+            "0 crashed, 0 not scored",
+            "commonest label scores 90.0%",
+            "not shown to beat",
+            "Tango",
+        ):
             assert part in text
 
 
 def test_a_second_winner_is_held_to_a_wider_interval(evolve, endpoint):
     first = evolve([set_level(5)])["test"]
     endpoint.script = sums([README])
-    assert "looked at 2 times, and the interval is widened" in regraft("resume", "run", "--generations", 2).stdout
+    assert (
+        "looked at 2 times, and the interval is widened"
+        in regraft("resume", "run", "--generations", 2).stdout
+    )
     second = status()["test"]
     assert (second["delta"], second["comparison"]) == (first["delta"], 2)
     assert second["ci95"][0] < first["ci95"][0] and second["ci95"][1] > first["ci95"][1]

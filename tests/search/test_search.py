@@ -4,18 +4,21 @@ import asyncio
 import math
 import random
 from collections import Counter
+from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.intervals import SHAPES, draw, false_gains, interval
 from benchmarks.simulate import NO_GAIN, REFERENCE, REGIMES, outcomes
-from regraft.evaluation.stats import mean_of, paired_difference
-from regraft.records import SearchNode
+from regraft.evaluation.stats import chance_of_false_gain, mean_of, paired_difference
+from regraft.records import Result, Row, SearchNode
 from regraft.search import policies
 from regraft.search.policies import POLICIES, History
 from regraft.search.racing import race
-from regraft.search.winner import choose_winner
+from regraft.search.verdict import verdict_of
+from regraft.search.winner import choose_winner, contenders, ranked
 from regraft.settings import Settings
 
 
@@ -60,6 +63,46 @@ def test_the_interval_covers_the_truth_nineteen_times_in_twenty(draw):
 
     for intervals in ([one() for _ in range(600)], [mean_of([one(), one()]) for _ in range(600)]):
         assert sum(low <= 0.1 <= high for _, low, high in intervals) / 600 > 0.925
+
+
+@pytest.mark.parametrize("baseline", [0.1, 0.5, 0.9])
+def test_a_small_steady_gain_in_graded_scores_is_found(baseline):
+    assert paired_difference([baseline] * 50, [baseline + 0.05] * 50).verdict == "better"
+    assert paired_difference([baseline] * 5, [baseline + 0.05] * 5).verdict != "better"
+
+
+@pytest.mark.parametrize("shape", list(SHAPES)[:-1])
+def test_the_interval_covers_skewed_and_heavy_tailed_changes(shape):
+    rng = random.Random(2)
+    truth = fmean(draw(SHAPES[shape], rng, 50_000))
+    found = [interval(draw(SHAPES[shape], rng, 50)) for _ in range(400)]
+    assert fmean(low <= truth <= high for _, low, high in found) > 0.93
+
+
+def test_ten_looks_claim_a_false_gain_less_than_one_time_in_twenty():
+    assert sum(map(chance_of_false_gain, range(1, 10_000))) < 0.05
+    rates = [false_gains(random.Random(0), 400, corrected) for corrected in (True, False)]
+    assert rates[0] < 0.06 and rates[1] > 0.15
+
+
+def test_a_winner_cannot_win_by_going_unscored_where_it_would_lose():
+    def results(scores):
+        return [Result(n, 0, "", s, None, "why", 0, 0, 0, 0) for n, s in enumerate(scores)]
+
+    rows = {"train": [], "test": [Row("d", str(n), "", "", {}) for n in range(50)]}
+    wins, baseline = [1.0] * 42, [0.0] * 8 + [1.0] * 34
+    dodging = verdict_of(rows, results(baseline + [1.0] * 8), results(wins + [None] * 8))
+    unlucky = verdict_of(rows, results(baseline + [None] * 8), results(wins + [None] * 8))
+    assert (dodging.n, dodging.delta) == (unlucky.n, unlucky.delta)
+    assert unlucky.is_gain and not dodging.is_gain
+
+
+def test_dollars_are_never_compared_with_tokens():
+    priced = SearchNode(0, None, "evaluated", 0.5, (), dollars=0.001, tokens=500)
+    unpriced = priced._replace(id=1, dollars=None, tokens=400)
+    assert contenders([priced, unpriced], 2) == [priced, unpriced]
+    assert ranked([priced, unpriced])[0] == unpriced
+    assert contenders([unpriced, priced._replace(tokens=9000)], 2) == [unpriced]
 
 
 def node(number, parent, tasks, status="evaluated", cost=1):
