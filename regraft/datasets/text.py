@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import chardet
@@ -42,8 +41,11 @@ def read_text(path: Path, encoding: str | None = None, say: Callable[[str], None
 def decode(path: Path, data: bytes, encoding: str | None, say: Callable[[str], None]) -> str:
     """Return the text, with every line ending made a plain newline."""
     whole = len(data) + 1  # The first accent may be on the last line.
-    detect = partial(chardet.detect, max_bytes=whole, include_encodings=DETECTED)
-    name = encoding or detect(data)["encoding"] or "utf-8"
+    name = (
+        encoding
+        or chardet.detect(data, max_bytes=whole, include_encodings=DETECTED)["encoding"]
+        or "utf-8"
+    )
     try:
         text = data.decode(name)
     except LookupError:
@@ -52,10 +54,14 @@ def decode(path: Path, data: bytes, encoding: str | None, say: Callable[[str], N
         ) from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        hint = (
+            ""
+            if name.lower() in SILENT
+            else " If it is UTF-8 with a stray byte, `--encoding utf-8` shows the line."
+        )
         raise InputError(
             f"{path}, line {line}: this is not {name.upper()} text. "
-            "Save the file as UTF-8, or name its encoding with --encoding. "
-            "If it is UTF-8 with a stray byte, `--encoding utf-8` shows the line."
+            f"Save the file as UTF-8, or name its encoding with --encoding.{hint}"
         ) from None
     if not encoding and name.lower() not in SILENT:
         shown = f", which gives {sample[0]!r}" if (sample := SAMPLE.search(text)) else ""

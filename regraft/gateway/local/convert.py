@@ -1,6 +1,8 @@
 """Turn a SmolLM checkpoint (safetensors) into the GGUF file that llama.cpp serves."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import gguf
@@ -19,10 +21,22 @@ FOUR_BITS_FROM_BYTES = 2 * 10**9
 
 def convert(checkpoint: Path, output: Path) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(output, config["model_type"])
-    _add_shape(writer, config)
-    _add_tokenizer(writer, config, checkpoint)
-    _add_tensors(writer, config, sorted(checkpoint.glob("*.safetensors")))
+    with writing_gguf(output, config["model_type"], config) as writer:
+        _add_shape(writer, config)
+        _add_tokenizer(writer, config, checkpoint)
+        _add_tensors(writer, config, sorted(checkpoint.glob("*.safetensors")))
+
+
+@contextmanager
+def writing_gguf(output: Path, architecture: str, config: Json) -> Iterator[gguf.GGUFWriter]:
+    """Begin a file with the sizes that every transformer has, and write it out at the end."""
+    writer = gguf.GGUFWriter(output, architecture)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    yield writer
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -30,11 +44,6 @@ def convert(checkpoint: Path, output: Path) -> None:
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])

@@ -7,27 +7,19 @@ import gguf
 import numpy as np
 from safetensors import safe_open
 
+from regraft.gateway.local.convert import writing_gguf
 from regraft.records import Json
 
 
 def convert_bert(checkpoint: Path, output: Path) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(output, "bert")
-    _add_shape(writer, config)
-    _add_tokenizer(writer, json.loads((checkpoint / "tokenizer.json").read_bytes()))
-    _add_tensors(writer, config, checkpoint / "model.safetensors")
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    with writing_gguf(output, "bert", config) as writer:
+        _add_shape(writer, config)
+        _add_tokenizer(writer, json.loads((checkpoint / "tokenizer.json").read_bytes()))
+        _add_tensors(writer, config, checkpoint / "model.safetensors")
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_token_type_count(config["type_vocab_size"])
     writer.add_causal_attention(False)
