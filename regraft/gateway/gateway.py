@@ -28,7 +28,8 @@ from regraft.settings import Settings
 
 LONGEST_WAIT = 900  # seconds
 REFUSALS = {"request": INVALID, "overflow": OVERFLOW, "filtered": FILTERED}
-PATIENCE = 5  # failures of a task's call, before the gateway asks whether it alone is failing
+# After this many failures of a task's call, the gateway asks whether that call alone is failing.
+PATIENCE, PATIENCE_IF_STALLED = 5, 2
 HELLO: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
 FINAL = {
     "key": "refused the key. Check {key}",
@@ -153,13 +154,13 @@ class Gateway:
 
     async def _send(self, model: Model, call: Call, key: object) -> Reply:
         room = self.sizes[model.role].reply_room(call.request.get("max_tokens", 0))
-        attempt, provider_is_up = 0, False
+        attempt, provider_is_up, began = 0, False, time.monotonic()
         while not isinstance(outcome := await self._attempt(model, call, key, room), Reply):
             if isinstance(outcome, ReplyRoom):
                 room = outcome
                 continue
             attempt += 1
-            is_in_doubt = self._may_concern_one_request(model, outcome, attempt)
+            is_in_doubt = self._may_concern_one_request(model, outcome, attempt, began)
             if is_in_doubt and provider_is_up:
                 outcome = self._refuse_alone(model, call, outcome)
                 break
@@ -172,13 +173,16 @@ class Gateway:
         self.waiting_because = None
         return outcome
 
-    def _may_concern_one_request(self, model: Model, failure: Failure, attempt: int) -> bool:
+    def _may_concern_one_request(
+        self, model: Model, failure: Failure, attempt: int, began: float
+    ) -> bool:
         """A firewall can refuse one row's text, and a server can fail on it every time."""
         if failure.kind in ("key", "model"):
             return True
         patience = self.settings.retries + 1
         if model.role.name != "meta":  # A task is tried again later, but an edit would be lost.
-            patience = min(patience, PATIENCE)
+            has_stalled = time.monotonic() - began > self.settings.call_timeout
+            patience = min(patience, PATIENCE_IF_STALLED if has_stalled else PATIENCE)
         return failure.kind in ("down", "lost") and attempt >= patience
 
     async def _is_up(self, model: Model, failing: Call, key: object) -> bool:

@@ -4,11 +4,14 @@ The agent sees system folders read-only, its own files, and no network or other 
 shares the host's kernel, so this is no defence against a kernel exploit: use a VM for that.
 """
 
+import contextlib
 import os
 import shutil
+import signal
 import site
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +22,7 @@ from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
 ENVIRONMENT = "/opt/agent"
+PROBE_TIMEOUT = 30  # seconds
 JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
 
 ISOLATION = [
@@ -166,6 +170,17 @@ def _bind(source: Path, target: Path) -> list[str]:
 
 
 def _run(argv: list[str]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    )
+    """Its output goes to a file, since a child that it strands would hold a pipe open for ever."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        running = subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+        try:
+            running.wait(PROBE_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            print(f"It did not finish within {PROBE_TIMEOUT} s.", file=output, flush=True)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(running.pid, signal.SIGKILL)
+        output.seek(0)
+        return subprocess.CompletedProcess(argv, running.wait(), output.read())

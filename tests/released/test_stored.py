@@ -66,3 +66,21 @@ def test_a_run_on_a_users_repository_replays_resumes_and_becomes_a_branch(endpoi
     assert column(status("own"), "val") == [0, 1, 0]
     regraft("export", "own", "best", "improved", "--as", "branch")
     assert "Use level 9" in git("repo", "show", "improved:assistant.py")
+
+
+def test_a_judged_run_of_format_1_replays_with_its_corrections_named_and_takes_a_new_look(endpoint):
+    """Its judge saw only the start of a long answer, and gave graded scores. It was extended once."""
+    unpack("format-1-judged")
+    recorded = status("judged")["test"]
+    assert (recorded["looks"], recorded["fixed"], recorded["comparison"]) == (2, 5, 1)
+    assert "full win and full loss" in recorded["method"]
+    said = regraft("replay", "judged", "--rerun").stdout
+    assert "sees a long answer whole" in said and "interval for graded scores" in said
+
+    endpoint.script = lambda r: '{"score": 1}' if r["model"] == "judge" else sums([set_level(9)])(r)
+    assert (
+        "1 of this run's rows are copies" in regraft("resume", "judged", "--generations", 2).stderr
+    )
+    test = status("judged")["test"]
+    assert (test["looks"], test["comparison"], test["baseline"], test["best"]) == (3, 2, 1, 1)
+    regraft("replay", "judged", "--rerun")

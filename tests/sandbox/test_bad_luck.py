@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from regraft.errors import Outage
+from regraft.errors import InputError, Outage
 from regraft.sandbox import choose_sandbox, process
 from regraft.sandbox.base import Spec
 from regraft.sandbox.session import Session
@@ -78,6 +78,18 @@ def test_a_start_that_dies_and_strands_a_child_neither_hangs_nor_leaves_it():
 
     with pytest.raises(Outage, match="did not start: no room"):
         asyncio.run(start())
+    assert eventually(lambda: not alive(marker))
+
+
+@pytest.mark.parametrize("ending", ["exit 1", "wait"])
+def test_a_bubblewrap_that_hangs_or_strands_a_child_is_found_out(tmp_path, monkeypatch, ending):
+    marker = f"9999.{uuid.uuid4().int}"
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\nsleep {marker} &\n{ending}")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr("regraft.sandbox.bubblewrap.PROBE_TIMEOUT", 0.5)
+    with pytest.raises(InputError, match="cannot start a sandbox"):
+        choose_sandbox("bubblewrap", print)
     assert eventually(lambda: not alive(marker))
 
 
