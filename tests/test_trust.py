@@ -12,6 +12,7 @@ from tests.conftest import (
     column,
     config,
     git,
+    make_repo,
     python_file,
     regraft,
     run_on,
@@ -233,3 +234,26 @@ def wait_until(condition):
             return
         time.sleep(0.1)
     raise AssertionError("it never happened")
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_what_a_monorepo_ignores_stays_out_of_a_service_in_it(evolve, endpoint, is_committed):
+    service = {"services/a/regraft.yaml": "entry: app:answer", "services/a/app.py": "answer = str"}
+    rules = {
+        ".gitignore": "secrets.py\n*.pem\n/services/a/local/\n",
+        "services/.gitignore": "*.md\n!kept.md\n",
+    }
+    make_repo("mono", rules | (service if is_committed else {}))
+    private = ("secrets.py", "key.pem", "local/settings.py", "notes.md", "excluded.py")
+    write("mono", service | {".git/info/exclude": "excluded.py\n", "services/a/kept.md": "Kept."})
+    write("mono/services/a", dict.fromkeys(private, "SECRETMARKER"))
+    evolve([bash("grep -r MARKER . | head")], flags=["--repo", "mono/services/a"])
+    archived = git("run/archive.git", "ls-tree", "-r", "--name-only", "gen_0").split()
+    assert {"app.py", "kept.md"} <= set(archived) and not set(private) & set(archived)
+    assert "SECRETMARKER" not in str(endpoint.requests)
+
+
+def test_a_folder_that_its_repository_ignores_whole_is_still_read(evolve):
+    make_repo("mono", {".gitignore": "/exports/\n"})
+    write("mono/exports/a", {"regraft.yaml": "entry: app:answer", "app.py": "answer = str"})
+    assert evolve(flags=["--repo", "mono/exports/a"])["state"] == "finished"

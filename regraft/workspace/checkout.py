@@ -3,11 +3,11 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
-from regraft.files.tree import File, Tree, write_tree
+from regraft.files.tree import File, Tree, parents, under, write_tree
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import apply_changes, read_folder, remove
 from regraft.workspace.git import (
@@ -67,6 +67,25 @@ class Checkout:
     def tracked(self) -> set[str]:
         paths = split_at_nuls(self._on_index("ls-files", "-z"))
         return {path.removeprefix(self.prefix) for path in paths if self._holds(path)}
+
+    def ignored(self, paths: Iterable[str], own_ignore_files: Tree) -> set[str]:
+        """Return those that the whole repository ignores, by its rules above this folder too.
+
+        A folder that is itself ignored, such as an export, is not emptied by that rule.
+        """
+        files = under(self.prefix, own_ignore_files)
+        for above in ("", *parents(self.prefix + ".gitignore")):
+            if (file := self.top / above / ".gitignore").is_file():
+                files[file.relative_to(self.top).as_posix()] = File(file.read_bytes())
+        if (exclude := self.common_dir / "info" / "exclude").is_file():
+            at_top = files.get(".gitignore", File(b"")).data
+            files[".gitignore"] = File(exclude.read_bytes() + b"\n" + at_top)
+        rules = Rules(files)
+        if self.prefix and rules.ignored([self.prefix]):
+            return set()
+        return {
+            path.removeprefix(self.prefix) for path in rules.ignored(self.prefix + p for p in paths)
+        }
 
     def reset_index(self, commit: str, patterns: Sequence[str]) -> None:
         """Unstage what was staged under `patterns`, which also drops assume-unchanged."""

@@ -48,19 +48,31 @@ def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
         return matches(path, SEED) if is_regraft_itself else not matches(path, SCRIPTS)
 
     ignores = read_folder(folder, Rules({}), lambda path: path.endswith(("/", ".gitignore")))
-    tracked = Checkout(folder).tracked() if (folder / ".git").exists() else set()
+    checkout = _enclosing_checkout(folder)
+    tracked = checkout.tracked() if checkout else set()
     secret = {path for path in tracked if os.path.basename(path).startswith(".env")}
     known = dict.fromkeys(tracked - secret, File(b"")) | ignores
     tree = read_folder(folder, Rules(known), wanted)
-    if tracked:
+    if checkout:
+        hidden = checkout.ignored(tree.keys() - tracked, ignores)
+        tree = {path: file for path, file in tree.items() if path not in hidden}
+    if checkout and tracked:
         # New code belongs to the agent. Any other stray file might be private.
         new = [path for path in tree if path not in tracked and not path.endswith((".py", ".md"))]
         left_out = [
             path for path in new if not matches(path, (*SEED, "regraft.yaml", "requirements*.txt"))
         ]
         tree = _without(tree, left_out, "that git does not track", say)
-        _point_out_changes(Checkout(folder), tree, wanted, say)
+        _point_out_changes(checkout, tree, wanted, say)
     return _without(tree, links_out(tree), "that link out of the repository", say)
+
+
+def _enclosing_checkout(folder: Path) -> Checkout | None:
+    """A service in a monorepo has no .git of its own."""
+    try:
+        return Checkout(folder)
+    except InputError:
+        return None
 
 
 def without_answers(
