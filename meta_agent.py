@@ -18,6 +18,7 @@ PROMPTS = Path(__file__).parent / "agent" / "prompts"
 BRIEFING = ("meta.md", 4000, 200, min(CONTEXT_TOKENS // 4, 24_000))
 NOT_FOR_EDITING = small_model.TOOLS + specialist.TOOLS  # Every other tool is offered.
 BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
+PACKAGES = os.environ.get("REGRAFT_PACKAGES")
 COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
 TRIAL_BY_COMMAND = (
     "\n\nYou have no `try_agent` tool. Run this in its place: "
@@ -67,6 +68,7 @@ class MetaAgent(AgentSystem):
             config=clip(_read("agent/config.yaml"), config_size),
             snapshot=snapshot(max_files=files),
             digest=results.digest(digest_size),
+            packages=f"PyYAML, {PACKAGES}" if PACKAGES else "PyYAML",
             eval_path=results.folder(),
             iterations_left="unknown" if iterations_left is None else iterations_left,
             max_tool_calls=MAX_TOOL_CALLS,

@@ -19,6 +19,12 @@ class Stopped(RegraftError):
     exit_code = 3
 
 
+class NoGain(RegraftError):
+    """The run has finished, without the gain that the user asked for."""
+
+    exit_code = 4
+
+
 class Outage(Stopped):
     """A provider or a sandbox is down. This is never the agent's fault, so never a score."""
 

@@ -140,6 +140,19 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
             yield RunDirectory(path, store, header)
 
 
+@contextmanager
+def write_beside_runner(path: Path) -> Iterator[RunDirectory]:
+    """Open a run for one small write, whether or not a runner holds it."""
+    with read_run(path) as run:
+        is_live = run.is_held() and run.header["format"] == FORMAT
+    if not is_live:
+        with hold_run(path) as run:
+            yield run
+        return
+    with _reporting_damage(path), closing((store := Store.for_writing(path / "run.db")).db):
+        yield RunDirectory(path, store, run.header)
+
+
 def _write_header(path: Path, header: Json) -> None:
     text = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
     write_atomically(path / "run.yaml", text.encode())

@@ -53,11 +53,16 @@ def _add_what_verdicts_need(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE looks ADD COLUMN superseded INTEGER DEFAULT 0")
 
 
+def _add_directions(db: sqlite3.Connection) -> None:
+    db.execute("CREATE TABLE directions (first_generation INTEGER PRIMARY KEY, text TEXT)")
+
+
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _split_facts,
     _add_edit_outputs,
     _add_what_verdicts_need,
+    _add_directions,
 ]
 
 

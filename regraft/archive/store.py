@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.archive import migrations
-from regraft.records import EvaluationSummary, Generation, Json, Result, Row, Split
+from regraft.records import Directions, EvaluationSummary, Generation, Json, Result, Row, Split
 from regraft.records.verdict import HoldoutTest, Verdict
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
@@ -135,6 +135,20 @@ class Store:
     def edit_output(self, generation: int) -> str:
         found = self._read(["output"], "edit_outputs WHERE generation = ?", generation)
         return str(found[0]["output"]) if found else ""
+
+    def add_directions(self, text: str) -> Directions:
+        """One statement counts and writes, so a runner cannot begin a generation in between."""
+        with self.transaction():
+            self.db.execute("REPLACE INTO directions SELECT count(*), ? FROM generations", [text])
+            return self.directions()[-1]
+
+    def directions(self) -> list[Directions]:
+        found = self._read(Directions._fields, "directions ORDER BY first_generation")
+        return [Directions(**record) for record in found]
+
+    def directions_for(self, generation: int) -> str:
+        given = [each for each in self.directions() if each.first_generation <= generation]
+        return given[-1].text if given else ""
 
     def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None:
         """Each result comes with its generation. They are stored all or none."""

@@ -14,8 +14,9 @@ def main() -> None:
 
 
 for command in (
-    *(running.run, running.resume, running.replay),
-    *(inspecting.status, inspecting.show_generation, inspecting.export, inspecting.traces),
+    *(running.run, running.resume, running.steer, running.replay),
+    *(inspecting.status, inspecting.show_generation, inspecting.diff),
+    *(inspecting.export, inspecting.traces),
     *(viewing.view, viewing.report),
     *(setting_up.init, setting_up.doctor, domains.domains, agents.agent),
 ):

@@ -1,11 +1,11 @@
-"""regraft status, show, export and traces."""
+"""regraft status, show, diff, export and traces."""
 
 from pathlib import Path
 
 import click
 
 from regraft.cli import options, summaries
-from regraft.cli.output import show, show_json
+from regraft.cli.output import one_line, show, show_json
 
 
 @click.command()
@@ -31,13 +31,21 @@ def status(path: Path, as_json: bool) -> None:
 @click.argument("path", metavar="RUN", type=options.PATH)
 @click.argument("name", metavar="GEN")
 @click.option("--chat", is_flag=True, help="Also print the meta agent's conversation.")
+@click.option(
+    "--follow",
+    is_flag=True,
+    help="First print the conversation as it happens, until the edit is made.",
+)
 @options.as_json
-def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
+def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bool) -> None:
     """Print one generation's result and patch. GEN is a number, or best."""
     from regraft.archive.directory import read_run
     from regraft.loop.generation_files import GenerationFiles
+    from regraft.results.following import follow_edit
     from regraft.search.lookup import find_generation
 
+    for turns in follow_edit(path, name) if follow else ():
+        show(turns, err=as_json)
     with read_run(path) as run:
         generation, folders = find_generation(run, name), GenerationFiles(run)
         files = {
@@ -49,9 +57,33 @@ def show_generation(path: Path, name: str, chat: bool, as_json: bool) -> None:
     origin = "the seed" if generation.parent is None else f"child of {generation.parent}"
     show(f"Generation {generation.id}, {origin}: {generation.status}")
     show(f"{summaries.outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
-    if chat:
+    if chat and not follow:
         show(files.get("chat_history.md", ""))
     show(files["model_patch.diff"].rstrip("\n") or "No patch.")
+
+
+@click.command()
+@click.argument("path", metavar="RUN", type=options.PATH)
+@click.argument("names", metavar="A B", nargs=2)
+@options.as_json
+def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
+    """Compare two generations: their scores, the tasks that differ, and the patch from A to B."""
+    from regraft.archive.directory import read_run
+    from regraft.results.comparison import compare
+    from regraft.search.lookup import find_generation
+
+    with read_run(path) as run:
+        compared = compare(run, find_generation(run, names[0]), find_generation(run, names[1]))
+    if as_json:
+        return show_json(compared.as_json())
+    for generation in (compared.before, compared.after):
+        show(f"Generation {generation.id}: {summaries.outcome(generation)}")
+    if compared.shared:
+        show(f"Of the {compared.shared} validation tasks that both were scored on:")
+        for verb, ids in (("fixed", compared.fixed), ("broke", compared.broken)):
+            rows = f" (rows {one_line(', '.join(ids), 200)})" if ids else ""
+            show(f"  generation {compared.after.id} {verb} {len(ids)}{rows}")
+    show(f"\n{compared.patch.decode(errors='replace').rstrip() or 'Their files are the same.'}")
 
 
 @click.command()

@@ -101,6 +101,23 @@ totals = all_of(
         "--time-budget", metavar="T", help="The most time to run in all, such as 45m or 8h."
     ),
 )
+endings = all_of(
+    _count("--patience", "End the search after N children in a row with no higher score."),
+    click.option(
+        "--target",
+        metavar="SCORE",
+        help="End it once the leader's validation score reaches this, such as 0.9.",
+    ),
+    click.option(
+        "--fail-unless-gain",
+        is_flag=True,
+        default=None,
+        help='Exit with 4 unless the verdict is "better".',
+    ),
+)
+requirement = click.option(
+    "--requirement", multiple=True, metavar="PACKAGE", help="A package that the agent may import."
+)
 search = all_of(
     click.option(
         "--select",

@@ -3,9 +3,10 @@
 from functools import reduce
 from pathlib import Path
 
-from regraft.archive.directory import read_run
+from regraft.archive.directory import RunDirectory, read_run
 from regraft.cli import summaries
 from regraft.cli.output import command_line, one_line, show, show_json
+from regraft.errors import NoGain
 from regraft.evaluation.stats import detectable_gain
 from regraft.gateway.budget import Amount, Budget
 from regraft.loop.estimate import ASSUMPTIONS, estimate, usual_spend
@@ -14,7 +15,7 @@ from regraft.loop.start import Plan, describe_plan
 from regraft.progress import Progress
 from regraft.progress.formatting import spend
 from regraft.records import Usage
-from regraft.results.status import run_status
+from regraft.results.status import RunStatus, run_status
 from regraft.search.lookup import ancestry
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import changed_lines
@@ -27,11 +28,18 @@ def show_result(path: Path, as_json: bool) -> None:
 
     write_report([path], path / "report.html", with_extras=False)
     with read_run(path) as finished:
-        status = run_status(finished)
+        status, wants_gain = run_status(finished), finished.settings.fail_unless_gain
         if as_json:
-            return show_json(status.as_json())
-        line = ancestry(status.generations, status.best or 0)
-        patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
+            show_json(status.as_json())
+        else:
+            _show_in_words(finished, status)
+    if wants_gain and not (status.verdict and status.verdict.is_gain):
+        raise NoGain('The verdict is not "better", and --fail-unless-gain was given.')
+
+
+def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:
+    path, line = finished.path, ancestry(status.generations, status.best or 0)
+    patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
     if status.best:
         show(
             f"\nBest: generation {status.best} ({' → '.join(str(g.id) for g in line)}). It changed:"

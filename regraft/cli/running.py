@@ -1,4 +1,4 @@
-"""regraft run, resume and replay."""
+"""regraft run, resume, steer and replay."""
 
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from regraft.cli.output import show
 @click.command()
 @options.tasks
 @options.totals
+@options.endings
 @click.option("--out", metavar="RUN", help="The run directory. Default: a new one in outputs/.")
 @click.option(
     "--repo",
@@ -35,6 +36,7 @@ from regraft.cli.output import show
 @click.option(
     "--meta-requirement", multiple=True, metavar="PACKAGE", help="A package that the command needs."
 )
+@options.requirement
 @options.config
 @options.model
 @click.option("--meta-model", metavar="M", help="For the meta agent only.")
@@ -72,6 +74,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("path", metavar="RUN", type=options.PATH)
 @options.totals
+@options.endings
 @click.option(
     "--scorer", metavar="NAME", help="A mended or another scorer. Stored answers are scored again."
 )
@@ -89,6 +92,21 @@ def resume(path: Path, as_json: bool, **changes: Any) -> None:
     with terminal_progress() as progress:
         resume_run(path, changes, progress)
     show_result(path, as_json)
+
+
+@click.command()
+@click.argument("path", metavar="RUN", type=options.PATH)
+@click.argument("text")
+def steer(path: Path, text: str) -> None:
+    """Give the meta agent new directions, in a live or a stopped run.
+
+    They are added to program.md, and replace those of an earlier steer. "" takes them away.
+    """
+    from regraft.loop import steering
+
+    directions = steering.steer(path, text)
+    change = "These directions hold" if directions.text else "Only program.md holds"
+    show(f"{change} from generation {directions.first_generation}, the next to begin.")
 
 
 @click.command()

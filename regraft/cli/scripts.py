@@ -42,6 +42,7 @@ from regraft.cli.output import Command, show
 )
 @options.model
 @options.sandbox
+@options.requirement
 @options.editing
 @options.spending
 @options.config
@@ -95,6 +96,7 @@ def run_meta_agent(
 )
 @options.model
 @options.sandbox
+@options.requirement
 @options.parallel_tasks
 @options.task_timeout
 @options.task_tool_calls

@@ -51,13 +51,15 @@ class GenerationBuilder:
         # These generations' folders lag the database. A call can settle long after its task.
         self.stale = evaluator.gateway.recorded_for
         self.abandoned: dict[int, OutOfBudget] = {}  # generations that a budget has left pending
+        self.ended_by: str | None = None  # "patience" or "target"
         self._changed = asyncio.Condition()
         self._measuring: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._asking = asyncio.Lock()
 
     async def make_generation(self, number: int) -> None:
         """Generation 0 is archived already, so it is only evaluated."""
-        child = await self._pick_parent(number)
+        if not (child := await self._pick_parent(number)):
+            return
         if child.parent is not None:
             self.reserve.begin_child(number, child.parent)
             if not child.commit_id:
@@ -121,11 +123,16 @@ class GenerationBuilder:
         self.stale.discard(generation.id)
         self.files.write(generation)
 
-    async def _pick_parent(self, number: int) -> Generation:
+    async def _pick_parent(self, number: int) -> Generation | None:
+        """Return None if the search has reached its target, or the end of its patience."""
         search = self.search
-        async with self._changed:
-            await self._changed.wait_for(lambda: self.abandoned or self._may_begin(number))
         is_new = number >= len(search.generations)
+        async with self._changed:
+            await self._changed.wait_for(
+                lambda: self.abandoned or (is_new and self.ended_by) or self._may_begin(number)
+            )
+        if is_new and not self.abandoned and await self._has_ended_before(number):
+            return None
         if self.abandoned and (is_new or not self._may_begin(number)):
             raise next(iter(self.abandoned.values()))
         if is_new:
@@ -136,6 +143,13 @@ class GenerationBuilder:
             search.generations.append(Generation(number, parent))
             await self._save(search.generations[number])
         return search.generations[number]
+
+    async def _has_ended_before(self, number: int) -> bool:
+        if not self.ended_by and (reason := self.search.reason_to_end(number)):
+            self.ended_by = reason
+            async with self._changed:
+                self._changed.notify_all()
+        return self.ended_by is not None
 
     def _may_begin(self, number: int) -> bool:
         """Say whether its turn has come.
@@ -161,6 +175,7 @@ class GenerationBuilder:
             evidence=gather_evidence(self.run, self.objects, parent, known),
             iterations_left=(self.settings.generations or 0) - child.id,
             seconds=self.reserve.seconds_for_an_edit(parent.id),
+            directions=self.store.directions_for(child.id),
         )
         return await self.proposer.propose(request)
 

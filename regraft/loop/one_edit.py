@@ -54,7 +54,7 @@ def edit_once(
         p: f for p, f in read_repository(paths.repo, progress.say).items() if not paths.is_output(p)
     }
     tree = without_answers(tree, [], [], progress.say)
-    settings = settings.model_copy(update={"project": read_project(tree, [])})
+    settings = settings.model_copy(update={"project": read_project(tree, settings.requirement)})
     borrowed = None if "meta_agent.py" in tree else with_meta_agent(tree)
     rules, results = rules_for(tree, settings.project), _results_in(paths.evals, progress)
     request = ProposalRequest(1, tree, rules, results, iterations_left)

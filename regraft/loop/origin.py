@@ -31,7 +31,7 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
     only.
     """
     tree = _files(settings, progress)
-    project = read_project(tree, settings.meta_requirement)
+    project = read_project(tree, settings.requirement + settings.meta_requirement)
     if not (project.entry or project.command or "task_agent.py" in tree):
         raise InputError(
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "

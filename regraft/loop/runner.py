@@ -53,7 +53,10 @@ class Runner:
         if not self.store.note("search_ended_by"):
             try:
                 await self._in_time(self._search)
-                self.store.set_notes(search_ended_by="generations")
+                if setting := self.builder.ended_by:
+                    value = getattr(self.settings, setting)
+                    self.progress.say(f"--{setting} {value:g} is reached. The search ends here.")
+                self.store.set_notes(search_ended_by=setting or "generations")
             except OutOfBudget as spent:
                 if 0 not in self.search.nodes:
                     raise
@@ -111,6 +114,8 @@ class Runner:
                     await self.builder.make_generation(number)
                 except OutOfBudget as error:
                     return await self.builder.abandon(number, error)
+                if number not in self.search.nodes:  # The search has ended before it.
+                    return
 
         await gather_or_cancel(work() for _ in range(self.settings.parallel_children))
         if self.builder.abandoned:

@@ -36,7 +36,7 @@ from regraft.settings.schema import validated
 from regraft.workspace.git import Objects
 
 GENERATIONS, LOCAL_GENERATIONS = 10, 3
-TOTALS = ("generations", "budget", "token_budget", "time_budget")
+TOTALS = ("generations", "budget", "token_budget", "time_budget", "patience", "target")
 
 
 @dataclass

@@ -17,6 +17,7 @@ class ProposalRequest:
     evidence: Tree  # the folder of results that proposers/evidence.py makes
     iterations_left: int | None
     seconds: float = math.inf  # that the time budget leaves for it
+    directions: str = ""  # from `regraft steer`
 
 
 class Proposal(NamedTuple):

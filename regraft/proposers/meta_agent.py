@@ -17,7 +17,7 @@ from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.settings import Settings
 from regraft.workspace.edits import Edit, collect_edit
 from regraft.workspace.git import fresh_git_dir
-from regraft.workspace.project import meta_folder
+from regraft.workspace.project import meta_folder, with_directions
 
 QUOTED_LINES, QUOTED_CHARACTERS = 3, 400  # of what a failed --meta-command printed last
 TRACEBACK = "Traceback (most recent call last):"
@@ -42,7 +42,8 @@ class MetaAgentProposer:
 
     async def _attempt(self, request: ProposalRequest) -> Proposal:
         settings, tree, budget = self.settings, request.tree, _BudgetWatch()
-        workspace = tree | under(".git", fresh_git_dir(tree))
+        directed = with_directions(tree, request.directions)
+        workspace = directed | under(".git", fresh_git_dir(directed))
         given = under("eval", request.evidence) | under("meta", self.meta_agent or {})
         async with (
             self.launcher.session(workspace, given, writable=True) as session,
@@ -77,6 +78,7 @@ class MetaAgentProposer:
         home = "/given/meta" if self.meta_agent else "/workspace"
         manner = {
             "REGRAFT_BARE_PROMPT": "1" if settings.bare_prompt else "",
+            "REGRAFT_PACKAGES": ", ".join(settings.project.requirements),
             "REGRAFT_META_COMMAND": settings.meta_command or "",
         }
         return Job(

@@ -154,6 +154,19 @@ class Generation:
         return fields | {"changed_files": self.changed}
 
 
+class Directions(NamedTuple):
+    """What `regraft steer` added to program.md. Each replaces the one before."""
+
+    first_generation: int
+    text: str
+
+    def line(self) -> str:
+        said = (
+            f"was steered: {' '.join(self.text.split())}" if self.text else "had program.md alone."
+        )
+        return f"From generation {self.first_generation}, the meta agent {said}"
+
+
 class SearchNode(NamedTuple):
     """A finished generation, as the search sees it."""
 

@@ -62,6 +62,8 @@ def warnings(export: Export) -> Iterator[str]:
         copied += len(start) >= DISTINCTIVE and any(f in after and f not in before for f in forms)
     if copied:
         yield f"{copied} training rows were copied into the code. Check that they may be shared."
+    if packages := export.run.settings.requirement:
+        yield f"the agent was given packages that none of its files list: {', '.join(packages)}."
     if export.needs_rows:
         yield "the agent reads the training rows, so they come with it, under `domains/`."
 

@@ -11,7 +11,7 @@ from regraft.gateway.notices import Notice
 from regraft.gateway.record import Record
 from regraft.loop.rescoring import Rescoring, rescorings
 from regraft.progress.formatting import dollars, duration, spend
-from regraft.records import Generation, Json, Usage
+from regraft.records import Directions, Generation, Json, Usage
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import passed_over, repeated_looks, what_it_is_worth
 from regraft.search import format_1
@@ -42,6 +42,7 @@ class RunStatus:
     in_sample: bool
     passed_over: list[str]  # why higher validation scores than the best one's did not win
     rescorings: list[Rescoring]
+    directions: list[Directions]
     no_verdict: str | None  # why, if too many tasks could not be scored
 
     def beside_the_headline(self) -> list[str]:
@@ -51,7 +52,8 @@ class RunStatus:
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
         if self.no_verdict:
             lines += [f"There is no verdict: {self.no_verdict}", TooManyUnscored.advice]
-        return lines + self.passed_over + [rescoring.line() for rescoring in self.rescorings]
+        lines += self.passed_over + [rescoring.line() for rescoring in self.rescorings]
+        return lines + [directions.line() for directions in self.directions]
 
     def spent_in_words(self) -> str:
         return f"{spend(self.spent.cost, self.spent.tokens)}, {duration(self.seconds)}"
@@ -91,6 +93,7 @@ class RunStatus:
             "generations": list(map(_generation_as_json, self.generations)),
             "test": test,
             "no_verdict": self.no_verdict,
+            "directions": [directions._asdict() for directions in self.directions],
             "passed_over": self.passed_over,
             "rescorings": [rescoring.line() for rescoring in self.rescorings],
         }
@@ -127,6 +130,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         in_sample=run.settings.no_holdout,
         passed_over=[] if best is None else list(passed_over(generations, best, ratio)),
         rescorings=rescorings(store),
+        directions=store.directions(),
         no_verdict=store.note("no_verdict"),
     )
 

@@ -32,6 +32,17 @@ class SearchState:
     def leader(self, among: Iterable[int] | None = None) -> SearchNode:
         return ranked(self._contenders(among))[0]
 
+    def reason_to_end(self, child: int) -> str | None:
+        """Return the setting by which this child is not to be begun, if any."""
+        settings, known = self.settings, range(self.known_to(child))
+        leader = self.leader(known)
+        if settings.target and (self.generations[leader.id].val or 0) >= settings.target - 1e-9:
+            return "target"
+        tied = [node for node in self._contenders(known) if node.score >= leader.score - 1e-9]
+        if settings.patience and known[-1] - tied[0].id >= settings.patience:
+            return "patience"
+        return None
+
     def would_lead(self, child: Generation) -> bool:
         nodes = [*(self.nodes[number] for number in sorted(self.nodes)), SearchNode.of(child)]
         return ranked(contenders(nodes, self.settings.max_cost_ratio))[0].id == child.id

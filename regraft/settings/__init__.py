@@ -13,6 +13,7 @@ from regraft.settings.schema import (
     Names,
     Positive,
     Seconds,
+    Share,
     Strict,
     Whole,
     read_yaml,
@@ -74,6 +75,10 @@ class Settings(Reading):
     split_seed: Whole = 0
 
     generations: Whole | None = None
+    patience: Count | None = None
+    target: Share | None = None
+    fail_unless_gain: bool = False
+    requirement: Names = []
     repo: str | None = None
     from_: str | None = None  # RUN:GEN
     meta_only: bool = False

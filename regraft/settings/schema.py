@@ -28,6 +28,14 @@ def _seconds(value: object) -> object:
     return sum(float(n) * SECONDS_IN[unit] for n, unit in re.findall(r"([\d.]+)(\w)", value))
 
 
+def _share(value: object) -> object:
+    written = re.fullmatch(r"(\d*\.?\d+)\s*(%?)", str(value).strip())
+    share = float(written[1]) / (100 if written[2] else 1) if written else 0
+    if not 0 < share <= 1:
+        raise ValueError("must be a score above 0 and up to 1, such as 0.9 or 90%")
+    return share
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -36,6 +44,7 @@ Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)]
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0, lt=2**63)]
 Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+Share = Annotated[float, BeforeValidator(_share)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 
 

@@ -6,7 +6,7 @@ import tomllib
 from packaging.requirements import InvalidRequirement, Requirement
 
 from regraft.errors import InputError
-from regraft.files.tree import Tree, under
+from regraft.files.tree import File, Tree, under
 from regraft.settings.project import Project
 from regraft.settings.schema import parse_yaml, validated
 from regraft.workspace.rules import PROTECTED, Rules, matches
@@ -47,6 +47,15 @@ def with_meta_agent(tree: Tree) -> Tree:
     if "agent/config.yaml" not in tree:
         del ours["agent/tools/configure.py"]
     return tree | under(BORROWED, ours)
+
+
+def with_directions(tree: Tree, directions: str) -> Tree:
+    """Add them to program.md, which every meta agent reads, and which is reset after its edit."""
+    if not directions:
+        return tree
+    program = tree.get("program.md") or tree.get(f"{BORROWED}/program.md") or File(b"")
+    added = f"\n\nNewer directions, which win where they differ:\n\n{directions}\n"
+    return tree | {"program.md": File(program.data.rstrip() + added.encode())}
 
 
 def meta_folder(tree: Tree) -> str:

@@ -74,7 +74,7 @@ def test_an_unknown_meta_model_is_found_before_generation_zero_is_paid_for(endpo
     assert "openai/typo does not know" in refused(
         "--model", "openai/x", "--meta-model", "openai/typo"
     )
-    assert len(endpoint.requests) == 4
+    assert [request["model"] for request in endpoint.requests].count("x") == 3
 
 
 def test_a_server_that_is_not_there(endpoint, monkeypatch):

@@ -185,7 +185,7 @@ def test_a_models_refusal_reaches_the_agent(provider, options):
     [
         (
             error(403, 'This model requires moderation. Your input was flagged for "x"'),
-            "invalid_request",
+            "content_filter",
         ),
         (
             error(429, "Request too large for x on tokens per min (TPM): Limit 30000"),
