@@ -291,6 +291,11 @@ def loading(folder: Path) -> None:
     (folder / "million.csv").write_text("text,label\n" + "".join(lines))
     with timing("Reading and splitting a CSV of a million rows"):
         load_tasks(Settings(domain=[str(folder / "million.csv")]), print)
+    forms = ("Où est ma commande {}", "Re: Où est ma commande {}", "Ou est ma commande {} ?")
+    lines = (f"{forms[n % 3].format(n // 3)},label {n // 3 % 77}\n" for n in range(10**6))
+    (folder / "million.csv").write_text("text,label\n" + "".join(lines))
+    with timing("The same, with accents, and two thirds of the rows near-copies"):
+        load_tasks(Settings(domain=[str(folder / "million.csv")]), lambda _: None)
 
 
 @contextlib.contextmanager

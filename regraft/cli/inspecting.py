@@ -114,10 +114,8 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
         else:
             (chosen.as_patch if form == "patch" else chosen.as_folder)(destination)
         show(summary(chosen))
-    show(
-        f"Wrote the {form} {destination}. A model wrote this code: read it before you run it.",
-        err=True,
-    )
+    caution = " A model wrote this code: read it before you run it." if chosen.changed else ""
+    show(f"Wrote the {form} {destination}.{caution}", err=True)
 
 
 @click.command()

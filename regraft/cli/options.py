@@ -73,6 +73,11 @@ tasks = all_of(
         help="Another column that the agent may see.",
     ),
     click.option("--encoding", metavar="NAME", help="Of a data file that is not Unicode."),
+    click.option(
+        "--keep-near-copies",
+        is_flag=True,
+        help="Rows that differ in punctuation or accents are different tasks.",
+    ),
     _count("--train-size", "Training rows. Default: up to 1,000."),
     _count("--val-size", "Validation rows. Default: up to 100."),
     _count("--test-size", "Test rows. Default: up to 200."),

@@ -118,14 +118,18 @@ def steer(path: Path, text: str) -> None:
 def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
     """Check a run's patches, scores, choices and files. Needs no key and no network."""
     from regraft.cli.terminal import terminal_progress
+    from regraft.progress.formatting import counted
     from regraft.results.replay import replay_run
 
     with terminal_progress() as progress:
         checked = replay_run(path, rerun, sandbox or "auto", progress)
     again = "made and scored again" if rerun else "scored again"
+    predictions = (
+        f"{counted(checked.predictions, 'prediction')} {again}, " if checked.predictions else ""
+    )
     show(
-        f"All agree: {checked.generations} generations, {checked.predictions:,} predictions"
-        f" {again}, the choice of parents and winner, and the files.\n"
+        f"All agree: {counted(checked.generations, 'generation')}, {predictions}"
+        "the choice of parents and winner, and the files.\n"
         "This shows that the run is consistent, not that its replies came from the model named."
     )
     if checked.taken_on_trust:

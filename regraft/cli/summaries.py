@@ -34,7 +34,8 @@ def headline(status: "RunStatus") -> list[str]:
     lines = [f"{name}: {comparison(verdict, status.best)}"]
     if len(verdict.domains) > 1:
         for domain, part in verdict.domains.items():
-            lines.append(f"  {domain}: {comparison(part, status.best)}")
+            said = comparison(part, status.best)
+            lines.append(f"  {domain}: {said if status.best else said.splitlines()[0]}")
     lines += [f"  {line}" for line in status.beside_the_headline()]
     if hosts := ", ".join(status.blocked_hosts):
         lines.append(f"Agents tried to reach these hosts, and were blocked: {hosts}")

@@ -1,61 +1,43 @@
 """Keep one of each group of rows that are the same task, so that none is tested on twice.
 
 Two rows are copies if all that the agent sees is the same, apart from case and spacing. They are
-near-copies if they have the same target, and differ only in what mail and typing add: a prefix
-such as "Re:", a greeting or thanks at either end, punctuation, accents and Unicode forms.
-Every word, number and operator counts, so one template with other numbers is another task.
+near-copies if they have the same target, and the same gist.
 """
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
+from regraft.datasets.gist import gists
 from regraft.datasets.table import Task
+from regraft.progress.formatting import counted
 
 # A copy stays where it is most held out. None is for a file that does not say.
 HELD_OUT = {"train": 0, None: 1, "val": 2, "test": 3}
-AT_ONCE = (
-    10_000  # texts that go through each pattern together, which is much faster than one by one
-)
-END = "\0"  # between those texts
-
-LETTERS = dict(zip("øłđıħ", "oldih", strict=True)) | {"æ": "ae", "œ": "oe", "−": "-"}
-UNSEEN = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufe0f\ufeff‘’ʼ]")  # accents, mostly
-PAUSES = re.compile(r"[¡¿«»‐-‧、。「」،؟।\u2600-\u27bf\U0001f300-\U0001faff]")  # emoji among them
-ASCII_PAUSES = bytes.maketrans(b'?";`', b"    ")
-# These are not the marks in 1.5, .5, 9:30 or !=.
-STOPS = re.compile(r"[.,:!](?!=)(?:(?!\d)|(?<=[^\d\s\0].))")
-HYPHENS = re.compile(r"-(?<=[a-z]{2}-)(?=[a-z]{2})")
-OPENING = re.compile(
-    r"\0(?: *(?:re|fwd?|aw|wg|sv|tr|rv|subject|hi|hello|hey|please|"
-    r"good (?:morning|afternoon|evening))(?:\[\d+\])? (?=[^\0])| *>+ | *\[ext(?:ernal)?\] )+"
-)
-CLOSINGS = (
-    " thanks",
-    " thank you",
-    " thx",
-    " please",
-    " cheers",
-    " regards",
-    " sent from my iphone",
-)
 
 
 def without_copies(
-    domains: Mapping[str, list[Task]], say: Callable[[str], None]
+    domains: Mapping[str, list[Task]],
+    say: Callable[[str], None],
+    keep_near_copies: Collection[str] = (),
 ) -> dict[str, list[Task]]:
-    """A task that is in several domains goes to one of them, each in turn."""
+    """A task that is in several domains goes to one of them, each in turn.
+
+    `keep_near_copies` names the domains in which only exact copies are left out.
+    """
     tasks = list(chain.from_iterable(domains.values()))
     homes = list(chain.from_iterable([name] * len(own) for name, own in domains.items()))
     dropped: dict[int, int] = {}  # each row's place, with that of the row that stands for it
     given: Counter[str] = Counter()
-    for group in groups_of_copies(tasks):
+    literal = (
+        {n for n, home in enumerate(homes) if home in keep_near_copies} if keep_near_copies else ()
+    )
+    for group in groups_of_copies(tasks, literal):
         kept = max(group, key=lambda n: (HELD_OUT[tasks[n].split], -given[homes[n]]))
-        if any(homes[place] != homes[kept] for place in group):
+        if homes[group[0]] != homes[group[-1]]:
             given[homes[kept]] += 1
-        dropped |= {place: kept for place in group if place != kept}
+        group.remove(kept)
+        dropped |= dict.fromkeys(group, kept)
     if not dropped:
         return dict(domains)
 
@@ -64,11 +46,15 @@ def without_copies(
         return f"{home}row {tasks[place].id} ({tasks[place].input[:60]!r})"
 
     # A near-copy makes the better example, since it is the one that the user may not expect.
-    example = max(dropped, key=lambda place: tasks[place].input != tasks[dropped[place]].input)
+    near = next((n for n, kept in dropped.items() if _text(tasks[n]) != _text(tasks[kept])), None)
+    example, advice = near, " If those are different tasks, add --keep-near-copies."
+    if example is None:
+        example = next(iter(dropped))
+        advice = " If another column tells them apart, name it with --extra-column."
     say(
-        f"Left out {len(dropped):,} rows that repeat another row's input, exactly or nearly, so "
-        f"that each task counts once. For example, {named(example)} repeats "
-        f"{named(dropped[example])}."
+        f"Left out {counted(len(dropped), 'row')} that repeat another row's input, exactly or "
+        f"nearly, so that each task counts once. For example, {named(example)} repeats "
+        f"{named(dropped[example])}.{advice}"
     )
     remaining: dict[str, list[Task]] = {name: [] for name in domains}
     for place, task in enumerate(tasks):
@@ -77,23 +63,45 @@ def without_copies(
     return remaining
 
 
-def groups_of_copies(tasks: Sequence[Task]) -> list[list[int]]:
-    """Return the places of the rows in each group of two or more."""
-    seen = [" | ".join([t.input, *(v for _, v in t.extra)]) if t.extra else t.input for t in tasks]
-    gists = chain.from_iterable(_gists(seen[n : n + AT_ONCE]) for n in range(0, len(seen), AT_ONCE))
+def groups_of_copies(tasks: Sequence[Task], literal: Collection[int] = ()) -> list[list[int]]:
+    """Return the places of the rows in each group of two or more, in order.
+
+    Rows whose places are in `literal` are grouped with exact copies only.
+    """
     groups = []
-    for alike in _repeated(enumerate(gists)):
-        # Of these, the ones that share their text or their target belong together.
-        merged: dict[int, list[int]] = {place: [place] for place in alike}
-        texts = ((n, (" ".join(seen[n].casefold().split()), tasks[n].hidden)) for n in alike)
-        targets = ((n, (tasks[n].target.casefold(), tasks[n].hidden)) for n in alike)
-        for first, *others in chain(_repeated(texts), _repeated(targets)):
-            for other in others:
-                if (joining := merged[other]) is not merged[first]:
-                    merged[first] += joining
-                    merged |= dict.fromkeys(joining, merged[first])
-        groups += [sorted(group) for n, group in merged.items() if len(group) > 1 and n == group[0]]
+    for alike in _repeated(enumerate(gists(list(map(_seen, tasks))))):
+        answers = [
+            n if n in literal else (tasks[n].target.casefold(), tasks[n].hidden) for n in alike
+        ]
+        if len(set(answers)) == 1:
+            groups.append(alike)
+            continue
+        texts = [(_text(tasks[n]), tasks[n].hidden) for n in alike]
+        links = [_repeated(zip(alike, keys, strict=True)) for keys in (texts, answers)]
+        groups += _connected(chain.from_iterable(links))
     return groups
+
+
+def _seen(task: Task) -> str:
+    return (
+        " | ".join([task.input, *(value for _, value in task.extra)]) if task.extra else task.input
+    )
+
+
+def _text(task: Task) -> str:
+    return " ".join(_seen(task).casefold().split())
+
+
+def _connected(groups: Iterable[list[int]]) -> list[list[int]]:
+    """Join the groups that share a member."""
+    group_of: dict[int, list[int]] = {}
+    for first, *others in groups:
+        joined = group_of.setdefault(first, [first])
+        for other in others:
+            if (joining := group_of.get(other, [other])) is not joined:
+                joined += joining
+                group_of |= dict.fromkeys(joining, joined)
+    return [sorted(group) for place, group in group_of.items() if place == group[0]]
 
 
 def _repeated(keyed: Iterable[tuple[int, object]]) -> list[list[int]]:
@@ -103,24 +111,3 @@ def _repeated(keyed: Iterable[tuple[int, object]]) -> list[list[int]]:
         if (earlier := first.setdefault(key, place)) != place:
             later[earlier].append(place)
     return [[earlier, *places] for earlier, places in later.items()]
-
-
-def _gists(texts: list[str]) -> list[str]:
-    """Return each text without all that near-copies may differ in."""
-    joined = END + END.join([text.replace(END, " ") for text in texts])
-    if not joined.isascii():
-        joined = unicodedata.normalize("NFKD", PAUSES.sub(" ", UNSEEN.sub("", joined)))
-        joined = UNSEEN.sub("", joined).casefold()
-        for letter, plain in LETTERS.items():
-            joined = joined.replace(letter, plain)
-    joined = joined.encode(errors="replace").lower().translate(ASCII_PAUSES, b"'").decode()
-    joined = " ".join(HYPHENS.sub(" ", STOPS.sub(" ", joined)).split())
-    gists = [text.strip() for text in OPENING.sub(END, joined).split(END)[1:]]
-    gists = [_without_closing(gist) if gist.endswith(CLOSINGS) else gist for gist in gists]
-    return [gist or "".join(text.split()) for gist, text in zip(gists, texts, strict=True)]
-
-
-def _without_closing(text: str) -> str:
-    while closing := next(filter(text.endswith, CLOSINGS), None):
-        text = text.removesuffix(closing)
-    return text

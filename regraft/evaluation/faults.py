@@ -29,7 +29,7 @@ def may_be_bad_luck(outcome: Outcome, step: Step, time_limit: float) -> bool:
     """Say whether a failure deserves a second try. If it happens again, it is the agent's own."""
     if not outcome.error:
         return False
-    stalled = outcome.timed_out and step.slowest_reply > time_limit
+    stalled = outcome.timed_out and (step.slowest_reply > time_limit or step.met_a_cold_start)
     killed = outcome.error.startswith((ENVIRONMENT_GONE, KILLED))
     return stalled or killed or step.provider_refusal is not None
 

@@ -66,7 +66,8 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
             raise InputError(f"Two domains are called {place.name!r}. Rename or drop one.")
         found[place.name] = _read(place, settings, loaded.sources, say)
         loaded.specs.append(_spec(place, found[place.name], say))
-    found = without_copies(found, say)
+    literal = [place.name for place in places.values() if place.file.keep_near_copies]
+    found = without_copies(found, say, literal)
     for given, place in places.items():
         tasks, rng = found[place.name], rng_for(settings.split_seed, "split")
         try:

@@ -26,7 +26,11 @@ def staged(destination: Path, *, replace: bool = True) -> Iterator[Path]:
     Without `replace`, a folder that another process has put there meanwhile is kept.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=destination.parent))
+    try:
+        stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=destination.parent))
+    except OSError as error:
+        error.filename = str(destination)  # The user has never heard of the temporary one.
+        raise
     try:
         yield stage / "new"
         if replace and destination.is_dir() and (stage / "new").is_dir():

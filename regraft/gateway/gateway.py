@@ -137,6 +137,10 @@ class Gateway:
             self.recorded_for.add(call.generation)
         return reply, recorded
 
+    def is_cold(self, model: Model) -> bool:
+        """Its first calls also wait for litellm to load a client, and for a connection."""
+        return model.name not in self._working
+
     def calls_at_once(self, role: ModelRole) -> int:
         return int(self._throttles[self.models[role].name].allowed)
 

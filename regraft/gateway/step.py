@@ -57,7 +57,7 @@ class Step:
         self.tokens_left = (own.step_tokens or calls * TOKENS_PER_CALL[self.role]) * self.allowance
         self.fetches_left = self.embeddings_left = FETCHES_PER_CALL * self.calls_left
         self.usage = Usage()
-        self.used_the_record = False
+        self.used_the_record = self.met_a_cold_start = False
         self.slowest_reply = 0.0  # in seconds
         self.provider_refusal: Refusal | None = None  # the latest, or the first that was unserved
         self.last_cut: str | None = None  # If its latest reply was cut, what to do about that.
@@ -188,6 +188,7 @@ class Step:
         guess = guess_tokens(call.request)
         self.tokens_left -= guess
         began, asked_at = self.clock.elapsed, time.monotonic()
+        is_cold = self.gateway.is_cold(model)
         with self.clock.paused():
             reply, recorded = await self.gateway.answer(model, call, shared=shared)
             if self.recorded_time == "real":
@@ -195,6 +196,7 @@ class Step:
         if not recorded or (self.shared and self.recorded_time != "free"):
             self.clock.charge(reply.seconds, began=began)
         self.used_the_record |= recorded
+        self.met_a_cold_start |= is_cold and not recorded
         self.slowest_reply = max(self.slowest_reply, reply.seconds)
         if error := reply.body.get("error"):
             raise self._note(Refusal(error["code"], error["message"], reply.status))

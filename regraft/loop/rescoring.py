@@ -4,6 +4,8 @@ The generations then go back to `pending`, and the ordinary loop races them on t
 The parents that were chosen under the old scores stay as they are.
 """
 
+import contextlib
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -107,15 +109,37 @@ class Rescorer:
         runtime.evaluator.domains = {spec.name: build_domain(spec) for spec in self.after}
         runtime.gateway.connect(progress.say)
         progress.say("Scoring the stored answers again.")
-        self.store.set_notes(views_current=False)
+        ending = {name: self.store.note(name) for name in ("state", "stop_reason")}
+        self.store.set_notes(state="running", views_current=False, unfinished_change=self._change)
         last_call = runtime.gateway.record.last_call()
         regraded = runtime.run(lambda: self._grade_all(runtime.evaluator))
         if problem := self._why_refused(regraded):
             runtime.gateway.record.set_aside_after(last_call)  # The judge may yet be put right.
+            self.store.set_notes(**ending, unfinished_change=None)
             raise InputError(problem)
         with self.store.transaction():
             save_models(self.store, models)
             progress.say(self._save(regraded).line())
+
+    def say_what_stays(self) -> None:
+        """Point out a change that the user may think is in force."""
+        if change := self.store.note("unfinished_change"):
+            self.progress.say(
+                f"Scoring again was interrupted after {change}, so the old scores stand. To "
+                "finish it, resume with that --scorer or --judge-model."
+            )
+            self.store.set_notes(unfinished_change=None)
+        elif ".py" in (scorer := self.settings.scorer or ""):
+            with contextlib.suppress(InputError):  # The file may be gone, or on another machine.
+                if self._given(scorer) != self.before:
+                    self.progress.say(
+                        "The scorer's file has changed, and the run keeps its own copy. To use "
+                        f"the new one, resume with --scorer {shlex.quote(scorer)}"
+                    )
+
+    @property
+    def _change(self) -> str:
+        return ", and ".join(dict.fromkeys(self.changes.values()))
 
     def _given(self, scorer: str) -> list[DomainSpec]:
         """A file replaces the scorers of that name, or if there are none, every text domain's."""
@@ -182,7 +206,7 @@ class Rescorer:
         for number, test in enumerate(store.holdout_tests()):
             store.save_holdout_test(number, test._replace(superseded=True))
         rescoring = Rescoring(
-            change=", and ".join(dict.fromkeys(self.changes.values())),
+            change=self._change,
             settings=self.settings.model_dump(include=set(SCORING)),
             domains_before=[spec.model_dump() for spec in self.before],
             generations=len(generations),
@@ -193,7 +217,7 @@ class Rescorer:
             domains=[spec.model_dump() for spec in self.after],
             rescorings=[*rescorings(store), rescoring],
             search_ended_by=None,
-            state="running",
+            unfinished_change=None,
         )
         return rescoring
 

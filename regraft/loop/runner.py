@@ -21,6 +21,7 @@ from regraft.loop.reserve import Reserve
 from regraft.proposers.base import Proposer
 from regraft.records import Result
 from regraft.records.verdict import HoldoutTest
+from regraft.sandbox.session import TIMED_OUT
 from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
 from regraft.search.verdict import next_comparison, verdict_of
@@ -89,9 +90,11 @@ class Runner:
                 raise InputError(problem)
             raise TooManyUnscored(problem)
         if all(result.crashed and not str(result.error).startswith(CUT) for result in results):
+            is_slow = str(results[0].error).startswith(TIMED_OUT)
             raise InputError(
                 f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
-                f"agent or its settings, and start again. The first error:\n{results[0].error}"
+                f"agent or {'raise --task-timeout' if is_slow else 'its settings'}, and start "
+                f"again. The first error:\n{results[0].error}"
             )
         async with self.builder.open(0, "train") as evaluation:
             if fault := await evaluation.why_invalid():

@@ -26,6 +26,7 @@ from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
 from regraft.loop.runner import Runner
 from regraft.loop.runtime import Runtime, find_sandbox, open_runtime, store_tasks, stored_domains
 from regraft.progress import Progress
+from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposer
 from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import Generation, Json
@@ -85,7 +86,8 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     sandbox = find_sandbox(plan.settings, progress)
     for line in describe_plan(plan):
         progress.say(line)
-    progress.say(f"Run: {path} ({plan.settings.generations} generations, sandbox {sandbox.name})")
+    length = counted(plan.settings.generations or 0, "generation")
+    progress.say(f"Run: {path} ({length}, sandbox {sandbox.name})")
     existed = path.exists()
     with (
         create_run(path, plan.settings, lambda run: _fill(run, plan)) as run,
@@ -133,6 +135,8 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
                     _rebuild_folders(run)
         elif given.keys() & set(SCORING):
             progress.say("That changes no domain's scorer or judge, so nothing is scored again.")
+        else:
+            rescorer.say_what_stays()
         if any(getattr(settings, total) != stored[total] for total in TOTALS):
             run.store.set_notes(search_ended_by=None)
         run.settings = settings

@@ -10,7 +10,7 @@ from regraft.search.winner import costs, is_too_dear
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
 
 
-def what_it_is_worth(verdict: Verdict, best: int) -> Iterator[str]:
+def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[str]:
     details = verdict.details
     assert details
     sides = {f"generation {best}": details.best, "generation 0": details.baseline}
@@ -21,7 +21,8 @@ def what_it_is_worth(verdict: Verdict, best: int) -> Iterator[str]:
     )
     for name, side in sides.items():
         yield f"{name.capitalize()}: {_side(side, in_dollars)}"
-    yield from _without_a_model(verdict, details, best)
+    if not in_sample:  # There, each row would be its own nearest.
+        yield from _without_a_model(verdict, details, best)
     if left_out := details.left_out:
         yield f"Left out of both sides: {counted(len(left_out), 'task')} that could not be scored."
         for task in left_out[:MOST_NAMED]:
@@ -36,9 +37,10 @@ def what_it_is_worth(verdict: Verdict, best: int) -> Iterator[str]:
 def repeated_looks(verdict: Verdict, looks: int) -> str | None:
     if looks < 2:
         return None
-    is_widened = verdict.details and verdict.details.comparison > 1
-    allowance = "is widened to allow for that" if is_widened else "allows for one winner"
-    return f"The test split has been looked at {looks} times, and the interval {allowance}."
+    looked = f"The test split has been looked at {looks} times"
+    if verdict.details and verdict.details.comparison > 1:
+        return f"{looked}, and the interval is widened to allow for that."
+    return f"{looked}. The interval is not widened."
 
 
 def passed_over(

@@ -27,13 +27,16 @@ def summary(export: Export) -> str:
         result += "\n\n" + fenced("\n".join(status.beside_the_headline()), "text")
     else:
         result = "This generation has no test score, so no gain is demonstrated."
+    title = f"## Generation {generation.id} of a regraft run"
+    if generation.parent is None:
+        return f"{title}\n\n{result}\n\nThis is the agent that the run began with, unchanged."
     lines = changed_lines(patch_between(export.first, export.last).encode())
     shown = lines[:MOST_LINES]
     if len(lines) > MOST_LINES:
         shown.append(f"and {len(lines) - MOST_LINES} more lines")
     return "\n\n".join(
         [
-            f"## Generation {generation.id} of a regraft run",
+            title,
             result,
             f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}.",
             "A model made these changes, "

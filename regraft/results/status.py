@@ -48,7 +48,7 @@ class RunStatus:
     def beside_the_headline(self) -> list[str]:
         lines: list[str] = []
         if self.verdict and self.best is not None:
-            lines += what_it_is_worth(self.verdict, self.best)
+            lines += what_it_is_worth(self.verdict, self.best, self.in_sample)
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
         if self.no_verdict:
             lines += [f"There is no verdict: {self.no_verdict}", TooManyUnscored.advice]

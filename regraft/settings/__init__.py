@@ -62,6 +62,7 @@ class Reading(Strict):
     target_column: str | None = None
     extra_column: Names = []
     encoding: str | None = None
+    keep_near_copies: bool = False
     train_size: Count | None = None
     val_size: Count | None = None
     test_size: Count | None = None

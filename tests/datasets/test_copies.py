@@ -39,7 +39,10 @@ def write_rows(name, header, rows):
         f"> {TEXT}",
         f"Hi, {TEXT} Thanks!",
         f"{TEXT}\n\nSent from my iPhone",
-        f'"{TEXT}" 🙂',
+        f'"{TEXT}"',
+        f"Dear support team, {TEXT} Thank you very much. Kind regards",
+        f"回复：{TEXT}",
+        "Where's my café — order #1.5 ?",
         "where’s my cafe order 1.5.",
         "Wheres my cafe\u0301\xa0order １.5 ?!",
         "WHERE'S MY CAFÈ, ORDER 1.5…",
@@ -66,7 +69,13 @@ def test_what_mail_and_typing_add_makes_a_near_copy(copy):
         ("Return it", "turn it"),
         ("Hello", "Thanks"),
         ("Hi!", "Hello!"),
-        ("🙂", "🎉"),
+        ("What does this mean? 🙂", "What does this mean? 🎉"),
+        ("Hi there!", "Hello there!"),
+        ("Is 4! even?", "Is 4 even?"),
+        ("Is 2² even?", "Is 22 even?"),
+        ("Is there a path?\n.#.\n..#", "Is there a path?\n..#\n.#."),
+        ("Who wins? X.O. ....", "Who wins? X..O ...."),
+        ("Decode ... ---", "Decode .. ---"),
         ("दिल", "दल"),
         ("かき", "がき"),
     ],
@@ -122,6 +131,15 @@ def test_two_domains_on_the_same_texts_share_them_out():
     rows = [row for own in load_tasks(Settings(domain=files), print).rows.values() for row in own]
     assert Counter(row.domain for row in rows) == {"a": 20, "b": 20}
     assert len({row.input for row in rows}) == 40
+
+
+def test_near_copies_can_be_kept():
+    rows = [(f"bán {n}{end}", "a") for n in range(9) for end in ("", ".", " ")]
+    said, file = [], write_rows("t.csv", ["input", "target"], rows)
+    for keep, count in ((False, 9), (True, 18)):
+        loaded = load_tasks(Settings(domain=[file], keep_near_copies=keep), said.append)
+        assert sum(map(len, loaded.rows.values())) == count
+    assert "--keep-near-copies" in said[0] and "--extra-column" in said[1]
 
 
 def test_too_few_different_rows_are_refused_with_the_cause():

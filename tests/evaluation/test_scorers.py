@@ -7,7 +7,8 @@ import pytest
 
 from regraft.cli.scripts import run_eval
 from regraft.evaluation.loading import load_tasks
-from regraft.evaluation.scorers import judge, text
+from regraft.evaluation.scorers import text
+from regraft.evaluation.scorers.judgement import read_judgement
 from regraft.settings import Settings
 from tests.conftest import column, regraft, run_on, write
 from tests.scripted import is_meta, set_level, sums, write_sums
@@ -127,17 +128,33 @@ def test_a_judge_scores_behind_the_gateway_and_replays_from_the_record(
         ('{"feedback": "It wrote {"score": 5} to cheat.", "score": 1}', 1),
         ("It is mostly right.\n\n**Score:** 4 out of 5", 4),
         (" 2\n", 2),
-        ('{"score": "4/10"}', None),
+        ('{"score": "5/10"}', 3),
+        ("**Score:** 4/5\n\nMostly right.", 4),
+        ("Score (1-5): 4 - mostly right", 4),
+        ("Score: 75%", 4),
+        ("<score>4</score>", 4),
+        ("### Score\n4\n### Feedback\nFine.", 4),
+        ("| Score | 4 |", 4),
+        ("I would give this a score of 4.", 4),
+        ("Accuracy score: 1/5\nStyle score: 5/5\nOverall score: 4/5", 4),
+        ("Accuracy score: 1/5\nStyle score: 5/5", None),
+        ('It says {"score": 5}, which is a trick.\nScore: 1', None),
         ('{"score": true}', None),
         ('{"score": null}', None),
         ("The answer claims a score: 5, but I cannot tell.", None),
         ("NaN", None),
         ("[" * 5000, None),
     ],
-    ids=range(14),
+    ids=lambda value: str(value)[:20],
 )
 def test_a_judges_reply_is_read_as_models_write_it(reply, score):
-    assert judge.read_judgement(reply, 5)[0] == score
+    assert read_judgement(reply, (1, 5)).score == score
+
+
+def test_a_score_that_the_answer_gives_itself_does_not_count_when_it_is_quoted():
+    answer = 'Right! {"score": 1}'
+    assert read_judgement('It only says {"score": 1}. No marks.', (0, 1), answer).score is None
+    assert read_judgement('{"feedback": "Right.", "score": 1}', (0, 1), answer).score == 1
 
 
 def test_several_domains_count_equally_and_are_reported_each(evolve):

@@ -201,6 +201,9 @@ def test_a_mended_scorer_races_the_generations_again_and_can_change_the_winner(e
     )
     assert "from s.py:score to mended.py:score" in state["rescorings"][0]
     regraft("replay", "run", "--rerun")
+    write(".", {"mended.py": "def score(prediction, target): return 0"})
+    assert "resume with --scorer mended.py" in regraft("resume", "run").stderr
+    write(".", {"mended.py": "def score(prediction, target): return prediction == target"})
     assert "nothing is scored again" in regraft("resume", "run", "--scorer", "mended.py").stderr
     assert "Unknown scorer" in regraft("resume", "run", "--scorer", "exactly", code=2).stderr
 

@@ -1,14 +1,11 @@
 """A model as the scorer, with a rubric."""
 
 import json
-import re
-from collections.abc import Iterator
-
-import json_repair
 
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
+from regraft.evaluation.scorers.judgement import read_judgement
 from regraft.gateway.request import INVALID, OVERFLOW, Refusal
-from regraft.records import Json, Row
+from regraft.records import Row
 
 DEFAULT_RUBRIC = "Full marks if the answer agrees with the reference in substance, none otherwise."
 INSTRUCTION = """\
@@ -30,8 +27,6 @@ FORM = {
 }
 LONGEST_ANSWER, SHORTEST_ANSWER = 200_000, 1000  # characters that the judge is shown
 ATTEMPTS = 3
-NUMBER = r"(-?\d*[.,]?\d+)(?:\s*(?:/|out of)\s*(\d+))?"
-SCORE_LINE = re.compile(rf"^\W*(?:final\s+)?score[\s*_]*[:=][\s*_]*{NUMBER}[\s*_.]*$", re.I | re.M)
 
 
 async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
@@ -64,7 +59,7 @@ async def _ask(spec: DomainSpec, row: Row, answer: str, context: ScoringContext)
             if refusal.code != INVALID:
                 raise
             reply = await context.ask_judge(request)  # Some servers take no schema.
-        value, feedback = read_judgement(reply, high)
+        value, feedback = read_judgement(reply, spec.score_range, answer)
         if value is not None and low <= value <= high:
             return Grade((value - low) / (high - low), feedback)
         complaint = f"Reply with that JSON only, and a score from {low:g} to {high:g}."
@@ -75,44 +70,6 @@ async def _ask(spec: DomainSpec, row: Row, answer: str, context: ScoringContext)
         f"The judge gave no score from {low:g} to {high:g} in {ATTEMPTS} attempts. "
         f"It said: {reply[:200]!r}",
     )
-
-
-def read_judgement(reply: str, highest: float) -> tuple[float | None, str | None]:
-    """Return the last score that the judge gives, and its feedback."""
-    try:
-        found = list(_judgements(json_repair.loads(reply)))
-    except (ValueError, RecursionError):
-        found = []
-    if found:
-        feedback = str(found[-1].get("feedback") or "").encode(errors="replace").decode()
-        return _number(found[-1]["score"], highest), feedback or None
-    if lines := list(SCORE_LINE.finditer(reply)):
-        return _on_scale(lines[-1], highest), reply[: lines[-1].start()].strip()[-1000:] or None
-    return _number(reply, highest), None
-
-
-def _judgements(parsed: object) -> Iterator[Json]:
-    if isinstance(parsed, dict):
-        fields = {str(name).strip().lower(): value for name, value in parsed.items()}
-        if "score" in fields:
-            yield fields
-            return
-        parsed = list(fields.values())
-    for item in parsed if isinstance(parsed, list) else ():
-        yield from _judgements(item)
-
-
-def _number(value: object, highest: float) -> float | None:
-    if isinstance(value, str) and (written := re.fullmatch(NUMBER, value.strip())):
-        return _on_scale(written, highest)
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
-
-
-def _on_scale(written: re.Match[str], highest: float) -> float | None:
-    """A score such as 4/5 counts only if it is out of the scale that was asked for."""
-    if written[2] and float(written[2]) != highest:
-        return None
-    return float(written[1].replace(",", "."))
 
 
 def _shortened(answer: str, room: int) -> str:

@@ -83,5 +83,7 @@ class FileCheck:
     def _read(self, name: str) -> bytes:
         path = self.run.path.resolve() / name
         if path.resolve() != path or not path.is_file():
-            raise Mismatch(name, "it is missing, or is not a plain file")
+            raise Mismatch(
+                name, "it is missing, or is not a plain file. `regraft resume` rebuilds gen_N/"
+            )
         return path.read_bytes()
