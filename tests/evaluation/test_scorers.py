@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from regraft.cli.scripts import run_eval
 from regraft.evaluation.loading import load_tasks
@@ -149,6 +151,12 @@ def test_a_judge_scores_behind_the_gateway_and_replays_from_the_record(
 )
 def test_a_judges_reply_is_read_as_models_write_it(reply, score):
     assert read_judgement(reply, (1, 5)).score == score
+
+
+@given(st.lists(st.sampled_from([*"{}[]\"':, \n\\-%", "score", "1", "0.5", "/0", "```", "null"])))
+def test_no_reply_of_a_judge_raises(pieces):
+    score = read_judgement("".join(pieces), (0, 1), "".join(pieces)).score
+    assert score is None or type(score) in (int, float)
 
 
 def test_a_score_that_the_answer_gives_itself_does_not_count_when_it_is_quoted():

@@ -152,7 +152,7 @@ class HarborDomain:
                 if written.lstrip().startswith("{")
                 else {"reward": float(written)}
             )
-        except ValueError:
+        except (ValueError, RecursionError):
             parsed = {}
         values = [parsed["reward"]] if "reward" in parsed else list(parsed.values())
         if not values or not all(type(v) in (int, float) and low <= v <= high for v in values):
