@@ -51,8 +51,9 @@ def without_copies(
     if example is None:
         example = next(iter(dropped))
         advice = " If another column tells them apart, name it with --extra-column."
+    verb = "repeats" if len(dropped) == 1 else "repeat"
     say(
-        f"Left out {counted(len(dropped), 'row')} that repeat another row's input, exactly or "
+        f"Left out {counted(len(dropped), 'row')} that {verb} another row's input, exactly or "
         f"nearly, so that each task counts once. For example, {named(example)} repeats "
         f"{named(dropped[example])}.{advice}"
     )

@@ -1,4 +1,4 @@
-"""Run a tree's task agent on tasks, and score it. Attempts that are stored are never run again."""
+"""Run a tree's task agent on tasks, and score it. An attempt with a score is never run again."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
