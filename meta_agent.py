@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from string import Template
 
-from agent import domain, results, small_model, specialist
+from agent import domain, results, small_model, specialist, trial
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
 from agent.llm import CONTEXT_TOKENS, DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL
 from agent.llm_withtools import chat_with_agent
@@ -19,10 +19,12 @@ BRIEFING = ("meta.md", 4000, 200, min(CONTEXT_TOKENS // 4, 24_000))
 NOT_FOR_EDITING = small_model.TOOLS + specialist.TOOLS  # Every other tool is offered.
 BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
 PACKAGES = os.environ.get("REGRAFT_PACKAGES")
+LIMITS = os.environ.get("REGRAFT_EDIT_LIMITS")  # on time and trials, in words
 COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
-TRIAL_BY_COMMAND = (
-    "\n\nYou have no `try_agent` tool. Run this in its place: "
-    f"`PYTHONPATH={Path(__file__).parent} python -m agent.trial --rows 5`"
+TRIAL_BY_COMMAND = f"`PYTHONPATH={Path(__file__).parent} python -m agent.trial --rows 20`"
+TRYING = (
+    f"- **Try it.** {TRIAL_BY_COMMAND if COMMAND else '`try_agent`'} runs your edit beside its "
+    "parent. Pick failing rows to see if a fix works, and fresh ones to see if it is general."
 )
 
 
@@ -43,8 +45,6 @@ class MetaAgent(AgentSystem):
             if not BARE_PROMPT:
                 instruction += f"\n\n{self.briefing(iterations_left)}"
             if COMMAND:
-                if not BARE_PROMPT:
-                    instruction += TRIAL_BY_COMMAND
                 env = os.environ | {"REGRAFT_INSTRUCTION": instruction}
                 subprocess.run(
                     ["bash", "-c", COMMAND], input=instruction.encode(), env=env, check=True
@@ -52,7 +52,8 @@ class MetaAgent(AgentSystem):
             elif SMALL_MODEL and not BARE_PROMPT and small_model.can_configure():
                 self.make_one_checked_edit(instruction)
             else:
-                tools = [name for name in load_tools("all") if name not in NOT_FOR_EDITING]
+                left_out = NOT_FOR_EDITING + (() if trial.AVAILABLE else ("try_agent",))
+                tools = [name for name in load_tools("all") if name not in left_out]
                 chat_with_agent(
                     instruction, self.model, None, self.log, tools, max_tool_calls=MAX_TOOL_CALLS
                 )
@@ -61,18 +62,29 @@ class MetaAgent(AgentSystem):
         prompt, config_size, files, digest_size = small_model.BRIEFING if SMALL_MODEL else BRIEFING
         template = _read(PROMPTS / prompt)
         layout = _read(PROMPTS / ("borrowed.md" if domain.BORROWED else "own.md"))
-        return Template(template.replace("$layout", layout)).safe_substitute(
+        project, more = clip(_read("regraft.yaml"), 4000), results.section("folder")
+        left = "unknown" if iterations_left is None else iterations_left
+        text = Template(template.replace("$layout", layout)).safe_substitute(
+            facts=results.section("facts") or f"Goal: {domain.goal() or 'Not stated.'}",
             program=_read("program.md") or _read(domain.HOME / "program.md"),
-            project=clip(_read("regraft.yaml"), 4000),
+            project=project and f"`regraft.yaml` says how it is run:\n```yaml\n{project}\n```",
             goal=domain.goal() or "Not stated. Work it out from the training rows.",
             config=clip(_read("agent/config.yaml"), config_size),
             snapshot=snapshot(max_files=files),
+            source=results.section("source"),
             digest=results.digest(digest_size),
+            folder=more and f"There is more in `{results.folder()}`:\n{more}",
+            trying=TRYING if trial.AVAILABLE else "",
+            iterations=""
+            if iterations_left is None
+            else f"Iterations left after this one: {left}.",
+            iterations_left=left,
+            max_tool_calls=MAX_TOOL_CALLS,
+            limits=f", {LIMITS}" if LIMITS else "",
             packages=f"PyYAML, {PACKAGES}" if PACKAGES else "PyYAML",
             eval_path=results.folder(),
-            iterations_left="unknown" if iterations_left is None else iterations_left,
-            max_tool_calls=MAX_TOOL_CALLS,
         )
+        return text.strip()
 
     def make_one_checked_edit(self, instruction: str) -> None:
         small_model.make_one_checked_edit(instruction, self.model, self.log)

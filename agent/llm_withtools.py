@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +12,7 @@ from agent.tools import describe, load_tools
 
 MAX_UNUSABLE_REPLIES = 3  # in a row
 CUT = "your reply was cut at max_tokens, so the rest of it was lost. Go on, in smaller steps."
+WITHHELD = "Error: a content filter stopped this result. Do not ask for the same text again."
 CALL_WRITTEN_AS_TEXT = (
     r'<tool_call>|<invoke |<function[=_]|"(name|tool|tool_name)":\s*"\w+",\s*'
     r'"(arguments|parameters|input|tool_input)"'
@@ -91,8 +93,18 @@ def _ask(history: list[Message], model: str, **options: Any) -> tuple[Message, d
         try:
             return complete(history, model, **options)
         except LLMError as error:
-            if error.code != "context_length_exceeded" or not _shorten(history):
+            remedy = {"context_length_exceeded": _shorten, "content_filter": _withhold}
+            if error.code not in remedy or not remedy[error.code](history):
                 raise
+
+
+def _withhold(history: list[Message]) -> bool:
+    """Take out the newest tool results, one of which has tripped the provider's filter."""
+    newest = list(takewhile(lambda message: message["role"] == "tool", reversed(history)))
+    shown = [message for message in newest if message["content"] != WITHHELD]
+    for message in shown:
+        message["content"] = WITHHELD
+    return bool(shown)
 
 
 def _shorten(history: list[Message]) -> bool:

@@ -36,7 +36,7 @@ def true_score(agent: frozenset[int]) -> float:
 
 
 def edit(agent: frozenset[int], failures: Sequence[int], rng: random.Random) -> frozenset[int]:
-    """Fix the kinds of up to three failures, picked at random, so that their order gives no edge."""
+    """Fix the kinds of up to three failures, picked at random so that order gives no edge."""
     shuffled = rng.sample(sorted(failures), len(failures))
     fixed = list(dict.fromkeys(shuffled))[:MOST_FIXED]
     if fixed and rng.random() < BREAKS:

@@ -1,6 +1,7 @@
 """Drive the real policy, racing and winner code over synthetic agents.
 
-    python -m benchmarks.simulate [--seeds 200] [--first-seed 10000] [--all-policies]
+    python -m benchmarks.simulate [--seeds 200] [--first-seed 10000]
+        [--table dollars|generations|errors]
 
 An agent passes a task when its skill, its own knack for that task and a fresh draw of luck
 together exceed the task's difficulty. A child inherits most of its parent's knack.
@@ -12,20 +13,22 @@ import asyncio
 import math
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from regraft.execution.seeds import rng_for
-from regraft.records import Generation, Result, Row
+from benchmarks.offline import ROW, OfflineSearch
+from regraft.records import Split
 from regraft.search.policies import POLICIES
 from regraft.search.racing import race
-from regraft.search.state import SearchState
 from regraft.search.verdict import verdict_of
+from regraft.search.winner import FINALISTS
 from regraft.settings import Settings
 
-GENERATIONS, VAL, TEST = 50, 100, 200
+GENERATIONS, TRAIN, VAL, TEST = 50, 200, 100, 200
+FIRST_TASK: dict[Split, int] = {"val": 0, "test": VAL, "train": VAL + TEST}
+TASK_DOLLARS, EDIT_COSTS = 0.001, (50, 500)  # An edit costs as much as so many tasks.
+BUDGETS = {50: 5.0, 500: 20.0}  # dollars, which buy the reference about 30 generations
 START = 0.35  # generation 0's true score
 KNACK, INHERITED = 0.4, 0.8  # beside a difficulty of standard deviation 1
 LOSS, GAIN = 0.08, 0.04  # means of the exponential steps that worse and better children take
@@ -49,7 +52,11 @@ REGIMES = {
 }
 NO_GAIN = Regime(broken=0, neutral=1, better=0)  # the hardest case: nothing but ties
 REFERENCE = Settings(select="score_child_prop", no_race=True)
-DEFAULTS = {f"default, {n} generations": Settings(generations=n) for n in (GENERATIONS, 28, 17)}
+ARMS = {
+    "default": Settings(),
+    "--no-race": Settings(no_race=True),
+    **{f"--select {n}": Settings(select=n) for n in POLICIES if n != Settings().select},
+}
 
 
 @dataclass
@@ -57,7 +64,9 @@ class Agent:
     true_score: float
     knack: list[float]
     is_stone: bool = False
-    results: dict[tuple[str, int], list[Result]] = field(default_factory=dict)
+
+    def skill(self, luck: float) -> float:
+        return NormalDist().inv_cdf(self.true_score) * math.hypot(1, KNACK, luck)
 
 
 class World:
@@ -66,9 +75,10 @@ class World:
         self.regime, self.one_gain, self.rng = regime, one_gain, random.Random(seed)
         self.difficulty = self._draws()
         self.agents = [Agent(START, self._draws())]
-        self.evaluations = 0
 
-    def breed(self, parent: Agent) -> None:
+    def breed(self, parent_number: int, failed_rows: list[int]) -> None:
+        """This editor learns nothing from the failures, though showing them is paid for."""
+        parent = self.agents[parent_number]
         regime, draw, score = self.regime, self.rng.random(), parent.true_score
         neutral = regime.broken <= draw < regime.broken + regime.neutral
         if draw < regime.broken:
@@ -82,97 +92,102 @@ class World:
         knack = [INHERITED * k + new * d for k, d in zip(parent.knack, self._draws(), strict=True)]
         self.agents.append(Agent(min(max(score, 0.001), 0.98), knack, neutral))
 
-    async def measure(
-        self, number: int, count: int, split: str = "val", repeat: int = 0
-    ) -> list[Result]:
-        agent, luck = self.agents[number], self.regime.luck
-        skill = NormalDist().inv_cdf(agent.true_score) * math.hypot(1, KNACK, luck)
-        results = agent.results.setdefault((split, repeat), [])
-        for position in range(len(results), count):
-            task = VAL + position if split == "test" else position
-            form = skill + KNACK * agent.knack[task] + self.rng.gauss(0, luck)
-            passed = float(form > self.difficulty[task])
-            results.append(Result(position, repeat, "", passed, None, None, 0, 1, 1, 0))
-            self.evaluations += 1
-        return results[:count]
-
-    async def passes(self, number: int, count: int) -> list[float]:
-        return [result.score or 0.0 for result in await self.measure(number, count)]
+    def passes(self, agent: int, split: Split, position: int) -> bool:
+        own, task, luck = self.agents[agent], FIRST_TASK[split] + position, self.regime.luck
+        form = own.skill(luck) + KNACK * own.knack[task] + self.rng.gauss(0, luck)
+        return form > self.difficulty[task]
 
     def _draws(self) -> list[float]:
-        return [self.rng.gauss(0, 1) for _ in range(VAL + TEST)]
+        return [self.rng.gauss(0, 1) for _ in range(VAL + TEST + TRAIN)]
 
 
 class Outcome(NamedTuple):
     true_score: float
     evaluations: int
     claimed_gain: bool
+    generations: int
 
 
-async def simulate(settings: Settings, world: World, seed: int) -> Outcome:
-    rows = [Row("tasks", "", "", "", {})] * TEST
-    search, parents = SearchState(settings, rows[:VAL]), set()
-    for number in range((settings.generations or GENERATIONS) + 1):
-        parent = None
-        if number:
-            rng = rng_for(seed, number, "parent")
-            parent = await POLICIES[settings.select].choose(search.history(number), rng)
-            parents.add(parent)
-            world.breed(world.agents[parent])
-        search.generations.append(Generation(number, parent))
-        child = await search.validate(search.generations[-1], partial(world.measure, number))
-        search.finish(child, await world.measure(number, child.val_n))
-    best = await search.winner(lambda number: world.measure(number, VAL, repeat=1))
-    baseline, winner = [await world.measure(n, TEST, "test") for n in (0, best)]
-    test = verdict_of({"train": [], "test": rows}, baseline, winner)
-    evaluations = world.evaluations + settings.trace_rows * len(parents)
-    return Outcome(world.agents[best].true_score, evaluations, test.is_gain)
+async def simulate(settings: Settings, world: World, seed: int, edit_cost: int = 0) -> Outcome:
+    """With an `edit_cost`, it goes on while its budget would pay for a child and for the end."""
+    search, edits = OfflineSearch(settings, world, TRAIN, VAL, seed), 0
+
+    def can_go_on() -> bool:
+        if not edit_cost:
+            return edits < (settings.generations or GENERATIONS)
+        tasks = search.attempts + (edits + 1) * edit_cost + VAL + FINALISTS * VAL + 2 * TEST
+        return tasks * TASK_DOLLARS <= BUDGETS[edit_cost]
+
+    await search.add_generation()
+    while can_go_on():
+        await search.add_generation()
+        edits += 1
+    best = await search.winner()
+    baseline, winner = [await search.results(n, range(TEST), "test") for n in (0, best)]
+    test = verdict_of({"train": [], "test": [ROW] * TEST}, baseline, winner)
+    return Outcome(world.agents[best].true_score, search.attempts, test.is_gain, edits)
 
 
 async def outcomes(
-    settings: Settings, regime: Regime, seeds: range, one_gain: float = 0
+    settings: Settings, regime: Regime, seeds: range, one_gain: float = 0, edit_cost: int = 0
 ) -> list[Outcome]:
-    return [await simulate(settings, World(regime, seed, one_gain), seed) for seed in seeds]
+    return [await simulate(settings, World(regime, s, one_gain), s, edit_cost) for s in seeds]
 
 
 async def share_raced_out(deficit: float, seeds: range) -> float:
     dropped = []
     for seed in seeds:
         world = World(NO_GAIN, seed)
-        world.breed(world.agents[0])
+        world.breed(0, [])
         world.agents[1].true_score -= deficit
+        leader, child = ([float(world.passes(n, "val", t)) for t in range(VAL)] for n in (0, 1))
 
-        async def measure(count: int, world: World = world) -> list[float]:
-            return await world.passes(1, count)
+        async def measure(count: int, child: list[float] = child) -> list[float]:
+            return child[:count]
 
-        dropped.append((await race(measure, VAL, await world.passes(0, VAL))).dropped)
+        dropped.append((await race(measure, VAL, leader)).dropped)
     return fmean(dropped)
 
 
-def compare(arms: dict[str, Settings], seeds: range) -> Iterator[str]:
-    yield (
-        "| Regime | Arm | True score | Beside the reference | Evaluations | Share "
-        "|\n|---|---|---|---|---|---|"
-    )
-    for name, regime in REGIMES.items():
-        reference = asyncio.run(outcomes(REFERENCE, regime, seeds))
-        spent = fmean(o.evaluations for o in reference)
-        yield (
-            f"| {name} | reference | {fmean(o.true_score for o in reference):.3f} | | "
-            f"{spent:,.0f} | |"
-        )
-        for arm, settings in arms.items():
-            own = asyncio.run(outcomes(settings, regime, seeds))
-            gaps = [a.true_score - b.true_score for a, b in zip(own, reference, strict=True)]
-            used, margin = fmean(o.evaluations for o in own), 1.96 * stdev(gaps) / len(gaps) ** 0.5
+def gap(own: list[Outcome], other: list[Outcome]) -> str:
+    gaps = [100 * (a.true_score - b.true_score) for a, b in zip(own, other, strict=True)]
+    return f"{fmean(gaps):+.1f} ± {1.96 * stdev(gaps) / len(gaps) ** 0.5:.1f}"
+
+
+def at_equal_dollars(seeds: range) -> Iterator[str]:
+    """Each arm meets every regime, on a share of the seeds."""
+    yield "| Edit | Arm | True score | Beside the default | Generations | Editing |"
+    yield "|---|---|---|---|---|---|"
+    for cost in EDIT_COSTS:
+        default: list[Outcome] = []
+        for arm, settings in (ARMS | {"the reference": REFERENCE}).items():
+            own = []
+            for index, regime in enumerate(REGIMES.values()):
+                share = seeds[index :: len(REGIMES)]
+                own += asyncio.run(outcomes(settings, regime, share, edit_cost=cost))
+            default, edits = default or own, fmean(o.generations for o in own)
+            editing = edits * cost / (edits * cost + fmean(o.evaluations for o in own))
             yield (
-                f"| {name} | {arm} | {fmean(o.true_score for o in own):.3f} | "
-                f"{fmean(gaps):+.3f} ± {margin:.3f} | {used:,.0f} | {used / spent:.0%} |"
+                f"| {cost} tasks | {arm} | {fmean(o.true_score for o in own):.1%} | "
+                f"{gap(own, default) if own is not default else ''} | {edits:.0f} | {editing:.0%} |"
             )
 
 
+def at_equal_generations(seeds: range) -> Iterator[str]:
+    yield "| Regime | Reference | Default | Gain | Evaluations | Bill at 50 | Bill at 500 |"
+    yield "|---|---|---|---|---|---|---|"
+    for name, regime in REGIMES.items():
+        both = [asyncio.run(outcomes(arm, regime, seeds)) for arm in (REFERENCE, Settings())]
+        cells = [f"{fmean(o.true_score for o in arm):.1%}" for arm in both]
+        cells.append(gap(both[1], both[0]))
+        theirs, ours = (fmean(o.evaluations for o in arm) for arm in both)
+        for editing in (0, *(GENERATIONS * cost for cost in EDIT_COSTS)):
+            cells.append(f"{(ours + editing) / (theirs + editing):.0%}")
+        yield f"| {name} | {' | '.join(cells)} |"
+
+
 def error_rates(seeds: range) -> Iterator[str]:
-    yield "\n| True gain on offer | Runs that claim a gain |\n|---|---|"
+    yield "| True gain on offer | Runs that claim a gain |\n|---|---|"
     for gain in (0, 0.05, 0.1, 0.2):
         found = asyncio.run(
             outcomes(Settings(), REGIMES["typical"] if gain else NO_GAIN, seeds, gain)
@@ -183,17 +198,19 @@ def error_rates(seeds: range) -> Iterator[str]:
         yield f"| {100 * deficit:.0f} points | {asyncio.run(share_raced_out(deficit, seeds)):.0%} |"
 
 
+TABLES = {"dollars": at_equal_dollars, "generations": at_equal_generations, "errors": error_rates}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=10_000)
-    parser.add_argument("--all-policies", action="store_true")
+    parser.add_argument("--table", choices=TABLES, action="append")
     args = parser.parse_args()
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    arms = {name: Settings(select=name) for name in POLICIES} if args.all_policies else DEFAULTS
-    for table in (compare(arms, seeds), error_rates(seeds)):
-        for line in table:
+    for table in args.table or TABLES:
+        for line in TABLES[table](range(args.first_seed, args.first_seed + args.seeds)):
             print(line, flush=True)
+        print()
 
 
 if __name__ == "__main__":

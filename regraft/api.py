@@ -38,6 +38,8 @@ def run(settings: Settings, *, progress: Progress | None = None) -> RunResult:
     """
     if settings.dry_run:
         raise InputError("dry_run is for the command line: `regraft run --dry-run --json`.")
+    if settings.manual:
+        raise InputError("manual is for the command line: `regraft run --manual`.")
     settings, overlay = for_a_run(settings)
     path = start_run(settings, progress or Progress(), overlay)
     with read_run(path) as finished:

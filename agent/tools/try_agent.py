@@ -1,26 +1,27 @@
-"""Run the task agent, as it now stands, on a few training rows."""
+"""Run the task agent, as it now stands, on training rows."""
 
 from typing import Any
 
-from agent import domain
+from agent import trial
 from agent.tools import clip
-from agent.trial import try_rows
+
+PICK = "rows that you have not seen (default), rows known to fail, or those of the last try"
 
 
 def tool_info() -> dict[str, Any]:
     return {
         "name": "try_agent",
-        "description": "Run the edited task agent on some training rows, and see its scores.",
+        "description": "Run the edited task agent on training rows, beside its parent.",
         "input_schema": {
             "type": "object",
             "properties": {
-                "rows": {"type": "integer", "description": "how many, from the first"},
+                "rows": {"type": "integer", "description": "how many (default 20)"},
+                "pick": {"type": "string", "enum": trial.PICKS, "description": PICK},
                 "ids": {"type": "array", "items": {"type": "string"}, "description": "or these"},
             },
         },
     }
 
 
-def tool_function(rows: int = 5, ids: list[str] | None = None) -> str:
-    known = domain.training_rows()
-    return clip(try_rows([row for row in known if row["id"] in ids] if ids else known[:rows]))
+def tool_function(rows: int = 20, ids: list[str] | None = None, pick: str = "fresh") -> str:
+    return clip(trial.try_agent(rows, pick, ids or []))

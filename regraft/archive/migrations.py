@@ -57,12 +57,24 @@ def _add_directions(db: sqlite3.Connection) -> None:
     db.execute("CREATE TABLE directions (first_generation INTEGER PRIMARY KEY, text TEXT)")
 
 
+def _add_accounts_of_edits(db: sqlite3.Connection) -> None:
+    for column in (
+        "hypothesis TEXT",
+        "shown_rows TEXT DEFAULT 'null'",
+        "tried_rows TEXT DEFAULT '[]'",
+        "training_gain REAL",
+        "submitted_after INTEGER",
+    ):
+        db.execute(f"ALTER TABLE generations ADD COLUMN {column}")
+
+
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _split_facts,
     _add_edit_outputs,
     _add_what_verdicts_need,
     _add_directions,
+    _add_accounts_of_edits,
 ]
 
 

@@ -15,6 +15,7 @@ from regraft.records import Directions, EvaluationSummary, Generation, Json, Res
 from regraft.records.verdict import HoldoutTest, Verdict
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
+STORED_AS_JSON = ("changed", "summary", "shown_rows", "tried_rows")
 
 
 class Store:
@@ -106,26 +107,24 @@ class Store:
 
     def save_generation(self, generation: Generation) -> None:
         record = asdict(generation)
-        record |= {name: json.dumps(record[name]) for name in ("changed", "summary")}
+        record |= {name: json.dumps(record[name]) for name in STORED_AS_JSON}
         self._write("REPLACE", "generations", [record])
 
     def generations(self) -> list[Generation]:
         found = []
         for number, record in enumerate(self._read(GENERATION_COLUMNS, "generations ORDER BY id")):
-            summary = json.loads(record["summary"])
-            record["summary"] = summary and EvaluationSummary.from_json(summary)
-            record |= {
-                "changed": json.loads(record["changed"]),
-                "approved": bool(record["approved"]),
-            }
+            record |= {name: json.loads(record[name]) for name in STORED_AS_JSON}
+            record["summary"] = record["summary"] and EvaluationSummary.from_json(record["summary"])
+            record["approved"] = bool(record["approved"])
             found.append(generation := Generation(**record))
             if generation.id != number or generation.parent not in (range(number) or [None]):
                 raise sqlite3.DatabaseError(f"generation {number} is missing or has no parent")
         return found
 
-    def first_with_tree(self, tree_id: str | None) -> int:
+    def first_with_tree(self, tree_id: str | None) -> int | None:
         query = "SELECT min(id) FROM generations WHERE tree_id = ?"
-        return int(self.db.execute(query, [tree_id]).fetchone()[0])
+        first: int | None = self.db.execute(query, [tree_id]).fetchone()[0]
+        return first
 
     def save_edit_output(self, generation: int, output: str) -> None:
         """Keep what the proposer printed while it made this generation."""

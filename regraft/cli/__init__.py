@@ -3,7 +3,7 @@
 import click
 
 from regraft import __version__
-from regraft.cli import agents, domains, inspecting, running, setting_up, viewing
+from regraft.cli import agents, domains, editing, inspecting, running, setting_up, viewing
 from regraft.cli.output import Group
 
 
@@ -15,6 +15,7 @@ def main() -> None:
 
 for command in (
     *(running.run, running.resume, running.steer, running.replay),
+    *(editing.checkout, editing.try_edit, editing.submit, editing.finish, editing.skill),
     *(inspecting.status, inspecting.show_generation, inspecting.diff),
     *(inspecting.export, inspecting.traces),
     *(viewing.view, viewing.report),

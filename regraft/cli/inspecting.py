@@ -57,6 +57,8 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
     origin = "the seed" if generation.parent is None else f"child of {generation.parent}"
     show(f"Generation {generation.id}, {origin}: {generation.status}")
     show(f"{summaries.outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
+    if generation.hypothesis and not chat:
+        show(f"Its editor said: {generation.hypothesis}\n")
     if chat and not follow:
         show(files.get("chat_history.md", ""))
     show(files["model_patch.diff"].rstrip("\n") or "No patch.")

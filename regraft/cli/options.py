@@ -99,12 +99,13 @@ spending = all_of(
     click.option("--budget", type=float, metavar="USD", help="The most to spend in all."),
     _count("--token-budget", "The most tokens to use in all."),
 )
+time_budget = click.option(
+    "--time-budget", metavar="T", help="The most time to run in all, such as 45m or 8h."
+)
 totals = all_of(
     _count("--generations", "Children in all. Default: 10, or 3 with a local meta model."),
     spending,
-    click.option(
-        "--time-budget", metavar="T", help="The most time to run in all, such as 45m or 8h."
-    ),
+    time_budget,
 )
 endings = all_of(
     _count("--patience", "End the search after N children in a row with no higher score."),
@@ -117,13 +118,23 @@ endings = all_of(
         "--fail-unless-gain",
         is_flag=True,
         default=None,
-        help='Exit with 4 unless the verdict is "better".',
+        help='Exit with 4 unless the verdict is "better", or "cheaper, and not worse".',
     ),
 )
 requirement = click.option(
     "--requirement", multiple=True, metavar="PACKAGE", help="A package that the agent may import."
 )
 search = all_of(
+    click.option(
+        "--objective",
+        type=click.Choice(["score", "cost"]),
+        help="Seek the highest score (default), or the cheapest agent that is not worse.",
+    ),
+    click.option(
+        "--margin",
+        metavar="SCORE",
+        help="With --objective cost, how much lower a score is not worse. Default: 0.05.",
+    ),
     click.option(
         "--select",
         metavar="POLICY",

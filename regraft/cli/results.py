@@ -9,6 +9,7 @@ from regraft.cli.output import command_line, one_line, show, show_json
 from regraft.errors import NoGain
 from regraft.evaluation.stats import detectable_gain
 from regraft.gateway.budget import Amount, Budget
+from regraft.loop.endings import WAITING
 from regraft.loop.estimate import ASSUMPTIONS, estimate, usual_spend
 from regraft.loop.models import describe_models, model_names
 from regraft.loop.start import Plan, describe_plan
@@ -26,15 +27,21 @@ SHOWN_LINES = 24  # of the winner's patch
 def show_result(path: Path, as_json: bool) -> None:
     from regraft.viewer.page import write_report  # matplotlib is slow to load.
 
+    with read_run(path) as run:
+        status = run_status(run)
+    if status.stop_reason == WAITING:
+        if as_json:
+            return show_json(status.as_json())
+        return show("\n".join([*summaries.tree(status), summaries.next_steps_of_an_editor(path)]))
     write_report([path], path / "report.html", with_extras=False)
     with read_run(path) as finished:
-        status, wants_gain = run_status(finished), finished.settings.fail_unless_gain
+        wants_gain = finished.settings.fail_unless_gain
         if as_json:
             show_json(status.as_json())
         else:
             _show_in_words(finished, status)
     if wants_gain and not (status.verdict and status.verdict.is_gain):
-        raise NoGain('The verdict is not "better", and --fail-unless-gain was given.')
+        raise NoGain("The verdict shows no gain, and --fail-unless-gain was given.")
 
 
 def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:

@@ -36,6 +36,11 @@ from regraft.cli.output import show
 @click.option(
     "--meta-requirement", multiple=True, metavar="PACKAGE", help="A package that the command needs."
 )
+@click.option(
+    "--manual",
+    is_flag=True,
+    help="Score generation 0, and stop. You or your coding agent make the edits: see checkout.",
+)
 @options.requirement
 @options.config
 @options.model

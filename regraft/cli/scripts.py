@@ -40,7 +40,9 @@ from regraft.cli.output import Command, show
     type=options.PATH,
     help="Default: chat_history.md in --outdir, else in outputs/.",
 )
+@options.tasks
 @options.model
+@click.option("--task-model", metavar="M", help="For the task agent, when the edit is tried.")
 @options.sandbox
 @options.requirement
 @options.editing
@@ -56,7 +58,10 @@ def run_meta_agent(
     config: Path | None,
     **flags: Any,
 ) -> None:
-    """Let the meta agent edit a copy of the repository, write the patch, and apply the edit."""
+    """Let the meta agent edit a copy of the repository, write the patch, and apply the edit.
+
+    It can try its edit on the training rows of --domain, or else of the last run_eval.py.
+    """
     from regraft.cli.terminal import terminal_progress
     from regraft.loop.one_edit import Paths, edit_once
     from regraft.settings import load_settings

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regraft.cli.output import one_line
+from regraft.cli.output import command_line, one_line
 from regraft.progress.formatting import comparison, per_task, spend, troubles
 from regraft.records import Generation
 
@@ -21,7 +22,18 @@ def outcome(generation: Generation) -> str:
             parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
         parts.append(f"{per_task(summary)} a task")
         parts += troubles(summary)
+    if generation.training_gain:
+        parts.append(f"{generation.training_gain:+.3g} training rows")
+    if generation.edited_outside:
+        parts.append("edited outside")
     return ", ".join(parts) + (f": {generation.reason}" if generation.reason else "")
+
+
+def next_steps_of_an_editor(run: Path) -> str:
+    return (
+        f"Make a child: {command_line('checkout', run, 'NEW_DIR')}\n"
+        f"Or test the best so far: {command_line('finish', run)}"
+    )
 
 
 def headline(status: "RunStatus") -> list[str]:

@@ -16,15 +16,19 @@ WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]
 
 def trivial_scores(train: Sequence[Row], test: Sequence[Row]) -> dict[str, list[float]]:
     """Return each rule's score on each test row, or nothing if the targets are not labels."""
-    labels = Counter(map(_label, train))
-    if not labels or len(labels) > len(train) / 2:
+    if not has_labels(train):
         return {}
+    labels = Counter(map(_label, train))
     commonest, neighbours = labels.most_common(1)[0][0], train[:MOST_NEIGHBOURS]
     nearest = [_label(neighbours[number]) for number in _nearest(neighbours, test)]
     return {
         COMMONEST: [float(_label(row) == commonest) for row in test],
         NEAREST: [float(_label(row) == label) for row, label in zip(test, nearest, strict=True)],
     }
+
+
+def has_labels(train: Sequence[Row]) -> bool:
+    return 0 < len(set(map(_label, train))) <= len(train) / 2
 
 
 def _label(row: Row) -> str:

@@ -35,6 +35,8 @@ class EvaluationSettings(NamedTuple):
     task_timeout: float
     task_tool_calls: int
     limits: Limits
+    build: str | None  # a command that prepares an agent for its tasks
+    build_timeout: float
     check: str | None  # a command that an agent must pass
     fork: bool  # whether tasks may be forked from one import of the agent
 
@@ -47,6 +49,8 @@ class EvaluationSettings(NamedTuple):
             task_timeout=settings.task_timeout,
             task_tool_calls=settings.task_tool_calls,
             limits=settings.limits,
+            build=settings.project.build,
+            build_timeout=settings.build_timeout,
             check=settings.project.check,
             fork=settings.project.fork and not settings.project.command,
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from regraft.evaluation.building import Builder, Built, fold_of, without_training_rows
 from regraft.evaluation.domain import Domain, EvaluationSettings, Grade
 from regraft.evaluation.faults import may_be_bad_luck, providers_fault
 from regraft.evaluation.measuring import measure_together
@@ -19,10 +20,11 @@ from regraft.progress import Progress
 from regraft.records import Result, Row, Split
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome
-from regraft.workspace.project import meta_folder
+from regraft.workspace.project import build_command, meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
 CUT = "its last reply was cut"
+NO_ROWS = range(0)
 
 
 class ResultStore(Protocol):
@@ -52,19 +54,32 @@ class Evaluator:
     settings: EvaluationSettings
     progress: Progress
     store: ResultStore | None = None
+    # Whether a message may quote a held-out row. It may not when an editor is reading along.
+    quotes_held_out_rows: bool = True
+    builder: Builder = field(init=False)
     task_slots: asyncio.Semaphore = field(init=False)
     _said: set[object] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
+        self.builder = Builder(self.gateway, self.launcher, self.settings)
         self.task_slots = asyncio.Semaphore(self.settings.parallel_tasks)
 
     @asynccontextmanager
     async def open(
-        self, tree: Tree, rows: Sequence[Row], split: Split = "val", generation: int = 0
+        self,
+        tree: Tree,
+        rows: Sequence[Row],
+        split: Split = "val",
+        generation: int = 0,
+        *,
+        is_trial: bool = False,
     ) -> AsyncIterator["Evaluation"]:
-        """`split` and `generation` say where the results and the model calls are recorded."""
+        """`split` and `generation` say where the results and the model calls are recorded.
+
+        A trial is of a tree that is not that generation's yet, so its results are not stored.
+        """
         async with self.launcher.pool() as pool:
-            yield Evaluation(self, pool, tree, rows, split, generation)
+            yield Evaluation(self, pool, tree, rows, split, generation, is_trial)
 
     async def evaluate(self, tree: Tree, rows: Sequence[Row], split: Split = "val") -> list[Result]:
         async with self.open(tree, rows, split) as evaluation:
@@ -105,20 +120,29 @@ class Evaluation:
         rows: Sequence[Row],
         split: Split,
         generation: int,
+        is_trial: bool,
     ) -> None:
         self.evaluator, self.pool, self.settings = evaluator, pool, evaluator.settings
         self.tree, self.rows, self.split, self.generation = tree, rows, split, generation
         self.ran_anything = False
-        stored = evaluator.store.results(generation, split) if evaluator.store else []
-        self.done = {(result.position, result.repeat): result for result in stored}
+        self.store = None if is_trial else evaluator.store
+        self._prefix = "trial/" if is_trial else ""
+        self._built: dict[range, Built] = {}  # by the training rows that the build did not see
+        self.done = self._stored()
 
     async def why_invalid(self) -> str | None:
-        """Start both agents, and run the check. Ask before any task, which an error could quote."""
+        """Build it, start both agents, and run the check.
+
+        Ask before any task, which an error could quote.
+        """
+        tree, build_error = await self._build(NO_ROWS)
+        if build_error:
+            return build_error
         env = self._step("check").environment()
         timeout = self.evaluator.start_timeout
         for agent in ("task", "meta"):
             start = partial(self._start_check, agent)
-            if error := (await self.pool.run("agent", self.tree, start)).error:
+            if error := (await self.pool.run(_sandbox_name(NO_ROWS), tree, start)).error:
                 return f"it does not start: {error}"
         if not (command := self.settings.check):
             return None
@@ -130,7 +154,7 @@ class Evaluation:
                 "command", {"line": command}, timeout, env=env, handlers=handlers, clock=step.clock
             )
 
-        outcome = await self.pool.launcher.run_alone(self.tree, check, writable=True)
+        outcome = await self.pool.launcher.run_alone(tree, check, writable=True)
         return outcome.error and f"it fails `{command}`: {outcome.error}"
 
     def _start_check(self, agent: str) -> Job:
@@ -154,21 +178,29 @@ class Evaluation:
         self, count: int | None = None, *, attempt_set: int = 0, retry_unscored: bool = False
     ) -> list[Result]:
         """Attempt the first `count` tasks. Each set of attempts gets replies of its own."""
-        return (await measure_together([self], count, attempt_set, retry_unscored))[0]
+        positions = range(len(self.rows))[:count]
+        return (await measure_together([self], positions, attempt_set, retry_unscored))[0]
+
+    async def measure_at(self, positions: Sequence[int]) -> list[Result]:
+        """Take up, too, what another evaluation of this generation has stored meanwhile."""
+        self.done = self._stored() | self.done
+        return (await measure_together([self], positions))[0]
 
     async def attempt(
         self, position: int, repeat: int, recorded_time: RecordedTime = "counted"
     ) -> Attempt:
-        row, name = self.rows[position], step_name(self.split, position, repeat)
+        row, name = self.rows[position], self._name(position, repeat)
         step, limit = self._step(name), self.settings.task_timeout
-        self.ran_anything = True
+        self.ran_anything, unseen = True, NO_ROWS
+        if self.split == "train" and build_command(self.tree, self.settings.build):
+            unseen = fold_of(position, len(self.rows))
 
         async def solve(
             inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
         ) -> Outcome:
             nonlocal step, limit
             limit = timeout or limit
-            outcome, step = await self.solve(name, inputs, shell, limit, recorded_time)
+            outcome, step = await self.solve(name, inputs, shell, limit, recorded_time, unseen)
             return outcome
 
         domain = self.evaluator.domains[row.domain]
@@ -198,16 +230,13 @@ class Evaluation:
 
     def forget_replies(self, position: int, repeat: int) -> None:
         """The next attempt at this task will ask its models afresh."""
-        name, gateway = step_name(self.split, position, repeat), self.evaluator.gateway
+        name, gateway = self._name(position, repeat), self.evaluator.gateway
         for step in (name, f"judge/{name}"):
             gateway.record.set_aside(self.generation, step)
 
     async def grade_again(self, result: Result) -> Grade | None:
         """Score a stored prediction. None where the prediction alone does not decide the score."""
-        row, name = (
-            self.rows[result.position],
-            step_name(self.split, result.position, result.repeat),
-        )
+        row, name = self.rows[result.position], self._name(result.position, result.repeat)
         if not result.can_be_graded:
             return None
         prediction = None if result.error else result.prediction
@@ -220,8 +249,12 @@ class Evaluation:
         shell: Handler | None = None,
         timeout: float | None = None,
         recorded_time: RecordedTime = "counted",
+        unseen: range = NO_ROWS,
     ) -> tuple[Outcome, Step]:
-        """Run the task agent once, as the step called `name`."""
+        """Run the task agent once, as the step called `name`, built without the `unseen` rows."""
+        tree, build_error = await self._build(unseen)
+        if build_error:
+            return Outcome("", build_error, "", 0.0), self._step(name)
         steps: list[Step] = []
 
         def job() -> Job:
@@ -232,14 +265,14 @@ class Evaluation:
                 "task",
                 {"inputs": inputs},
                 timeout or self.settings.task_timeout,
-                seed=derive_seed(self.settings.seed, name),
+                seed=derive_seed(self.settings.seed, name.removeprefix(self._prefix)),
                 env=step.environment(),
                 handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
                 clock=step.clock,
                 import_timeout=self.evaluator.import_timeout,
             )
 
-        outcome = await self.pool.run("agent", self.tree, job)
+        outcome = await self.pool.run(_sandbox_name(unseen), tree, job)
         if reason := outcome.why_not_forked:
             text = f"An agent is imported again for each task: its import {reason}."
             self.evaluator.say_once("not forked", text)
@@ -249,9 +282,28 @@ class Evaluation:
     def scoring(self, step: str) -> AttemptScoring:
         return self.evaluator.scoring(self.pool, self.generation, step)
 
+    async def _build(self, unseen: range) -> Built:
+        if unseen not in self._built:
+            tree = self.tree
+            if unseen:
+                tree = without_training_rows(tree, {self.rows[n].key for n in unseen})
+            self._built[unseen] = await self.evaluator.builder.build(tree, self.generation)
+        return self._built[unseen]
+
+    def _stored(self) -> dict[tuple[int, int], Result]:
+        stored = self.store.results(self.generation, self.split) if self.store else []
+        return {(result.position, result.repeat): result for result in stored}
+
+    def _name(self, position: int, repeat: int) -> str:
+        return self._prefix + step_name(self.split, position, repeat)
+
     def _step(self, name: str) -> Step:
         tool_calls = self.settings.task_tool_calls
         return Step(self.evaluator.gateway, "task", self.generation, name, tool_calls, shared=True)
+
+
+def _sandbox_name(unseen: range) -> str:
+    return f"agent without rows {unseen.start} to {unseen.stop}" if unseen else "agent"
 
 
 def _as_text(outcome: Outcome) -> Outcome:

@@ -16,11 +16,11 @@ Place = tuple[int, int]  # a task's position, and the number of the repeat
 
 async def measure_together(
     sides: "Sequence[Evaluation]",
-    count: int | None = None,
+    positions: Sequence[int],
     attempt_set: int = 0,
     retry_unscored: bool = False,
 ) -> list[list[Result]]:
-    """Return each side's results on the first `count` tasks.
+    """Return each side's results on the tasks at these positions.
 
     The sides meet the same conditions. They attempt each task at the same time, and their results
     are stored as one. If either may have had bad luck, both try again once the others are done.
@@ -28,7 +28,7 @@ async def measure_together(
     rows, settings = sides[0].rows, sides[0].settings
     repeats = 1 if sides[0].split == "train" else settings.repeats
     numbers = range(attempt_set * repeats, (attempt_set + 1) * repeats)
-    wanted = [(p, r) for p in range(min(count or len(rows), len(rows))) for r in numbers]
+    wanted = [(p, r) for p in positions for r in numbers]
     planned = len(wanted) if sides[0].split == "train" else len(rows) * repeats
     missing = [place for place in wanted if any(place not in side.done for side in sides)]
     unscored = [place for place in wanted if retry_unscored and _is_unscored(sides, place)]
@@ -82,9 +82,9 @@ class _Measuring:
 
     def _keep(self, place: Place, results: list[Result]) -> None:
         evaluator = self.evaluator
-        if evaluator.store:
+        if store := self.sides[0].store:
             generations = [side.generation for side in self.sides]
-            evaluator.store.save_results(self.split, zip(generations, results, strict=True))
+            store.save_results(self.split, zip(generations, results, strict=True))
         self.finished += 1
         for number, (side, result) in enumerate(zip(self.sides, results, strict=True)):
             side.done[place] = result
@@ -97,6 +97,8 @@ class _Measuring:
         """Of each kind of trouble, the first is told in full. The summaries count the rest."""
         where = f"Generation {side.generation}, {self.split} row {side.rows[result.position].id}"
         said = (result.feedback or "").partition("\n")[0][:300]
+        if self.split != "train" and not self.evaluator.quotes_held_out_rows:
+            where, said = f"Generation {side.generation}, a {self.split} row", ""
         if result.score is None:
             self.evaluator.say_once(said[:30], f"{where} has no score. {said}")
         elif result.flag:

@@ -52,9 +52,11 @@ def chance_of_false_gain(comparison: int) -> float:
     return TAIL / max(1, comparison * (comparison - 1))
 
 
-def mean_interval(values: Sequence[float]) -> Difference:
+def mean_interval(values: Sequence[float], comparison: int = 1) -> Difference:
     """Student's interval, for two or more values."""
-    margin = _t(len(values), TAIL) * stdev(values) / math.sqrt(len(values))
+    margin = (
+        _t(len(values), chance_of_false_gain(comparison)) * stdev(values) / math.sqrt(len(values))
+    )
     return Difference(fmean(values), fmean(values) - margin, fmean(values) + margin)
 
 

@@ -61,9 +61,13 @@ def write_tree(tree: Tree, folder: Path) -> None:
                 os.fchmod(output.fileno(), file.mode & 0o777)
 
 
-def write_new_folder(tree: Tree, folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(p.name != ".git" for p in folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder. Choose a new one.")
+
+
+def write_new_folder(tree: Tree, folder: Path) -> None:
+    require_empty(folder)
     write_tree(tree, folder)
 
 

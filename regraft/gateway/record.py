@@ -30,6 +30,7 @@ PURPOSES = {
     "meta": "editing",
     "train": "training",
     "trial": "training",
+    "build": "training",
     "check": "validation",
     "val": "validation",
     "test": "test",
@@ -68,7 +69,9 @@ class Call:
             previous = self.links[-1].hash
         self.last_message, self.options = previous, _hash(b"", options)
         self.links.append(Link(self.options, b"", options))
-        self.digest = _hash(self.last_message + self.options, step)
+        # A trial on a training row shares the replies that any generation got on that row.
+        task = step.replace("trial/train/", "train/")
+        self.digest = _hash(self.last_message + self.options, task)
 
     @property
     def serves_an_edit(self) -> bool:
@@ -94,11 +97,11 @@ class Record:
         self.db.executescript(SCHEMA)
 
     def find(self, call: Call, *, in_any_generation: bool = False) -> Reply | None:
-        where = "" if in_any_generation else "AND generation = :generation"
+        where = "" if in_any_generation else "AND generation = :generation AND step = :step"
         found = self.db.execute(
             "SELECT tokens, cost, seconds, status, reply FROM calls "
             f"WHERE digest = :digest AND reply IS NOT NULL {where} ORDER BY generation LIMIT 1",
-            {"digest": call.digest, "generation": call.generation},
+            {"digest": call.digest, "generation": call.generation, "step": call.step},
         ).fetchone()
         return found and _reply(found)
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from regraft.archive.directory import RunDirectory
 from regraft.errors import OutOfBudget, Stopped, TooManyUnscored
 
+WAITING = "waiting_for_editor"  # why a run has stopped that an outside editor is to go on with
+
 
 @contextlib.contextmanager
 def recording_how_it_ends(run: RunDirectory, *flags: str) -> Iterator[None]:

@@ -15,10 +15,10 @@ Rows = Mapping[Split, Sequence[Row]]
 
 CHARS_PER_TOKEN = 4
 TASK_PROMPT, TASK_REPLY = 300, 100  # tokens beyond the task's own text: instructions, examples
-META_CALLS, META_PROMPT, META_TURN, META_REPLY = 20, 5000, 1000, 300
+META_CALLS, META_PROMPT, META_TURN, META_REPLY = 20, 7000, 1000, 300
 THINKING = 200  # tokens in each reply of a model that reasons
 SMALL_META_PROMPT = 1200
-FIRST_PROMPT_BYTES = 12_500  # The first call of an edit reserves a token for each.
+FIRST_PROMPT_BYTES = 20_000  # The first call of an edit reserves a token for each.
 SHORTEST_EDIT = 3  # calls: one to read, one to write and one to finish
 
 ASSUMPTIONS = (
@@ -37,7 +37,9 @@ def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) 
     finalists = min(FINALISTS, children + 1) if children else 0
     tasks = attempts_needed(settings, rows, children)
     tasks += settings.repeats * finalists * len(rows["val"])
-    usage = {"meta": _edits(settings, models[META], children)}
+    more_rows = min(settings.most_trace_rows, len(rows["train"]), 2 * settings.trace_rows)
+    tasks += children * more_rows  # to find failures, to see what broke, and for trials
+    usage = {"meta": _edits(settings, models[META], children) if META in models else Usage()}
     for role in (TASK, JUDGE):
         if role in models:
             usage[role.name] = _calls(

@@ -5,23 +5,20 @@ That is all there is to resuming.
 """
 
 import asyncio
-from collections import defaultdict
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import OutOfBudget, TooManyUnscored
-from regraft.evaluation.evaluator import Evaluation, Evaluator
+from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import describe_unscored
-from regraft.evaluation.measuring import measure_together
 from regraft.execution.seeds import rng_for
-from regraft.files.tree import Tree
-from regraft.loop.generation_files import GenerationFiles
+from regraft.loop.briefing import Briefer
+from regraft.loop.measuring import Measurer
 from regraft.loop.reserve import Reserve, TaskCost
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
-from regraft.proposers.evidence import gather_evidence
-from regraft.records import Generation, Result, Split, Status
+from regraft.records import Generation, Result, Status
 from regraft.search.racing import FIRST_LOOK
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
@@ -39,39 +36,40 @@ class GenerationBuilder:
         evaluator: Evaluator,
         reserve: Reserve,
     ) -> None:
-        self.run, self.store, self.settings = run, run.store, run.settings
+        self.store, self.settings, self.objects = run.store, run.settings, Objects(run.objects)
         self.search, self.reserve = search, reserve
-        self.proposer, self.evaluator, self.progress = proposer, evaluator, evaluator.progress
-        self.objects, self.files = Objects(run.objects), GenerationFiles(run)
-        self._read = lru_cache(maxsize=4)(self.objects.read)
+        self.proposer, self.progress = proposer, evaluator.progress
+        self.measurer = Measurer(run, search, evaluator)
+        self.tree_of = self.measurer.tree_of
         self.rules = rules_for(self.tree_of(0), run.settings.project)
+        self.briefer = Briefer(run, evaluator, self.rules)
         self.policy = policy_for(
             run.settings.select, evaluator.launcher, self.progress, self.tree_of
         )
-        # These generations' folders lag the database. A call can settle long after its task.
-        self.stale = evaluator.gateway.recorded_for
         self.abandoned: dict[int, OutOfBudget] = {}  # generations that a budget has left pending
         self.ended_by: str | None = None  # "patience" or "target"
         self._changed = asyncio.Condition()
-        self._measuring: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._asking = asyncio.Lock()
 
     async def make_generation(self, number: int) -> None:
-        """Generation 0 is archived already, so it is only evaluated."""
+        """Generation 0 and a submitted child are archived already, so they are only evaluated."""
         if not (child := await self._pick_parent(number)):
             return
         if child.parent is not None:
             self.reserve.begin_child(number, child.parent)
-            if not child.commit_id:
-                await self.measure(child.parent, "train", self.settings.trace_rows)
-                proposal = await self._propose(child)
-                child = await self._archive(child, proposal)
-        if child.status == "pending":
+        if not child.commit_id:
+            known = self.search.generations[: self.search.known_to(number)]
+            child, request = await self.request_for(child, known)
+            self.progress.stage(number, f"edit of generation {child.parent}")
+            child = await self.archive(child, await self.proposer.propose(request))
+        if child.status == "pending" and not child.edited_outside:
             child = await self._unless_seen_before(child)
-        if child.status == "pending" and self.settings.approve and number:
-            child = await self._ask_the_user(child)
+            if child.status == "pending" and self.settings.approve and number:
+                child = await self._ask_the_user(child)
         if child.status == "pending":
             child = await self._evaluate(child)
+        if self.search.ties_with_its_parent(child):
+            child = await self._with_training_gain(child)
         await self._finish(child)
 
     async def abandon(self, number: int, because: OutOfBudget) -> None:
@@ -82,58 +80,17 @@ class GenerationBuilder:
         async with self._changed:
             self._changed.notify_all()
 
-    def open(self, generation: int, split: Split) -> AbstractAsyncContextManager[Evaluation]:
-        tree, rows = self.tree_of(generation), self.run.rows[split]
-        return self.evaluator.open(tree, rows, split, generation)
-
-    async def measure(
-        self,
-        generation: int,
-        split: Split,
-        count: int | None = None,
-        *,
-        attempt_set: int = 0,
-        retry_unscored: bool = False,
-    ) -> list[Result]:
-        self.progress.stage(generation, "confirm" if attempt_set else split)
-        async with self._measuring[generation, split], self.open(generation, split) as evaluation:
-            self.stale.add(generation)
-            results = await evaluation.measure(
-                count, attempt_set=attempt_set, retry_unscored=retry_unscored
-            )
-            if evaluation.ran_anything:
-                self.write_files(self.search.generations[generation])
-        self.progress.leave(generation)
-        return results
-
-    async def test(self, best: int, attempt_set: int) -> tuple[list[Result], list[Result]]:
-        """Return generation 0's and the winner's results on the test split, made side by side."""
-        async with AsyncExitStack() as stack:
-            sides = []
-            for generation in sorted({0, best}):
-                self.progress.stage(generation, "test")
-                self.stale.add(generation)
-                sides.append(await stack.enter_async_context(self.open(generation, "test")))
-            results = await measure_together(sides, None, attempt_set, retry_unscored=True)
-        for side in sides:
-            self.progress.leave(side.generation)
-        return results[0], results[-1]
-
-    def write_files(self, generation: Generation) -> None:
-        self.stale.discard(generation.id)
-        self.files.write(generation)
-
     async def _pick_parent(self, number: int) -> Generation | None:
         """Return None if the search has reached its target, or the end of its patience."""
         search = self.search
         is_new = number >= len(search.generations)
         async with self._changed:
             await self._changed.wait_for(
-                lambda: self.abandoned or (is_new and self.ended_by) or self._may_begin(number)
+                lambda: self.abandoned or (is_new and self.ended_by) or self.may_begin(number)
             )
         if is_new and not self.abandoned and await self._has_ended_before(number):
             return None
-        if self.abandoned and (is_new or not self._may_begin(number)):
+        if self.abandoned and (is_new or not self.may_begin(number)):
             raise next(iter(self.abandoned.values()))
         if is_new:
             if cap := self.reserve.cap_against_another_child():
@@ -151,7 +108,7 @@ class GenerationBuilder:
                 self._changed.notify_all()
         return self.ended_by is not None
 
-    def _may_begin(self, number: int) -> bool:
+    def may_begin(self, number: int) -> bool:
         """Say whether its turn has come.
 
         If a budget is short, it waits to see what others leave.
@@ -159,33 +116,38 @@ class GenerationBuilder:
         search, reserve = self.search, self.reserve
         known = all(n in search.nodes for n in range(search.known_to(number)))
         if number < len(search.generations):  # It was begun before a resume.
-            return known
+            return known and search.generations[number].parent in (None, *search.nodes)
         if not known or number > len(search.generations):
             return False
         return not (reserve.has_children_under_way and reserve.cap_against_another_child())
 
-    async def _propose(self, child: Generation) -> Proposal:
-        self.progress.stage(child.id, f"edit of generation {child.parent}")
-        known = self.search.generations[: self.search.known_to(child.id)]
-        parent = known[child.parent or 0]
-        request = ProposalRequest(
+    async def request_for(
+        self, child: Generation, known: Sequence[Generation]
+    ) -> tuple[Generation, ProposalRequest]:
+        """Run the parent on training rows. Return the child with those rows, and its briefing."""
+        parent = child.parent or 0
+        async with self.measurer.training() as training:
+            if child.shown_rows == []:
+                child = replace(child, shown_rows=await training.draw(parent, known))
+            evidence = await self.briefer.evidence(child, self.tree_of(parent), known, training)
+        return child, ProposalRequest(
             generation=child.id,
-            tree=self.tree_of(parent.id),
+            tree=self.tree_of(parent),
             rules=self.rules,
-            evidence=gather_evidence(self.run, self.objects, parent, known),
+            evidence=evidence,
             iterations_left=(self.settings.generations or 0) - child.id,
-            seconds=self.reserve.seconds_for_an_edit(parent.id),
-            directions=self.store.directions_for(child.id),
+            seconds=self.reserve.seconds_for_an_edit(parent),
+            directions=self.briefer.directions(child.id, known[0]),
         )
-        return await self.proposer.propose(request)
 
-    async def _archive(self, child: Generation, proposal: Proposal) -> Generation:
+    async def archive(self, child: Generation, proposal: Proposal) -> Generation:
         parent = self.search.generations[child.parent or 0]
         assert parent.tree_id
         tree_id, problem = store_edit(self.objects, parent.tree_id, proposal.edit)
         commit_id = self.objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
-        changed = changed_paths(self.tree_of(parent.id), self._read(tree_id))
+        changed = changed_paths(self.tree_of(parent.id), self.measurer.read_tree(tree_id))
         child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
+        child = replace(child, hypothesis=proposal.hypothesis, tried_rows=list(proposal.tried_rows))
         self.store.save_edit_output(child.id, proposal.output)
         if problem:
             child = replace(child, status="invalid", reason=problem)
@@ -204,14 +166,14 @@ class GenerationBuilder:
                     self.search.generations[n].tree_id or n in self.abandoned for n in earlier
                 )
             )
-        if (first := self.store.first_with_tree(child.tree_id)) < child.id:
+        if (first := self.store.first_with_tree(child.tree_id)) != child.id:
             return replace(child, status="unchanged", reason=f"the same tree as generation {first}")
         return child
 
     async def _ask_the_user(self, child: Generation) -> Generation:
         if child.approved:
             return child
-        patch = self.files.patch(child).decode(errors="replace")
+        patch = self.measurer.files.patch(child).decode(errors="replace")
         async with self._asking:
             self.progress.say(f"\n{patch}")
             if not await self.progress.confirm(f"Evaluate generation {child.id}?"):
@@ -220,7 +182,7 @@ class GenerationBuilder:
 
     async def _evaluate(self, child: Generation) -> Generation:
         self.progress.stage(child.id, "val")
-        async with self.open(child.id, "val") as evaluation:
+        async with self.measurer.open(child.id, "val") as evaluation:
             if child.id and (fault := await evaluation.why_invalid()):
                 return replace(child, status="invalid", reason=fault)
 
@@ -246,6 +208,13 @@ class GenerationBuilder:
                 return self._over_budget(child, error)
         return scored
 
+    async def _with_training_gain(self, child: Generation) -> Generation:
+        """It may have fixed what validation does not hold. If no budget is left, the tie stands."""
+        with contextlib.suppress(OutOfBudget):
+            async with self.measurer.training() as training:
+                return replace(child, training_gain=await training.gain_of(child))
+        return child
+
     def _over_budget(self, child: Generation, error: OutOfBudget) -> Generation:
         """The search goes on without this child if it can. Otherwise a resume may finish it."""
         self.reserve.finished(child.id)
@@ -265,7 +234,7 @@ class GenerationBuilder:
         self.store.save_generation(child)
         self.search.finish(child, self.store.results(child.id, "val"))
         self.reserve.finished(child.id)
-        self.write_files(child)
+        self.measurer.write_files(child)
         self.progress.finished(child)
         async with self._changed:
             self._changed.notify_all()
@@ -276,6 +245,3 @@ class GenerationBuilder:
         async with self._changed:
             self._changed.notify_all()
         return child
-
-    def tree_of(self, generation: int) -> Tree:
-        return self._read(str(self.search.generations[generation].tree_id))

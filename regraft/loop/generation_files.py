@@ -8,7 +8,7 @@ from regraft.files.atomic import staged, write_atomically
 from regraft.files.spreadsheet import spreadsheet
 from regraft.files.tree import File, Tree, json_file, parents, under, write_tree
 from regraft.gateway.record import Record
-from regraft.gateway.transcript import markdown
+from regraft.gateway.transcript import fenced, markdown
 from regraft.records import SPLITS, Generation, Json, Result, Row, Split
 from regraft.workspace.git import Objects
 
@@ -47,6 +47,10 @@ class GenerationFiles:
         files, measured = {"model_patch.diff": File(self.patch(generation))}, {}
         if generation.parent is not None:
             conversation = markdown(self.record.exchanges(generation.id, "meta"))
+            if generation.edited_outside:
+                conversation = (
+                    f"## An outside editor's message\n\n{fenced(str(generation.hypothesis))}\n"
+                )
             files["chat_history.md"] = File(conversation.encode())
             if output := self.run.store.edit_output(generation.id):
                 files["meta_output.log"] = File(output.encode())

@@ -18,9 +18,11 @@ Models = dict[ModelRole, Model]
 
 
 def model_names(
-    settings: Settings, specs: Iterable[DomainSpec], roles: Sequence[ModelRole] = (META, TASK)
+    settings: Settings, specs: Iterable[DomainSpec], roles: Sequence[ModelRole] | None = None
 ) -> dict[ModelRole, str]:
     """Name the models of these roles, the judge if a domain has one, and the agent's others."""
+    if roles is None:
+        roles = [TASK] if settings.manual else [META, TASK]
     chosen = {META: settings.meta_model, TASK: settings.task_model}
     names = {role: str(chosen[role]) for role in roles}
     if any(spec.scorer == "judge" for spec in specs):
@@ -61,7 +63,7 @@ def describe_models(settings: Settings, names: dict[ModelRole, str], progress: P
 
 def save_models(store: Store, models: Models) -> None:
     """A replay needs their limits, and must not depend on litellm's list of the day."""
-    saved = {}
+    saved = store.note("models", {})
     for role, model in models.items():
         facts = asdict(replace(model, price=None))
         saved[str(role)] = {k: v for k, v in facts.items() if k not in ("role", "settings")}

@@ -1,29 +1,31 @@
 """One self-edit outside a run: run_meta_agent.py."""
 
-import contextlib
-import csv
-import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regraft.errors import RegraftError
-from regraft.evaluation.loading import TaskSet
+from regraft.evaluation.loading import TaskSet, load_tasks
 from regraft.files.atomic import write_atomically
-from regraft.files.tree import File, Tree, json_file, parents, under
-from regraft.gateway.roles import META
+from regraft.files.tree import Tree, parents, under
+from regraft.gateway.roles import META, TASK
 from regraft.gateway.transcript import markdown
+from regraft.loop.origin import with_training_rows, without_held_out_rows
 from regraft.loop.runtime import temporary_runtime
+from regraft.loop.stored_tasks import find_training_tasks
 from regraft.progress import Progress
+from regraft.proposers import facts
 from regraft.proposers.base import ProposalRequest
+from regraft.proposers.evidence import Evidence
 from regraft.proposers.meta_agent import MetaAgentProposer
+from regraft.proposers.reports import evidence_in
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import apply_changes, read_folder
 from regraft.workspace.project import read_project, rules_for, with_meta_agent
 from regraft.workspace.rules import Rules
-from regraft.workspace.seed import read_repository, without_answers
+from regraft.workspace.seed import read_repository
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,16 @@ def edit_once(
     tree = {
         p: f for p, f in read_repository(paths.repo, progress.say).items() if not paths.is_output(p)
     }
-    tree = without_answers(tree, [], [], progress.say)
+    is_named = "domain" in settings.model_fields_set
+    tasks = load_tasks(settings, progress.say) if is_named else find_training_tasks(paths.evals)
+    tree = without_held_out_rows(tree, tasks, settings, progress)
     settings = settings.model_copy(update={"project": read_project(tree, settings.requirement)})
-    borrowed = None if "meta_agent.py" in tree else with_meta_agent(tree)
-    rules, results = rules_for(tree, settings.project), _results_in(paths.evals, progress)
-    request = ProposalRequest(1, tree, rules, results, iterations_left)
-    edited = _edit(settings, request, borrowed, paths, progress)
+    workspace = with_training_rows(tree, tasks) if tasks.specs else tree
+    request = ProposalRequest(
+        1, workspace, rules_for(workspace, settings.project), Evidence(), iterations_left
+    )
+    edited = _edit(settings, request, tasks, paths, progress)
+    edited = rules_for(tree, settings.project).restore(edited)
     write_atomically(paths.patch, _patch(committed, tree, edited, paths).encode())
     _refuse_to_overwrite(tree, edited, paths)
     apply_changes(paths.repo, tree, edited)
@@ -68,17 +74,29 @@ def edit_once(
 def _edit(
     settings: Settings,
     request: ProposalRequest,
-    borrowed: Tree | None,
+    tasks: TaskSet,
     paths: Paths,
     progress: Progress,
 ) -> Tree:
     for output in (paths.patch, paths.history):  # Fail now if they cannot be written.
         output.parent.mkdir(parents=True, exist_ok=True)
-    with temporary_runtime(settings, TaskSet(), [META], paths.patch.parent, progress) as runtime:
+    if not tasks.specs:
+        progress.say("The meta agent cannot try its edit. Give --domain, or use run_eval.py first.")
+    borrowed = None if "meta_agent.py" in request.tree else with_meta_agent(request.tree)
+    roles = [META, TASK] if tasks.specs else [META]
+    with temporary_runtime(settings, tasks, roles, paths.patch.parent, progress) as runtime:
+        evidence = evidence_in(paths.evals, tasks.rows["train"], progress.say)
+        sections = {
+            "facts": facts.facts(runtime.evaluator, settings, tasks.rows, request.rules),
+            "source": facts.source(request.tree, request.rules),
+        }
+        request = replace(
+            request, evidence=replace(evidence, sections={**evidence.sections, **sections})
+        )
         progress.stage(1, "edit")
         proposer = MetaAgentProposer(runtime.evaluator, settings, meta_agent=borrowed)
         try:
-            edit, crash, _ = runtime.run(lambda: proposer.propose(request))
+            edit, crash, *_ = runtime.run(lambda: proposer.propose(request))
         finally:
             conversation = markdown(runtime.gateway.record.exchanges(1, "meta"))
             write_atomically(paths.history, conversation.encode())
@@ -118,40 +136,3 @@ def _refuse_to_overwrite(tree: Tree, edited: Tree, paths: Paths) -> None:
                 f"The edit was not applied, since it would overwrite your {path}. "
                 f"It is in {paths.patch}."
             )
-
-
-def _results_in(evals: Path, progress: Progress) -> Tree:
-    """Scores, and the rows of training reports. Any other file might hold held-out answers."""
-    scores: dict[str, float] = {}
-    rows: list[dict[str, object]] = []
-    for path in sorted(evals.rglob("report.json")):
-        with contextlib.suppress(
-            OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error
-        ):
-            report = json.loads(path.read_bytes())
-            split, folder = report.get("split"), path.parent.relative_to(evals).as_posix()
-            if split != "test":
-                scores[f"{folder if folder != '.' else split or 'last'} score"] = float(
-                    report["score"]
-                )
-            if split == "train":
-                rows += _rows_of(path.with_name("predictions.csv"))
-    if any(evals.rglob("*")):
-        progress.say(
-            f"Of {evals}, the agent sees {len(scores)} scores and {len(rows)} training rows."
-        )
-    if not scores:
-        return {}
-    lines = "".join(json.dumps(row) + "\n" for row in rows)
-    summary = json_file({"parent": scores, "attempts": []})
-    return {"summary.json": summary, "train/results.jsonl": File(lines.encode())}
-
-
-def _rows_of(predictions: Path) -> list[dict[str, object]]:
-    shown = ("input", "target", "prediction", "error", "feedback")
-    with predictions.open(newline="", encoding="utf-8") as file:
-        return [
-            {**{k: row[k] for k in shown}, "score": float(row["score"])}
-            for row in csv.DictReader(file)
-            if row["score"]
-        ]

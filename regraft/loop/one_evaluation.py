@@ -11,6 +11,7 @@ from regraft.gateway.roles import TASK
 from regraft.loop.generation_files import evaluation_files, split_report
 from regraft.loop.origin import starting_point
 from regraft.loop.runtime import temporary_runtime
+from regraft.loop.stored_tasks import leave_training_tasks
 from regraft.progress import Progress
 from regraft.progress.formatting import FLAGS
 from regraft.records import Json, Split
@@ -34,6 +35,7 @@ def evaluate_once(
     report = split_report(split, tasks.rows[split], results, settings.repeats)
     for name, file in evaluation_files(tasks.rows[split], results, report).items():
         write_atomically(outdir / name, file.data)
+    leave_training_tasks(tasks, outdir)
     if unscored := report.get("unscored"):
         problem = describe_unscored(tasks.rows[split], results, split)
         if too_many_unscored(unscored, len(tasks.rows[split])):

@@ -37,11 +37,24 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
             f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file."
         )
-    tree = {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}
-    held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
-    tree = without_answers(tree, tasks.sources, (row.input for row in held_out), progress.say)
-    tree = with_meta_agent(tree) | tasks.workspace_files()
+    tree = without_held_out_rows(without_task_files(tree), tasks, settings, progress)
+    tree = with_training_rows(with_meta_agent(tree), tasks)
     return settings.model_copy(update={"project": project}), tree
+
+
+def without_task_files(tree: Tree) -> Tree:
+    return {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}
+
+
+def with_training_rows(tree: Tree, tasks: TaskSet) -> Tree:
+    return without_task_files(tree) | tasks.workspace_files()
+
+
+def without_held_out_rows(
+    tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress
+) -> Tree:
+    held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
+    return without_answers(tree, tasks.sources, (row.input for row in held_out), progress.say)
 
 
 def repository_of(settings: Settings) -> Path | None:

@@ -18,14 +18,8 @@ from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import too_many_unscored
 from regraft.evaluation.loading import build_domain, with_scorer
 from regraft.execution.concurrency import gather_or_cancel
-from regraft.loop.models import (
-    load_models,
-    model_names,
-    save_models,
-    saved_models,
-    with_saved_limits,
-)
-from regraft.loop.runtime import open_runtime, stored_domains
+from regraft.loop.models import model_names, save_models
+from regraft.loop.runtime import runtime_of_run, stored_domains
 from regraft.progress import Progress
 from regraft.records import SPLITS, Generation, Json, Result, Split
 from regraft.sandbox.base import Sandbox
@@ -93,21 +87,10 @@ class Rescorer:
     def score_again(self, sandbox: Sandbox) -> None:
         """The run keeps its old scores until all the new ones are known."""
         settings, run, progress = self.settings, self.run, self.progress
-        saved = saved_models(self.store, settings)
-        models = with_saved_limits(
-            load_models(settings, model_names(settings, self.after), progress), saved
-        )
-        runtime = open_runtime(
-            settings,
-            self.store,
-            models,
-            sandbox,
-            progress,
-            run.path,
-            began_in_format_1=run.began_in_format_1,
+        runtime = runtime_of_run(
+            run, settings, model_names(settings, self.after), sandbox, progress
         )
         runtime.evaluator.domains = {spec.name: build_domain(spec) for spec in self.after}
-        runtime.gateway.connect(progress.say)
         progress.say("Scoring the stored answers again.")
         ending = {name: self.store.note(name) for name in ("state", "stop_reason")}
         self.store.set_notes(state="running", views_current=False, unfinished_change=self._change)
@@ -118,7 +101,7 @@ class Rescorer:
             self.store.set_notes(**ending, unfinished_change=None)
             raise InputError(problem)
         with self.store.transaction():
-            save_models(self.store, models)
+            save_models(self.store, runtime.gateway.models)
             progress.say(self._save(regraded).line())
 
     def say_what_stays(self) -> None:
@@ -225,5 +208,12 @@ class Rescorer:
 def _pending_again(generation: Generation) -> Generation:
     reason = generation.reason if generation.status == "evaluated" else None
     return replace(
-        generation, status="pending", reason=reason, val=None, val_n=0, summary=None, estimate=None
+        generation,
+        status="pending",
+        reason=reason,
+        val=None,
+        val_n=0,
+        summary=None,
+        estimate=None,
+        training_gain=None,
     )

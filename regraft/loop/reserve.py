@@ -74,8 +74,11 @@ class Reserve:
         evaluation, if any.
         """
         costs = [*self._editing.values(), self._cost_of(self.search.leader().id)]
-        edits = shortest_edit(self.gateway.models[META])
-        if self.has_children_under_way:  # Several edits that are all cut short would buy nothing.
+        meta = self.gateway.models.get(META)  # An outside editor's command has none.
+        edits = shortest_edit(meta) if meta else Amount()
+        if (
+            meta and self.has_children_under_way
+        ):  # Several edits that are all cut short would buy nothing.
             edits = self._usual_edit().times(len(costs))
         needed = total(self.budget.held_for_test, self._for_children(costs), edits)
         return self.budget.broken_by(needed)

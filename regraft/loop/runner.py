@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError, OutOfBudget, TooManyUnscored
@@ -26,6 +27,7 @@ from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
 from regraft.search.verdict import next_comparison, verdict_of
 
+T = TypeVar("T")
 TRIAL_ROWS = 3
 TICK = 0.25  # seconds
 
@@ -37,7 +39,9 @@ class Runner:
         self.store, self.settings, self.rows = run.store, run.settings, run.rows
         self.gateway, self.progress = evaluator.gateway, evaluator.progress
         self.affordability = Affordability(run, self.gateway)
-        self.search = SearchState(run.settings, run.rows["val"])
+        self.search = SearchState(
+            run.settings, run.rows["val"], began_in_format_1=run.began_in_format_1
+        )
         self.search.generations = self.store.generations()
         for generation in self.search.generations:
             if generation.status != "pending":
@@ -45,15 +49,19 @@ class Runner:
         self._began = began - self.store.note("seconds", 0.0)
         self.reserve = Reserve(run, self.gateway, self.search, self._began)
         self.builder = GenerationBuilder(run, self.search, proposer, evaluator, self.reserve)
+        self.measurer = self.builder.measurer
         self._test_ends: float | None = None  # by estimate
         self._pace = (time.monotonic(), len(self.search.nodes))  # when, and with how many done
 
     async def run(self) -> None:
+        """A manual run's search does not end here, but with `regraft finish`."""
         if 0 not in self.search.nodes and len(self.search.generations) == 1:
-            await self._in_time(self._try_things_out)
+            await self.in_time(self._try_things_out)
         if not self.store.note("search_ended_by"):
+            if self.settings.manual:
+                return await self.in_time(self._search)
             try:
-                await self._in_time(self._search)
+                await self.in_time(self._search)
                 if setting := self.builder.ended_by:
                     value = getattr(self.settings, setting)
                     self.progress.say(f"--{setting} {value:g} is reached. The search ends here.")
@@ -73,20 +81,17 @@ class Runner:
         self._test_ends = time.monotonic() + self.reserve.seconds
         self.reserve.release()
         if not self.store.holdout_tests()[number].verdict:
-            await self._in_time(lambda: self._test(number))
-
-    def write_files(self) -> None:
-        for generation in self.search.generations:
-            if generation.status == "pending" or generation.id in self.builder.stale:
-                self.builder.write_files(generation)
+            await self.in_time(lambda: self._test(number))
 
     async def _try_things_out(self) -> None:
         """A wrong key, an unknown model or a broken agent should show now, not in an hour."""
         self.affordability.check_before_spending(self.progress)
-        results = await self.builder.measure(0, "train", TRIAL_ROWS, retry_unscored=True)
+        results = await self.measurer.measure(0, "train", TRIAL_ROWS, retry_unscored=True)
         if sum(result.score is None for result in results) == TRIAL_ROWS:
             problem = describe_unscored(self.rows["train"], results, "training")
-            if all(domain.spec.scorer_source for domain in self.builder.evaluator.domains.values()):
+            if all(
+                domain.spec.scorer_source for domain in self.measurer.evaluator.domains.values()
+            ):
                 raise InputError(problem)
             raise TooManyUnscored(problem)
         if all(result.crashed and not str(result.error).startswith(CUT) for result in results):
@@ -96,11 +101,16 @@ class Runner:
                 f"agent or {'raise --task-timeout' if is_slow else 'its settings'}, and start "
                 f"again. The first error:\n{results[0].error}"
             )
-        async with self.builder.open(0, "train") as evaluation:
+        async with self.measurer.open(0, "train") as evaluation:
             if fault := await evaluation.why_invalid():
                 raise InputError(f"Generation 0 is invalid, so every child would be: {fault}")
+        if self.search.seeks_cost and not any(result.calls for result in results):
+            raise InputError(
+                "Generation 0 calls no model, so nothing is cheaper. Drop --objective."
+            )
         self.affordability.check_after_trial(results)
-        models = self.gateway.models
+        if META not in (models := self.gateway.models):
+            return
         unheard = models[META].name != models[TASK].name or not any(r.calls for r in results)
         if unheard and not models[META].is_local and self.settings.generations:
             with contextlib.suppress(Refusal):  # It is there, and it took the key.
@@ -131,9 +141,9 @@ class Runner:
             return len(tests) - 1
         best, confirmed = await self.search.winner(None), False
 
-        async def run_again(finalist: int) -> list[Result]:
+        async def run_again(finalist: int, count: int) -> list[Result]:
             self.reserve.may_win(finalist, self.store.results(finalist, "val"))
-            return await self.builder.measure(finalist, "val", attempt_set=1)
+            return await self.measurer.measure(finalist, "val", count, attempt_set=1)
 
         async def confirm() -> None:
             nonlocal best, confirmed
@@ -141,7 +151,7 @@ class Runner:
             confirmed = True
 
         with contextlib.suppress(OutOfBudget):
-            await self._in_time(confirm)
+            await self.in_time(confirm)
         test = HoldoutTest(searched, best, confirmed, None, self._unused_attempt_set())
         if (
             tests
@@ -159,9 +169,11 @@ class Runner:
         if (attempt_set := test.attempt_set) is None:  # Format 1 began it, one side at a time.
             attempt_set = self._unused_attempt_set()
             self.store.save_holdout_test(number, test := test._replace(attempt_set=attempt_set))
-        baseline, best = await self.builder.test(test.best, attempt_set)
+        baseline, best = await self.measurer.test(test.best, attempt_set)
         try:
-            verdict = verdict_of(self.rows, baseline, best, next_comparison(earlier))
+            verdict = verdict_of(
+                self.rows, baseline, best, next_comparison(earlier), self.settings.cost_margin
+            )
         except TooManyUnscored as error:  # The run has its winner, and ends with this reason.
             self.store.set_notes(no_verdict=str(error))
         else:
@@ -172,7 +184,7 @@ class Runner:
         taken = [test.attempt_set for test in tests if test.attempt_set is not None]
         return 1 + max([latest_set(self.store.results(0, "test"), self.settings.repeats), *taken])
 
-    async def _in_time(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def in_time(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do the work, and meanwhile keep the clock, the display and the time budget."""
         task = asyncio.ensure_future(work())
         try:
@@ -186,7 +198,7 @@ class Runner:
                     gateway.spent, self._seconds_left(left), gateway.waiting_because
                 )
                 await asyncio.wait([task], timeout=TICK)
-            task.result()
+            return task.result()
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)

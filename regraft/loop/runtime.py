@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
 from regraft.evaluation.domain import DomainSpec, EvaluationSettings
 from regraft.evaluation.evaluator import Evaluator
@@ -22,7 +23,7 @@ from regraft.gateway.notices import Notice, Notices
 from regraft.gateway.record import Record
 from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
-from regraft.loop.models import Models, load_models, model_names
+from regraft.loop.models import Models, load_models, model_names, saved_models, with_saved_limits
 from regraft.progress import Progress
 from regraft.records import SPLITS
 from regraft.sandbox import OnDemand, choose_sandbox
@@ -127,6 +128,25 @@ def open_runtime(
         gateway, launcher, domains, EvaluationSettings.of(settings), progress, store
     )
     return Runtime(gateway, launcher, evaluator)
+
+
+def runtime_of_run(
+    run: RunDirectory,
+    settings: Settings,
+    names: dict[ModelRole, str],
+    sandbox: Sandbox,
+    progress: Progress,
+) -> Runtime:
+    """Connect to these models, with the limits that the run has had for them."""
+    models = with_saved_limits(
+        load_models(settings, names, progress), saved_models(run.store, settings)
+    )
+    is_old = run.began_in_format_1
+    runtime = open_runtime(
+        settings, run.store, models, sandbox, progress, run.path, began_in_format_1=is_old
+    )
+    runtime.gateway.connect(progress.say)
+    return runtime
 
 
 @contextmanager

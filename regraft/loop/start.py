@@ -1,30 +1,27 @@
 """Start a run, or resume one."""
 
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet, count_copies, load_tasks
-from regraft.evaluation.stats import detectable_gain
+from regraft.evaluation.stats import detectable_gain, paired_difference
 from regraft.files.tree import Tree
 from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.models import LOCAL, require_key
-from regraft.loop.endings import recording_how_it_ends
+from regraft.gateway.roles import ModelRole
+from regraft.loop.endings import WAITING, recording_how_it_ends
 from regraft.loop.generation_files import GenerationFiles
-from regraft.loop.models import (
-    load_models,
-    model_names,
-    save_models,
-    saved_models,
-    with_saved_limits,
-)
+from regraft.loop.models import model_names, save_models
 from regraft.loop.origin import describe_origin, starting_point
 from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
 from regraft.loop.runner import Runner
-from regraft.loop.runtime import Runtime, find_sandbox, open_runtime, store_tasks, stored_domains
+from regraft.loop.runtime import Runtime, find_sandbox, runtime_of_run, store_tasks, stored_domains
 from regraft.progress import Progress
 from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposer
@@ -50,10 +47,18 @@ class Plan:
 def plan_run(settings: Settings, progress: Progress) -> Plan:
     """Settle the defaults and read the inputs. Nothing is written, started or spent."""
     check_policy(settings.select)
+    if settings.objective == "cost" and settings.target:
+        raise InputError("--target is a score to reach, and --objective cost seeks none. Drop one.")
+    if settings.objective != "cost" and settings.margin != Settings().margin:
+        raise InputError("--margin is for --objective cost. Add that, or drop it.")
     tasks = load_tasks(settings, progress.say)
     settings, tree = starting_point(settings, tasks, progress)
     settings = with_models_chosen(settings, progress.say)
-    if settings.generations is None:
+    if settings.manual:
+        if settings.generations or settings.patience or settings.target:
+            progress.say("A manual run has as many generations as you submit, until you finish it.")
+        settings.generations = 0
+    elif settings.generations is None:
         local = str(settings.meta_model).startswith(LOCAL)
         settings.generations = LOCAL_GENERATIONS if local else GENERATIONS
     return Plan(settings, tasks, tree)
@@ -66,6 +71,11 @@ def describe_plan(plan: Plan) -> list[str]:
     sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
     gain = 100 * detectable_gain(len(rows["test"]))
     power = f"The test split can detect a gain of about {gain:.0f} points."
+    if margin := settings.cost_margin:
+        power = f"A winner must be cheaper, and at most {100 * margin:g} points worse."
+        same = [1.0] * len(rows["test"])
+        if paired_difference(same, same).low <= -margin:
+            power += " So few test tasks cannot show that: use more, or a wider --margin."
     if settings.no_holdout:
         power = "Every row is used for everything, so the result is in-sample."
     return [
@@ -87,7 +97,7 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     for line in describe_plan(plan):
         progress.say(line)
     length = counted(plan.settings.generations or 0, "generation")
-    progress.say(f"Run: {path} ({length}, sandbox {sandbox.name})")
+    progress.say(f"Run: {path} ({'manual' if settings.manual else length}, sandbox {sandbox.name})")
     existed = path.exists()
     with (
         create_run(path, plan.settings, lambda run: _fill(run, plan)) as run,
@@ -110,20 +120,13 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
     began = time.monotonic()
     with hold_run(path) as run:
         with recording_how_it_ends(run):
-            _rebuild_folders(run)
-        # The run may be somebody else's, so it does not say where or how unconfined code runs.
-        stored = run.settings.model_dump() | {"ray": None} | latest_scoring(run.store)
-        if stored["sandbox"] == "none":
-            stored["sandbox"] = "auto"
+            rebuild_folders(run)
+        stored, settings = settings_to_go_on(run, {}), settings_to_go_on(run, changes)
         given = {name: value for name, value in changes.items() if value is not None}
-        settings = validated(Settings, stored | given, "the options")
-        made = len(run.store.generations()) - 1
-        if (settings.generations or 0) < made:
-            raise InputError(
-                f"--generations is the run's total, and it has {made} already. Give more."
-            )
+        if stored.manual and not settings.manual:
+            progress.say(f"The meta agent, with {settings.meta_model}, makes the next generations.")
         sandbox = find_sandbox(settings, progress)
-        rescorer = Rescorer(run, settings, stored["judge_model"], given.get("scorer"), progress)
+        rescorer = Rescorer(run, settings, stored.judge_model, given.get("scorer"), progress)
         if rescorer.changes:
             flags = [
                 f"--{name.replace('_', '-')}={given[name]}" for name in SCORING if name in given
@@ -132,19 +135,35 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
                 try:
                     rescorer.score_again(sandbox)
                 finally:
-                    _rebuild_folders(run)
+                    rebuild_folders(run)
         elif given.keys() & set(SCORING):
             progress.say("That changes no domain's scorer or judge, so nothing is scored again.")
         else:
             rescorer.say_what_stays()
-        if any(getattr(settings, total) != stored[total] for total in TOTALS):
+        if any(getattr(settings, total) != getattr(stored, total) for total in TOTALS):
             run.store.set_notes(search_ended_by=None)
         run.settings = settings
         with recording_how_it_ends(run):
             _carry_on(run, sandbox, progress, began)
 
 
-def _rebuild_folders(run: RunDirectory) -> None:
+def settings_to_go_on(run: RunDirectory, changes: Json) -> Settings:
+    """Return the run's settings with those changes that are not None."""
+    # The run may be somebody else's, so it does not say where or how unconfined code runs.
+    stored = run.settings.model_dump() | {"ray": None} | latest_scoring(run.store)
+    if stored["sandbox"] == "none":
+        stored["sandbox"] = "auto"
+    made = len(run.store.generations()) - 1
+    stored["generations"] = made if stored["manual"] else max(made, stored["generations"] or 0)
+    given = {name: value for name, value in changes.items() if value is not None}
+    settings = validated(Settings, stored | given, "the options")
+    if (settings.generations or 0) < made:
+        raise InputError(f"--generations is the run's total, and it has {made} already. Give more.")
+    settings.manual = settings.manual and settings.generations == made
+    return settings
+
+
+def rebuild_folders(run: RunDirectory) -> None:
     """A kill may have left one behind the database, or the user may have deleted it."""
     files = GenerationFiles(run)
     for generation in run.store.generations():
@@ -164,44 +183,56 @@ def _fill(run: RunDirectory, plan: Plan) -> str:
 
 
 def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
-    settings, store = run.settings, run.store
-    models = load_models(settings, model_names(settings, stored_domains(store)), progress)
-    models = with_saved_limits(models, saved_models(store, settings))
-    runtime = open_runtime(
-        settings,
-        store,
-        models,
-        sandbox,
-        progress,
-        run.path,
-        began_in_format_1=run.began_in_format_1,
+    runtime, runner = prepare(run, sandbox, progress, began)
+    run.store.set_notes(state="running", stop_reason=None, no_verdict=None)
+    with with_files_kept(run, runner):
+        runtime.run(runner.run)
+    ended_by = run.store.note("search_ended_by")
+    run.store.set_notes(
+        state="finished" if ended_by else "stopped", stop_reason=ended_by or WAITING
     )
-    runtime.gateway.connect(progress.say)
+
+
+def prepare(
+    run: RunDirectory,
+    sandbox: Sandbox,
+    progress: Progress,
+    began: float,
+    roles: Sequence[ModelRole] | None = None,
+) -> tuple[Runtime, Runner]:
+    """Connect to the models of these roles, or of all, and store the run's settings."""
+    settings, store = run.settings, run.store
+    names = model_names(settings, stored_domains(store), roles)
+    runtime = runtime_of_run(run, settings, names, sandbox, progress)
     for role, hosts in settings.project.allow_hosts.items():
         progress.say(f"The {role} agent may reach: {', '.join(host.host for host in hosts)}")
     run.save_settings(settings)
+    save_models(store, runtime.gateway.models)
     sandbox.sweep(runtime.launcher.owner)
     if run.began_in_format_1 and not settings.no_holdout and (copies := count_copies(run.rows)):
         progress.say(
             f"Warning: {copies:,} of this run's rows are copies or near-copies of others, which "
             "can pass for a gain. A new run would count each once."
         )
-    runner = Runner(run, _proposer(run, runtime), runtime.evaluator, began)
-    save_models(store, models)
-    store.set_notes(state="running", stop_reason=None, no_verdict=None, views_current=False)
+    return runtime, Runner(run, _proposer(run, runtime), runtime.evaluator, began)
+
+
+@contextmanager
+def with_files_kept(run: RunDirectory, runner: Runner) -> Iterator[None]:
+    """However the work inside ends, gen_N/ is brought up to date."""
+    run.store.set_notes(views_current=False)
     try:
-        runtime.run(runner.run)
+        yield
     finally:
-        runner.write_files()
-        store.set_notes(views_current=True)
-    store.set_notes(state="finished", stop_reason=store.note("search_ended_by"))
+        runner.measurer.write_stale_files()
+        run.store.set_notes(views_current=True)
 
 
 def _proposer(run: RunDirectory, runtime: Runtime) -> Proposer:
     frozen = None
     if run.settings.freeze_meta:
         frozen = Objects(run.objects).read(str(run.store.generations()[0].tree_id))
-    return MetaAgentProposer(runtime.evaluator, run.settings, run.rows["train"], frozen)
+    return MetaAgentProposer(runtime.evaluator, run.settings, frozen)
 
 
 def _new_folder_name() -> Path:

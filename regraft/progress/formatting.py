@@ -49,15 +49,18 @@ def per_task(summary: EvaluationSummary) -> str:
     return f"{each} and {summary.seconds_per_task:.1f} s"
 
 
+def difference(delta: float, low: float, high: float) -> str:
+    return f"{100 * delta:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"
+
+
 def comparison(verdict: Verdict, best: int) -> str:
     if not best:
         return (
             f"{verdict.best:.1%} for generation 0, on {counted(verdict.n, 'task')}.\n"
             f"  No child won, so there is nothing to compare it with: {verdict.in_words}."
         )
-    low, high = (f"{100 * bound:+.1f}" for bound in verdict.ci95)
     return (
         f"{verdict.best:.1%} for generation {best}, {verdict.baseline:.1%} for generation 0, on "
-        f"{counted(verdict.n, 'task')}.\n  Difference {100 * verdict.delta:+.1f} points "
-        f"(95% interval {low} to {high}): {verdict.in_words}."
+        f"{counted(verdict.n, 'task')}.\n  "
+        f"Difference {difference(verdict.delta, *verdict.ci95)}: {verdict.in_words}."
     )

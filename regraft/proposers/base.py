@@ -1,10 +1,12 @@
 """What a proposer is given, and what it hands back."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from regraft.files.tree import Tree
+from regraft.proposers.evidence import Evidence
 from regraft.workspace.edits import Edit
 from regraft.workspace.rules import Rules
 
@@ -14,16 +16,18 @@ class ProposalRequest:
     generation: int  # the child's number, under which model calls are recorded
     tree: Tree  # the parent's files
     rules: Rules  # which paths may change
-    evidence: Tree  # the folder of results that proposers/evidence.py makes
+    evidence: Evidence
     iterations_left: int | None
     seconds: float = math.inf  # that the time budget leaves for it
-    directions: str = ""  # from `regraft steer`
+    directions: str = ""  # that are added to program.md
 
 
 class Proposal(NamedTuple):
     edit: Edit  # as far as it got, however the proposer ended
     stopped_because: str | None = None  # None if it finished by itself
     output: str = ""  # the end of what it printed
+    hypothesis: str | None = None  # its own account of the edit
+    tried_rows: Sequence[int] = ()  # the training rows that it tried the edit on
 
 
 class Proposer(Protocol):

@@ -1,104 +1,113 @@
-"""The folder of results that a meta agent gets. agent/results.py describes and reads it.
+"""The folder of results that an editor gets. docs/editing.md describes its files.
 
 Training rows go in whole. Of validation there are aggregates only, and of test nothing.
 """
 
 import json
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from regraft.archive.directory import RunDirectory
 from regraft.evaluation.evaluator import step_name
-from regraft.files.tree import File, Tree, json_file, under
+from regraft.files.tree import File, Tree, under
 from regraft.gateway.record import Record
+from regraft.gateway.replies import was_cut
 from regraft.gateway.transcript import fenced, markdown
-from regraft.records import Generation, Json
-from regraft.workspace.git import Objects
+from regraft.progress.formatting import counted
+from regraft.proposers.failures import Case, FailureKinds, examples
+from regraft.records import Result, Row
 
-MOST_ANCESTORS, MOST_SIBLINGS = 8, 16
-LARGEST_FILE = 200_000  # bytes
-
-
-def gather_evidence(
-    run: RunDirectory, objects: Objects, parent: Generation, known: Sequence[Generation]
-) -> Tree:
-    """`known` are the generations that had finished when this child's turn came."""
-    ancestors = [parent]
-    while ancestors[-1].parent is not None and len(ancestors) <= MOST_ANCESTORS:
-        ancestors.append(known[ancestors[-1].parent])
-    siblings = [other for other in known if other.parent == parent.id][-MOST_SIBLINGS:]
-    files, attempts = _training(run, parent), []
-    for other in sorted([*siblings, *ancestors[:-1]], key=lambda other: -other.id):
-        before = known[other.parent or 0]
-        attempts.append(
-            _attempt(other, before, "sibling" if other.parent == parent.id else "ancestor")
-        )
-        files |= under(
-            f"attempts/gen_{other.id}",
-            _changes(objects, before.tree_id, other.tree_id, tuple(other.changed[:20])),
-        )
-    if len(ancestors) > 1:  # What the oldest change replaced has been tried too.
-        child, oldest = ancestors[-2:]
-        replaced = _files(objects, oldest.tree_id, tuple(child.changed[:20]))
-        files |= under(f"attempts/gen_{oldest.id}", replaced)
-    summary = {"parent": {"generation": parent.id, **_scores(parent)}, "attempts": attempts}
-    # Time differs from run to run. Kept out of the summary, it cannot change a prompt.
-    timing = {
-        f"gen_{g.id}": g.summary and g.summary.seconds_per_task for g in [*ancestors, *siblings]
-    }
-    return files | {"summary.json": json_file(summary), "timing.json": json_file(timing)}
+FOLDER_GUIDE = {
+    "train/results.jsonl": "this agent's result on each training row that it was run on",
+    "train/": "the whole conversation on each of those rows, as ID.md",
+    "archive/": "for each generation N, gen_N/ has its summary, its patch, its results on training "
+    "rows, and the conversation that made it, with its cost",
+    "timing.json": "the seconds that a task takes",
+}
 
 
-def _scores(generation: Generation) -> Json:
-    summary = generation.summary
-    return {
-        "validation_score": generation.val,
-        "tokens_per_task": summary and round(summary.tokens_per_task),
-        "dollars_per_task": (summary and summary.cost_per_task) or None,
-        "crashed_tasks": (summary and summary.errors) or None,
-    }
+@dataclass(frozen=True)
+class Evidence:
+    sections: Mapping[str, str] = field(default_factory=dict)  # of the briefing, by name
+    files: Tree = field(default_factory=dict)
+    cases: Sequence[Case] = ()  # the parent on training rows
+    training_rows: Sequence[Row] = ()
+    # For trials: all training rows with the least seen first, and the parent's known results.
+    least_seen_first: Sequence[int] = ()
+    parent_results: Mapping[int, Result] = field(default_factory=dict)
+    withheld: frozenset[str] = frozenset()  # the keys of rows that are not to be quoted
+
+    def withholding(self, keys: Collection[str]) -> "Evidence":
+        return replace(self, withheld=self.withheld.union(keys))
+
+    def as_folder(self) -> Tree:
+        cases = [case for case in self.cases if case.row.key not in self.withheld]
+        files = self.files | _training_files(cases)
+        sections = dict(self.sections) | self._about_failures(cases) | {"folder": _guide(files)}
+        texts = {f"{name}.md": File(_bytes(text + "\n")) for name, text in sections.items() if text}
+        return files | under("briefing", texts)
+
+    def _about_failures(self, cases: list[Case]) -> dict[str, str]:
+        if not self.cases:
+            return {}
+        failures = [case for case in cases if case.result.failed]
+        lines = [f"It failed {len(failures)} of {counted(len(cases), 'training row')}."]
+        lines += FailureKinds(self.training_rows).count(failures)
+        fixed, broken = sum(case.is_fixed for case in cases), sum(case.is_broken for case in cases)
+        if any(case.score_before is not None for case in cases):
+            lines.append(f"Of these rows, its last change fixed {fixed} and broke {broken}.")
+        if hidden := len(self.cases) - len(cases):
+            lines.append(
+                f"Left out, since your content filter stops them: {counted(hidden, 'row')}."
+            )
+        return {"kinds": "\n".join(lines), "failures": examples(failures)}
 
 
-def _attempt(other: Generation, before: Generation, relation: str) -> Json:
-    return {
-        "generation": other.id,
-        "relation": relation,
-        "status": other.status,
-        "reason": None if other.status == "raced_out" else other.reason,
-        "score_before": before.val,
-        **_scores(other),
-        "changed": other.changed[:20],
-    }
+def cases_of(
+    record: Record,
+    rows: Sequence[Row],
+    generation: int,
+    results: Iterable[Result],
+    before: Iterable[Result],
+) -> list[Case]:
+    """`before` are results of this generation's parent. A row with no score teaches nothing."""
+    scores_before, cases = {result.position: result.score for result in before}, []
+    for result in results:
+        if result.score is not None:
+            exchanges = record.exchanges(generation, step_name("train", result.position, 0))
+            case = Case(
+                row=rows[result.position],
+                result=result,
+                score_before=scores_before.get(result.position),
+                trace=markdown(exchanges),
+                was_cut=bool(exchanges) and was_cut(exchanges[-1].reply.body),
+            )
+            cases.append(case)
+    return cases
 
 
-@lru_cache(maxsize=4 * (MOST_ANCESTORS + MOST_SIBLINGS))
-def _changes(objects: Objects, before: str, after: str, paths: tuple[str, ...]) -> Tree:
-    if not paths:
-        return {}
-    patch = File(objects.diff(before, after)[:LARGEST_FILE])
-    return _files(objects, after, paths) | {"patch.diff": patch}
+def results_file(cases: Iterable[Case]) -> File:
+    lines = [json.dumps(case.as_json(), ensure_ascii=False) + "\n" for case in cases]
+    return File(_bytes("".join(lines)))
 
 
-@lru_cache(maxsize=MOST_ANCESTORS)
-def _files(objects: Objects, tree_id: str, paths: tuple[str, ...]) -> Tree:
-    entries = {path: entry for path, entry in objects.entries(tree_id).items() if path in paths}
-    files = objects.read_entries(entries).items()
-    small = {path: File(file.data) for path, file in files if len(file.data) < LARGEST_FILE}
-    return under("files", small)
+def _training_files(cases: list[Case]) -> Tree:
+    files = {"train/results.jsonl": results_file(cases)} if cases else {}
+    for case in cases:
+        if case.trace:
+            head = "\n".join(f"{k}: {v}" for k, v in case.as_json().items() if v is not None)
+            files[f"train/{case.row.key}.md"] = File(_bytes(f"{fenced(head)}\n\n{case.trace}"))
+    return files
 
 
-def _training(run: RunDirectory, parent: Generation) -> Tree:
-    files, lines, record = {}, [], Record(run.store.db)
-    for result in run.store.results(parent.id, "train"):
-        if result.score is None:  # There is nothing to learn from it.
-            continue
-        row = run.rows["train"][result.position]
-        facts: dict[str, object] = {**row.inputs(), "target": row.target}
-        facts |= {
-            name: getattr(result, name) for name in ("prediction", "score", "error", "feedback")
-        }
-        lines.append(json.dumps(facts, ensure_ascii=False) + "\n")
-        exchanges = record.exchanges(parent.id, step_name("train", result.position, 0))
-        head = "\n".join(f"{name}: {value}" for name, value in facts.items() if value is not None)
-        files[f"train/{row.key}.md"] = File(f"{fenced(head)}\n\n{markdown(exchanges)}".encode())
-    return files | {"train/results.jsonl": File("".join(lines).encode())}
+def _guide(files: Tree) -> str:
+    """Name only what is there."""
+    others = files.keys() - FOLDER_GUIDE.keys()
+    return "\n".join(
+        f"- `{name}`: {what}"
+        for name, what in FOLDER_GUIDE.items()
+        if name in files or any(path.startswith(name) for path in others)
+    )
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="replace")

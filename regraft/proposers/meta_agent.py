@@ -1,17 +1,25 @@
 """The proposer that makes regraft recursive: a tree's own meta agent edits a copy of it."""
 
+import contextlib
+import itertools
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from regraft.errors import OutOfBudget
 from regraft.evaluation.evaluator import Evaluator
+from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import Tree, under
+from regraft.gateway.gateway import HELLO
+from regraft.gateway.request import FILTERED, Refusal
 from regraft.gateway.step import Step
+from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposal, ProposalRequest
+from regraft.proposers.failures import Case, example
+from regraft.proposers.history import hypothesis_in
 from regraft.proposers.trials import Trials
-from regraft.records import Row
+from regraft.proposers.trying import Trial, TrialLog
 from regraft.sandbox.pool import FATAL
 from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.settings import Settings
@@ -28,7 +36,6 @@ COMMAND_FAILED = re.compile(r"CalledProcessError: .*?(exit status \d+|died with 
 class MetaAgentProposer:
     evaluator: Evaluator  # The edit shares its gateway and sandboxes, and is tried out with it.
     settings: Settings
-    training_rows: Sequence[Row] = ()
     meta_agent: Tree | None = None  # the code to run, if it is not to be each parent's own
 
     def __post_init__(self) -> None:
@@ -37,14 +44,46 @@ class MetaAgentProposer:
     async def propose(self, request: ProposalRequest) -> Proposal:
         if request.seconds <= 0:
             raise OutOfBudget("time_budget")
-        proposal = await self.launcher.unless_fatal(lambda: self._attempt(request))
-        return proposal or Proposal(Edit(request.tree), FATAL)
+        proposal, was_filtered = await self._edit(request)
+        failures = [case for case in request.evidence.cases if case.result.failed]
+        if was_filtered and failures and proposal.edit.tree == request.tree:
+            keys = await self._rows_that_trip_the_filter(request.generation, failures)
+            self.evaluator.progress.say(
+                f"Generation {request.generation}: the meta model's content filter stopped the "
+                f"edit. It is made again without the text of {counted(len(keys), 'training row')}."
+            )
+            evidence = request.evidence.withholding(keys)
+            proposal, _ = await self._edit(replace(request, evidence=evidence))
+        return proposal
 
-    async def _attempt(self, request: ProposalRequest) -> Proposal:
-        settings, tree, budget = self.settings, request.tree, _BudgetWatch()
+    async def _edit(self, request: ProposalRequest) -> tuple[Proposal, bool]:
+        """Return the proposal, and whether a content filter stopped one of its calls."""
+        made = await self.launcher.unless_fatal(lambda: self._attempt(request))
+        if not made:
+            return Proposal(Edit(request.tree), FATAL), False
+        proposal, step = made
+        return proposal._replace(hypothesis=hypothesis_in(step.exchanges())), _met_a_filter(step)
+
+    async def _rows_that_trip_the_filter(self, generation: int, failures: list[Case]) -> list[str]:
+        """Show the model each row alone. If none trips it so, all of them are to blame."""
+
+        async def trips(case: Case) -> bool:
+            step = Step(self.gateway, "meta", generation, f"meta/{case.row.key}", 0)
+            messages = [{"role": "user", "content": f"{example(case)}\n\nSay OK."}]
+            with contextlib.suppress(Refusal):
+                asked = HELLO | {"model": step.model.name, "messages": messages}
+                await step.complete(asked, may_be_cut=True)
+            return _met_a_filter(step)
+
+        found = await gather_or_cancel(map(trips, failures))
+        keys = [case.row.key for case in failures]
+        return list(itertools.compress(keys, found)) or keys
+
+    async def _attempt(self, request: ProposalRequest) -> tuple[Proposal, Step]:
+        settings, tree, budget, log = self.settings, request.tree, _BudgetWatch(), TrialLog()
         directed = with_directions(tree, request.directions)
         workspace = directed | under(".git", fresh_git_dir(directed))
-        given = under("eval", request.evidence) | under("meta", self.meta_agent or {})
+        given = under("eval", request.evidence.as_folder()) | under("meta", self.meta_agent or {})
         async with (
             self.launcher.session(workspace, given, writable=True) as session,
             self.launcher.pool() as pool,
@@ -52,31 +91,40 @@ class MetaAgentProposer:
             step = Step(self.gateway, "meta", request.generation, "meta", settings.max_tool_calls)
             job = self._job(request, step, session.root)
             job.handlers["OPENAI_API_KEY"] = budget.watching(step.handle)
-            if any(domain.spec.kind == "text" for domain in self.evaluator.domains.values()):
-                trials = Trials(self.evaluator, pool, self.training_rows, step)
+            files = session.list_files, session.read_files
+            collect = partial(collect_edit, *files, tree, request.rules, settings.limits)
+            if self._offers_trials(request):
+                trials = Trials(Trial(self.evaluator, request, log), pool, step, collect)
                 job.env |= trials.step.environment("REGRAFT_TRIAL_")
                 job.handlers["REGRAFT_TRIAL_KEY"] = budget.watching(trials.handle)
             outcome = await session.run(job)
             self.gateway.services.note_blocked(*outcome.blocked)
-            edit = await collect_edit(
-                session.list_files, session.read_files, tree, request.rules, settings.limits
-            )
+            edit = await collect()
+            await session.close()  # This ends a trial that the meta agent did not wait for.
         if settings.meta_command and COMMAND_FAILED.fullmatch(outcome.error or ""):
             # The traceback at the end is meta_agent.py's. What the command said comes before it.
             outcome = outcome._replace(output=outcome.output.rpartition(TRACEBACK)[0])
         if outcome.error and request.seconds <= min(outcome.seconds, settings.meta_timeout):
             budget.ran_out = OutOfBudget("time_budget")
         if not budget.ran_out:
-            return Proposal(edit, self._why_stopped(outcome, step), outcome.output)
-        if edit.tree == tree:
+            reason = self._why_stopped(outcome, step)
+        elif edit.tree == tree:
             raise budget.ran_out  # With a higher cap, the edit goes on from its recorded replies.
-        reason = f"the {budget.ran_out.cap.replace('_', ' ')} left no room for more"
-        return Proposal(edit, reason, outcome.output)
+        else:
+            reason = f"the {budget.ran_out.cap.replace('_', ' ')} left no room for more"
+        return Proposal(edit, reason, outcome.output, tried_rows=log.tried), step
+
+    def _offers_trials(self, request: ProposalRequest) -> bool:
+        return bool(request.evidence.training_rows and self.settings.trial_allowance)
 
     def _job(self, request: ProposalRequest, step: Step, root: str) -> Job:
         settings = self.settings
         home = "/given/meta" if self.meta_agent else "/workspace"
+        limits = f"{settings.meta_timeout:g} s"
+        if self._offers_trials(request):
+            limits += f", and {settings.trial_allowance} training rows to try your edit on"
         manner = {
+            "REGRAFT_EDIT_LIMITS": limits,
             "REGRAFT_BARE_PROMPT": "1" if settings.bare_prompt else "",
             "REGRAFT_PACKAGES": ", ".join(settings.project.requirements),
             "REGRAFT_META_COMMAND": settings.meta_command or "",
@@ -104,6 +152,10 @@ class MetaAgentProposer:
             cut = f"its last reply was cut. {step.last_cut}"
             return f"{error}. Also, {cut}" if error else cut
         return error
+
+
+def _met_a_filter(step: Step) -> bool:
+    return step.provider_refusal is not None and step.provider_refusal.code == FILTERED
 
 
 class _BudgetWatch:

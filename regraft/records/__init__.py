@@ -75,6 +75,10 @@ class Result(NamedTuple):
         return self.error is not None and self.score is not None
 
     @property
+    def failed(self) -> bool:
+        return self.score is not None and self.score < 1
+
+    @property
     def can_be_graded(self) -> bool:
         """Say whether the agent had its chance, so that a scorer has something to go on."""
         return self.score is not None or self.error is None
@@ -131,12 +135,21 @@ class Generation:
     summary: EvaluationSummary | None = None  # of those tasks
     estimate: float | None = None  # of its score on the whole split, which a race may cut short
     approved: bool = False  # by the user, under --approve
+    hypothesis: str | None = None  # what its editor said of the edit
+    # The training rows, by position, whose results its editor was given. None in format 1.
+    shown_rows: list[int] | None = field(default_factory=list)
+    tried_rows: list[int] = field(default_factory=list)  # and those that it tried its edit on
+    training_gain: float | None = None  # over its parent, in rows. Measured if the two tie.
+    # For a child from an outside editor: how many generations, from 0 on, had finished by then.
+    submitted_after: int | None = None
+
+    @property
+    def edited_outside(self) -> bool:
+        return self.submitted_after is not None
 
     @property
     def facts(self) -> Json:
-        """Return the last three fields as one mapping, which released `Progress`
-        subclasses read.
-        """
+        """Return the summary, estimate and approval, for released `Progress` subclasses."""
         facts: Json = {"approved": True} if self.approved else {}
         if self.summary:
             facts |= self.summary.as_json() | {"estimate": self.estimate}
@@ -151,7 +164,13 @@ class Generation:
         fields = {name: getattr(self, name) for name in own}
         fields |= {name: facts.get(name) for name in measured}
         fields |= {name: facts[name] for name in ("unscored", "flagged") if name in facts}
+        if self.shown_rows is not None:  # The files of format 1 lack these.
+            fields |= self.account_of_its_edit()
         return fields | {"changed_files": self.changed}
+
+    def account_of_its_edit(self) -> Json:
+        names = ("hypothesis", "edited_outside", "training_gain")
+        return {name: getattr(self, name) for name in names}
 
 
 class Directions(NamedTuple):
@@ -173,10 +192,12 @@ class SearchNode(NamedTuple):
     id: int
     parent: int | None
     status: Status
-    score: float = 0.0  # on the whole validation split; an estimate if it was raced out
+    score: float = 0.0  # what the search seeks to raise: as a rule, `validation`
     tasks: tuple[float, ...] = ()  # validation scores, as far as it got
     dollars: float | None = 0.0  # for each task. None if a price is unknown.
     tokens: float = 0.0  # for each task
+    training_gain: float = 0.0  # its own and its ancestors', which settles a tie
+    validation: float = 0.0  # its score on the whole split; an estimate if it was raced out
 
     @classmethod
     def of(cls, generation: Generation, tasks: tuple[float, ...] = ()) -> "SearchNode":
@@ -189,4 +210,10 @@ class SearchNode(NamedTuple):
             tasks=tasks,
             dollars=summary.cost_per_task if summary else 0.0,
             tokens=summary.tokens_per_task if summary else 0.0,
+            training_gain=generation.training_gain or 0.0,
+            validation=generation.estimate or 0.0,
         )
+
+    @property
+    def standing(self) -> tuple[float, float]:
+        return round(self.score, 9), round(self.training_gain, 6)

@@ -69,6 +69,18 @@ class VerdictDetails:
 
 
 @dataclass(frozen=True)
+class Saving:
+    """What a task costs the two agents, in a run whose objective is cost."""
+
+    unit: str  # "dollars" or "tokens"
+    baseline: float
+    best: float
+    low: float  # The 95% interval of the share of generation 0's cost that is saved.
+    high: float
+    margin: float  # by which the winner's score may be lower
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The winner beside generation 0, on the same test tasks."""
 
@@ -79,19 +91,31 @@ class Verdict:
     n: int
     domains: "dict[str, Verdict]" = field(default_factory=dict)  # empty in a domain's own
     details: VerdictDetails | None = None  # None in a domain's own, and as format 1 stored it
+    saving: Saving | None = None
 
     @property
     def is_gain(self) -> bool:
+        if self.saving:
+            return self.saving.low > 0 and self.ci95[0] > -self.saving.margin
         return self.ci95[0] > 0
 
     @property
     def in_words(self) -> str:
-        return interval_in_words(*self.ci95)
+        if not self.saving:
+            return interval_in_words(*self.ci95)
+        if self.saving.low <= 0:
+            return "no demonstrated saving"
+        if self.is_gain:
+            return "cheaper, and not worse"
+        is_worse = self.ci95[1] < -self.saving.margin
+        return "cheaper, but worse" if is_worse else "cheaper, but perhaps worse"
 
     def as_json(self) -> Json:
         fields: Json = {"baseline": self.baseline, "best": self.best, "delta": self.delta}
         fields |= {"ci95": list(self.ci95), "n": self.n}
         fields |= {"gain": self.is_gain, "verdict": self.in_words}
+        if self.saving:
+            fields["saving"] = asdict(self.saving)
         if self.domains:
             fields["domains"] = {name: each.as_json() for name, each in self.domains.items()}
         return fields | (self.details.as_json() if self.details else {})
@@ -107,6 +131,7 @@ class Verdict:
             n=fields["n"],
             domains={name: cls.from_json(d) for name, d in fields.get("domains", {}).items()},
             details=VerdictDetails.from_json(fields) if "sides" in fields else None,
+            saving=Saving(**fields["saving"]) if "saving" in fields else None,
         )
 
 

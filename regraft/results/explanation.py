@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from regraft.progress.formatting import FLAGS, counted, dollars
 from regraft.records import Generation, SearchNode
 from regraft.records.verdict import Side, Verdict, VerdictDetails
-from regraft.search.winner import costs, is_too_dear
+from regraft.search.objective import nodes_of, slack
+from regraft.search.winner import are_in_dollars, costs, is_too_dear
+from regraft.settings import Settings
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
 
@@ -14,11 +16,16 @@ def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[s
     details = verdict.details
     assert details
     sides = {f"generation {best}": details.best, "generation 0": details.baseline}
+    if best and (saving := verdict.saving):
+        saved = 1 - saving.best / saving.baseline if saving.baseline else 0
+        yield (
+            f"The objective was cost. It saves {saved:.0%} of a task's {saving.unit} (95% interval "
+            f'{saving.low:.0%} to {saving.high:.0%}). "Not worse" means that the score\'s interval '
+            f"lies above a margin of -{100 * saving.margin:g} points."
+        )
     if best:
         yield f"It fixed {counted(details.fixed, 'task')} and broke {details.broken:,}."
-    in_dollars = all(side.cost_per_task is not None for side in sides.values()) and any(
-        side.cost_per_task for side in sides.values()
-    )
+    in_dollars = are_in_dollars([side.cost_per_task for side in sides.values()])
     for name, side in sides.items():
         yield f"{name.capitalize()}: {_side(side, in_dollars)}"
     if not in_sample:  # There, each row would be its own nearest.
@@ -43,10 +50,44 @@ def repeated_looks(verdict: Verdict, looks: int) -> str | None:
     return f"{looked}. The interval is not widened."
 
 
-def passed_over(
+def edited_outside(generations: Sequence[Generation]) -> str | None:
+    if not (numbers := [str(g.id) for g in generations if g.edited_outside]):
+        return None
+    which = (
+        f"Generations {', '.join(numbers)} were" if numbers[1:] else f"Generation {numbers[0]} was"
+    )
+    return (
+        f"{which} edited outside the sandbox, by a person or their coding agent. Such an editor "
+        "can read the whole machine, held-out rows too, so the result holds only if it did not."
+    )
+
+
+def passed_over(generations: Sequence[Generation], best: int, settings: Settings) -> Iterator[str]:
+    """Say why each generation that did better than the best one on validation is not it."""
+    if settings.objective == "cost":
+        return _cheaper_ones(generations, best, settings)
+    return _higher_ones(generations, best, settings.max_cost_ratio)
+
+
+def _cheaper_ones(
+    generations: Sequence[Generation], best: int, settings: Settings
+) -> Iterator[str]:
+    nodes = [node for node in nodes_of(generations, settings) if node.status == "evaluated"]
+    cost, lowest = (
+        dict(zip(nodes, costs(nodes), strict=True)),
+        nodes[0].validation - slack(settings),
+    )
+    winner = next(node for node in nodes if node.id == best)
+    for node in sorted((n for n in nodes if cost[n] < cost[winner]), key=cost.__getitem__)[
+        :MOST_NAMED
+    ]:
+        when = "on validation" if node.score < winner.score else "when it ran again"
+        yield f"Generation {node.id} is cheaper, but {when} it fell short of {lowest:.1%}."
+
+
+def _higher_ones(
     generations: Sequence[Generation], best: int, max_cost_ratio: float | None
 ) -> Iterator[str]:
-    """Say why each generation with a higher validation score than the best one is not it."""
     winner, first = generations[best], SearchNode.of(generations[0])
     scored = [g for g in generations if g.status == "evaluated" and g.val is not None]
     higher = [g for g in scored if round(g.val or 0, 9) > round(winner.val or 0, 9)]

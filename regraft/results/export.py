@@ -7,7 +7,7 @@ from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.tree import Tree, json_file, under, write_new_folder
-from regraft.loop.origin import TASK_FILES
+from regraft.loop.origin import without_task_files
 from regraft.records import Generation
 from regraft.results.traces import trajectories
 from regraft.search.lookup import ancestry
@@ -38,14 +38,15 @@ class Export:
     def as_folder(self, folder: str) -> None:
         own = "task_agent.py" in self.last  # It reads its goal from domains/.
         write_new_folder(
-            self.last if own or self.needs_rows else _without_tasks(self.last), Path(folder)
+            self.last if own or self.needs_rows else without_task_files(self.last), Path(folder)
         )
 
     def as_patch(self, file: str) -> None:
         if os.path.lexists(file):
             raise InputError(f"{file} exists. Choose a new name for the patch.")
         write_atomically(
-            Path(file), patch_between(_without_tasks(self.first), self._shipped(self.last)).encode()
+            Path(file),
+            patch_between(without_task_files(self.first), self._shipped(self.last)).encode(),
         )
 
     def as_branch(self, name: str, repo: Path | None) -> None:
@@ -62,7 +63,7 @@ class Export:
         if checkout.has(f"refs/heads/{name}") or ref.exists():
             raise InputError(f"{checkout.top} has a branch {name} already. Choose another name.")
         commit = checkout.resolve(origin.get("commit", "HEAD"))
-        first, committed = _without_tasks(self.first), checkout.read_commit(commit)
+        first, committed = without_task_files(self.first), checkout.read_commit(commit)
         before = {path: file for path, file in committed.items() if path in first}
         steps = [("Start from the files that were uncommitted when the run began\n", first)]
         for each in self.line[1:]:
@@ -86,7 +87,7 @@ class Export:
         write_atomically(ref, f"{commit}\n".encode())
 
     def _shipped(self, tree: Tree) -> Tree:
-        return tree if self.needs_rows else _without_tasks(tree)
+        return tree if self.needs_rows else without_task_files(tree)
 
     def _read(self, generation: Generation) -> Tree:
         tree = Objects(self.run.objects).read(str(generation.commit_id))
@@ -97,7 +98,3 @@ def export_traces(run: RunDirectory, generation: Generation, folder: Path) -> in
     files = {name: json_file(trace) for name, trace in trajectories(run, generation.id)}
     write_new_folder(files, folder)
     return len(files)
-
-
-def _without_tasks(tree: Tree) -> Tree:
-    return {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}

@@ -11,6 +11,7 @@ from regraft.results.export import Export
 from regraft.results.status import run_status
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import changed_lines
+from regraft.workspace.project import build_command
 from regraft.workspace.seed import DISTINCTIVE
 
 MOST_LINES = 60
@@ -31,6 +32,7 @@ def summary(export: Export) -> str:
     if generation.parent is None:
         return f"{title}\n\n{result}\n\nThis is the agent that the run began with, unchanged."
     lines = changed_lines(patch_between(export.first, export.last).encode())
+    is_outside = any(ancestor.edited_outside for ancestor in export.line)
     shown = lines[:MOST_LINES]
     if len(lines) > MOST_LINES:
         shown.append(f"and {len(lines) - MOST_LINES} more lines")
@@ -39,7 +41,7 @@ def summary(export: Export) -> str:
             title,
             result,
             f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}.",
-            "A model made these changes, "
+            f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
             fenced("\n".join(shown) or "none", "diff"),
             *(f"**Warning:** {warning}" for warning in warnings(export)),
@@ -67,6 +69,8 @@ def warnings(export: Export) -> Iterator[str]:
         yield f"{copied} training rows were copied into the code. Check that they may be shared."
     if packages := export.run.settings.requirement:
         yield f"the agent was given packages that none of its files list: {', '.join(packages)}."
+    if command := build_command(export.last, export.run.settings.project.build):
+        yield f"the agent has a build step. Run `{command}` before you use it."
     if export.needs_rows:
         yield "the agent reads the training rows, so they come with it, under `domains/`."
 

@@ -13,7 +13,12 @@ from regraft.loop.rescoring import Rescoring, rescorings
 from regraft.progress.formatting import dollars, duration, spend
 from regraft.records import Directions, Generation, Json, Usage
 from regraft.records.verdict import Verdict
-from regraft.results.explanation import passed_over, repeated_looks, what_it_is_worth
+from regraft.results.explanation import (
+    edited_outside,
+    passed_over,
+    repeated_looks,
+    what_it_is_worth,
+)
 from regraft.search import format_1
 from regraft.search.lookup import best_generation, current_test
 
@@ -50,6 +55,7 @@ class RunStatus:
         if self.verdict and self.best is not None:
             lines += what_it_is_worth(self.verdict, self.best, self.in_sample)
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
+        lines += filter(None, [edited_outside(self.generations)])
         if self.no_verdict:
             lines += [f"There is no verdict: {self.no_verdict}", TooManyUnscored.advice]
         lines += self.passed_over + [rescoring.line() for rescoring in self.rescorings]
@@ -106,11 +112,11 @@ def run_status(run: RunDirectory) -> RunStatus:
         state, reason = "stopped", "killed"
     generations, tests = store.generations(), store.holdout_tests()
     test = current_test(generations, tests)
-    verdict, ratio = test.verdict if test else None, run.settings.max_cost_ratio
+    verdict = test.verdict if test else None
     if test and verdict and not verdict.details:
         pair = [in_set(store.results(n, "test"), 0, run.settings.repeats) for n in (0, test.best)]
         verdict = format_1.with_details(verdict, run.rows, *pair)
-    best = best_generation(generations, tests, ratio)
+    best = best_generation(generations, tests, run.settings)
     return RunStatus(
         format=run.header["format"],
         state=state,
@@ -128,7 +134,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         verdict=verdict,
         tests_made=sum(test.verdict is not None for test in tests),
         in_sample=run.settings.no_holdout,
-        passed_over=[] if best is None else list(passed_over(generations, best, ratio)),
+        passed_over=[] if best is None else list(passed_over(generations, best, run.settings)),
         rescorings=rescorings(store),
         directions=store.directions(),
         no_verdict=store.note("no_verdict"),
@@ -136,7 +142,7 @@ def run_status(run: RunDirectory) -> RunStatus:
 
 
 def _generation_as_json(generation: Generation) -> Json:
-    fields = generation.as_json()
+    fields = generation.as_json() | generation.account_of_its_edit()
     return fields | {"unscored": fields.get("unscored", 0), "flagged": fields.get("flagged", {})}
 
 

@@ -4,12 +4,14 @@ Its results stand as they were recorded. `regraft replay` names the corrections 
 change them.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from regraft.evaluation.stats import ADJUSTED_T
 from regraft.records import Result, SearchNode
 from regraft.records.verdict import Verdict
+from regraft.search.racing import FIRST_LOOK, GROWTH, RacingRule, clearly_worse
 from regraft.search.verdict import Rows, verdict_of
 
 LONGEST_ANSWER = 20_000  # characters that a judge was shown
@@ -22,6 +24,21 @@ LOOKS = "a test now runs both agents side by side, and allows for repeated looks
 JUDGE = "a judge now sees a long answer whole, and its reply is read as models write it."
 GRADED = "the interval for graded scores is now narrower, and allows for skew."
 COSTS = "costs in dollars are no longer compared with costs in tokens."
+
+
+class PlainRace(RacingRule):
+    """A race took no account of how few tasks were left."""
+
+    finding = "clearly behind"
+
+    def looks(self, total: int) -> list[int]:
+        counts = [FIRST_LOOK]
+        while counts[-1] < total:
+            counts.append(math.ceil(counts[-1] * GROWTH))
+        return counts[:-1]
+
+    def drops(self, changes: Sequence[float], total: int) -> bool:
+        return clearly_worse(changes)
 
 
 def judged_otherwise(result: Result, judges_replies: int) -> bool:

@@ -1,10 +1,14 @@
 """Find generations in a run: the best, one that the user names, and a generation's ancestors."""
 
+from collections.abc import Sequence
+
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
-from regraft.records import Generation, SearchNode
+from regraft.records import Generation
 from regraft.records.verdict import HoldoutTest
+from regraft.search.objective import nodes_of
 from regraft.search.winner import contenders, ranked
+from regraft.settings import Settings
 
 
 def current_test(generations: list[Generation], tests: list[HoldoutTest]) -> HoldoutTest | None:
@@ -16,12 +20,12 @@ def current_test(generations: list[Generation], tests: list[HoldoutTest]) -> Hol
 
 
 def best_generation(
-    generations: list[Generation], tests: list[HoldoutTest], max_cost_ratio: float | None
+    generations: list[Generation], tests: list[HoldoutTest], settings: Settings
 ) -> int | None:
     """Return the winner if one has been named, and otherwise the leader so far."""
     if test := current_test(generations, tests):
         return test.best
-    nodes = contenders(list(map(SearchNode.of, generations)), max_cost_ratio)
+    nodes = contenders(nodes_of(generations, settings), settings.max_cost_ratio)
     return ranked(nodes)[0].id if nodes else None
 
 
@@ -29,8 +33,7 @@ def find_generation(run: RunDirectory, name: str) -> Generation:
     """`name` is a number, gen_N or "best"."""
     generations, number = run.store.generations(), name.removeprefix("gen_")
     if name == "best":
-        tests, ratio = run.store.holdout_tests(), run.settings.max_cost_ratio
-        number = str(best_generation(generations, tests, ratio) or 0)
+        number = str(best_generation(generations, run.store.holdout_tests(), run.settings) or 0)
     if not number.isdecimal() or int(number) >= len(generations):
         raise InputError(
             f"{run.path} has no generation {name!r}. Give 0 to {len(generations) - 1}, or best."
@@ -40,7 +43,7 @@ def find_generation(run: RunDirectory, name: str) -> Generation:
     return generations[int(number)]
 
 
-def ancestry(generations: list[Generation], number: int) -> list[Generation]:
+def ancestry(generations: Sequence[Generation], number: int) -> list[Generation]:
     """Return the line of descent from generation 0 down to this one."""
     line = [generations[number]]
     while line[-1].parent is not None:

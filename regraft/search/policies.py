@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Protocol
+from typing import Any, Protocol
 
 from regraft.records import SearchNode
 
@@ -54,7 +54,7 @@ def uniform(history: History, _: random.Random) -> list[float]:
 
 def best(history: History, _: random.Random) -> list[float]:
     """Keep or discard: a child takes over only by beating the best so far."""
-    return _all_on_highest([round(node.score, 9) for node in history.candidates])
+    return _all_on_highest([node.standing for node in history.candidates])
 
 
 def climb(history: History, _: random.Random) -> list[float]:
@@ -63,7 +63,7 @@ def climb(history: History, _: random.Random) -> list[float]:
     """
     fatigue = [0.01 * max(0, history.children[node.id] - 2) for node in history.candidates]
     pairs = zip(history.candidates, fatigue, strict=True)
-    return _all_on_highest([round(node.score - penalty, 9) for node, penalty in pairs])
+    return _all_on_highest([n._replace(score=n.score - penalty).standing for n, penalty in pairs])
 
 
 def score_prop(history: History, _: random.Random) -> list[float]:
@@ -120,7 +120,7 @@ def clade(history: History, rng: random.Random) -> list[float]:
     return _all_on_highest(draws)
 
 
-def _all_on_highest(values: Sequence[float]) -> list[float]:
+def _all_on_highest(values: Sequence[Any]) -> list[float]:
     first = values.index(max(values))
     return [float(index == first) for index in range(len(values))]
 

@@ -7,15 +7,23 @@ from dataclasses import replace
 from regraft.evaluation import scores
 from regraft.evaluation.faults import too_many_unscored
 from regraft.records import Generation, Result, Row, SearchNode
+from regraft.search import format_1
+from regraft.search.objective import node_for, slack
 from regraft.search.policies import History
-from regraft.search.racing import race
-from regraft.search.winner import choose_winner, contenders, ranked
+from regraft.search.racing import RacingRule, race
+from regraft.search.winner import choose_cheapest, choose_winner, contenders, ranked
 from regraft.settings import Settings
 
 
 class SearchState:
-    def __init__(self, settings: Settings, val_rows: list[Row]) -> None:
-        self.settings, self.rows = settings, val_rows
+    def __init__(
+        self, settings: Settings, val_rows: list[Row], *, began_in_format_1: bool = False
+    ) -> None:
+        self.settings, self.rows, self.began_in_format_1 = settings, val_rows, began_in_format_1
+        self.seeks_cost = settings.objective == "cost"
+        self.racing = RacingRule(slack(settings) if self.seeks_cost else 0)
+        if began_in_format_1:
+            self.racing = format_1.PlainRace()
         self.generations: list[Generation] = []
         self.nodes: dict[int, SearchNode] = {}  # the finished ones
         self._weights = scores.weights(val_rows)
@@ -23,11 +31,16 @@ class SearchState:
 
     def known_to(self, child: int) -> int:
         """Return how many generations a child may depend on. The others may still be running."""
+        if child < len(self.generations) and (known := self.generations[child].submitted_after):
+            return known
         return max(child - self.settings.parallel_children, 0) + 1 if child else 0
 
     def history(self, child: int) -> History:
-        nodes = [self.nodes[number] for number in range(self.known_to(child))]
-        return History(nodes, Counter(g.parent or 0 for g in self.generations[1:child]))
+        return self._history(range(self.known_to(child)), child)
+
+    def whole_history(self) -> History:
+        """An outside editor waits for no other, so it may build on any finished generation."""
+        return self._history(sorted(self.nodes), len(self.generations))
 
     def leader(self, among: Iterable[int] | None = None) -> SearchNode:
         return ranked(self._contenders(among))[0]
@@ -38,35 +51,42 @@ class SearchState:
         leader = self.leader(known)
         if settings.target and (self.generations[leader.id].val or 0) >= settings.target - 1e-9:
             return "target"
-        tied = [node for node in self._contenders(known) if node.score >= leader.score - 1e-9]
+        tied = [node for node in self._contenders(known) if node.standing == leader.standing]
         if settings.patience and known[-1] - tied[0].id >= settings.patience:
             return "patience"
         return None
 
     def would_lead(self, child: Generation) -> bool:
-        nodes = [*(self.nodes[number] for number in sorted(self.nodes)), SearchNode.of(child)]
+        nodes = [self.nodes[number] for number in sorted(self.nodes)]
+        nodes.append(node_for(child, self.nodes, self.settings))
         return ranked(contenders(nodes, self.settings.max_cost_ratio))[0].id == child.id
+
+    def ties_with_its_parent(self, child: Generation) -> bool:
+        """Validation cannot tell the two apart, so training rows are worth a look."""
+        if child.status != "evaluated" or child.parent is None or self.seeks_cost:
+            return False
+        return abs(self.nodes[child.parent].validation - (child.estimate or 0)) < 1e-9
 
     def finish(self, generation: Generation, results: list[Result]) -> None:
         self.generations[generation.id] = generation
         first = scores.in_set(results, 0, self.settings.repeats)
         if generation.id == 0:
             self._baseline = scores.by_task(first)
-        self.nodes[generation.id] = SearchNode.of(generation, tuple(self._weighted(first)))
+        tasks = tuple(self._weighted(first))
+        self.nodes[generation.id] = node_for(generation, self.nodes, self.settings, tasks)
 
     async def validate(
         self, child: Generation, measure: Callable[[int], Awaitable[list[Result]]]
     ) -> Generation:
-        """Return the child with its validation score, from all tasks or from as many as
-        it lasted.
-        """
-        known = range(self.known_to(child.id))
-        rival = self.leader(known) if known and not self.settings.no_race else None
+        """Return the child with its validation score, from as many tasks as it lasted."""
+        known, rival = range(self.known_to(child.id)), None
+        if known and not self.settings.no_race:
+            rival = self.nodes[0] if self.seeks_cost else self.leader(known)
 
         async def weighted(count: int) -> list[float]:
             return self._weighted(await measure(count))
 
-        outcome = await race(weighted, len(self.rows), rival and rival.tasks)
+        outcome = await race(weighted, len(self.rows), rival and rival.tasks, self.racing)
         summary = scores.summarise(self.rows, await measure(len(outcome.scores)))
         child = replace(
             child,
@@ -80,20 +100,30 @@ class SearchState:
             reason = f"{summary.unscored} of its validation tasks could not be scored"
             return replace(child, status="unscored", reason=reason)
         if rival and outcome.dropped:
-            reason = f"clearly behind generation {rival.id} after {summary.n} tasks"
+            reason = f"{self.racing.finding} generation {rival.id} after {summary.n} tasks"
             return replace(child, status="raced_out", reason=reason)
         return child
 
     async def winner(
         self,
-        run_again: Callable[[int], Awaitable[list[Result]]] | None,
+        run_again: Callable[[int, int], Awaitable[list[Result]]] | None,
         among: Iterable[int] | None = None,
     ) -> int:
-        async def weighted(generation: int) -> list[float]:
-            assert run_again
-            return self._weighted(await run_again(generation))
+        """`run_again` gives a generation's second results on the first N validation tasks."""
 
-        return await choose_winner(self._contenders(among), weighted if run_again else None)
+        async def weighted(generation: int, count: int) -> list[float]:
+            assert run_again
+            return self._weighted(await run_again(generation, min(count, len(self.rows))))
+
+        nodes, again = self._contenders(among), weighted if run_again else None
+        if self.seeks_cost:
+            lowest = self.nodes[0].validation - slack(self.settings)
+            return await choose_cheapest(nodes, again, lowest)
+        return await choose_winner(nodes, again, may_stop_early=not self.began_in_format_1)
+
+    def _history(self, finished: Iterable[int], begun: int) -> History:
+        children = Counter(g.parent or 0 for g in self.generations[1:begun])
+        return History([self.nodes[number] for number in finished], children)
 
     def _contenders(self, among: Iterable[int] | None) -> list[SearchNode]:
         finished = [self.nodes[number] for number in sorted(among or self.nodes)]

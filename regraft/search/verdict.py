@@ -9,16 +9,24 @@ from regraft.errors import TooManyUnscored
 from regraft.evaluation.baselines import trivial_scores
 from regraft.evaluation.faults import describe_unscored, too_many_unscored
 from regraft.evaluation.scores import by_task, summarise
-from regraft.evaluation.stats import Difference, mean_of, method_for, paired_difference
+from regraft.evaluation.stats import (
+    Difference,
+    mean_interval,
+    mean_of,
+    method_for,
+    paired_difference,
+)
 from regraft.records import Result, Row, Split
 from regraft.records.verdict import (
     HoldoutTest,
     LeftOut,
+    Saving,
     Side,
     TrivialBaseline,
     Verdict,
     VerdictDetails,
 )
+from regraft.search.winner import are_in_dollars
 
 Rows = Mapping[Split, Sequence[Row]]
 LONGEST_REASON = 300  # characters
@@ -30,9 +38,16 @@ def next_comparison(earlier: Sequence[HoldoutTest]) -> int:
 
 
 def verdict_of(
-    rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int = 1
+    rows: Rows,
+    baseline: Sequence[Result],
+    best: Sequence[Result],
+    comparison: int = 1,
+    cost_margin: float | None = None,
 ) -> Verdict:
-    """Each domain counts equally, however many tasks it has. Raises TooManyUnscored."""
+    """Each domain counts equally, however many tasks it has. Raises TooManyUnscored.
+
+    With a `cost_margin`, the question is whether the winner is cheaper, and not worse by more.
+    """
     domains = _by_domain(rows["test"], baseline, best)
     for name, domain in domains.items():
         if too_many_unscored(len(domain.left_out), len(domain.left_out) + len(domain.rows)):
@@ -63,8 +78,31 @@ def verdict_of(
         comparison=comparison,
     )
     return replace(
-        over(list(domains)), domains={name: over([name]) for name in domains}, details=details
+        over(list(domains)),
+        domains={name: over([name]) for name in domains},
+        details=details,
+        saving=_saving(baseline, best, comparison, cost_margin) if cost_margin else None,
     )
+
+
+def _saving(
+    baseline: Sequence[Result], best: Sequence[Result], comparison: int, margin: float
+) -> Saving:
+    """Return Student's interval of each task's saving, as a share of generation 0's mean cost."""
+    in_dollars = are_in_dollars([result.cost for result in (*baseline, *best)])
+    costs: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    for old, new in zip(baseline, best, strict=True):
+        if old.score is not None and new.score is not None:
+            pair = (old.cost or 0, new.cost or 0) if in_dollars else (old.tokens, new.tokens)
+            costs[old.position].append(pair)
+    before = [fmean(old for old, _ in attempts) for attempts in costs.values()]
+    after = [fmean(new for _, new in attempts) for attempts in costs.values()]
+    low, high = -1.0, 1.0
+    if len(before) > 1 and (usual := fmean(before)):
+        shares = [(old - new) / usual for old, new in zip(before, after, strict=True)]
+        _, low, high = mean_interval(shares, comparison)
+    unit = "dollars" if in_dollars else "tokens"
+    return Saving(unit, fmean(before), fmean(after), low, min(high, 1), margin)
 
 
 class _DomainScores:

@@ -8,12 +8,22 @@ from regraft.records import SearchNode
 from regraft.search.racing import clearly_worse
 
 FINALISTS = 3
+TASKS_TO_SHOW_LUCK = 20  # If every finalist scores on these as it did before, there is none.
+
+# A generation's scores on the first N validation tasks, from fresh attempts.
+RunAgain = Callable[[int, int], Awaitable[list[float]]]
+
+
+def are_in_dollars(prices: Sequence[float | None]) -> bool:
+    """Costs are compared in dollars, or in tokens if a price is unknown or all are free."""
+    return None not in prices and any(prices)
 
 
 def costs(nodes: Sequence[SearchNode]) -> list[float]:
-    """Return their costs in one unit: dollars, or tokens if a price is unknown or all are free."""
-    dollars = [node.dollars for node in nodes if node.dollars is not None]
-    return dollars if len(dollars) == len(nodes) and any(dollars) else [n.tokens for n in nodes]
+    """Return their costs in one unit."""
+    if are_in_dollars([node.dollars for node in nodes]):
+        return [node.dollars or 0 for node in nodes]
+    return [node.tokens for node in nodes]
 
 
 def is_too_dear(node: SearchNode, first: SearchNode, max_cost_ratio: float | None) -> bool:
@@ -31,16 +41,20 @@ def contenders(nodes: Sequence[SearchNode], max_cost_ratio: float | None) -> lis
 
 
 def ranked(nodes: Sequence[SearchNode]) -> list[SearchNode]:
-    """The best comes first. Of two that tie, that is the cheaper, and then the earlier."""
+    """The best comes first.
+
+    Of two that tie, that is the one that gained more on training rows, then the cheaper, and
+    then the earlier.
+    """
     places = [
-        (-round(node.score, 9), round(cost, 12), node.id, node)
+        (node.standing, -round(cost, 12), -node.id, node)
         for node, cost in zip(nodes, costs(nodes), strict=True)
     ]
-    return [place[-1] for place in sorted(places)]
+    return [place[-1] for place in sorted(places, reverse=True)]
 
 
 async def choose_winner(
-    nodes: Sequence[SearchNode], run_again: Callable[[int], Awaitable[list[float]]] | None
+    nodes: Sequence[SearchNode], run_again: RunAgain | None, *, may_stop_early: bool = True
 ) -> int:
     """The leaders run again first, on the same tasks, so that one lucky score does not decide."""
     leader, *others = ranked(nodes)
@@ -53,7 +67,30 @@ async def choose_winner(
     if len(finalists) == 1 or run_again is None:
         return leader.id
 
-    async def confirmed(node: SearchNode) -> SearchNode:
-        return node._replace(score=(node.score + fmean(await run_again(node.id))) / 2)
+    async def repeats_itself(node: SearchNode) -> bool:
+        return (
+            tuple(await run_again(node.id, TASKS_TO_SHOW_LUCK)) == node.tasks[:TASKS_TO_SHOW_LUCK]
+        )
 
+    async def confirmed(node: SearchNode) -> SearchNode:
+        return node._replace(score=await _mean_of_two(node, run_again))
+
+    if may_stop_early and all(await gather_or_cancel(map(repeats_itself, finalists))):
+        return leader.id
     return ranked(await gather_or_cancel(map(confirmed, finalists)))[0].id
+
+
+async def choose_cheapest(
+    nodes: Sequence[SearchNode], run_again: RunAgain | None, lowest_score: float
+) -> int:
+    """The cheapest wins that is still good enough once it has run again."""
+    for node in ranked(nodes)[:FINALISTS]:
+        if not node.id or not run_again:
+            return node.id
+        if await _mean_of_two(node, run_again) >= lowest_score - 1e-9:
+            return node.id
+    return 0
+
+
+async def _mean_of_two(node: SearchNode, run_again: RunAgain) -> float:
+    return (fmean(node.tasks) + fmean(await run_again(node.id, len(node.tasks)))) / 2

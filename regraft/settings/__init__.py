@@ -79,6 +79,9 @@ class Settings(Reading):
     patience: Count | None = None
     target: Share | None = None
     fail_unless_gain: bool = False
+    objective: Literal["score", "cost"] = "score"
+    margin: Share = 0.05  # by which a cheaper agent's score may be lower
+    manual: bool = False
     requirement: Names = []
     repo: str | None = None
     from_: str | None = None  # RUN:GEN
@@ -93,6 +96,9 @@ class Settings(Reading):
     no_race: bool = False
     repeats: Count = 1
     trace_rows: Count = 20
+    trace_failures: Whole = 4
+    trace_allowance: Count | None = None
+    trial_allowance: Whole = 200  # training rows that one edit may be tried on
     max_cost_ratio: Positive | None = Field(default=None, ge=1)
     freeze_meta: bool = False
     meta_command: str | None = None
@@ -121,6 +127,7 @@ class Settings(Reading):
     task_tool_calls: Count = 40
     task_timeout: Seconds = 300
     meta_timeout: Seconds = 3600
+    build_timeout: Seconds = 600
 
     sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
     docker_image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
@@ -128,6 +135,14 @@ class Settings(Reading):
     limits: Limits = Limits()
     parallel_tasks: Count = Field(default=8, le=4096)
     parallel_children: Count = Field(default=1, le=256)
+
+    @property
+    def most_trace_rows(self) -> int:
+        return self.trace_allowance or 5 * self.trace_rows
+
+    @property
+    def cost_margin(self) -> float | None:
+        return self.margin if self.objective == "cost" else None
 
     def role(self, name: str) -> Role:
         """The embedding role has no settings of its own."""

@@ -50,6 +50,7 @@ class Project(Strict):
     protected: Names = []
     requirements: Names = []  # packages, and files that list them
     models: Annotated[dict[str, str], BeforeValidator(_by_name)] = {}  # asked for -> served by
+    build: str | None = None
     check: str | None = None
     fork: bool = True  # Import the agent once in each sandbox, and fork for each task.
     allow_hosts: dict[

@@ -109,7 +109,7 @@ def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
             if by_spend
             else [g["id"] for g in generations]
         )
-        full = [(x[g["id"]], g["val"]) for g in generations if g["status"] == "evaluated"]
+        full = [(x[g["id"]], g["val"]) for g in generations if g["could_win"]]
         if full:
             places, values = map(list, zip(*full, strict=True))
             best = list(itertools.accumulate(values, max))

@@ -14,6 +14,8 @@ from regraft.progress.formatting import dollars, spend, troubles
 from regraft.records import SPLITS, Generation, Json, Result, Split
 from regraft.results.status import run_status
 from regraft.search.lookup import ancestry
+from regraft.search.objective import nodes_of
+from regraft.search.winner import contenders
 from regraft.workspace.git import Objects
 
 LONGEST_TEXT, LONGEST_DIFF = 20_000, 300_000  # characters
@@ -23,18 +25,23 @@ BRIEF_TEXT, BRIEF_DIFF = 120, 5_000
 def overview(run: RunDirectory) -> Json:
     typed, record = run_status(run), Record(run.store.db)
     status, generations = typed.as_json(), typed.generations
-    priced = bool(status["cost_usd"])
+    priced, settings = bool(status["cost_usd"]), run.settings
+    could_win = {n.id for n in contenders(nodes_of(generations, settings), settings.max_cost_ratio)}
+    models = (
+        [settings.task_model] if settings.manual else [settings.meta_model, settings.task_model]
+    )
     for generation, facts in zip(generations, status["generations"], strict=True):
         spent = record.spent(facts["id"])
         searching = record.spent(facts["id"], with_test=False)
         facts["spent"] = (searching.cost or 0) if priced else searching.tokens
         facts["spent_text"] = spend(spent.cost, spent.tokens)
         cost, tokens = facts["cost_per_task"], facts["tokens_per_task"]
+        facts["could_win"] = generation.id in could_win
         facts["troubles"] = ", ".join(troubles(generation.summary)) if generation.summary else ""
         facts["per_task"] = dollars(cost) if cost else tokens and f"{tokens:,.0f} tokens"
     return status | {
         "name": run.path.resolve().name,
-        "models": list(dict.fromkeys([run.settings.meta_model, run.settings.task_model])),
+        "models": list(dict.fromkeys(models)),
         "spend_unit": "US dollars" if priced else "tokens",
         "spent_text": typed.spent_in_words(),
         "explanation": typed.beside_the_headline(),

@@ -14,6 +14,7 @@ from regraft.workspace.seed import packaged_seed
 
 FILE = "regraft.yaml"
 BORROWED = ".regraft"  # where a meta agent that is not the repository's own lives
+BUILD_SCRIPT = "build_agent.py"
 META_AGENT = ("meta_agent.py", "agent", "program.md")
 
 
@@ -31,6 +32,11 @@ def read_project(tree: Tree, more_requirements: list[str]) -> Project:
 def rules_for(base: Tree, project: Project) -> Rules:
     protected = (*PROTECTED, f"{BORROWED}/program.md", *project.protected)
     return Rules(base, protected, (*project.editable, BORROWED))
+
+
+def build_command(tree: Tree, configured: str | None) -> str | None:
+    """regraft.yaml is protected, so an editor adds a build step by writing the script."""
+    return configured or (f"python {BUILD_SCRIPT}" if BUILD_SCRIPT in tree else None)
 
 
 def meta_agent_of(tree: Tree) -> Tree:

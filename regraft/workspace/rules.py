@@ -80,6 +80,16 @@ class Rules:
         return {path.removeprefix("./") for path in split_at_nuls(found)}
 
 
+class KeepEverything(Rules):
+    """The rules for a build, whose output is what others would ignore."""
+
+    def __init__(self) -> None:
+        super().__init__({}, protected=())
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        return set()
+
+
 def links_out(tree: Tree) -> list[str]:
     """Return the symbolic links that lead out of the tree, or round in circles."""
     links = {path: os.fsdecode(file.data) for path, file in tree.items() if file.mode == LINK}

@@ -98,7 +98,7 @@ def without_answers(
 
 def _without(tree: Tree, paths: list[str], why: str, say: Callable[[str], None]) -> Tree:
     if paths:
-        say(f"Left out of the agent's workspace, files {why}: {_some(paths)}")
+        say(f"Left out of the agent's workspace, files {why}: {some_of(paths)}")
     return {path: tree[path] for path in sorted(tree.keys() - set(paths))}
 
 
@@ -108,8 +108,8 @@ def _point_out_changes(
     head = checkout.read_commit("HEAD") if checkout.has("HEAD") else {}
     changed = [path for path in changed_paths(head, tree) if wanted(path)]
     if changed := [p for p in changed if p in tree or not (checkout.folder / p).exists()]:
-        say(f"Generation 0 includes your uncommitted changes to: {_some(changed)}")
+        say(f"Generation 0 includes your uncommitted changes to: {some_of(changed)}")
 
 
-def _some(paths: list[str]) -> str:
+def some_of(paths: list[str]) -> str:
     return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

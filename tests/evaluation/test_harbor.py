@@ -9,9 +9,9 @@ import pytest
 
 from regraft.cli.scripts import run_eval
 from regraft.evaluation.catalogue import TERMINAL_TASKS
-from tests.conftest import ROOT, column, regraft, status, write
+from tests.conftest import ROOT, column, regraft, status, tool_results, write
 from tests.docker_engine import BASE_IMAGE
-from tests.scripted import bash, is_meta, set_level
+from tests.scripted import bash, is_meta, set_level, sums
 
 TEST = '[ "$(cat done)" = yes ] && echo 1 > /logs/verifier/reward.txt || echo 0 > /logs/verifier/reward.txt # TESTMARKER'
 OFFLINE = '[environment]\nnetwork_mode = "no-network"\n'
@@ -215,6 +215,22 @@ def harbor_python():
     if not python.exists():
         pytest.skip("Harbor is not installed")
     return python
+
+
+def test_an_edit_can_be_tried_on_terminal_tasks(endpoint):
+    edit = sums([set_level(9), ("try_agent", {})])
+
+    def script(request):
+        if is_meta(request):
+            return edit(request)
+        command = "echo yes > done" if "level 9" in request["messages"][0]["content"] else "ls"
+        return "Done." if request["messages"][-1]["role"] == "tool" else [bash(command)]
+
+    for name in "ab":
+        make_task(name)
+    endpoint.script = script
+    regraft("run", "--domain=tasks", "--no-holdout", "--model=openai/x", "--generations=1")
+    assert "It fixed 2 and broke 0" in tool_results(endpoint)[1]
 
 
 def test_a_run_on_terminal_tasks_gives_traces_and_an_agent_that_harbor_accepts(

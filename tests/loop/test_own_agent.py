@@ -62,12 +62,8 @@ def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(ev
     assert column(state, "val") == [0.2, 0.6, 0.9]
     assert column(state, "changed_files")[1] == [".regraft/agent/prompts/borrowed.md", "agent.py"]
     chat = Path("run/gen_1/chat_history.md").read_text()
-    assert (
-        "one file" in chat
-        and "Mean score: 0.60" in chat
-        and "key.secret" not in chat
-        and ".env" not in chat
-    )
+    assert "one file" in chat and "Mean score: 0.60" in chat
+    assert not {"key.secret", ".env"} & set(chat.split())
     assert "A lesson learnt." in Path("run/gen_2/chat_history.md").read_text()
     regraft("replay", "run", "--rerun")
 

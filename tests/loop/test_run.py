@@ -107,7 +107,7 @@ def test_bad_children_are_archived_with_their_reason_and_the_run_goes_on(evolve)
     expected = [
         ("invalid", "SyntaxError"),
         ("unchanged", "empty"),
-        ("evaluated", ""),
+        ("raced_out", "unlikely to catch up with generation 0"),
         ("unchanged", "generation 3"),
         ("unchanged", "empty"),
         ("invalid", "leads out"),
@@ -147,7 +147,7 @@ def test_the_meta_agent_is_told_results_and_earlier_attempts(evolve, endpoint):
         "agent/llm.py",
         "validation score 0.2",
         "tokens per task",
-        "level 1.",
+        "Changed: agent/config.yaml",
         "sibling",
         "answered: no idea",
     ):

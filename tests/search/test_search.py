@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.beside_gepa import by_our_search
 from benchmarks.intervals import SHAPES, draw, false_gains, interval
 from benchmarks.simulate import NO_GAIN, REFERENCE, REGIMES, outcomes
 from regraft.evaluation.stats import chance_of_false_gain, mean_of, paired_difference
@@ -186,9 +187,16 @@ def raced(child, leader):
 def test_racing_stops_early_only_on_clear_evidence():
     leader = [1.0, 0.0] * 50
     outcome = raced([0.0] * 100, leader)
-    assert (outcome.dropped, len(outcome.scores), outcome.estimate) == (True, 10, 0)
+    assert (outcome.dropped, len(outcome.scores), outcome.estimate) == (True, 17, 0)
+    assert len(raced([0.0] * 100, [1.0] * 100).scores) == 10
     for kept in (leader, leader[::-1], [0.0] * 6 + leader[6:], [1.0] * 100):
         assert raced(kept, leader) == (kept, sum(kept) / 100, False)
+
+
+def test_a_small_deficit_ends_a_race_only_when_few_tasks_are_left():
+    leader = [1.0] * 4 + [0.0] * 96
+    outcome = raced([0.0] * 100, leader)
+    assert outcome.dropped and 50 < len(outcome.scores) <= 90
 
 
 def test_one_lucky_score_does_not_win():
@@ -199,12 +207,17 @@ def test_one_lucky_score_does_not_win():
     )
     asked = []
 
-    async def again(number):
+    async def again(number, count):
         asked.append(number)
-        return [0.3 if number == 1 else 0.6] * 10
+        return [0.3 if number == 1 else 0.6] * min(count, 10)
 
     assert asyncio.run(choose_winner([poor, lucky, steady], again)) == 2
-    assert asked == [1, 2]
+    assert set(asked) == {1, 2}
+
+
+def test_fresh_failures_carry_the_search_down_a_long_tail():
+    found = [asyncio.run(by_our_search(seed)) for seed in range(10)]
+    assert sum(outcome.score for outcome in found) / len(found) > 0.9
 
 
 def test_in_simulation_the_default_spends_less_and_rarely_claims_a_false_gain():

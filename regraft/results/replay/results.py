@@ -1,6 +1,6 @@
 """Check a run's scores, and the choices that followed from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -23,6 +23,7 @@ from regraft.search import format_1
 from regraft.search.lookup import current_test
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
+from regraft.search.training import TrainingRows
 from regraft.search.verdict import next_comparison, verdict_of
 
 
@@ -47,7 +48,9 @@ class ResultCheck:
         self.store, self.settings, self.rows = run.store, run.settings, run.rows
         self.evaluator, self.progress = evaluator, evaluator.progress
         self.tree_of, self.rerun = tree_of, rerun
-        self.search = SearchState(run.settings, run.rows["val"])
+        self.search = SearchState(
+            run.settings, run.rows["val"], began_in_format_1=run.began_in_format_1
+        )
         self.policy = policy_for(run.settings.select, evaluator.launcher, self.progress, tree_of)
         self.began_in_format_1, self.checked = run.began_in_format_1, Checked()
         self.rescored_until = 0  # The generations before this one were made under other scores.
@@ -69,7 +72,9 @@ class ResultCheck:
         await self._check_headlines()
 
     async def _check_parent(self, child: Generation) -> None:
-        if child.id >= max(1, self.rescored_until):
+        if child.edited_outside:
+            self.checked.remark("An outside editor chooses its own parents: taken as recorded.")
+        elif child.id >= max(1, self.rescored_until):
             rng = rng_for(self.settings.seed, child.id, "parent")
             chosen = await self.policy.choose(self.search.history(child.id), rng)
             same(f"Generation {child.id}", "the parent", child.parent, chosen)
@@ -123,6 +128,12 @@ class ResultCheck:
                 same(where, "the record", asdict(child), asdict(judged))
         elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
             raise Mismatch(where, f"it is {child.status}, and yet it has scores")
+        if child.training_gain is not None:
+            training = TrainingRows(self.settings, len(self.rows["train"]), self._stored_training)
+            gain = (
+                await training.gain_of(child) if self.search.ties_with_its_parent(child) else None
+            )
+            same(where, "the gain on training rows", child.training_gain, gain)
         if child.status == "unchanged" and self.store.first_with_tree(child.tree_id) == child.id:
             raise Mismatch(where, "it is marked unchanged, but its tree is new")
         if child.status != "pending":
@@ -150,7 +161,7 @@ class ResultCheck:
             return
         pair = await self._sides(test)
         if recorded.details or not self.began_in_format_1:
-            headline = verdict_of(self.rows, *pair, comparison)
+            headline = verdict_of(self.rows, *pair, comparison, self.settings.cost_margin)
         else:
             self.checked.remark(format_1.CORRECTED + format_1.LOOKS)
             headline = verdict_of(self.rows, *pair)
@@ -183,6 +194,12 @@ class ResultCheck:
             if not applies:
                 raise
             self.checked.remark(format_1.CORRECTED + correction)
+
+    async def _stored_training(self, generation: int, positions: Sequence[int]) -> list[Result]:
+        results = {result.position: result for result in self.store.results(generation, "train")}
+        if not results.keys() >= set(positions):
+            raise Mismatch(f"Generation {generation}", "it lacks some of its train results")
+        return [results[position] for position in positions]
 
     async def _stored(
         self,

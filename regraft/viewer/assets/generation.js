@@ -85,6 +85,7 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
       "",
       el("h1", {}, `Generation ${generation.id}`, generation.id === run.best && el("span", { class: "winner" }, " ★")),
       generation.reason && el("pre", { class: "bad" }, generation.reason),
+      generation.hypothesis && el("p", {}, generation.hypothesis),
       figures({
         Status: statusOf(generation),
         Validation: generation.val != null && `${percent(generation.val)} on ${generation.val_n} tasks`,

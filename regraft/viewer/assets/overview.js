@@ -4,8 +4,12 @@ const VERDICTS = {
   better: ["The agent got better", "good"],
   worse: ["The agent got worse", "bad"],
   "no demonstrated gain": ["No demonstrated gain", ""],
+  "cheaper, and not worse": ["The agent got cheaper, and not worse", "good"],
+  "cheaper, but perhaps worse": ["The agent got cheaper, but perhaps worse", ""],
+  "cheaper, but worse": ["The agent got cheaper, but worse", "bad"],
+  "no demonstrated saving": ["No demonstrated saving", ""],
 };
-const statusOf = (generation) => generation.status.replace("_", " ");
+const statusOf = (generation) => generation.status.replace("_", " ") + (generation.edited_outside ? ", edited outside" : "");
 
 function answer(run, base) {
   const { test } = run;
@@ -18,7 +22,7 @@ function answer(run, base) {
   const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
   const explanation = run.explanation.map((line) => el("p", { class: "beside" }, line));
   if (!test) {
-    const title = { running: "Still running", finished: "No verdict" }[run.state] ?? `Stopped (${run.stop_reason})`;
+    const title = { running: "Still running", finished: "No verdict" }[run.state] ?? `Stopped (${run.stop_reason?.replaceAll("_", " ")})`;
     const facts = { "Best so far": winner, "Its validation score": percent(run.generations[run.best]?.val), Spent: run.spent_text };
     const caveat = el("p", {}, "There is no test score yet. Validation picks the winner, so its scores flatter it.");
     return card("", el("h1", {}, title), caveat, figures(facts), explanation, blocked, about);

@@ -1,0 +1,59 @@
+"""Gather all that an editor is told about a parent."""
+
+from collections.abc import Sequence
+
+from regraft.archive.directory import RunDirectory
+from regraft.evaluation.evaluator import Evaluator
+from regraft.files.tree import Tree
+from regraft.proposers import facts
+from regraft.proposers.evidence import Evidence, cases_of
+from regraft.proposers.history import History
+from regraft.records import Generation
+from regraft.search.objective import slack
+from regraft.search.training import TrainingRows, rows_shown_for
+from regraft.workspace.rules import Rules
+
+SEEK_COST = (
+    "The objective of this run is cost. Make a task as cheap as you can, in dollars or else in "
+    "tokens, with a validation score of at least {lowest:.3g}. A higher score earns nothing."
+)
+
+
+class Briefer:
+    def __init__(self, run: RunDirectory, evaluator: Evaluator, rules: Rules) -> None:
+        self.run, self.evaluator, self.rules = run, evaluator, rules
+        count = len(run.rows["train"])
+        self.history = History(run, lambda child: rows_shown_for(child, run.settings, count))
+
+    async def evidence(
+        self, child: Generation, tree: Tree, known: Sequence[Generation], training: TrainingRows
+    ) -> Evidence:
+        """`tree` is the parent's. `known` are the generations that the child may depend on."""
+        run, history, parent = self.run, self.history, known[child.parent or 0]
+        shown = training.shown_for(child)
+        results = await training.run_on(parent.id, shown)
+        before = []
+        if child.shown_rows is not None:  # An edit that format 1 began must meet the same files.
+            before = await training.before_its_change(parent, shown)
+        sections = {
+            "facts": facts.facts(self.evaluator, run.settings, run.rows, self.rules),
+            "source": facts.source(tree, self.rules),
+            "scores": history.scores(parent),
+            "attempts": history.attempts(parent, known),
+        }
+        return Evidence(
+            sections=sections,
+            files=history.archive(known) | history.released_files(parent, known),
+            cases=cases_of(history.record, run.rows["train"], parent.id, results, before),
+            training_rows=run.rows["train"],
+            least_seen_first=training.least_seen_first(parent.id, known),
+            parent_results={result.position: result for result in results},
+        )
+
+    def directions(self, child: int, first: Generation) -> str:
+        """Return what is added to program.md for this child."""
+        parts = [self.run.store.directions_for(child)]
+        if self.run.settings.objective == "cost":
+            lowest = max(0.0, (first.val or 0) - slack(self.run.settings))
+            parts.insert(0, SEEK_COST.format(lowest=lowest))
+        return "\n\n".join(filter(None, parts))

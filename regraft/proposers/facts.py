@@ -1,0 +1,141 @@
+"""The facts that open an editor's briefing, and the agent's source if it is small."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
+
+from regraft.evaluation import building
+from regraft.evaluation.baselines import has_labels
+from regraft.evaluation.domain import DomainSpec
+from regraft.evaluation.evaluator import Evaluator
+from regraft.files.tree import Tree
+from regraft.gateway.models import Model
+from regraft.gateway.roles import EMBEDDING, TASK
+from regraft.gateway.step import Step
+from regraft.gateway.transcript import fenced
+from regraft.guest.listing import LINK
+from regraft.progress.formatting import counted
+from regraft.proposers.failures import shortened
+from regraft.records import Row, Split
+from regraft.settings import Settings
+from regraft.workspace.project import BORROWED, BUILD_SCRIPT, META_AGENT
+from regraft.workspace.rules import Rules, matches
+
+MOST_LABELS = 100
+LARGEST_SOURCE = 16_000  # bytes
+# Of the seed's agent/ folder, these are the task agent's alone.
+TASK_SIDE = ("agent/config.yaml", "agent/memory.py", "agent/planners.py")
+SCORERS = {
+    "exact": "the answer must equal the target, apart from case and outer space",
+    "contains": "the answer must hold the target, as whole words",
+    "numeric": "the last number in the answer must equal the target's",
+    "choice": "the answer must name the target's letter or label, and no other",
+    "token_f1": "the overlap of words with the target, from 0 to 1",
+    "judge": "a model marks the answer",
+    "humaneval": "the code must pass tests that you cannot see",
+    "tests": "tests that you cannot see check what the agent did in its terminal",
+}
+
+
+def facts(
+    evaluator: Evaluator, settings: Settings, rows: Mapping[Split, Sequence[Row]], rules: Rules
+) -> str:
+    lines: list[str] = []
+    for domain in evaluator.domains.values():
+        own = {s: [row for row in rows[s] if row.domain == domain.spec.name] for s in rows}
+        lines += _about_the_tasks(domain.spec, own)
+    if TASK in evaluator.gateway.models:
+        lines += _about_the_models(Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls))
+    lines += _about_the_sandbox(settings, rules)
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def source(tree: Tree, rules: Rules) -> str:
+    """Quote all of the task agent's editable text files, or none."""
+    meta_side = META_AGENT if "meta_agent.py" in tree else ["program.md"]
+    quoted = {}
+    for path, file in tree.items():
+        is_metas = matches(path, meta_side) and path in rules.base and path not in TASK_SIDE
+        is_text = file.mode != LINK and b"\0" not in file.data and file.data.strip()
+        if is_text and not is_metas and not rules.protects(path) and not matches(path, [BORROWED]):
+            quoted[path] = file.data
+    if sum(map(len, quoted.values())) > LARGEST_SOURCE:
+        return ""
+    return "\n\n".join(
+        f"`{path}`:\n{fenced(data.decode(errors='replace').rstrip(), '')}"
+        for path, data in quoted.items()
+    )
+
+
+def _about_the_tasks(spec: DomainSpec, rows: Mapping[Split, Sequence[Row]]) -> Iterator[str]:
+    train = rows["train"]
+    counts = [f"{counted(len(train), 'training row')} in `domains/{spec.name}/train.jsonl`"]
+    if rows["val"]:
+        counts.append(f"{len(rows['val']):,} validation and {len(rows['test']):,} test tasks")
+    yield f"Tasks: {spec.name}, with {', and '.join(counts)}."
+    if spec.goal:
+        yield f"Goal: {spec.goal}"
+    yield f"Scorer: {spec.scorer}: {SCORERS.get(spec.scorer, 'a function that you cannot see')}."
+    if spec.rubric:
+        yield f"Rubric: {spec.rubric}"
+    if has_labels(train) and not train[0].hidden:
+        labels = Counter(row.target for row in train).most_common()
+        listed = [f"{shortened(label, 60)} ({count})" for label, count in labels[:MOST_LABELS]]
+        if labels[MOST_LABELS:]:
+            listed.append(f"and {len(labels) - MOST_LABELS:,} more")
+        yield f"Labels: {len(labels):,}. With their training rows: {', '.join(listed)}."
+
+
+def _about_the_models(step: Step) -> Iterator[str]:
+    settings, models = step.gateway.settings, step.gateway.models
+    yield f"Task model: {_model(step.model)}. Its name is in $REGRAFT_MODEL."
+    for name, model in step.allowed_models().items():
+        if model.role.alias and not model.embeds:
+            yield f"The agent may also ask for {name}, which is {_model(model)}."
+    yield (
+        "The gateway at $OPENAI_BASE_URL serves OpenAI's chat/completions and responses, and "
+        "Anthropic's messages, with tools and `response_format` (a JSON schema)."
+    )
+    embedding = models.get(EMBEDDING)
+    if embedding and (not embedding.is_local or find_spec("xllamacpp")):
+        yield f"It serves embeddings too, by {embedding.name} ($REGRAFT_EMBEDDING_MODEL)."
+    yield (
+        f"One task may take {settings.task_timeout:g} s, {step.calls_left} model calls, "
+        f"{step.max_tool_calls} tool calls, {step.tokens_left:,} tokens and "
+        f"{settings.limits.memory_mb:,} MB. It runs in a process of its own, with this folder "
+        "read-only and $TMPDIR to write in."
+    )
+
+
+def _model(model: Model) -> str:
+    limits = f"a context of {model.context:,} tokens and replies of up to {model.max_tokens:,}"
+    return f"{model.name}, with {limits}" + (", which thinks first" if model.thinks else "")
+
+
+def _about_the_sandbox(settings: Settings, rules: Rules) -> Iterator[str]:
+    project = settings.project
+    packages = ", ".join(["PyYAML", *project.requirements])
+    yield f"Nothing can be installed. Besides Python's standard library, you have: {packages}."
+    hosts = ", ".join(host.host for host in project.allow_hosts.get("task", []))
+    yield f"The task agent can reach only: {hosts}." if hosts else "There is no network."
+    step = f"`{project.build}`" if project.build else f"If you write a `{BUILD_SCRIPT}`, it"
+    yield (
+        f"{step} runs once before an agent's tasks, for up to {settings.build_timeout:g} s. It may "
+        "call the gateway, and write files for the tasks to read, such as an index or a "
+        "classifier. Put them in `.cache/`, which is in no patch."
+    )
+    yield (
+        "A training row is in train.jsonl while the agent is run on it, so code that looks rows up "
+        f"must skip the task's own id. A build need not: it is then made without that row's "
+        f"1/{building.FOLDS} of the file."
+    )
+    if project.check:
+        yield f"A child must pass `{project.check}`."
+    protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})
+    whole = [top for top in protected if rules.protects(top)]
+    if project.editable != ["."]:
+        yield f"You may edit only: {', '.join(project.editable)}."
+    if reset := list(dict.fromkeys(whole + project.protected)):
+        yield f"These are reset after your edit: {shortened(', '.join(reset), 400)}."
+    if settings.max_cost_ratio:
+        yield f"A winner costs at most {settings.max_cost_ratio:g} times generation 0 for a task."

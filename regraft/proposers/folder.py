@@ -1,0 +1,121 @@
+"""The proposer for an outside editor: a folder on this machine that somebody else edits."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from regraft.errors import InputError
+from regraft.files.atomic import write_atomically
+from regraft.files.tree import File, Tree, under, write_new_folder
+from regraft.guest import listing
+from regraft.proposers.base import Proposal, ProposalRequest
+from regraft.proposers.trying import TrialLog
+from regraft.settings import Limits
+from regraft.settings.schema import Strict, Whole, read_yaml, validated
+from regraft.workspace.edits import collect_edit
+from regraft.workspace.git import fresh_git_dir
+from regraft.workspace.project import BORROWED, with_directions
+from regraft.workspace.seed import some_of
+
+HOME = ".briefing"  # within the folder, and in no patch
+BRIEFING, TICKET = f"{HOME}/README.md", f"{HOME}/checkout.json"
+SECTIONS = {
+    "facts": "# The facts",
+    "program": "# Directions from the person who runs this",
+    "scores": "# Results so far",
+    "attempts": "",
+    "kinds": "",
+    "failures": "",
+    "folder": f"# More evidence, in {HOME}/",
+}
+OPENING = """\
+This folder is an agent. Edit it so that it does better on tasks that you cannot see. Special cases
+for training rows earn nothing. Leave the meta agent ({meta_agent}) in working order."""
+
+
+class Ticket(Strict):
+    """What a checkout remembers between commands."""
+
+    parent: Whole
+    commit: str | None  # the parent's, which tells one run's checkout from another's
+    shown_rows: list[Whole]
+    trials: TrialLog = TrialLog()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Ticket":
+        if not (folder / TICKET).is_file():
+            raise InputError(
+                f"{folder} is not a checkout: it has no {TICKET}. "
+                f"Make one with `regraft checkout RUN {shlex.quote(str(folder))}`."
+            )
+        return validated(cls, read_yaml(folder / TICKET), str(folder / TICKET))
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / TICKET, self.model_dump_json().encode())
+
+
+def check_out(request: ProposalRequest, ticket: Ticket, folder: Path) -> None:
+    """Write what a meta agent would get: the parent, a new .git, and the evidence."""
+    tree, evidence = with_directions(request.tree, request.directions), request.evidence.as_folder()
+    git = fresh_git_dir(tree) | {"info/exclude": File(f"/{HOME}/\n/.cache/\n".encode())}
+    own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
+    briefing = {BRIEFING: File(_briefing(tree, evidence))}
+    if not (folder / ".git").exists():
+        tree = tree | under(".git", git)
+    write_new_folder(tree | under(HOME, own) | briefing, folder)
+    ticket.write(folder)
+
+
+@dataclass
+class FolderProposer:
+    folder: Path
+    hypothesis: str | None
+    limits: Limits
+    say: Callable[[str], None]
+
+    async def propose(self, request: ProposalRequest) -> Proposal:
+        root = str(self.folder)
+        entries = listing.list_files(root, lambda path: path != f"{HOME}/")
+
+        async def list_files() -> list[listing.Entry]:
+            return entries
+
+        async def read_files(wanted: list[listing.Entry]) -> list[bytes]:
+            return [listing.read_file(root, path) for path, _, _ in wanted]
+
+        edit = await collect_edit(list_files, read_files, request.tree, request.rules, self.limits)
+        if not edit.problem:
+            self._point_out_what_is_lost(entries, edit.tree, request)
+        tried = Ticket.read(self.folder).trials.tried
+        return Proposal(edit, hypothesis=self.hypothesis, tried_rows=tried)
+
+    def _point_out_what_is_lost(
+        self, entries: list[listing.Entry], taken: Tree, request: ProposalRequest
+    ) -> None:
+        given, rules = with_directions(request.tree, request.directions), request.rules
+        found = {path for path, mode, _ in entries if mode != listing.SPECIAL}
+
+        def is_changed(path: str) -> bool:
+            if path not in found or path not in given:
+                return True
+            return listing.read_file(str(self.folder), path) != given[path].data
+
+        if reset := [
+            p for p in sorted(found | given.keys()) if rules.protects(p) and is_changed(p)
+        ]:
+            self.say(f"These are protected, so they count as they were: {some_of(reset)}")
+        if ignored := [p for p in sorted(found - taken.keys()) if not rules.protects(p)]:
+            self.say(f"These are ignored, so they are no part of the edit: {some_of(ignored)}")
+
+
+def _briefing(tree: Tree, evidence: Tree) -> bytes:
+    is_borrowed = f"{BORROWED}/meta_agent.py" in tree
+    meta_agent = f"`{BORROWED}/`" if is_borrowed else "`meta_agent.py` and what it imports"
+    files = {name: evidence.get(f"briefing/{name}.md") for name in SECTIONS}
+    files["program"] = tree.get("program.md") or tree.get(f"{BORROWED}/program.md")
+    parts = [OPENING.format(meta_agent=meta_agent).encode()]
+    for name, title in SECTIONS.items():
+        if file := files[name]:
+            parts += [title.encode(), file.data.strip()]
+    return b"\n\n".join(filter(None, parts)) + b"\n"

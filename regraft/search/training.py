@@ -1,0 +1,92 @@
+"""Choose the training rows that an agent is run on, and weigh what a change did to them.
+
+Rows are named by their positions in the training split.
+"""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from statistics import fmean
+
+from regraft.records import Generation, Result
+from regraft.search.lookup import ancestry
+from regraft.settings import Settings
+
+BATCH = 10  # rows, between two counts of the failures
+RECHECKED_FAILURES, RECHECKED_PASSES = 10, 5
+
+# One generation's results on these rows, in their order.
+RunOnRows = Callable[[int, Sequence[int]], Awaitable[list[Result]]]
+
+
+def rows_shown_for(child: Generation, settings: Settings, count: int) -> list[int]:
+    """Return the rows, of `count`, whose results the child's editor was given."""
+    if child.shown_rows is None:  # Format 1 always showed the first ones.
+        return list(range(min(settings.trace_rows, count)))
+    return child.shown_rows
+
+
+class TrainingRows:
+    def __init__(self, settings: Settings, count: int, run_on: RunOnRows) -> None:
+        self.settings, self.count, self.run_on = settings, count, run_on
+
+    def shown_for(self, child: Generation) -> list[int]:
+        return rows_shown_for(child, self.settings, self.count)
+
+    def least_seen_first(self, parent: int, known: Sequence[Generation]) -> list[int]:
+        """Order all rows by how often the editors of this lineage and of its children saw them."""
+        siblings = [other for other in known if other.parent == parent]
+        seen: Counter[int] = Counter()
+        for other in [*ancestry(known, parent)[1:], *siblings]:
+            seen.update({*self.shown_for(other), *other.tried_rows})
+        return sorted(range(self.count), key=seen.__getitem__)
+
+    async def draw(self, parent: int, known: Sequence[Generation]) -> list[int]:
+        """Run the parent on new rows until enough fail, and on some that its own editor saw."""
+        settings, order = self.settings, self.least_seen_first(parent, known)
+        allowed = order[: settings.most_trace_rows]
+        count = settings.trace_rows
+        while count < len(allowed):
+            results = await self.run_on(parent, allowed[:count])
+            if sum(result.failed for result in results) >= settings.trace_failures:
+                break
+            count += BATCH
+        rows = list(dict.fromkeys(allowed[:count] + await self._to_recheck(known[parent])))
+        await self.run_on(parent, rows)
+        return rows
+
+    async def before_its_change(self, agent: Generation, rows: Sequence[int]) -> list[Result]:
+        """Return its parent's results on those of the rows that its change may have moved."""
+        if agent.parent is None:
+            return []
+        known = set(self.shown_for(agent))
+        results = await self.run_on(agent.id, rows)
+        failures = [r.position for r in results if r.failed][: self.settings.trace_rows]
+        return await self.run_on(agent.parent, sorted(known.intersection(rows).union(failures)))
+
+    async def gain_of(self, child: Generation) -> float:
+        """Estimate how many more of the rows that its editor saw it passes than its parent does.
+
+        Failures and passes are weighed by their numbers. So luck, which turns some of each,
+        adds nothing on average.
+        """
+        before = await self.run_on(child.parent or 0, self.shown_for(child))
+        results = await self.run_on(child.id, await self._to_recheck(child))
+        after = {result.position: result.score for result in results}
+        gain = 0.0
+        for group in _failures_and_passes(before):
+            pairs = [(result.score or 0.0, after.get(result.position)) for result in group]
+            if changes := [new - old for old, new in pairs if new is not None]:
+                gain += len(group) * fmean(changes)
+        return round(gain, 9)
+
+    async def _to_recheck(self, child: Generation) -> list[int]:
+        if child.parent is None:
+            return []
+        failures, passes = _failures_and_passes(
+            await self.run_on(child.parent, self.shown_for(child))
+        )
+        return [r.position for r in failures[:RECHECKED_FAILURES] + passes[:RECHECKED_PASSES]]
+
+
+def _failures_and_passes(results: Sequence[Result]) -> tuple[list[Result], list[Result]]:
+    return [r for r in results if r.failed], [r for r in results if r.score == 1]
