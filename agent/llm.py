@@ -14,6 +14,7 @@ OPENAI_MODEL = "openai/gpt-6.2-sol"
 # The runner sets these for each step. It refuses any model but the step's own.
 IN_SANDBOX = "REGRAFT_MODEL" in os.environ
 DEFAULT_MODEL = os.environ.get("REGRAFT_MODEL", OPENAI_MODEL)
+EMBEDDING_MODEL = os.environ.get("REGRAFT_EMBEDDING_MODEL", "openai/text-embedding-3-small")
 CONTEXT_TOKENS = int(os.environ.get("REGRAFT_CONTEXT_TOKENS", "128000"))
 SMALL_MODEL = CONTEXT_TOKENS <= 8192
 MAX_TOOL_CALLS = int(os.environ.get("REGRAFT_MAX_TOOL_CALLS", "40"))
@@ -52,6 +53,16 @@ def complete(messages: list[Message], model: str, **options: Any) -> tuple[Messa
     return choice["message"], info
 
 
+def embed(texts: list[str], model: str = EMBEDDING_MODEL) -> list[list[float]]:
+    """Return a vector for each text."""
+    vectors = []
+    for start in range(0, len(texts), 100):
+        request = {"model": model, "input": texts[start : start + 100]}
+        reply = post("embeddings", request) if IN_SANDBOX else _litellm().embedding(**request)
+        vectors += [item["embedding"] for item in reply["data"]]
+    return vectors
+
+
 def post(route: str, body: dict[str, Any], key: str = "OPENAI_API_KEY") -> Any:
     """Call the gateway. It does the retrying, so an error from it is final."""
     url = urlsplit(os.environ["OPENAI_BASE_URL"])
@@ -64,12 +75,17 @@ def post(route: str, body: dict[str, Any], key: str = "OPENAI_API_KEY") -> Any:
     return reply
 
 
-def _call_litellm(request: dict[str, Any]) -> Any:
+def _litellm() -> Any:
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Do not load a stray .env file.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     import litellm
 
+    return litellm
+
+
+def _call_litellm(request: dict[str, Any]) -> Any:
+    litellm = _litellm()
     try:
         response: Any = litellm.completion(**request, drop_params=True, timeout=600)
     except litellm.exceptions.ContextWindowExceededError as error:

@@ -1,7 +1,7 @@
 """Compare regraft's search with GEPA's, on the job and with the editor of `long_tail`.
 
     uv pip install gepa==0.1.4
-    python -m benchmarks.beside_gepa [--seeds 300] [--first-seed 1000] [--whole-runs 0]
+    python -m benchmarks.beside_gepa [--seeds 100] [--first-seed 1000] [--whole-runs 0]
 
 Both get 12 edits. A task call is one agent on one training or validation row. The score is the
 winner's true one, so neither needs a test. Seeds below 1,000 are for tuning.
@@ -21,7 +21,7 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from benchmarks import long_tail
-from benchmarks.long_tail import EDITS, FIRST_AGENT, TRAIN, VAL, Job, true_score
+from benchmarks.long_tail import EDITS, FIRST_AGENT, SHARES, TRAIN, VAL, Job, true_score
 from benchmarks.offline import OfflineSearch
 from regraft.archive.directory import read_run
 from regraft.loop.start import start_run
@@ -78,6 +78,15 @@ async def by_our_search(seed: int) -> Outcome:
     for _ in range(EDITS + 1):
         await search.add_generation()
     return Outcome(true_score(world.agents[await search.winner()]), search.attempts)
+
+
+def by_an_oracle(seed: int) -> Outcome:
+    """It knows every kind's true share, and so shows the editor the failures that matter most."""
+    editor, agent = Editor(seed), FIRST_AGENT
+    for _ in range(EDITS):
+        unknown = sorted(set(range(len(SHARES))) - agent, key=lambda kind: -SHARES[kind])
+        agent = max(agent, editor.edit(agent, unknown[: long_tail.MOST_FIXED]), key=true_score)
+    return Outcome(true_score(agent), 0)
 
 
 def by_a_whole_run(seed: int) -> Outcome:
@@ -189,14 +198,16 @@ def by_gepa(seed: int, selection: str, minibatch: int, acceptance: str) -> Outco
 
 def line(name: str, own: list[Outcome], ours: list[Outcome]) -> str:
     gaps = [100 * (a.score - b.score) for a, b in zip(own, ours, strict=False)]
-    gap = f"{fmean(gaps):+.1f} ± {1.96 * stdev(gaps) / len(gaps) ** 0.5:.1f}" if any(gaps) else ""
+    gap = f"{fmean(gaps):+.1f}" if any(gaps) else ""
+    if gap and len(gaps) > 1:
+        gap += f" ± {1.96 * stdev(gaps) / len(gaps) ** 0.5:.1f}"
     score, calls = fmean(o.score for o in own), fmean(o.calls for o in own)
     return f"| {name} | {len(own)} | {score:.1%} | {gap} | {calls:,.0f} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=300)
+    parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--whole-runs", type=int, default=0, help="for so many of the seeds")
     args = parser.parse_args()
@@ -204,6 +215,7 @@ def main() -> None:
     ours = [asyncio.run(by_our_search(seed)) for seed in seeds]
     print("| Search | Seeds | True score | Beside regraft | Task calls |\n|---|---|---|---|---|")
     print(line("regraft", ours, ours), flush=True)
+    print(line("An oracle", [by_an_oracle(seed) for seed in seeds], ours), flush=True)
     for setting in product(SELECTIONS, MINIBATCHES, ACCEPTANCES):
         name = "GEPA: {}, minibatch {}, {}".format(*setting)
         theirs = [by_gepa(seed, *setting) for seed in seeds]

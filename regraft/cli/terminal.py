@@ -74,12 +74,12 @@ class _Terminal(Progress):
         self.console.print(line, style=colour, soft_wrap=not self.console.is_terminal)
 
     def totals(self, spent: Usage, seconds_left: float | None, waiting_because: str | None) -> None:
-        left = f"about {duration(seconds_left)} left" if seconds_left else "estimating time left"
         parts = [
             spend(spent.cost, spent.tokens),
             f"{duration(time.monotonic() - self.began)} so far",
-            left,
         ]
+        if seconds_left:
+            parts.append(f"about {duration(seconds_left)} left")
         if waiting_because:
             parts.append(one_line(waiting_because))
         self.footer = " · ".join(parts)

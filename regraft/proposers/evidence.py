@@ -50,11 +50,17 @@ class Evidence:
         if not self.cases:
             return {}
         failures = [case for case in cases if case.result.failed]
-        lines = [f"It failed {len(failures)} of {counted(len(cases), 'training row')}."]
+        lines = [
+            f"It failed {len(failures)} of {counted(len(cases), 'training row')}. "
+            "They were picked to find failures, so this is not its score."
+        ]
         lines += FailureKinds(self.training_rows).count(failures)
-        fixed, broken = sum(case.is_fixed for case in cases), sum(case.is_broken for case in cases)
-        if any(case.score_before is not None for case in cases):
-            lines.append(f"Of these rows, its last change fixed {fixed} and broke {broken}.")
+        if compared := [case for case in cases if case.score_before is not None]:
+            lines.append(
+                f"Of the {len(compared)} that its parent ran on too, its last change fixed "
+                f"{sum(case.is_fixed for case in compared)} and broke "
+                f"{sum(case.is_broken for case in compared)}."
+            )
         if hidden := len(self.cases) - len(cases):
             lines.append(
                 f"Left out, since your content filter stops them: {counted(hidden, 'row')}."

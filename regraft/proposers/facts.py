@@ -18,6 +18,7 @@ from regraft.progress.formatting import counted
 from regraft.proposers.failures import shortened
 from regraft.records import Row, Split
 from regraft.settings import Settings
+from regraft.settings.project import Project
 from regraft.workspace.project import BORROWED, BUILD_SCRIPT, META_AGENT
 from regraft.workspace.rules import Rules, matches
 
@@ -44,8 +45,10 @@ def facts(
     for domain in evaluator.domains.values():
         own = {s: [row for row in rows[s] if row.domain == domain.spec.name] for s in rows}
         lines += _about_the_tasks(domain.spec, own)
+    lines.append(_the_way_in(settings.project))
     if TASK in evaluator.gateway.models:
-        lines += _about_the_models(Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls))
+        step = Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls)
+        lines += _about_the_models(step, rules.base)
     lines += _about_the_sandbox(settings, rules)
     return "\n".join(f"- {line}" for line in lines)
 
@@ -86,7 +89,18 @@ def _about_the_tasks(spec: DomainSpec, rows: Mapping[Split, Sequence[Row]]) -> I
         yield f"Labels: {len(labels):,}. With their training rows: {', '.join(listed)}."
 
 
-def _about_the_models(step: Step) -> Iterator[str]:
+def _the_way_in(project: Project) -> str:
+    if project.command:
+        return f"`{project.command}` gets a task on stdin, and prints the answer."
+    if project.entry:
+        return f"`{project.entry}` is called with a task's text, and returns the answer."
+    return (
+        "`TaskAgent.forward(inputs)` in `task_agent.py` returns (answer, history). "
+        "`inputs` is a task's row without its target, so it has `id`, `domain` and `input`."
+    )
+
+
+def _about_the_models(step: Step, base: Tree) -> Iterator[str]:
     settings, models = step.gateway.settings, step.gateway.models
     yield f"Task model: {_model(step.model)}. Its name is in $REGRAFT_MODEL."
     for name, model in step.allowed_models().items():
@@ -99,6 +113,8 @@ def _about_the_models(step: Step) -> Iterator[str]:
     embedding = models.get(EMBEDDING)
     if embedding and (not embedding.is_local or find_spec("xllamacpp")):
         yield f"It serves embeddings too, by {embedding.name} ($REGRAFT_EMBEDDING_MODEL)."
+        if "agent/llm.py" in base and b"def embed(" in base["agent/llm.py"].data:
+            yield "`agent.llm.embed(texts)` returns their vectors."
     yield (
         f"One task may take {settings.task_timeout:g} s, {step.calls_left} model calls, "
         f"{step.max_tool_calls} tool calls, {step.tokens_left:,} tokens and "

@@ -43,7 +43,7 @@ class FailureKinds:
         for row in training_rows:
             by_domain[row.domain].append(row)
         self._labels = {
-            domain: {_plain(row.target) for row in rows}
+            domain: {_plain(row.target): row.target for row in rows}
             for domain, rows in by_domain.items()
             if has_labels(rows) and not rows[0].hidden
         }
@@ -71,9 +71,8 @@ class FailureKinds:
         if not answer:
             return "the answer was empty"
         if labels and answer in labels:
-            return (
-                f"confused: {shortened(case.row.target, 60)} was taken for {shortened(answer, 60)}"
-            )
+            right, wrong = (shortened(label, 60) for label in (case.row.target, labels[answer]))
+            return f"confused: {right} was taken for {wrong}"
         if result.score:
             return "the answer was partly right"
         if target and re.search(rf"(?<!\w){re.escape(target)}(?!\w)", answer):

@@ -11,8 +11,9 @@ import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
+from agent.llm import embed
 from regraft.gateway.request import Refusal
-from tests.conftest import column, regraft, status, write
+from tests.conftest import column, regraft, status, task_agent, write
 from tests.gateway.client import HELLO, TOOLS, Client, in_turn
 from tests.providers import Turn
 from tests.scripted import Raw, error, write_sums
@@ -315,3 +316,16 @@ def answer(text): return f"{embed(text)} {embed('word ' * 600)}"
     write("repo", {"a.py": source, "regraft.yaml": "entry: a:answer"})
     regraft("run", "--repo=repo", "--domain", data, "--generations=0", "--out=run")
     assert "384 context_length_exceeded" in Path("run/gen_0/eval/val/predictions.csv").read_text()
+
+
+def test_the_seed_agent_embeds_any_number_of_texts_in_a_run_and_outside(provider, data):
+    provider("openai", lambda _: Turn())
+    vectors = embed([f"text {n % 200}" for n in range(201)])
+    assert len(vectors) == 201 and vectors[0] == vectors[200] != vectors[1]
+    regraft("init", "mine")
+    body = "from agent.llm import embed\nreturn f'{len(embed([text] * 101)[100])} numbers', []"
+    Path("mine/task_agent.py").write_text(task_agent(body))
+    regraft("run", "--repo=mine", "--domain", data, "--manual", "--out=run")
+    assert Path("run/gen_0/eval/val/predictions.csv").read_text().count("1536 numbers") == 20
+    regraft("checkout", "run", "edit")
+    assert "`agent.llm.embed(texts)`" in Path("edit/.briefing/README.md").read_text()

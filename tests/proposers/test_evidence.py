@@ -51,6 +51,7 @@ def test_the_prompt_opens_with_facts_and_names_nothing_that_is_not_there(evolve,
     facts = prompt[: prompt.index("# Directions")]
     for fact in ("openai/small", "Scorer: exact", "10 training rows", "20 validation", "45 s"):
         assert fact in facts
+    assert "`TaskAgent.forward(inputs)` in `task_agent.py`" in facts
     assert "PyYAML" in facts and "There is no network" in facts and "response_format" in facts
     assert "validation score 0.2 ± 0.10 (standard error) on 20 tasks" in prompt
     assert "class TaskAgent" in prompt and "Earlier attempts" not in prompt
@@ -67,7 +68,7 @@ def test_failures_are_counted_by_kind(evolve, endpoint, data):
     rows = [
         {
             "input": f"{text} {n * 7919}",
-            "target": "pet" if text == "dog" else "wild",
+            "target": "Pet" if text == "dog" else "wild",
             "split": split,
         }
         for s, split in enumerate(["train", "val", "test"])
@@ -88,9 +89,9 @@ def test_failures_are_counted_by_kind(evolve, endpoint, data):
 
     evolve([], script=script, flags=["--repo", "mine", "--scorer", "exact"])
     prompt = prompts(endpoint)[0]
-    assert "Labels: 2. With their training rows: wild (7), pet (2)." in prompt
+    assert "Labels: 2. With their training rows: wild (7), Pet (2)." in prompt
     assert re.findall(r"^- (\d) × (.*)", prompt, re.M)[:2] == [
-        ("3", "confused: wild was taken for pet"),
+        ("3", "confused: wild was taken for Pet"),
         ("2", "crashed: KeyError: …"),
     ]
     assert "- 1 × the reply was cut" in prompt and "- 1 × the right answer was among" in prompt
@@ -165,7 +166,7 @@ def test_an_edit_outside_a_run_can_be_tried_on_the_rows_of_the_last_evaluation(
     model = "--model=openai/x"
     regraft("--domain", data, "--split", "train", model, command=run_eval)
     endpoint.script = sums([set_level(7), try_agent()])
-    regraft(model, command=run_meta_agent)
+    regraft(model, "--git_dir=.", "--base_commit=HEAD", command=run_meta_agent)
     assert "0.70 on 10 rows, against 0.20 for the parent" in tool_results(endpoint)[1]
     assert len(failures_in(prompts(endpoint)[0])) == 8
-    assert "train.jsonl" not in Path("outputs/model_patch.diff").read_text()
+    assert "train.jsonl" not in Path("model_patch.diff").read_text()

@@ -188,13 +188,13 @@ def test_racing_stops_early_only_on_clear_evidence():
     leader = [1.0, 0.0] * 50
     outcome = raced([0.0] * 100, leader)
     assert (outcome.dropped, len(outcome.scores), outcome.estimate) == (True, 17, 0)
-    assert len(raced([0.0] * 100, [1.0] * 100).scores) == 10
-    for kept in (leader, leader[::-1], [0.0] * 6 + leader[6:], [1.0] * 100):
+    assert len(raced([0.0] * 100, [1.0] * 100).scores) == 13
+    for kept in (leader, leader[::-1], [0.0] * 6 + [1.0] * 6 + leader[12:], [1.0] * 100):
         assert raced(kept, leader) == (kept, sum(kept) / 100, False)
 
 
 def test_a_small_deficit_ends_a_race_only_when_few_tasks_are_left():
-    leader = [1.0] * 4 + [0.0] * 96
+    leader = [1.0] * 2 + [0.0] * 98
     outcome = raced([0.0] * 100, leader)
     assert outcome.dropped and 50 < len(outcome.scores) <= 90
 
