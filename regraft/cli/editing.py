@@ -26,7 +26,10 @@ run_options = options.all_of(
 def _editing(path: Path, changes: dict[str, Any]) -> Iterator["OutsideEditing"]:
     from regraft.cli.terminal import terminal_progress
     from regraft.loop.outside import open_for_editor
+    from regraft.proposers.folder import TICKET
 
+    if (path / TICKET).is_file():
+        raise InputError(f"{path} is a checkout. Name the run first, and then the checkout.")
     with terminal_progress() as progress, open_for_editor(path, changes, progress) as editing:
         yield editing
 

@@ -116,7 +116,7 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
         else:
             (chosen.as_patch if form == "patch" else chosen.as_folder)(destination)
         show(summary(chosen))
-    caution = " A model wrote this code: read it before you run it." if chosen.changed else ""
+    caution = " Read the changes before you run it." if chosen.changed else ""
     show(f"Wrote the {form} {destination}.{caution}", err=True)
 
 

@@ -52,8 +52,8 @@ tasks = all_of(
         "--domain",
         multiple=True,
         metavar="NAME|PATH",
-        help="A built-in domain, a data file or a folder. Repeat it for several. Default: "
-        "helpdesk.",
+        help="A built-in domain, a data file or a folder. Repeat it for several. A run's "
+        "default: helpdesk.",
     ),
     click.option("--goal", metavar="TEXT", help="What the task is, in a sentence."),
     click.option(

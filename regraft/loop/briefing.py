@@ -14,8 +14,9 @@ from regraft.search.training import TrainingRows, rows_shown_for
 from regraft.workspace.rules import Rules
 
 SEEK_COST = (
-    "The objective of this run is cost. Make a task as cheap as you can, in dollars or else in "
-    "tokens, with a validation score of at least {lowest:.3g}. A higher score earns nothing."
+    "The objective of this run is cost, whatever is said above. Make a task as cheap as you can, "
+    "in dollars or else in tokens, with a validation score of at least {lowest:.3g}. A higher "
+    "score earns nothing, so a failure matters only if your edit causes it."
 )
 
 

@@ -56,6 +56,11 @@ class OutsideEditing:
     def checkout(self, folder: Path, parent_name: str | None) -> Generation:
         """Return the parent, which the run's policy picks if none is named."""
         require_empty(folder)
+        if folder.resolve().is_relative_to(self.run.path.resolve()):
+            raise InputError(
+                f"{folder} is inside the run, which holds the held-out answers. Choose a folder "
+                "outside it."
+            )
 
         async def work() -> Generation:
             if parent_name is None:
@@ -140,6 +145,8 @@ class OutsideEditing:
         try:
             with with_files_kept(self.run, self.runner):
                 return self.runtime.run(lambda: self.runner.in_time(work))
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("Nothing is lost. Repeat this command to go on.") from None
         except OutOfBudget as error:
             flag = f"--{error.cap.replace('_', '-')}"
             raise Stopped(

@@ -142,6 +142,8 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
             rescorer.say_what_stays()
         if any(getattr(settings, total) != getattr(stored, total) for total in TOTALS):
             run.store.set_notes(search_ended_by=None)
+        elif (ending := run.store.note("search_ended_by")) in ("patience", "target"):
+            progress.say(f"The search ended at its --{ending}. Raise that to make more children.")
         run.settings = settings
         with recording_how_it_ends(run):
             _carry_on(run, sandbox, progress, began)

@@ -52,7 +52,7 @@ class Evidence:
         failures = [case for case in cases if case.result.failed]
         lines = [
             f"It failed {len(failures)} of {counted(len(cases), 'training row')}. "
-            "They were picked to find failures, so this is not its score."
+            "That is no score, since rows are added until enough fail."
         ]
         lines += FailureKinds(self.training_rows).count(failures)
         if compared := [case for case in cases if case.score_before is not None]:

@@ -1,6 +1,5 @@
 """The proposer for an outside editor: a folder on this machine that somebody else edits."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.trying import TrialLog
 from regraft.settings import Limits
 from regraft.settings.schema import Strict, Whole, read_yaml, validated
-from regraft.workspace.edits import collect_edit
+from regraft.workspace.edits import changed_paths, collect_edit
 from regraft.workspace.git import fresh_git_dir
 from regraft.workspace.project import BORROWED, with_directions
 from regraft.workspace.seed import some_of
@@ -22,7 +21,7 @@ HOME = ".briefing"  # within the folder, and in no patch
 BRIEFING, TICKET = f"{HOME}/README.md", f"{HOME}/checkout.json"
 SECTIONS = {
     "facts": "# The facts",
-    "program": "# Directions from the person who runs this",
+    "program": "# Directions, from program.md",
     "scores": "# Results so far",
     "attempts": "",
     "kinds": "",
@@ -30,8 +29,9 @@ SECTIONS = {
     "folder": f"# More evidence, in {HOME}/",
 }
 OPENING = """\
-This folder is an agent. Edit it so that it does better on tasks that you cannot see. Special cases
-for training rows earn nothing. Leave the meta agent ({meta_agent}) in working order."""
+This folder is an agent. Edit it as the directions below say. It is judged on tasks that you cannot
+see, so special cases for training rows earn nothing.
+Leave the meta agent ({meta_agent}) in working order."""
 
 
 class Ticket(Strict):
@@ -45,9 +45,12 @@ class Ticket(Strict):
     @classmethod
     def read(cls, folder: Path) -> "Ticket":
         if not (folder / TICKET).is_file():
+            if top := next((p for p in folder.resolve().parents if (p / TICKET).is_file()), None):
+                raise InputError(f"{folder} is inside the checkout {top}. Name that folder.")
             raise InputError(
-                f"{folder} is not a checkout: it has no {TICKET}. "
-                f"Make one with `regraft checkout RUN {shlex.quote(str(folder))}`."
+                f"{folder} is not a checkout: it has no {TICKET}. Make one with "
+                f"`regraft checkout RUN NEW_DIR`. If {HOME}/ was deleted, copy it back from a new "
+                "checkout of the same --parent."
             )
         return validated(cls, read_yaml(folder / TICKET), str(folder / TICKET))
 
@@ -87,6 +90,8 @@ class FolderProposer:
         edit = await collect_edit(list_files, read_files, request.tree, request.rules, self.limits)
         if not edit.problem:
             self._point_out_what_is_lost(entries, edit.tree, request)
+            changed = changed_paths(request.tree, edit.tree)
+            self.say(f"The edit changes: {some_of(changed, 20) or 'nothing'}")
         tried = Ticket.read(self.folder).trials.tried
         return Proposal(edit, hypothesis=self.hypothesis, tried_rows=tried)
 
@@ -104,7 +109,10 @@ class FolderProposer:
         if reset := [
             p for p in sorted(found | given.keys()) if rules.protects(p) and is_changed(p)
         ]:
-            self.say(f"These are protected, so they count as they were: {some_of(reset)}")
+            self.say(
+                f"These are protected or not `editable`, so they count as they were: "
+                f"{some_of(reset)}"
+            )
         if ignored := [p for p in sorted(found - taken.keys()) if not rules.protects(p)]:
             self.say(f"These are ignored, so they are no part of the edit: {some_of(ignored)}")
 
@@ -116,6 +124,6 @@ def _briefing(tree: Tree, evidence: Tree) -> bytes:
     files["program"] = tree.get("program.md") or tree.get(f"{BORROWED}/program.md")
     parts = [OPENING.format(meta_agent=meta_agent).encode()]
     for name, title in SECTIONS.items():
-        if file := files[name]:
+        if (file := files[name]) and file.data.strip():
             parts += [title.encode(), file.data.strip()]
     return b"\n\n".join(filter(None, parts)) + b"\n"

@@ -21,6 +21,8 @@ MOST_ANCESTORS, MOST_SIBLINGS, MOST_ATTEMPTS = 8, 16, 24
 MOST_FILES = 20  # that are named of one patch
 LONGEST_HYPOTHESIS = 600  # characters
 LARGEST_FILE, LARGEST_ARCHIVE = 200_000, 32 << 20  # bytes
+# A relation is to the child that is being made, and the editor reads of its parent.
+IN_WORDS = {"ancestor": "its ancestor", "sibling": "its child", None: "another branch"}
 
 
 class History:
@@ -56,7 +58,7 @@ class History:
         others = sorted(_finished(known)[1:], key=lambda g: (g.id not in relations, -g.id))
         lines = []
         for other in others[:MOST_ATTEMPTS]:
-            relation = relations.get(other.id, "another branch")
+            relation = "this agent" if other.id == parent.id else IN_WORDS[relations.get(other.id)]
             hypothesis = shortened(self._hypothesis(other) or "None stated.", LONGEST_HYPOTHESIS)
             lines += [
                 f"- Generation {other.id} ({relation}): {hypothesis}",

@@ -40,12 +40,13 @@ class Trial:
 
     def choose(self, choice: RowChoice) -> list[int]:
         """Return the rows' positions. Raises InputError."""
-        if unknown := [key for key in choice.ids if key not in self._positions]:
+        by_id = {row.id: position for position, row in enumerate(self.rows)} | self._positions
+        if unknown := [key for key in choice.ids if key not in by_id]:
             raise InputError(
                 f"There is no training row {unknown[0]!r:.40}. Give ids from train.jsonl."
             )
         if choice.ids:
-            return [self._positions[key] for key in dict.fromkeys(choice.ids)]
+            return list(dict.fromkeys(by_id[key] for key in choice.ids))
         if choice.pick == "again" and not self.log.last:
             raise InputError("Nothing has been tried yet. Pick fresh or failing rows.")
         if choice.pick == "again":

@@ -181,7 +181,7 @@ class Directions(NamedTuple):
 
     def line(self) -> str:
         said = (
-            f"was steered: {' '.join(self.text.split())}" if self.text else "had program.md alone."
+            f"is steered: {' '.join(self.text.split())}" if self.text else "has program.md alone."
         )
         return f"From generation {self.first_generation}, the meta agent {said}"
 

@@ -37,7 +37,8 @@ class TrainingRows:
         siblings = [other for other in known if other.parent == parent]
         seen: Counter[int] = Counter()
         for other in [*ancestry(known, parent)[1:], *siblings]:
-            seen.update({*self.shown_for(other), *other.tried_rows})
+            # A row that was both shown and tried counts twice, or trying all rows would tie them.
+            seen.update([*self.shown_for(other), *other.tried_rows])
         return sorted(range(self.count), key=seen.__getitem__)
 
     async def draw(self, parent: int, known: Sequence[Generation]) -> list[int]:

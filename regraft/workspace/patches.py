@@ -17,5 +17,5 @@ def changed_lines(patch: bytes) -> list[str]:
             f"{file.path} ({'binary' if file.is_binary_file else f'+{file.added} -{file.removed}'})"
         )
         changes = [line for hunk in file for line in hunk if line.is_added or line.is_removed]
-        lines += [f"{line.line_type} {line.value}" for line in changes]
+        lines += [f"{line.line_type} {line.value}".removesuffix("\n") for line in changes]
     return lines

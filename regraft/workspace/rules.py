@@ -19,6 +19,10 @@ ALWAYS_IGNORED = b"""\
 .env
 .env.*
 .DS_Store
+*~
+.*.sw?
+**/.claude/settings.local.json
+**/skills/regraft/SKILL.md
 .cache/
 .venv/
 .hypothesis/

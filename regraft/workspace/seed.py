@@ -111,5 +111,5 @@ def _point_out_changes(
         say(f"Generation 0 includes your uncommitted changes to: {some_of(changed)}")
 
 
-def some_of(paths: list[str]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
+def some_of(paths: list[str], most: int = 5) -> str:
+    return ", ".join(paths[:most]) + (f" and {len(paths) - most} more" if paths[most:] else "")

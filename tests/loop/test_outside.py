@@ -43,7 +43,7 @@ def test_the_skills_own_commands_make_a_run_that_replays(endpoint, data):
         edit(f"c{level}", level)
         assert re.search(r"It fixed [1-9]\d* and broke 0: \+", regraft(*trial).stdout)
         assert "It leads" in regraft(*submit).stdout
-    assert "(ancestor): Hypothesis: ..." in Path("c9/.briefing/README.md").read_text()
+    assert "(this agent): Hypothesis: ..." in Path("c9/.briefing/README.md").read_text()
     said = regraft("finish", "RUN").stdout
     state = status("RUN")
     assert (state["state"], state["test"]["verdict"]) == ("finished", "better")
@@ -66,8 +66,11 @@ def test_a_checkout_holds_no_held_out_row_and_its_protected_files_are_reset(manu
     assert seen == set(range(10)) and git("c", "status", "--short") == ""
     edit("c", 6)
     write("c", {"domains/sums/train.jsonl": "", ".briefing/notes.md": "", ".env": "KEY=secret"})
+    write("c", dict.fromkeys(["a.py~", "agent/.llm.py.swp", ".claude/settings.local.json"], "x"))
+    regraft("skill", "c/.claude/skills/regraft")
     said = regraft("submit", "run", "c", "-m", "Six.").output
-    assert "count as they were: domains/sums/train.jsonl" in said and ".env" in said
+    assert "The edit changes: agent/config.yaml\n" in said
+    assert "count as they were: domains/sums/train.jsonl" in said and "ignored" in said
     assert column(status(), "changed_files")[1] == ["agent/config.yaml"]
 
 
@@ -75,6 +78,9 @@ def test_mistakes_are_named_and_lose_nothing(manual, data):
     regraft("checkout", "run", "c")
     assert "not an empty folder" in regraft("checkout", "run", "c", code=2).output
     assert "not a checkout" in regraft("try", "run", ".", code=2).output
+    assert "inside the checkout" in regraft("try", "run", "c/agent", code=2).output
+    assert "Name the run first" in regraft("try", "c", "run", code=2).output
+    assert "inside the run" in regraft("checkout", "run", "run/c", code=2).output
     assert "same as generation 0" in regraft("submit", "run", "c", "-m", "Same.", code=2).output
     assert "hypothesis" in regraft("submit", "run", "c", "-m", " ", code=2).output
     working = Path("c/task_agent.py").read_text()

@@ -30,6 +30,7 @@ def test_patience_ends_a_search_that_has_stopped_rising_and_can_be_raised(evolve
         4,
     )
     assert "--patience 2 is reached" in evolve.output and state["test"]["best"] == 0.5
+    assert "Raise that" in regraft("resume", "run", "--generations", 5).output
     regraft("resume", "run", "--patience", 3)
     assert (status()["stop_reason"], status()["best"]) == ("generations", 5)
     regraft("replay", "run")
@@ -78,7 +79,7 @@ def test_a_live_run_is_steered_from_its_next_generation_and_can_be_followed(endp
     assert "Complexity has a cost" in prompts(endpoint)[1]
     assert column(status(), "changed_files")[2] == ["agent/config.yaml"]
     assert status()["directions"] == [{"first_generation": 2, "text": "Keep it $short."}]
-    assert "was steered: Keep it $short." in regraft("status", "run").stdout
+    assert "is steered: Keep it $short." in regraft("status", "run").stdout
 
     regraft("steer", "run", "")
     regraft("resume", "run", "--generations", 3)

@@ -37,6 +37,14 @@ def test_a_parent_runs_on_new_rows_until_enough_fail(evolve, endpoint, data):
     assert {number % 10 for number in second | third} == {9}
 
 
+def test_rows_still_rotate_when_each_editor_tries_them_all(evolve, endpoint, data):
+    write_sums(data, train=30, val=10, test=10)
+    edits = [[bash(f"touch {name}"), try_agent(rows=30)] for name in "ab"]
+    evolve(*edits, flags=config(trace_rows=10))
+    first, second = map(failures_in, prompts(endpoint))
+    assert len(second - first) >= 4
+
+
 def test_the_search_for_failures_ends_at_its_allowance(evolve, endpoint, data):
     write_sums(data, train=200, val=10, test=10)
     evolve([set_level(10)], [], flags=config(trace_rows=2, trace_failures=1, trace_allowance=30))
@@ -109,7 +117,7 @@ def test_the_next_editor_reads_hypotheses_outcomes_and_the_archive(evolve, endpo
 
     state = evolve([], [], script=script)
     prompt, (files, rows) = prompts(endpoint)[1], tool_results(endpoint)
-    assert "- Generation 1 (ancestor): Hypothesis: code adds better than a model." in prompt
+    assert "- Generation 1 (this agent): Hypothesis: code adds better than a model." in prompt
     assert "Outcome: validation score 0.9 on 20 tasks, +70.0 points (95% interval" in prompt
     assert "its last change fixed 8 and broke 1" in prompt
     assert re.search(r"which the last change broke\n  input: What is 0 plus", prompt)
