@@ -31,7 +31,6 @@ def test_the_wheel_runs_outside_the_checkout_as_an_ordinary_user(endpoint):
         subprocess.run([UV, "venv", "--quiet", "--python", python, home / "env"], check=True)
         install = [
             "--quiet",
-            "--compile-bytecode",
             "--python",
             home / "env",
             "--constraint",
@@ -44,6 +43,7 @@ def test_the_wheel_runs_outside_the_checkout_as_an_ordinary_user(endpoint):
         env = {k: v for k, v in os.environ.items() if k.startswith("OPENAI")} | {
             "HOME": folder,
             "PATH": os.defpath,
+            "PYTHONPYCACHEPREFIX": f"{folder}/bytecode",  # Only what is imported gets compiled.
         }
 
         def installed(*args):
@@ -94,6 +94,7 @@ def test_the_smallest_real_model_goes_through_the_whole_loop():
     regraft("replay", "run", "--rerun")
 
 
+@pytest.mark.slow
 def test_it_installs_from_a_git_url_and_from_requirements_txt(endpoint, data):
     endpoint.script = sums([set_level(9)])
     files = git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines()

@@ -19,6 +19,6 @@ for command in (
     *(inspecting.status, inspecting.show_generation, inspecting.diff),
     *(inspecting.export, inspecting.traces),
     *(viewing.view, viewing.report),
-    *(setting_up.init, setting_up.doctor, domains.domains, agents.agent),
+    *(setting_up.init, setting_up.check, setting_up.doctor, domains.domains, agents.agent),
 ):
     main.add_command(command)

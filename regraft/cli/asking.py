@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from regraft.cli import options
-from regraft.cli.output import command_line, one_line, printable, show, show_json
+from regraft.cli.output import command_line, show, show_json
 from regraft.cli.studio import SharedOptions, warn, with_shared_options
+from regraft.progress.text import one_line, printable
 
 if TYPE_CHECKING:
     from regraft.studio.conductor import Part

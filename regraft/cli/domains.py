@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from regraft.cli import options
-from regraft.cli.output import one_line, show
+from regraft.cli.output import show
+from regraft.progress.text import one_line
 
 MOST_SHOWN = 50
 
@@ -36,8 +37,8 @@ def domains(context: click.Context) -> None:
 @options.config
 def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
     """Load domains, and name the tasks whose own right answer or solution does not pass."""
-    from regraft.cli.terminal import terminal_progress
     from regraft.diagnostics.domain_check import check_domains
+    from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
     settings = load_settings(config, flags | {"domain": names + flags["domain"]})

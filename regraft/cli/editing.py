@@ -11,6 +11,7 @@ import click
 from regraft.cli import options, summaries
 from regraft.cli.output import command_line, show, show_json
 from regraft.errors import InputError
+from regraft.progress.formatting import outcome
 
 if TYPE_CHECKING:
     from regraft.loop.outside import OutsideEditing
@@ -24,8 +25,8 @@ run_options = options.all_of(
 
 @contextmanager
 def _editing(path: Path, changes: dict[str, Any]) -> Iterator["OutsideEditing"]:
-    from regraft.cli.terminal import terminal_progress
     from regraft.loop.outside import open_for_editor
+    from regraft.progress.terminal import terminal_progress
     from regraft.proposers.folder import TICKET
 
     if (path / TICKET).is_file():
@@ -45,7 +46,7 @@ def checkout(path: Path, folder: Path, parent: str | None, **changes: Any) -> No
 
     with _editing(path, changes) as editing:
         chosen = editing.checkout(folder, parent)
-    show(f"{folder} holds generation {chosen.id}: {summaries.outcome(chosen)}")
+    show(f"{folder} holds generation {chosen.id}: {outcome(chosen)}")
     show(f"Read {folder / BRIEFING}, edit the folder, and then:")
     show(f"  {command_line('try', path, folder)}")
     show(f"  {command_line('submit', path, folder, '-m', 'YOUR HYPOTHESIS')}")
@@ -89,7 +90,7 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
     if as_json:
         show_json(child.as_json() | {"leader": leader.id})
     else:
-        show(f"Generation {child.id}, child of {child.parent}: {summaries.outcome(child)}")
+        show(f"Generation {child.id}, child of {child.parent}: {outcome(child)}")
         show(
             "It leads."
             if leader.id == child.id

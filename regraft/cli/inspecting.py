@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from regraft.cli import options, summaries
-from regraft.cli.output import one_line, show, show_json
+from regraft.cli.output import show, show_json
+from regraft.progress.formatting import outcome
+from regraft.progress.text import one_line
 
 
 @click.command()
@@ -56,7 +58,7 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
         return click.echo(files["metadata.json"], nl=False)
     origin = "the seed" if generation.parent is None else f"child of {generation.parent}"
     show(f"Generation {generation.id}, {origin}: {generation.status}")
-    show(f"{summaries.outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
+    show(f"{outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
     if generation.hypothesis and not chat:
         show(f"Its editor said: {generation.hypothesis}\n")
     if chat and not follow:
@@ -79,7 +81,7 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
     if as_json:
         return show_json(compared.as_json())
     for generation in (compared.before, compared.after):
-        show(f"Generation {generation.id}: {summaries.outcome(generation)}")
+        show(f"Generation {generation.id}: {outcome(generation)}")
     if compared.shared:
         show(f"Of the {compared.shared} validation tasks that both were scored on:")
         for verb, ids in (("fixed", compared.fixed), ("broke", compared.broken)):

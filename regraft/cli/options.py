@@ -34,6 +34,16 @@ model = click.option(
     help="A litellm name, or local/REPO or local/FILE.gguf. Default: by the first of "
     "ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY that is set, else local models.",
 )
+role_models = all_of(
+    click.option("--meta-model", metavar="M", help="For the meta agent only."),
+    click.option("--task-model", metavar="M", help="For the task agent only."),
+    click.option(
+        "--embedding-model",
+        metavar="M",
+        help="For agents that embed text. Default: one of the task model's provider, else a "
+        "local one.",
+    ),
+)
 sandbox = click.option(
     "--sandbox", type=SANDBOXES, help="Default: auto. none is for a throw-away VM."
 )

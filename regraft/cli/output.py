@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -13,18 +12,7 @@ from typing import Any
 import click
 
 from regraft.errors import RegraftError
-
-# Controls, which can drive a terminal, and marks that reorder what it shows.
-UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def one_line(text: str, width: int = 100) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+from regraft.progress.text import printable
 
 
 def show(text: str = "", *, err: bool = False) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, read_run
 from regraft.cli import summaries
-from regraft.cli.output import command_line, one_line, show, show_json
+from regraft.cli.output import command_line, show, show_json
 from regraft.errors import NoGain
 from regraft.evaluation.stats import detectable_gain
 from regraft.gateway.budget import Amount, Budget
@@ -15,6 +15,7 @@ from regraft.loop.models import describe_models, model_names
 from regraft.loop.start import Plan, describe_plan
 from regraft.progress import Progress
 from regraft.progress.formatting import spend
+from regraft.progress.text import one_line
 from regraft.records import Usage
 from regraft.results.status import RunStatus, run_status
 from regraft.search.lookup import ancestry

@@ -44,13 +44,7 @@ from regraft.cli.output import show
 @options.requirement
 @options.config
 @options.model
-@click.option("--meta-model", metavar="M", help="For the meta agent only.")
-@click.option("--task-model", metavar="M", help="For the task agent only.")
-@click.option(
-    "--embedding-model",
-    metavar="M",
-    help="For agents that embed text. Default: one of the task model's provider, else a local one.",
-)
+@options.role_models
 @options.sandbox
 @options.ray
 @options.search
@@ -63,8 +57,8 @@ from regraft.cli.output import show
 def run(config: Path | None, as_json: bool, **flags: Any) -> None:
     """Evolve an agent, then test the best one against the first."""
     from regraft.cli.results import show_estimate, show_result
-    from regraft.cli.terminal import terminal_progress
     from regraft.loop.start import plan_run, start_run
+    from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
     from regraft.studio.evolving import for_a_run
 
@@ -91,8 +85,8 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 def resume(path: Path, as_json: bool, **changes: Any) -> None:
     """Continue a stopped run, or extend a finished one. Totals count from the run's start."""
     from regraft.cli.results import show_result
-    from regraft.cli.terminal import terminal_progress
     from regraft.loop.start import resume_run
+    from regraft.progress.terminal import terminal_progress
 
     with terminal_progress() as progress:
         resume_run(path, changes, progress)
@@ -122,8 +116,8 @@ def steer(path: Path, text: str) -> None:
 @options.sandbox
 def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
     """Check a run's patches, scores, choices and files. Needs no key and no network."""
-    from regraft.cli.terminal import terminal_progress
     from regraft.progress.formatting import counted
+    from regraft.progress.terminal import terminal_progress
     from regraft.results.replay import replay_run
 
     with terminal_progress() as progress:

@@ -62,8 +62,8 @@ def run_meta_agent(
 
     It can try its edit on the training rows of --domain, or else of the last run_eval.py.
     """
-    from regraft.cli.terminal import terminal_progress
     from regraft.loop.one_edit import Paths, edit_once
+    from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
     history = (
@@ -111,8 +111,8 @@ def run_eval(
     patch: tuple[Path, ...], split: Any, outdir: Path | None, config: Path | None, **flags: Any
 ) -> None:
     """Score the task agent on one split of a domain."""
-    from regraft.cli.terminal import terminal_progress
     from regraft.loop.one_evaluation import evaluate_once
+    from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
     outdir = outdir or Path("outputs", "eval", split)

@@ -1,12 +1,14 @@
-"""regraft init and doctor."""
+"""regraft init, check and doctor."""
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from regraft.cli import options
 from regraft.cli.output import command_line, show
+from regraft.progress.text import one_line
 
 
 @click.command()
@@ -15,13 +17,50 @@ def init(folder: Path) -> None:
     """Write the seed agent out as a git repository, or draft regraft.yaml for your own."""
     from regraft.workspace.initialise import initialise
 
-    drafted = initialise(folder)
-    done = (
-        f"Drafted {drafted}. Check it"
-        if drafted
-        else f"Made {folder}. Put your directions in its program.md"
-    )
-    show(f"{done}, then: {command_line('run', '--repo', folder, '--domain', 'YOUR_DATA')}")
+    if not (draft := initialise(folder)):
+        start = command_line("run", "--repo", folder, "--domain", "YOUR_DATA")
+        return show(f"Made {folder}. Put your directions in its program.md, then: {start}")
+    show(f"Drafted {folder / 'regraft.yaml'}.")
+    for sentence in draft.unknown:
+        show(f"Could not guess {sentence}")
+    show(f"Read it, then: {command_line('check', folder, '--domain', 'YOUR_DATA')}")
+
+
+@click.command()
+@click.argument("repo", metavar="[DIR]", default=".")
+@options.tasks
+@options.model
+@options.role_models
+@options.spending
+@options.requirement
+@options.sandbox
+@options.task_timeout
+@options.config
+def check(config: Path | None, **flags: Any) -> None:
+    """List all that would stop a run of the agent in DIR, for the price of three tasks."""
+    from regraft.diagnostics.readiness import check_run
+    from regraft.loop.blockers import Blocked
+    from regraft.progress.formatting import spend
+    from regraft.progress.terminal import terminal_progress
+    from regraft.settings import load_settings
+
+    settings = load_settings(config, flags)
+    with terminal_progress() as progress:
+        if "domain" not in settings.model_fields_set:
+            progress.say("There is no --domain, so the agent is tried on built-in tasks.")
+        found = check_run(settings, progress)
+    for row, result in found.tried:
+        if not (found.blockers and result.error):
+            answer = f"crashed: {result.error}" if result.error else result.prediction
+            score = "no score" if result.score is None else f"score {result.score:g}"
+            show(f"{one_line(row.input)}\n  expected: {one_line(row.target)}")
+            show(f"  answered: {one_line(answer)} ({score})")
+    show(f"Spent: {spend(found.spent.cost, found.spent.tokens)}.")
+    if found.blockers:
+        if not found.tried:
+            show("The agent itself has not been tried yet.")
+        raise Blocked(found.blockers)
+    show("Nothing stops a run.")
 
 
 @click.command()

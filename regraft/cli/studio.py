@@ -26,7 +26,7 @@ class SharedOptions:
     flags: dict[str, Any]
 
     def work(self, task: Callable[["StudioSession"], Awaitable[T]]) -> T:
-        from regraft.cli.terminal import terminal_progress
+        from regraft.progress.terminal import terminal_progress
         from regraft.settings import load_settings
         from regraft.studio.session import in_studio
 

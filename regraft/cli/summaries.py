@@ -5,28 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regraft.cli.output import command_line, one_line
-from regraft.progress.formatting import comparison, per_task, spend, troubles
-from regraft.records import Generation
+from regraft.cli.output import command_line
+from regraft.progress.formatting import comparison, outcome, spend
+from regraft.progress.text import one_line
 
 if TYPE_CHECKING:
     from regraft.results.status import RunStatus
 
 DEEPEST = 12  # levels of indentation in the tree
-
-
-def outcome(generation: Generation) -> str:
-    parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
-    if summary := generation.summary:
-        if generation.val is not None:
-            parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
-        parts.append(f"{per_task(summary)} a task")
-        parts += troubles(summary)
-    if generation.training_gain:
-        parts.append(f"{generation.training_gain:+.3g} training rows")
-    if generation.edited_outside:
-        parts.append("edited outside")
-    return ", ".join(parts) + (f": {generation.reason}" if generation.reason else "")
 
 
 def next_steps_of_an_editor(run: Path) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from regraft.errors import RegraftError
 from regraft.gateway.defaults import retirement_warning, with_models_chosen
 from regraft.gateway.models import LOCAL, require_key
-from regraft.loop.runtime import find_sandbox
+from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
 from regraft.sandbox.base import Sandbox, Spec
 from regraft.sandbox.session import Job, open_session

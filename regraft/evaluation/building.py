@@ -7,7 +7,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from regraft.evaluation.domain import EvaluationSettings
-from regraft.files.tree import File, Tree
+from regraft.evaluation.setup import Setup
+from regraft.files.tree import File, Tree, beneath
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import Step
 from regraft.sandbox.pool import FATAL, SandboxLauncher
@@ -30,20 +31,32 @@ class Built(NamedTuple):
 
 class Builder:
     def __init__(
-        self, gateway: Gateway, launcher: SandboxLauncher, settings: EvaluationSettings
+        self,
+        gateway: Gateway,
+        launcher: SandboxLauncher,
+        settings: EvaluationSettings,
+        setup: Setup,
     ) -> None:
+        self.setup = setup
         self.gateway, self.launcher, self.settings = gateway, launcher, settings
         self._built: OrderedDict[_Key, Built] = OrderedDict()
         self._building: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def build(self, tree: Tree, generation: int) -> Built:
+        """Return the tree as its tasks find it: set up, built, and with `writable` emptied."""
+        installed = await self.setup.files()
+        built = await self._once(tree, installed, generation)
+        own = {p: f for p, f in built.tree.items() if not matches(p, self.settings.writable)}
+        return Built(beneath(own, installed), built.error)
+
+    async def _once(self, tree: Tree, installed: Tree, generation: int) -> Built:
         if not (command := build_command(tree, self.settings.build)):
             return Built(tree)
         key = frozenset(tree.items())
         async with self._building[hash(key)]:
             if key not in self._built:
                 built = await self.launcher.unless_fatal(
-                    lambda: self._run(command, tree, generation)
+                    lambda: self._run(command, tree, installed, generation)
                 )
                 self._built[key] = built or Built(tree, f"`{command}` {FATAL}")
                 if len(self._built) > KEPT:
@@ -51,7 +64,7 @@ class Builder:
             self._built.move_to_end(key)
             return self._built[key]
 
-    async def _run(self, command: str, tree: Tree, generation: int) -> Built:
+    async def _run(self, command: str, tree: Tree, installed: Tree, generation: int) -> Built:
         settings = self.settings
         tool_calls = settings.task_tool_calls
         step = Step(
@@ -65,11 +78,12 @@ class Builder:
             handlers={"OPENAI_API_KEY": step.handle},
             clock=step.clock,
         )
-        async with self.launcher.session(tree, writable=True) as session:
+        async with self.launcher.session(beneath(tree, installed), writable=True) as session:
             if not (error := (await session.run(job)).error):
-                tree, error = await collect_edit(
-                    session.list_files, session.read_files, tree, KeepEverything(), settings.limits
-                )
+                files, rules = (session.list_files, session.read_files), KeepEverything(tree)
+                made, error = await collect_edit(*files, tree, rules, settings.limits, installed)
+                # An included node_modules is never listed, and must not be lost for that.
+                tree = beneath(made, {p: f for p, f in tree.items() if "node_modules/" in p})
         return Built(tree, error and f"its build, `{command}`, fails: {error}")
 
 

@@ -23,6 +23,7 @@ class DomainSpec(Strict):
     score_range: tuple[float, float] = (0, 1)
     rubric: str | None = None
     choices: list[str] = []
+    has_json_targets: bool = False  # `exact` then compares data. In format 1 it compared text.
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
 
 
@@ -38,10 +39,12 @@ class EvaluationSettings(NamedTuple):
     build: str | None  # a command that prepares an agent for its tasks
     build_timeout: float
     check: str | None  # a command that an agent must pass
+    writable: list[str]  # If there are any such paths, each task gets a sandbox of its own.
     fork: bool  # whether tasks may be forked from one import of the agent
 
     @classmethod
     def of(cls, settings: Settings) -> "EvaluationSettings":
+        project = settings.project
         return cls(
             seed=settings.seed,
             repeats=settings.repeats,
@@ -49,10 +52,11 @@ class EvaluationSettings(NamedTuple):
             task_timeout=settings.task_timeout,
             task_tool_calls=settings.task_tool_calls,
             limits=settings.limits,
-            build=settings.project.build,
+            build=project.build,
             build_timeout=settings.build_timeout,
-            check=settings.project.check,
-            fork=settings.project.fork and not settings.project.command,
+            check=project.check,
+            writable=project.writable,
+            fork=project.fork and not project.command and not project.writable,
         )
 
 

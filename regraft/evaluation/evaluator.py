@@ -1,8 +1,8 @@
 """Run a tree's task agent on tasks, and score it. An attempt with a score is never run again."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -12,6 +12,7 @@ from regraft.evaluation.domain import Domain, EvaluationSettings, Grade
 from regraft.evaluation.faults import may_be_bad_luck, providers_fault
 from regraft.evaluation.measuring import measure_together
 from regraft.evaluation.scoring import AttemptScoring
+from regraft.evaluation.setup import Setup
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
@@ -53,6 +54,7 @@ class Evaluator:
     domains: Mapping[str, Domain]
     settings: EvaluationSettings
     progress: Progress
+    setup: Setup
     store: ResultStore | None = None
     # Whether a message may quote a held-out row. It may not when an editor is reading along.
     quotes_held_out_rows: bool = True
@@ -61,7 +63,7 @@ class Evaluator:
     _said: set[object] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
-        self.builder = Builder(self.gateway, self.launcher, self.settings)
+        self.builder = Builder(self.gateway, self.launcher, self.settings, self.setup)
         self.task_slots = asyncio.Semaphore(self.settings.parallel_tasks)
 
     @asynccontextmanager
@@ -131,21 +133,23 @@ class Evaluation:
         self.done = self._stored()
 
     async def why_invalid(self) -> str | None:
-        """Build it, start both agents, and run the check.
+        """Return the first of its faults. Ask before any task, which an error could quote."""
+        async with aclosing(self.faults()) as faults:
+            return await anext(faults, None)
 
-        Ask before any task, which an error could quote.
-        """
+    async def faults(self) -> AsyncGenerator[str, None]:
+        """Build it, start both agents, and run the check."""
         tree, build_error = await self._build(NO_ROWS)
         if build_error:
-            return build_error
+            yield build_error
+            return
         env = self._step("check").environment()
         timeout = self.evaluator.start_timeout
         for agent in ("task", "meta"):
-            start = partial(self._start_check, agent)
-            if error := (await self.pool.run(_sandbox_name(NO_ROWS), tree, start)).error:
-                return f"it does not start: {error}"
+            if error := (await self._run(NO_ROWS, tree, partial(self._start_check, agent))).error:
+                yield f"it does not start: {error}"
         if not (command := self.settings.check):
-            return None
+            return
 
         def check() -> Job:
             step = self._step("check")
@@ -154,8 +158,8 @@ class Evaluation:
                 "command", {"line": command}, timeout, env=env, handlers=handlers, clock=step.clock
             )
 
-        outcome = await self.pool.launcher.run_alone(tree, check, writable=True)
-        return outcome.error and f"it fails `{command}`: {outcome.error}"
+        if error := (await self.pool.launcher.run_alone(tree, check, writable=True)).error:
+            yield f"it fails `{command}`: {error}"
 
     def _start_check(self, agent: str) -> Job:
         step = self._step("check")
@@ -272,7 +276,7 @@ class Evaluation:
                 import_timeout=self.evaluator.import_timeout,
             )
 
-        outcome = await self.pool.run(_sandbox_name(unseen), tree, job)
+        outcome = await self._run(unseen, tree, job)
         if reason := outcome.why_not_forked:
             text = f"An agent is imported again for each task: its import {reason}."
             self.evaluator.say_once("not forked", text)
@@ -281,6 +285,11 @@ class Evaluation:
 
     def scoring(self, step: str) -> AttemptScoring:
         return self.evaluator.scoring(self.pool, self.generation, step)
+
+    async def _run(self, unseen: range, tree: Tree, make_job: Callable[[], Job]) -> Outcome:
+        if self.settings.writable:
+            return await self.pool.launcher.run_alone(tree, make_job, writable=True)
+        return await self.pool.run(_sandbox_name(unseen), tree, make_job)
 
     async def _build(self, unseen: range) -> Built:
         if unseen not in self._built:

@@ -3,8 +3,9 @@
 import ast
 import json
 import re
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
@@ -21,11 +22,11 @@ from regraft.evaluation.harbor.domain import HarborDomain
 from regraft.evaluation.harbor.placement import tasks_for_docker
 from regraft.evaluation.harbor.task import read_task_folders
 from regraft.evaluation.scorers import scorer_for
-from regraft.evaluation.scorers.text import last_number
+from regraft.evaluation.scorers.text import as_data, last_number
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
 from regraft.records import SPLITS, Row, Split
-from regraft.settings import Settings
+from regraft.settings import ROWS, Settings
 
 Say = Callable[[str], None]
 MAX_CHOICES = 1000
@@ -56,6 +57,8 @@ def build_domain(spec: DomainSpec) -> Domain:
 
 
 def load_tasks(settings: Settings, say: Say) -> TaskSet:
+    if settings.rows is not None and settings.domain == [ROWS]:
+        return _load_rows(settings, say)
     loaded = TaskSet()
     if not settings.domain:
         raise InputError("There is no domain. Name one, or leave `domain` out for the default.")
@@ -86,6 +89,18 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
             ]
     loaded.rows = {split: _interleaved(rows) for split, rows in loaded.rows.items()}
     return loaded
+
+
+def _load_rows(settings: Settings, say: Say) -> TaskSet:
+    """They go by way of a file, so that they are read and checked as any file's rows are."""
+    with tempfile.TemporaryDirectory(prefix="regraft-rows-") as scratch:
+        file = Path(scratch, f"{ROWS}.jsonl")
+        file.write_text("".join(json.dumps(row, default=str) + "\n" for row in settings.rows or []))
+        try:
+            loaded = load_tasks(settings.model_copy(update={"domain": [str(file)]}), say)
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), "The rows")) from None
+    return replace(loaded, sources=[])
 
 
 def count_copies(rows: Mapping[Split, Sequence[Row]]) -> int:
@@ -137,6 +152,7 @@ def with_scorer(
         script, function = folder / named[1], named[2] or "score"
         spec.scorer = f"{script.name}:{function}"
         spec.scorer_source = _read_scorer(script, function)
+    spec.has_json_targets = scorer == "exact" and any(as_data(t.target) is not None for t in tasks)
     if spec.scorer == "choice":
         spec.choices = sorted({task.target for task in tasks})[:MAX_CHOICES]
     if spec.scorer == "humaneval" and not tasks[0].hidden:

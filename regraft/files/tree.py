@@ -86,6 +86,30 @@ def to_tar(tree: Tree) -> bytes:
     return buffer.getvalue()
 
 
+def from_tar(packed: bytes) -> Tree:
+    tree = {}
+    with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
+        for member in tar:
+            if member.issym():
+                tree[member.name] = File(os.fsencode(member.linkname), LINK)
+            elif member.isfile() and (content := tar.extractfile(member)):
+                tree[member.name] = File(
+                    content.read(), EXECUTABLE if member.mode & 0o100 else FILE
+                )
+    return tree
+
+
+def beneath(tree: Tree, others: Tree) -> Tree:
+    """Return the tree, and those of the other files that it leaves room for."""
+    folders = set(_folders(tree))
+    fitting = {
+        path: file
+        for path, file in others.items()
+        if path not in folders and not any(parent in tree for parent in parents(path))
+    }
+    return fitting | tree
+
+
 def _folders(tree: Tree) -> list[str]:
     return sorted({parent for path in tree for parent in parents(path)})
 

@@ -24,8 +24,10 @@ PER_HOP = re.compile(
 
 
 class Services:
-    def __init__(self, project: Project, on_blocked: Callable[[str], None]) -> None:
-        self.allowed, self._on_blocked = project.allow_hosts, on_blocked
+    def __init__(
+        self, project: Project, on_blocked: Callable[[str], None], max_reply: int = MAX_REPLY
+    ) -> None:
+        self.allowed, self._on_blocked, self._max_reply = project.allow_hosts, on_blocked, max_reply
         self.blocked: set[str] = set()
         self._secrets: dict[str, str] = {}
 
@@ -35,6 +37,10 @@ class Services:
                 if not os.environ.get(name, "").strip():
                     raise InputError(f"The headers for {host.host} need ${name}. Set it.")
                 self._secrets[name] = os.environ[name].strip()
+
+    def keep_secret(self, *texts: str) -> None:
+        """Take these out of every reply too."""
+        self._secrets |= {text: text for text in texts}
 
     @cached_property
     def certificates(self) -> Tree:
@@ -111,8 +117,9 @@ class Services:
             response, body = await client.send(request, stream=True), bytearray()
             async for chunk in response.aiter_bytes():
                 body += chunk
-                if len(body) > MAX_REPLY:
-                    raise Refusal("bad_gateway", f"The reply is over {MAX_REPLY >> 20} MB.", 502)
+                if len(body) > self._max_reply:
+                    limit = self._max_reply >> 20
+                    raise Refusal("bad_gateway", f"The reply is over {limit} MB.", 502)
         kept = [(k, v) for k, v in response.headers.multi_items() if not PER_HOP.fullmatch(k)]
         return {
             "status": response.status_code,

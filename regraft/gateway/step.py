@@ -1,6 +1,7 @@
 """What one token may do: call its role's models and hosts, up to its caps."""
 
 import asyncio
+import json
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -66,14 +67,15 @@ class Step:
         self._reasoning = ReasoningMemory()
 
     def environment(self, prefix: str = "REGRAFT_") -> dict[str, str]:
-        embedding = self.gateway.models.get(EMBEDDING)
-        return {
+        embedding, project = self.gateway.models.get(EMBEDDING), self.gateway.settings.project
+        return project.env | {
             f"{prefix}MODEL": self.model.name,
             f"{prefix}CONTEXT_TOKENS": str(self.model.context),
             f"{prefix}MAX_TOOL_CALLS": str(self.max_tool_calls),
             "REGRAFT_EMBEDDING_MODEL": embedding.name if embedding else "",
-            "REGRAFT_ENTRY": self.gateway.settings.project.entry or "",
-            "REGRAFT_COMMAND": self.gateway.settings.project.command or "",
+            "REGRAFT_ENTRY": project.entry or "",
+            "REGRAFT_COMMAND": project.command or "",
+            "REGRAFT_WRITABLE": json.dumps(project.writable_folders),
         }
 
     async def handle(self, path: str, body: bytes) -> tuple[int, str, bytes]:

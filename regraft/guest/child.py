@@ -64,6 +64,9 @@ def settle_in(conditions: JobConditions, name: str, request: Request) -> None:
     os.chdir(conditions.workspace)
     os.makedirs(conditions.scratch_for(name), exist_ok=True)
     os.environ.update(variables(conditions, name, request))
+    if os.access(conditions.workspace, os.W_OK):
+        for folder in json.loads(request["env"].get("REGRAFT_WRITABLE", "[]")):
+            os.makedirs(folder, exist_ok=True)
     random.seed(request["seed"])
     sys.path.insert(0, request["code"])
 

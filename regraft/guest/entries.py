@@ -3,6 +3,8 @@
 import asyncio
 import base64
 import contextlib
+import dataclasses
+import enum
 import functools
 import importlib
 import json
@@ -24,10 +26,19 @@ def _build(module: str, name: str) -> Any:
     return agent_class(model=os.environ["REGRAFT_MODEL"], chat_history_file=history)
 
 
+def _export_python_path() -> list[str]:
+    """Return the folders of the project's own PYTHONPATH, and its src/, for subprocesses too."""
+    named = [*os.environ.get("PYTHONPATH", "").split(":"), "src"]
+    folders = list(dict.fromkeys(os.path.abspath(name) for name in named if os.path.isdir(name)))
+    if folders:
+        os.environ["PYTHONPATH"] = ":".join(folders)
+    return folders
+
+
 @functools.cache
 def _entry_point() -> Any:
     module, _, name = os.environ["REGRAFT_ENTRY"].partition(":")
-    sys.path.insert(1, os.path.abspath("src"))
+    sys.path[1:1] = _export_python_path()
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
@@ -67,9 +78,24 @@ def task(inputs: dict[str, str]) -> str:
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("TaskAgent.forward must return (prediction, history)")
         answer = result[0]
-    if not isinstance(answer, str | int | float):
-        raise TypeError(f"the prediction must be text, not {type(answer).__name__}")
-    return str(answer)
+    if isinstance(answer, str | int | float):
+        return str(answer.value if isinstance(answer, enum.Enum) else answer)
+    if answer is None:
+        raise TypeError("the prediction must be text or data, not NoneType")
+    return json.dumps(answer, ensure_ascii=False, default=_as_data)
+
+
+def _as_data(value: Any) -> Any:
+    """Return what stands for a value in JSON."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, enum.Enum):
+        return value.value
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    raise TypeError(f"the prediction must be text or data, not {type(value).__name__}")
 
 
 def command(line: str, stdin: str = "") -> str:
@@ -77,6 +103,7 @@ def command(line: str, stdin: str = "") -> str:
 
     Files take its output, since a daemon would hold a pipe open.
     """
+    _export_python_path()
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaints:
         done = subprocess.run(
             ["bash", "-c", line], input=stdin.encode(), stdout=output, stderr=complaints
@@ -90,6 +117,7 @@ def command(line: str, stdin: str = "") -> str:
 
 
 def meta(eval_path: str, iterations_left: int | None) -> None:
+    _export_python_path()
     agent = _build("meta_agent", "MetaAgent")
     agent.forward(repo_path=os.getcwd(), eval_path=eval_path, iterations_left=iterations_left)
 

@@ -5,21 +5,26 @@ import stat
 from collections.abc import Callable
 
 FILE, EXECUTABLE, LINK, SPECIAL = 0o100644, 0o100755, 0o120000, 0
-NEVER_ENTERED = {"__pycache__", "node_modules"}
 MAX_ENTRIES = 200_000
 
 Entry = tuple[str, int, int]  # path, git's mode, size
 
 
-def list_files(root: str, enter: Callable[[str], bool] = lambda _: True) -> list[Entry]:
-    """Return every file but those in git directories, virtual environments and bytecode caches."""
+def list_files(
+    root: str, enter: Callable[[str], bool] = lambda _: True, *, everything: bool = False
+) -> list[Entry]:
+    """Return every file but those in git directories and bytecode caches.
+
+    Installed packages, in node_modules or a virtual environment, count only for `everything`.
+    """
+    skipped = {"__pycache__"} if everything else {"__pycache__", "node_modules"}
     entries: list[Entry] = []
     pending = [""]
     while pending:
         prefix = pending.pop()
         with os.scandir(os.path.join(root, prefix)) as scan:
             children = list(scan)
-        if prefix and any(child.name == "pyvenv.cfg" for child in children):
+        if prefix and not everything and any(child.name == "pyvenv.cfg" for child in children):
             continue
         for child in children:
             if child.name.lower() == ".git":
@@ -27,7 +32,7 @@ def list_files(root: str, enter: Callable[[str], bool] = lambda _: True) -> list
             info = child.stat(follow_symlinks=False)
             if not stat.S_ISDIR(info.st_mode):
                 entries.append((prefix + child.name, _git_mode(info.st_mode), info.st_size))
-            elif child.name not in NEVER_ENTERED and enter(f"{prefix}{child.name}/"):
+            elif child.name not in skipped and enter(f"{prefix}{child.name}/"):
                 pending.append(f"{prefix}{child.name}/")
         if len(entries) > MAX_ENTRIES:
             raise OSError(f"the tree has more than {MAX_ENTRIES:,} files")

@@ -36,7 +36,7 @@ class Supervisor:
         self.conditions, self.pipe = conditions, pipe
         self.relay = Relay(self.send, setup["root"], self._token_behind)
         self.watchdog = watchdog.Watchdog(
-            conditions, setup["total_memory"], writable=setup["writable"]
+            conditions, setup["total_memory"], setup["writable_size"] if setup["writable"] else None
         )
         self.jobs: dict[int, RunningJob] = {}  # by pid
         self.starting: dict[int, str | None] = {}  # by number, with any reason to stop it
@@ -213,7 +213,8 @@ class Supervisor:
         done = {"op": "done", "job": header["job"], "error": None, "output": ""}
         try:
             if header["op"] == "list":
-                content = json.dumps(listing.list_files(self.conditions.workspace)).encode()
+                listed = listing.list_files(self.conditions.workspace, everything=json.loads(body))
+                content = json.dumps(listed).encode()
             else:
                 content = b"".join(
                     listing.read_file(self.conditions.workspace, path) for path in json.loads(body)

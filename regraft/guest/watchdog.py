@@ -14,8 +14,9 @@ WATCH_EVERY = 0.2  # seconds
 
 
 class Watchdog:
-    def __init__(self, conditions: JobConditions, total_memory: int, *, writable: bool) -> None:
-        self.conditions, self.total_memory, self.writable = conditions, total_memory, writable
+    def __init__(self, conditions: JobConditions, total_memory: int, room: int | None) -> None:
+        """`room` is the most that the workspace may hold, if it can be written to."""
+        self.conditions, self.total_memory, self.room = conditions, total_memory, room
 
     def look(
         self, jobs: Mapping[int, JobProcess], templates: Mapping[int, JobProcess]
@@ -42,10 +43,10 @@ class Watchdog:
             return f"reached the process limit ({conditions.processes})"
         if family.memory > conditions.memory or short_of_memory:
             return f"went over the memory limit, with {family.memory >> 20} MB"
-        folders = [] if conditions.private_tmp else [job.scratch]
-        if self.writable:
-            folders.append(conditions.workspace)
-        if any(usage.disk_use(folder) > conditions.disk for folder in folders):
+        limits = {} if conditions.private_tmp else {job.scratch: conditions.disk}
+        if self.room:
+            limits[conditions.workspace] = self.room
+        if any(usage.disk_use(folder) > limit for folder, limit in limits.items()):
             return f"went over the disk limit ({conditions.disk >> 20} MB)"
         return None
 

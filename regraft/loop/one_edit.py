@@ -23,6 +23,7 @@ from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import apply_changes, read_folder
+from regraft.workspace.including import with_included
 from regraft.workspace.project import read_project, rules_for, with_meta_agent
 from regraft.workspace.rules import Rules
 from regraft.workspace.seed import read_repository
@@ -57,9 +58,11 @@ def edit_once(
     }
     is_named = "domain" in settings.model_fields_set
     tasks = load_tasks(settings, progress.say) if is_named else find_training_tasks(paths.evals)
-    tree = without_held_out_rows(tree, tasks, settings, progress)
+    workspace = with_included(tree, paths.repo, progress.say)
+    workspace = without_held_out_rows(workspace, tasks, settings, progress)
+    tree = {path: file for path, file in tree.items() if path in workspace}
     settings = settings.model_copy(update={"project": read_project(tree, settings.requirement)})
-    workspace = with_training_rows(tree, tasks) if tasks.specs else tree
+    workspace = with_training_rows(workspace, tasks) if tasks.specs else workspace
     request = ProposalRequest(
         1, workspace, rules_for(workspace, settings.project), Evidence(), iterations_left
     )
@@ -84,7 +87,8 @@ def _edit(
         progress.say("The meta agent cannot try its edit. Give --domain, or use run_eval.py first.")
     borrowed = None if "meta_agent.py" in request.tree else with_meta_agent(request.tree)
     roles = [META, TASK] if tasks.specs else [META]
-    with temporary_runtime(settings, tasks, roles, paths.patch.parent, progress) as runtime:
+    home = paths.patch.parent
+    with temporary_runtime(settings, tasks, roles, home, progress, request.tree) as runtime:
         evidence = evidence_in(paths.evals, tasks.rows["train"], progress.say)
         sections = {
             "facts": facts.facts(runtime.evaluator, settings, tasks.rows, request.rules),

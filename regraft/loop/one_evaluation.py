@@ -26,10 +26,10 @@ def evaluate_once(
 ) -> Json:
     """Writes predictions.csv and report.json, and returns the report."""
     tasks = load_tasks(settings, progress.say)
-    settings, tree = starting_point(settings, tasks, progress)
-    tree = _patched(tree, rules_for(tree, settings.project), patches)
+    settings, first = starting_point(settings, tasks, progress)
+    tree = _patched(first, rules_for(first, settings.project), patches)
     outdir.mkdir(parents=True, exist_ok=True)
-    with temporary_runtime(settings, tasks, [TASK], outdir, progress) as runtime:
+    with temporary_runtime(settings, tasks, [TASK], outdir, progress, first) as runtime:
         progress.stage(0, split)
         results = runtime.run(lambda: runtime.evaluator.evaluate(tree, tasks.rows[split], split))
     report = split_report(split, tasks.rows[split], results, settings.repeats)
@@ -44,8 +44,8 @@ def evaluate_once(
     for flag, count in report.get("flagged", {}).items():
         progress.say(f"On {count} tasks, {FLAGS[flag]}.")
     if report["errors"]:
-        first = next(result.error for result in results if result.crashed)
-        progress.say(f"{report['errors']} tasks crashed, and score 0. The first: {first}")
+        error = next(result.error for result in results if result.crashed)
+        progress.say(f"{report['errors']} tasks crashed, and score 0. The first: {error}")
     return report
 
 

@@ -14,6 +14,7 @@ from regraft.search.lookup import find_generation
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.git import Objects
+from regraft.workspace.including import with_included
 from regraft.workspace.project import BORROWED, meta_agent_of, read_project, with_meta_agent
 from regraft.workspace.rules import links_out, matches
 from regraft.workspace.seed import (
@@ -30,6 +31,11 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
     """Return the settings with the tree's regraft.yaml in them, and the tree, with training rows
     only.
     """
+    settings, tree = read_agent(settings, progress)
+    return settings, with_tasks(tree, tasks, settings, progress)
+
+
+def read_agent(settings: Settings, progress: Progress) -> tuple[Settings, Tree]:
     tree = _files(settings, progress)
     project = read_project(tree, settings.requirement + settings.meta_requirement)
     if not (project.entry or project.command or "task_agent.py" in tree):
@@ -37,9 +43,17 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
             f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file."
         )
-    tree = without_held_out_rows(without_task_files(tree), tasks, settings, progress)
-    tree = with_training_rows(with_meta_agent(tree), tasks)
     return settings.model_copy(update={"project": project}), tree
+
+
+def with_tasks(tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress) -> Tree:
+    tree = without_held_out_rows(without_task_files(tree), tasks, settings, progress)
+    if settings.project.command and any(spec.kind == "harbor" for spec in tasks.specs):
+        progress.say(
+            "Warning: a `command` runs outside a terminal task's environment, so what it does to "
+            "files reaches no test, and it will score 0. The seed agent's bash tool works there."
+        )
+    return with_training_rows(with_meta_agent(tree), tasks)
 
 
 def without_task_files(tree: Tree) -> Tree:
@@ -65,10 +79,26 @@ def repository_of(settings: Settings) -> Path | None:
 
 def describe_origin(settings: Settings) -> Json | None:
     """Record what `regraft export --as branch` needs."""
+    if settings.from_ and not settings.meta_only:
+        return _carried_origin(settings.from_)
     with contextlib.suppress(InputError):
         if folder := repository_of(settings):
             return {"path": str(folder.resolve()), "commit": Checkout(folder).resolve("HEAD")}
     return None
+
+
+def _carried_origin(source: str) -> Json | None:
+    """A branch starts where the first run did, so it undoes nothing that was committed since."""
+    path, _, name = source.rpartition(":")
+    with read_run(Path(path)) as run:
+        if not (origin := run.header.get("origin")):
+            return None
+        first, carried = (
+            Objects(run.objects).entries(str(find_generation(run, each).commit_id))
+            for each in ("0", name)
+        )
+    removed = {*origin.get("removed", []), *first} - carried.keys()
+    return {**origin, "removed": sorted(removed)}
 
 
 def _files(settings: Settings, progress: Progress) -> Tree:
@@ -79,7 +109,10 @@ def _files(settings: Settings, progress: Progress) -> Tree:
             raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
         return _carried(settings.from_)
     folder = repository_of(settings)
-    tree = read_repository(folder, progress.say) if folder else packaged_seed()
+    if folder:
+        tree = with_included(read_repository(folder, progress.say), folder, progress.say)
+    else:
+        tree = packaged_seed()
     if not settings.from_:
         return tree
     own = {p: f for p, f in tree.items() if not matches(p, ["meta_agent.py", BORROWED])}

@@ -7,28 +7,22 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from regraft.archive.directory import RunDirectory
-from regraft.errors import InputError, OutOfBudget, TooManyUnscored
-from regraft.evaluation.evaluator import CUT, Evaluator
-from regraft.evaluation.faults import describe_unscored
+from regraft.errors import OutOfBudget, TooManyUnscored
+from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.scores import latest_set
 from regraft.execution.concurrency import gather_or_cancel
-from regraft.gateway.gateway import HELLO
-from regraft.gateway.request import Refusal
-from regraft.gateway.roles import META, TASK
-from regraft.gateway.step import Step
 from regraft.loop.affordability import Affordability
+from regraft.loop.first_tasks import greet_the_meta_model, try_generation_0
 from regraft.loop.generation import GenerationBuilder
 from regraft.loop.reserve import Reserve
 from regraft.proposers.base import Proposer
 from regraft.records import Result
 from regraft.records.verdict import HoldoutTest
-from regraft.sandbox.session import TIMED_OUT
 from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
 from regraft.search.verdict import next_comparison, verdict_of
 
 T = TypeVar("T")
-TRIAL_ROWS = 3
 TICK = 0.25  # seconds
 
 
@@ -56,7 +50,7 @@ class Runner:
     async def run(self) -> None:
         """A manual run's search does not end here, but with `regraft finish`."""
         if 0 not in self.search.nodes and len(self.search.generations) == 1:
-            await self.in_time(self._try_things_out)
+            await self.in_time(self.try_things_out)
         if not self.store.note("search_ended_by"):
             if self.settings.manual:
                 return await self.in_time(self._search)
@@ -83,39 +77,12 @@ class Runner:
         if not self.store.holdout_tests()[number].verdict:
             await self.in_time(lambda: self._test(number))
 
-    async def _try_things_out(self) -> None:
-        """A wrong key, an unknown model or a broken agent should show now, not in an hour."""
+    async def try_things_out(self) -> None:
         self.affordability.check_before_spending(self.progress)
-        results = await self.measurer.measure(0, "train", TRIAL_ROWS, retry_unscored=True)
-        if sum(result.score is None for result in results) == TRIAL_ROWS:
-            problem = describe_unscored(self.rows["train"], results, "training")
-            if all(
-                domain.spec.scorer_source for domain in self.measurer.evaluator.domains.values()
-            ):
-                raise InputError(problem)
-            raise TooManyUnscored(problem)
-        if all(result.crashed and not str(result.error).startswith(CUT) for result in results):
-            is_slow = str(results[0].error).startswith(TIMED_OUT)
-            raise InputError(
-                f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
-                f"agent or {'raise --task-timeout' if is_slow else 'its settings'}, and start "
-                f"again. The first error:\n{results[0].error}"
-            )
-        async with self.measurer.open(0, "train") as evaluation:
-            if fault := await evaluation.why_invalid():
-                raise InputError(f"Generation 0 is invalid, so every child would be: {fault}")
-        if self.search.seeks_cost and not any(result.calls for result in results):
-            raise InputError(
-                "Generation 0 calls no model, so nothing is cheaper. Drop --objective."
-            )
+        results = await try_generation_0(self.measurer)
         self.affordability.check_after_trial(results)
-        if META not in (models := self.gateway.models):
-            return
-        unheard = models[META].name != models[TASK].name or not any(r.calls for r in results)
-        if unheard and not models[META].is_local and self.settings.generations:
-            with contextlib.suppress(Refusal):  # It is there, and it took the key.
-                step = Step(self.gateway, "meta", 0, "hello", 0)
-                await step.complete({"model": models[META].name, **HELLO}, may_be_cut=True)
+        if self.settings.generations:
+            await greet_the_meta_model(self.gateway, results)
 
     async def _search(self) -> None:
         numbers = range((self.settings.generations or 0) + 1)

@@ -16,6 +16,8 @@ from regraft.archive.store import Store
 from regraft.evaluation.domain import DomainSpec, EvaluationSettings
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.loading import TaskSet, build_domain
+from regraft.evaluation.setup import Setup
+from regraft.files.tree import Tree
 from regraft.gateway.catalogue import close_connections
 from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Gateway
@@ -24,14 +26,15 @@ from regraft.gateway.record import Record
 from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.loop.models import Models, load_models, model_names, saved_models, with_saved_limits
+from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
 from regraft.records import SPLITS
-from regraft.sandbox import OnDemand, choose_sandbox
+from regraft.sandbox import OnDemand
 from regraft.sandbox.base import Sandbox
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.settings import Settings
 from regraft.settings.schema import validated
-from regraft.workspace.project import plain_requirement
+from regraft.workspace.git import Objects
 
 T = TypeVar("T")
 GRACE = 5  # seconds for calls in flight to be recorded, when a command ends by itself
@@ -82,13 +85,6 @@ def stored_domains(store: Store) -> list[DomainSpec]:
     return [validated(DomainSpec, spec, "run.db") for spec in store.note("domains", [])]
 
 
-def find_sandbox(settings: Settings, progress: Progress) -> Sandbox:
-    requirements = tuple(map(plain_requirement, settings.project.requirements))
-    return choose_sandbox(
-        settings.sandbox, progress.say, settings.docker_image, settings.ray, requirements
-    )
-
-
 def open_runtime(
     settings: Settings,
     store: Store,
@@ -96,6 +92,7 @@ def open_runtime(
     sandbox: Sandbox,
     progress: Progress,
     home: Path,
+    first_tree: Callable[[], Tree],
     *,
     began_in_format_1: bool = False,
 ) -> Runtime:
@@ -124,8 +121,9 @@ def open_runtime(
         given=services.certificates,
     )
     domains = {spec.name: build_domain(spec) for spec in stored_domains(store)}
+    setup = Setup(settings, launcher, first_tree, progress.say)
     evaluator = Evaluator(
-        gateway, launcher, domains, EvaluationSettings.of(settings), progress, store
+        gateway, launcher, domains, EvaluationSettings.of(settings), progress, setup, store
     )
     return Runtime(gateway, launcher, evaluator)
 
@@ -141,21 +139,38 @@ def runtime_of_run(
     models = with_saved_limits(
         load_models(settings, names, progress), saved_models(run.store, settings)
     )
-    is_old = run.began_in_format_1
-    runtime = open_runtime(
-        settings, run.store, models, sandbox, progress, run.path, began_in_format_1=is_old
-    )
+    runtime = offline_runtime(run, settings, models, sandbox, progress)
     runtime.gateway.connect(progress.say)
     return runtime
 
 
+def offline_runtime(
+    run: RunDirectory, settings: Settings, models: Models, sandbox: Sandbox, progress: Progress
+) -> Runtime:
+    return open_runtime(
+        settings,
+        run.store,
+        models,
+        sandbox,
+        progress,
+        run.path,
+        lambda: Objects(run.objects).read(str(run.store.generations()[0].tree_id)),
+        began_in_format_1=run.began_in_format_1,
+    )
+
+
 @contextmanager
 def temporary_runtime(
-    settings: Settings, tasks: TaskSet, roles: Sequence[ModelRole], home: Path, progress: Progress
+    settings: Settings,
+    tasks: TaskSet,
+    roles: Sequence[ModelRole],
+    home: Path,
+    progress: Progress,
+    first_tree: Tree | None = None,
 ) -> Iterator[Runtime]:
     """Set up for a command that is no run, and keeps no record.
 
-    With no `roles`, it has no model.
+    With no `roles`, it has no model. `first_tree` is the one for a project's `setup`.
     """
     sandbox, names = OnDemand(lambda: find_sandbox(settings, progress)), {}
     if roles:
@@ -166,7 +181,9 @@ def temporary_runtime(
     with closing((store := Store.create(":memory:")).db):
         store_tasks(store, tasks)
         models = load_models(settings, names, progress)
-        runtime = open_runtime(settings, store, models, sandbox, progress, home)
+        runtime = open_runtime(
+            settings, store, models, sandbox, progress, home, lambda: first_tree or {}
+        )
         runtime.gateway.connect(progress.say)
         yield runtime
         for notice in runtime.gateway.notices.counted():

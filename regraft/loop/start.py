@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +15,16 @@ from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.models import LOCAL, require_key
 from regraft.gateway.roles import ModelRole
+from regraft.gateway.services import Services
+from regraft.loop.blockers import Blocked, Blockers
 from regraft.loop.endings import WAITING, recording_how_it_ends
 from regraft.loop.generation_files import GenerationFiles
 from regraft.loop.models import model_names, save_models
-from regraft.loop.origin import describe_origin, starting_point
+from regraft.loop.origin import describe_origin, read_agent, with_tasks
 from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
 from regraft.loop.runner import Runner
-from regraft.loop.runtime import Runtime, find_sandbox, runtime_of_run, store_tasks, stored_domains
+from regraft.loop.runtime import Runtime, runtime_of_run, store_tasks, stored_domains
+from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
 from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposer
@@ -35,6 +38,7 @@ from regraft.workspace.git import Objects
 
 GENERATIONS, LOCAL_GENERATIONS = 10, 3
 TOTALS = ("generations", "budget", "token_budget", "time_budget", "patience", "target")
+RESUMABLE = (*TOTALS, *SCORING, "fail_unless_gain", "sandbox", "ray", "parallel_tasks")
 
 
 @dataclass
@@ -46,14 +50,45 @@ class Plan:
 
 def plan_run(settings: Settings, progress: Progress) -> Plan:
     """Settle the defaults and read the inputs. Nothing is written, started or spent."""
-    check_policy(settings.select)
+    blockers = Blockers()
+    plan = _plan_what_can_be(settings, progress, blockers)
+    blockers.raise_any()
+    return plan
+
+
+def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]:
+    """Check the inputs, the keys and the sandbox. Raises Blocked, with all that is wrong."""
+    blockers = Blockers()
+    plan = _plan_what_can_be(settings, progress, blockers)
+    for name in model_names(plan.settings, plan.tasks.specs).values():
+        with blockers.noting():
+            require_key(name)
+    with blockers.noting():
+        Services(plan.settings.project, lambda _: None).load_secrets()
+    with blockers.noting():
+        sandbox = find_sandbox(plan.settings, progress)
+    blockers.raise_any()
+    return plan, sandbox
+
+
+def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers) -> Plan:
+    """A part that cannot be read is left empty, so that the others can still be checked."""
+    tasks, tree = TaskSet(), None
+    with blockers.noting():
+        check_policy(settings.select)
     if settings.objective == "cost" and settings.target:
-        raise InputError("--target is a score to reach, and --objective cost seeks none. Drop one.")
+        blockers.add("--target is a score to reach, and --objective cost seeks none. Drop one.")
     if settings.objective != "cost" and settings.margin != Settings().margin:
-        raise InputError("--margin is for --objective cost. Add that, or drop it.")
-    tasks = load_tasks(settings, progress.say)
-    settings, tree = starting_point(settings, tasks, progress)
-    settings = with_models_chosen(settings, progress.say)
+        blockers.add("--margin is for --objective cost. Add that, or drop it.")
+    with blockers.noting():
+        tasks = load_tasks(settings, progress.say)
+    with blockers.noting():
+        settings, tree = read_agent(settings, progress)
+        tree = with_tasks(tree, tasks, settings, progress)
+    try:
+        settings = with_models_chosen(settings, progress.say)
+    except InputError as error:
+        raise Blocked([*blockers.found, str(error)]) from None
     if settings.manual:
         if settings.generations or settings.patience or settings.target:
             progress.say("A manual run has as many generations as you submit, until you finish it.")
@@ -61,7 +96,7 @@ def plan_run(settings: Settings, progress: Progress) -> Plan:
     elif settings.generations is None:
         local = str(settings.meta_model).startswith(LOCAL)
         settings.generations = LOCAL_GENERATIONS if local else GENERATIONS
-    return Plan(settings, tasks, tree)
+    return Plan(settings, tasks, tree or {})
 
 
 def describe_plan(plan: Plan) -> list[str]:
@@ -89,20 +124,14 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     began = time.monotonic()
     path = Path(settings.out).expanduser() if settings.out else _new_folder_name()
     check_free(path)
-    plan = plan_run(settings, progress)
+    plan, sandbox = ready_to_run(settings, progress)
     plan.tree |= overlay or {}
-    for name in model_names(plan.settings, plan.tasks.specs).values():
-        require_key(name)
-    sandbox = find_sandbox(plan.settings, progress)
     for line in describe_plan(plan):
         progress.say(line)
     length = counted(plan.settings.generations or 0, "generation")
     progress.say(f"Run: {path} ({'manual' if settings.manual else length}, sandbox {sandbox.name})")
     existed = path.exists()
-    with (
-        create_run(path, plan.settings, lambda run: _fill(run, plan)) as run,
-        recording_how_it_ends(run),
-    ):
+    with new_run(path, plan) as run, recording_how_it_ends(run):
         try:
             _carry_on(run, sandbox, progress, began)
         except (InputError, Unreachable) as error:
@@ -115,6 +144,10 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     return path
 
 
+def new_run(path: Path, plan: Plan) -> AbstractContextManager[RunDirectory]:
+    return create_run(path, plan.settings, lambda run: _fill(run, plan))
+
+
 def resume_run(path: Path, changes: Json, progress: Progress) -> None:
     """`changes` are new totals, another scorer or judge, and settings that change no result."""
     began = time.monotonic()
@@ -125,7 +158,7 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
         given = {name: value for name, value in changes.items() if value is not None}
         if stored.manual and not settings.manual:
             progress.say(f"The meta agent, with {settings.meta_model}, makes the next generations.")
-        sandbox = find_sandbox(settings, progress)
+        sandbox = find_sandbox(settings, progress, began_in_format_1=run.began_in_format_1)
         rescorer = Rescorer(run, settings, stored.judge_model, given.get("scorer"), progress)
         if rescorer.changes:
             flags = [
@@ -207,7 +240,8 @@ def prepare(
     names = model_names(settings, stored_domains(store), roles)
     runtime = runtime_of_run(run, settings, names, sandbox, progress)
     for role, hosts in settings.project.allow_hosts.items():
-        progress.say(f"The {role} agent may reach: {', '.join(host.host for host in hosts)}")
+        who = "`setup`" if role == "setup" else f"The {role} agent"
+        progress.say(f"{who} may reach: {', '.join(host.host for host in hosts)}")
     run.save_settings(settings)
     save_models(store, runtime.gateway.models)
     sandbox.sweep(runtime.launcher.owner)

@@ -1,6 +1,6 @@
 """Figures in words, the same on the terminal, on a page and in a pull request."""
 
-from regraft.records import EvaluationSummary, Flag
+from regraft.records import EvaluationSummary, Flag, Generation
 from regraft.records.verdict import Verdict
 
 FLAGS: dict[Flag, str] = {
@@ -47,6 +47,20 @@ def per_task(summary: EvaluationSummary) -> str:
     cost = summary.cost_per_task
     each = dollars(cost) if cost else f"{summary.tokens_per_task:,.0f} tokens"
     return f"{each} and {summary.seconds_per_task:.1f} s"
+
+
+def outcome(generation: Generation) -> str:
+    parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
+    if summary := generation.summary:
+        if generation.val is not None:
+            parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
+        parts.append(f"{per_task(summary)} a task")
+        parts += troubles(summary)
+    if generation.training_gain:
+        parts.append(f"{generation.training_gain:+.3g} training rows")
+    if generation.edited_outside:
+        parts.append("edited outside")
+    return ", ".join(parts) + (f": {generation.reason}" if generation.reason else "")
 
 
 def difference(delta: float, low: float, high: float) -> str:

@@ -27,7 +27,7 @@ LARGEST_SOURCE = 16_000  # bytes
 # Of the seed's agent/ folder, these are the task agent's alone.
 TASK_SIDE = ("agent/config.yaml", "agent/memory.py", "agent/planners.py")
 SCORERS = {
-    "exact": "the answer must equal the target, apart from case and outer space",
+    "exact": "the answer must equal the target, apart from case, outer space and JSON's layout",
     "contains": "the answer must hold the target, as whole words",
     "numeric": "the last number in the answer must equal the target's",
     "choice": "the answer must name the target's letter or label, and no other",
@@ -130,8 +130,12 @@ def _model(model: Model) -> str:
 
 def _about_the_sandbox(settings: Settings, rules: Rules) -> Iterator[str]:
     project = settings.project
-    packages = ", ".join(["PyYAML", *project.requirements])
+    packages = shortened(", ".join(["PyYAML", *project.requirements]), 2000)
     yield f"Nothing can be installed. Besides Python's standard library, you have: {packages}."
+    if project.setup:
+        yield f"`{project.setup}` has run, for generation 0. No edit runs it again."
+    if project.writable:
+        yield f"A task may also write to {', '.join(project.writable)}, which start empty for each."
     hosts = ", ".join(host.host for host in project.allow_hosts.get("task", []))
     yield f"The task agent can reach only: {hosts}." if hosts else "There is no network."
     step = f"`{project.build}`" if project.build else f"If you write a `{BUILD_SCRIPT}`, it"

@@ -10,7 +10,7 @@ from regraft.errors import OutOfBudget
 from regraft.evaluation.evaluator import Evaluator
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
-from regraft.files.tree import Tree, under
+from regraft.files.tree import Tree, beneath, under
 from regraft.gateway.gateway import HELLO
 from regraft.gateway.request import FILTERED, Refusal
 from regraft.gateway.step import Step
@@ -82,7 +82,8 @@ class MetaAgentProposer:
     async def _attempt(self, request: ProposalRequest) -> tuple[Proposal, Step]:
         settings, tree, budget, log = self.settings, request.tree, _BudgetWatch(), TrialLog()
         directed = with_directions(tree, request.directions)
-        workspace = directed | under(".git", fresh_git_dir(directed))
+        installed = await self.evaluator.setup.files()
+        workspace = beneath(directed | under(".git", fresh_git_dir(directed)), installed)
         given = under("eval", request.evidence.as_folder()) | under("meta", self.meta_agent or {})
         async with (
             self.launcher.session(workspace, given, writable=True) as session,
@@ -92,7 +93,7 @@ class MetaAgentProposer:
             job = self._job(request, step, session.root)
             job.handlers["OPENAI_API_KEY"] = budget.watching(step.handle)
             files = session.list_files, session.read_files
-            collect = partial(collect_edit, *files, tree, request.rules, settings.limits)
+            collect = partial(collect_edit, *files, tree, request.rules, settings.limits, installed)
             if self._offers_trials(request):
                 trials = Trials(Trial(self.evaluator, request, log), pool, step, collect)
                 job.env |= trials.step.environment("REGRAFT_TRIAL_")

@@ -71,6 +71,7 @@ def warnings(export: Export) -> Iterator[str]:
         yield f"the agent was given packages that none of its files list: {', '.join(packages)}."
     if command := build_command(export.last, export.run.settings.project.build):
         yield f"the agent has a build step. Run `{command}` before you use it."
+    yield from export.warnings
     if export.needs_rows:
         yield "the agent reads the training rows, so they come with it, under `domains/`."
 

@@ -63,5 +63,8 @@ class OnDemand(Sandbox):
     def sweep(self, owner: str) -> None:
         self._find().sweep(owner)
 
+    def fingerprint(self) -> str:
+        return self._find().fingerprint()
+
     def enforcement(self) -> dict[str, str]:
         return self._find().enforcement()

@@ -8,6 +8,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from regraft.errors import InputError, Outage
 from regraft.files.tree import Tree, under
 from regraft.settings import Limits
 
-MB = 1 << 20
+MB, PAGE = 1 << 20, 4096
 
 
 class Unavailable(InputError):
@@ -45,14 +46,23 @@ class Spec:
         workspace = under("given/workspace" if self.writable else "workspace", self.workspace)
         return {**workspace, **under("given", self.given)}
 
+    @cached_property
+    def workspace_size(self) -> int:
+        """Return the room that it takes as given, which counts against no limit."""
+        return sum(len(file.data) + PAGE for file in self.workspace.values())
+
+    @property
+    def writable_size(self) -> int:
+        return self.workspace_size + self.limits.disk_mb * MB
+
     @property
     def total_memory(self) -> int:
         """Return the limit for all jobs together, files in /tmp included: at most half of this
-        machine's memory.
+        machine's memory, and room for two copies of the workspace.
         """
         machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         each = (self.limits.memory_mb + 2 * self.limits.disk_mb) * MB
-        return min(each * self.jobs, max(each, machine // 2))
+        return min(each * self.jobs, max(each, machine // 2)) + 2 * self.workspace_size
 
     @property
     def total_processes(self) -> int:
@@ -84,6 +94,9 @@ class Sandbox(Protocol):
 
     def sweep(self, owner: str) -> None:
         """Remove what a killed runner left behind."""
+
+    def fingerprint(self) -> str:
+        """Return a text that changes when the programs inside do."""
 
     def enforcement(self) -> dict[str, str]:
         """Return how each limit is held on this machine, in words."""

@@ -16,11 +16,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import regraft
+from regraft.files.tree import File
 from regraft.sandbox import cgroup, environment, process
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
+OWN_CONFIG = {
+    "etc/hosts": File(b"127.0.0.1 localhost sandbox\n::1 localhost\n"),
+    "etc/nsswitch.conf": File(b"hosts: files\n"),
+}
 ENVIRONMENT = "/opt/agent"
 PROBE_TIMEOUT = 30  # seconds
 JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
@@ -88,7 +93,7 @@ class Bubblewrap(Sandbox):
         self.environment = environment.virtual_environment(self.requirements, say)
 
     async def start(self, spec: Spec) -> Channel:
-        stage = process.make_stage(spec)
+        stage = process.make_stage(spec, OWN_CONFIG)
         limits = {"memory": spec.total_memory, "pids": spec.total_processes}
         groups = cgroup.create(stage.name, limits)
 
@@ -111,6 +116,9 @@ class Bubblewrap(Sandbox):
         process.sweep_stages(owner)
         cgroup.remove(f"regraft-{owner}-*")
 
+    def fingerprint(self) -> str:
+        return f"{self.name} {self.environment.name}"
+
     def enforcement(self) -> dict[str, str]:
         grouped = dict.fromkeys(cgroup.homes(), "cgroup, ")
         sized = "tmpfs size, " if self.sizes_tmpfs else ""
@@ -131,7 +139,8 @@ class Bubblewrap(Sandbox):
         return [
             *_bind(self.environment, Path(ENVIRONMENT)),
             *("--ro-bind", str(stage / "given"), "/given"),
-            *(tmpfs("/workspace", disk) if spec.writable else read_only),
+            *(flag for name in OWN_CONFIG for flag in _bind(stage / name, Path("/", name))),
+            *(tmpfs("/workspace", spec.writable_size) if spec.writable else read_only),
             *(flag for folder in spec.folders for flag in tmpfs(folder, disk)),
             *("--proc", "/proc", "--dev", "/dev"),
             *tmpfs("/dev/shm", disk),

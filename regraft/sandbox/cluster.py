@@ -123,6 +123,10 @@ class Cluster(Sandbox):
             timeout=60,
         )
 
+    def fingerprint(self) -> str:
+        """The nodes are taken to be alike."""
+        return f"{self.name} {self.address} {environment.fingerprint()}"
+
     def enforcement(self) -> dict[str, str]:
         return self.held
 

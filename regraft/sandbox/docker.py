@@ -21,8 +21,9 @@ from regraft.files.tree import to_tar
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
-from regraft.sandbox.engine import LABEL, build_image, connect, remove_container, reporting
+from regraft.sandbox.engine import LABEL, build_image, connect, follow, remove_container, reporting
 
+PULL_TIMEOUT = 3600  # seconds
 DEFAULT_BASE = "python:3.12-slim"
 DOCKERFILE = """\
 FROM {base}
@@ -42,20 +43,25 @@ class Docker(Sandbox):
     def __init__(self, base_image: str | None = None, requirements: tuple[str, ...] = ()) -> None:
         self.requirements = requirements
         self.base = base_image or os.environ.get("REGRAFT_DOCKER_IMAGE") or DEFAULT_BASE
-        self.image = f"regraft-agent:{environment.fingerprint(DOCKERFILE, self.base, requirements)}"
 
     def prepare(self, say: Callable[[str], None]) -> None:
         self.api = connect()
         self.info = self.api.info()
-        fix = "Name a base image that has Python 3.11+ with `docker_image` in the --config file."
+        fix = "Name one that has Python 3.11+, with `image` in regraft.yaml."
         with reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
+            base = self._inspect_base(say)
+            self.variables = _variables(base["Config"].get("Env") or [])
+            key = environment.fingerprint(DOCKERFILE, base["Id"], self.requirements)
+            self.image = f"regraft-agent:{key}"
             if not self.api.images(name=self.image):
                 say(f"Building the sandbox image on {self.base} (first use only)")
                 self._build(say)
 
     async def start(self, spec: Spec) -> Channel:
         container = _Container(self.api, asyncio.get_running_loop())
-        starting = asyncio.ensure_future(asyncio.to_thread(container.start, self.image, spec))
+        starting = asyncio.ensure_future(
+            asyncio.to_thread(container.start, self.image, self.variables, spec)
+        )
         try:
             with reporting(Outage, "Docker could not start a sandbox", "Check the engine."):
                 await asyncio.shield(starting)
@@ -70,6 +76,9 @@ class Docker(Sandbox):
             for found in self.api.containers(all=True, filters={"label": f"{LABEL}={owner}"}):
                 remove_container(self.api, found["Id"])
 
+    def fingerprint(self) -> str:
+        return self.image
+
     def enforcement(self) -> dict[str, str]:
         memory = "cgroup, " if self.info.get("MemoryLimit") else ""
         processes = "cgroup and " if self.info.get("PidsLimit") else ""
@@ -79,6 +88,16 @@ class Docker(Sandbox):
             "processes": f"{processes}watchdog",
             "disk": "tmpfs size, rlimit and watchdog",
         }
+
+    def _inspect_base(self, say: Callable[[str], None]) -> Any:
+        from docker.errors import ImageNotFound
+
+        try:
+            return self.api.inspect_image(self.base)
+        except ImageNotFound:
+            say(f"Pulling {self.base} (first use only)")
+            follow(self.api.pull(self.base, stream=True, decode=True), PULL_TIMEOUT)
+            return self.api.inspect_image(self.base)
 
     def _build(self, say: Callable[[str], None]) -> None:
         """Packages are fetched here, for the image's Python, so the build needs no index."""
@@ -117,7 +136,7 @@ class _Container:
         self.streams: list[Any] = []
         self.writer = ThreadPoolExecutor(1)
 
-    def start(self, image: str, spec: Spec) -> None:
+    def start(self, image: str, variables: dict[str, str], spec: Spec) -> None:
         from docker.utils.socket import frames_iter
 
         files = to_tar(spec.files())
@@ -138,8 +157,8 @@ class _Container:
         _raw(unpack).sendall(files)
         if complaint := b"".join(data for _, data in frames_iter(unpack, tty=False)):
             raise OSError(complaint.decode(errors="replace"))
-        variables = [f"{k}={v}" for k, v in environment.variables("/opt/agent/bin").items()]
-        guest = ["env", "-i", *variables, "python", *environment.GUEST_ARGUMENTS]
+        settings = [f"{name}={value}" for name, value in variables.items()]
+        guest = ["env", "-i", *settings, "python", *environment.GUEST_ARGUMENTS]
         self.guest = self._exec(f"{NOBODY}:{NOBODY}", guest)
         frames = frames_iter(self.guest, tty=False)
         threading.Thread(target=self._receive, args=[frames], daemon=True).start()
@@ -160,7 +179,7 @@ class _Container:
 
     def _host_config(self, spec: Spec, files_size: int) -> Any:
         for_files = f"mode=755,exec,size={4 * files_size + 64 * MB}"
-        writable = f"mode=755,exec,uid={NOBODY},gid={NOBODY},size={spec.limits.disk_mb * MB}"
+        writable = f"mode=755,exec,uid={NOBODY},gid={NOBODY},size={spec.writable_size}"
         return self.api.create_host_config(
             auto_remove=True,
             network_mode="none",
@@ -195,6 +214,13 @@ class _Container:
                     self.stderr = (self.stderr + data)[-4000:]
         with contextlib.suppress(RuntimeError):  # The loop may have closed first.
             self.loop.call_soon_threadsafe(self.reader.feed_eof)
+
+
+def _variables(of_image: list[str]) -> dict[str, str]:
+    """Keep the image's ENV, with the agent's environment first on its PATH."""
+    own = {name: value for name, _, value in (line.partition("=") for line in of_image)}
+    path = ":".join(filter(None, ["/opt/agent/bin", own.get("PATH")]))
+    return own | environment.variables(path)
 
 
 def _raw(stream: Any) -> Any:

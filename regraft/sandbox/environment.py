@@ -17,6 +17,7 @@ from regraft.files.tree import File, Tree, under, write_tree
 from regraft.sandbox.requirements import install
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+MOST_NAMED = 5  # packages, in a message
 GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]
 
 
@@ -29,6 +30,7 @@ def variables(path: str) -> dict[str, str]:
         "PYTHONHASHSEED": "0",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONNOUSERSITE": "1",
+        "npm_config_update_notifier": "false",  # It would be reported as a blocked connection.
     }
 
 
@@ -54,7 +56,9 @@ def fill_site(
 ) -> None:
     """Make a site-packages folder, with its scripts in bin/."""
     if requirements:
-        say(f"Installing the agent's requirements (first use only): {', '.join(requirements)}")
+        named = ", ".join(Path(item).name for item in requirements[:MOST_NAMED])
+        others = f" and {len(requirements) - MOST_NAMED} more" if requirements[MOST_NAMED:] else ""
+        say(f"Installing the agent's requirements (first use only): {named}{others}")
         install(requirements, site, target)
     write_tree(
         {path: file for path, file in packages().items() if not (site / path).exists()}, site

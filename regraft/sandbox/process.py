@@ -9,7 +9,7 @@ from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 from pathlib import Path
 
-from regraft.files.tree import write_tree
+from regraft.files.tree import Tree, write_tree
 from regraft.sandbox.base import Channel, Spec
 
 # If the runner has died, the guest first gets a moment to end its own jobs.
@@ -17,14 +17,14 @@ KEEPER = ["/bin/sh", "-c", "read order || sleep 2; kill -9 0"]
 WATCH_EVERY = 0.25  # seconds
 
 
-def make_stage(spec: Spec) -> Path:
+def make_stage(spec: Spec, more_files: Tree | None = None) -> Path:
     """Write the sandbox's files to a temporary folder, which only this user can enter."""
     stage = Path(tempfile.mkdtemp(prefix=f"regraft-{spec.owner}-")).resolve()
     for name in ("workspace", "given", "tmp"):
         (stage / name).mkdir()
         (stage / name).chmod(0o755)
     try:
-        write_tree(spec.files(), stage)
+        write_tree(spec.files() | (more_files or {}), stage)
     except BaseException:
         remove_stage(stage)
         raise

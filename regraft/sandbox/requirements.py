@@ -9,6 +9,10 @@ from pathlib import Path
 from regraft.errors import InputError
 
 
+class NoWheel(InputError):
+    """A package would have to be built."""
+
+
 def install(requirements: Sequence[str], site: Path, target: Sequence[str] = ()) -> None:
     """Into `site`, with scripts in its bin/. `target` has uv's flags for another Python."""
     from uv import find_uv_bin
@@ -25,11 +29,12 @@ def install(requirements: Sequence[str], site: Path, target: Sequence[str] = ())
         )
         if not done.returncode:
             break
-        complaints.append(" ".join(done.stderr.split())[-400:])
+        complaints.append(" ".join(done.stderr.split()))
+        # pip must not try: it could take a stranger's package for a private one of that name.
+        if "building from source is disabled" in complaints[0]:
+            raise NoWheel(f"A requirement has no wheel: {complaints[0][-400:]}")
     else:
-        raise InputError(
-            f"The agent's requirements could not be installed from wheels: {complaints[0]}"
-        )
+        raise InputError(f"The agent's requirements could not be installed: {complaints[0][-400:]}")
     for script in site.glob("bin/*"):
         if (content := script.read_bytes()).startswith(b"#!"):
             script.unlink()  # It may be a hard link into uv's cache.

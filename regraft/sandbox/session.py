@@ -132,6 +132,7 @@ class Session:
         setup = {
             "root": self.root,
             "writable": spec.writable,
+            "writable_size": spec.writable_size,
             "total_memory": spec.total_memory,
             "total_processes": spec.total_processes,
             "limits": {name: mb * MB for name, mb in sizes.items()}
@@ -194,9 +195,9 @@ class Session:
             for token in tokens.values():
                 del self._callers[token]
 
-    async def list_files(self) -> list[Entry]:
+    async def list_files(self, *, everything: bool = False) -> list[Entry]:
         """Raises ValueError if the workspace cannot be listed."""
-        entries = json.loads(await self._files("list", None))
+        entries = json.loads(await self._files("list", everything))
         return [(str(path), int(mode), int(size)) for path, mode, size in entries]
 
     async def read_files(self, entries: list[Entry]) -> list[bytes]:
@@ -207,8 +208,8 @@ class Session:
             raise ValueError("the files changed while they were being read")
         return [content[start:end] for start, end in itertools.pairwise(ends)]
 
-    async def _files(self, op: str, paths: list[str] | None) -> bytes:
-        done = await self._promptly(self._ask({"op": op, "job": next(self._numbers)}, paths))
+    async def _files(self, op: str, argument: object) -> bytes:
+        done = await self._promptly(self._ask({"op": op, "job": next(self._numbers)}, argument))
         if done.error:
             raise ValueError(done.error)
         return done.body
@@ -249,7 +250,7 @@ class Session:
             waiting.set_exception(error)
 
     async def _listen(self) -> None:
-        max_body = (self._spec.limits.tree_mb + 64) * MB
+        max_body = (self._spec.limits.tree_mb + 64) * MB + self._spec.workspace_size
         with contextlib.suppress(
             EOFError, ValueError, OSError, KeyError, TypeError, RecursionError
         ):

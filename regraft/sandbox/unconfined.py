@@ -35,6 +35,9 @@ class Unconfined(Sandbox):
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)
 
+    def fingerprint(self) -> str:
+        return f"{self.name} {self.bin.parent.name}"
+
     def enforcement(self) -> dict[str, str]:
         return {
             "network": "open",

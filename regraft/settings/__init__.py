@@ -1,13 +1,14 @@
 """Everything that can be set for a run, by a flag or in the --config file."""
 
+import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from regraft.errors import InputError
 from regraft.records import Json
-from regraft.settings.project import Project
+from regraft.settings.project import IMAGE, Project
 from regraft.settings.schema import (
     Count,
     Names,
@@ -20,6 +21,8 @@ from regraft.settings.schema import (
     validated,
 )
 
+ROWS = "rows"  # the name of a domain whose rows were given in memory
+
 
 class Limits(Strict):
     """For one task, or one edit by the meta agent."""
@@ -28,7 +31,7 @@ class Limits(Strict):
     processes: Count = Field(default=256, ge=4)
     disk_mb: Count = 512
     output_mb: Count = 16
-    tree_mb: Count = 64
+    tree_mb: Count = 64  # This and the next bound what edits and a build add to an agent.
     tree_files: Count = 10_000
 
 
@@ -70,6 +73,7 @@ class Reading(Strict):
 
 class Settings(Reading):
     domain: Names = ["helpdesk"]
+    rows: list[Json] | None = Field(default=None, exclude=True, repr=False)  # given as `domain`
     goal: str | None = None
     scorer: str | None = None
     no_holdout: bool = False
@@ -130,11 +134,26 @@ class Settings(Reading):
     build_timeout: Seconds = 600
 
     sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
-    docker_image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
+    docker_image: str | None = Field(default=None, pattern=IMAGE)
     ray: str | None = None
     limits: Limits = Limits()
     parallel_tasks: Count = Field(default=8, le=4096)
     parallel_children: Count = Field(default=1, le=256)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_rows_from_domain(cls, values: Any) -> Any:
+        """`domain` may be the rows themselves: a list of dicts, or a pandas or polars DataFrame."""
+        given: Any = values.get("domain") if isinstance(values, dict) else None
+        if hasattr(given, "to_dicts"):
+            given = given.to_dicts()
+        elif hasattr(given, "to_json"):  # This makes null of NaN, and text of dates.
+            given = json.loads(
+                given.to_json(orient="records", date_format="iso", double_precision=15)
+            )
+        if isinstance(given, list) and any(isinstance(row, dict) for row in given):
+            return values | {"domain": [ROWS], "rows": given}
+        return values
 
     @property
     def most_trace_rows(self) -> int:

@@ -1,6 +1,7 @@
 """regraft.yaml: how to run, and what may change in, an agent that the user already has."""
 
 import re
+from pathlib import PurePosixPath
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -10,6 +11,42 @@ from regraft.settings.schema import Names, Strict
 
 # Only variables so named can go into a header, or a stranger's file could ask for your API key.
 SECRET = re.compile(r"\$\{?(REGRAFT_SECRET_\w+)\}?")
+
+# regraft sets these for each job.
+RESERVED = re.compile(
+    r"REGRAFT_.*|(OPENAI|ANTHROPIC)_(API_KEY|API_BASE|BASE_URL)|HTTPS?_PROXY|PATH|HOME|TMPDIR", re.I
+)
+IMAGE = r"^\w[\w./:@-]*$"
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("must be the name of a variable")
+    if RESERVED.fullmatch(name):
+        raise ValueError("must be a variable that regraft does not set itself")
+    return name
+
+
+def _plain_value(value: object) -> object:
+    if isinstance(value, str) and (SECRET.search(value) or "\0" in value):
+        raise ValueError("must be plain text. A secret goes in a header, under allow_hosts")
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _inside(path: str) -> str:
+    if path.startswith("/") or ".." in path.split("/") or not path.strip("./"):
+        raise ValueError("must be a path below the repository's root")
+    return path
+
+
+def _all_inside(paths: list[str]) -> list[str]:
+    return list(map(_inside, paths))
+
+
+def _not_a_dockerfile(image: str) -> str:
+    if re.search(r"Dockerfile|\.dockerfile$", image) or not re.match(IMAGE, image):
+        raise ValueError("must name an image. Build a Dockerfile first: docker build -t NAME")
+    return image
 
 
 def _header(value: str) -> str:
@@ -50,12 +87,25 @@ class Project(Strict):
     protected: Names = []
     requirements: Names = []  # packages, and files that list them
     models: Annotated[dict[str, str], BeforeValidator(_by_name)] = {}  # asked for -> served by
+    env: dict[
+        Annotated[str, AfterValidator(_variable)], Annotated[str, BeforeValidator(_plain_value)]
+    ] = {}
+    include: Annotated[Names, AfterValidator(_all_inside)] = []  # needed, though git ignores them
+    writable: Annotated[Names, AfterValidator(_all_inside)] = []  # by each task, for itself
+    image: Annotated[str, AfterValidator(_not_a_dockerfile)] | None = None
+    setup: str | None = None
     build: str | None = None
     check: str | None = None
     fork: bool = True  # Import the agent once in each sandbox, and fork for each task.
     allow_hosts: dict[
-        Literal["task", "meta"], list[Annotated[Host, BeforeValidator(_from_name)]]
+        Literal["task", "meta", "setup"], list[Annotated[Host, BeforeValidator(_from_name)]]
     ] = {}
+
+    @property
+    def writable_folders(self) -> list[str]:
+        """Return those to make for a task. A path with a suffix is a file, which the task makes."""
+        paths = [(PurePosixPath(path), path.endswith("/")) for path in self.writable]
+        return [str(path if slash or not path.suffix else path.parent) for path, slash in paths]
 
     @model_validator(mode="after")
     def _one_way_in(self) -> "Project":

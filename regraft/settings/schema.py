@@ -62,7 +62,7 @@ def validated(kind: type[Model], values: Any, source: str) -> Model:
     except ValidationError as error:
         problems = []
         for detail in error.errors()[:5]:
-            name = ".".join(map(str, detail["loc"]))
+            name = ".".join(map(str, detail["loc"])).removesuffix(".[key]")
             if detail["type"] == "extra_forbidden":
                 known = _fields_at(kind, detail["loc"][:-1])
                 close = difflib.get_close_matches(str(detail["loc"][-1]), known, n=1)

@@ -64,6 +64,10 @@ class Checkout:
         own = {p.removeprefix(self.prefix): e for p, e in entries.items() if self._holds(p)}
         return self.objects.read_entries(own)
 
+    def submodules(self, commit: str) -> list[str]:
+        paths = self.objects.entries(self.resolve(commit), "commit")
+        return [path.removeprefix(self.prefix) for path in paths if self._holds(path)]
+
     def tracked(self) -> set[str]:
         paths = split_at_nuls(self._on_index("ls-files", "-z"))
         return {path.removeprefix(self.prefix) for path in paths if self._holds(path)}

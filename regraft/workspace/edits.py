@@ -1,7 +1,7 @@
 """Turn what an agent left in its workspace into a child's tree and a proven patch."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple
 
 from regraft.files.tree import File, Tree, unsafe_path
@@ -24,15 +24,17 @@ async def collect_edit(
     parent: Tree,
     rules: Rules,
     limits: Limits,
+    installed: Collection[str] = (),
 ) -> Edit:
-    """Nothing that the two functions return is trusted."""
+    """Nothing that the two functions return is trusted. What `setup` has `installed` is no edit."""
     try:
         listed = [entry for entry in await list_files() if not rules.protects(entry[0])]
+        listed = [entry for entry in listed if entry[0] in parent or entry[0] not in installed]
         _check_paths([path for path, _, _ in listed])
         ignored = rules.ignored(path for path, _, _ in listed if path not in parent)
         wanted = [entry for entry in listed if entry[0] not in ignored]
         regular = [entry for entry in wanted if entry[1] in (FILE, EXECUTABLE, LINK)]
-        _check_size(regular, limits)
+        _check_size(regular, rules, limits)
         contents = await read_files(regular)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         return Edit(parent, f"its files could not be taken: {error}")
@@ -77,10 +79,13 @@ def _check_paths(paths: list[str]) -> None:
             raise ValueError(f"a path is longer than {MAX_PATH} bytes")
 
 
-def _check_size(entries: list[Entry], limits: Limits) -> None:
-    megabytes = sum(abs(size) for _, _, size in entries) / 2**20
-    if megabytes > limits.tree_mb or len(entries) > limits.tree_files:
+def _check_size(entries: list[Entry], rules: Rules, limits: Limits) -> None:
+    """Only what has been added to the base counts."""
+    had = [len(file.data) for path, file in rules.base.items() if not rules.protects(path)]
+    megabytes = (sum(abs(size) for _, _, size in entries) - sum(had)) / 2**20
+    files = len(entries) - len(had)
+    if megabytes > limits.tree_mb or files > limits.tree_files:
         raise ValueError(
-            f"the tree is too large, with {len(entries):,} files and {megabytes:.0f} MB "
+            f"the tree is too large, with {files:,} files and {megabytes:.0f} MB added "
             f"(the limits are {limits.tree_files:,} files and {limits.tree_mb} MB)"
         )

@@ -1,6 +1,6 @@
 """Read a folder on disk as a tree, and change it without following a link."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from regraft.files.tree import File, Tree, parents, write_tree
@@ -10,21 +10,27 @@ from regraft.workspace.rules import Rules
 
 
 def read_folder(folder: Path, rules: Rules, wanted: Callable[[str], bool] = lambda _: True) -> Tree:
-    """Return the files that the rules do not ignore.
+    return read_entries(folder, list_folder(folder, rules, wanted).values())
+
+
+def list_folder(
+    folder: Path, rules: Rules, wanted: Callable[[str], bool]
+) -> dict[str, listing.Entry]:
+    """Return the files that the rules do not ignore, by path.
 
     `wanted` is asked about files, and about `dir/`.
     """
 
     def enter(path: str) -> bool:
-        return wanted(path) and not _is_output(folder / path)
+        return wanted(path) and not is_output(folder / path)
 
     entries = [entry for entry in listing.list_files(str(folder), enter) if wanted(entry[0])]
     ignored = rules.ignored(path for path, _, _ in entries if path not in rules.base)
-    return {
-        path: File(listing.read_file(str(folder), path), mode)
-        for path, mode, _ in entries
-        if path not in ignored and mode != listing.SPECIAL
-    }
+    return {e[0]: e for e in entries if e[0] not in ignored and e[1] != listing.SPECIAL}
+
+
+def read_entries(folder: Path, entries: Iterable[listing.Entry]) -> Tree:
+    return {path: File(listing.read_file(str(folder), path), mode) for path, mode, _ in entries}
 
 
 def apply_changes(folder: Path, old: Tree, new: Tree) -> None:
@@ -38,7 +44,7 @@ def apply_changes(folder: Path, old: Tree, new: Tree) -> None:
     write_tree({path: new[path] for path in changed if path in new}, folder)
 
 
-def _is_output(folder: Path) -> bool:
+def is_output(folder: Path) -> bool:
     """Say whether the folder is a run or an evaluation, which holds answers."""
     names = (("run.db",), ("predictions.csv", "report.json"))
     return any(all((folder / name).exists() for name in group) for group in names)

@@ -112,13 +112,13 @@ class Objects:
         env = {**place, "GIT_CONFIG_PARAMETERS": self._fsync, **env}
         return run_git(*args, stdin=stdin, ok=(0,), **env)
 
-    def entries(self, tree_id: str) -> dict[str, tuple[int, str]]:
-        """Mode and blob id by path. Submodules are left out."""
+    def entries(self, tree_id: str, kind: str = "blob") -> dict[str, tuple[int, str]]:
+        """Return mode and id by path, of the files, or with the kind "commit" of the submodules."""
         found = {}
         for line in split_at_nuls(self.git("ls-tree", "-r", "-z", "--end-of-options", tree_id)):
             facts, _, path = line.partition("\t")
-            mode, kind, blob = facts.split()
-            if kind == "blob":
+            mode, own_kind, blob = facts.split()
+            if own_kind == kind:
                 found[path] = (int(mode, 8), blob)
         return found
 

@@ -1,73 +1,166 @@
 """Guess a regraft.yaml from the code of an agent that has none."""
 
 import ast
+import contextlib
+import json
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from regraft.errors import InputError
 from regraft.files.tree import Tree
+from regraft.settings.project import RESERVED
+from regraft.workspace.packages import LOCK, PYPROJECT, packages_in
 
-DRAFT = """\
-# How regraft runs this agent. This is a guess: check it. All but the entry is optional.
-entry: {entry}  # text in, text out. Or `command: ...`, which reads stdin and prints the answer.
-requirements: [{requirements}]  # installed once, from wheels
-models: [{models}]  # that it may call, by litellm's names
-protected: [{protected}]  # there to read, and reset after every edit
+HEADING = "# How regraft runs this agent. This is a guess: `regraft check` tries it.\n"
+MORE = """\
 # editable: [src, prompts]  # by default, all the rest
-{check}check: python -m pytest -q  # that a child must pass
+# writable: [checkpoints]  # empty and private for each task
 # allow_hosts:
 #   task:
 #     - host: https://api.example.com
-#       headers: {{Authorization: Bearer $REGRAFT_SECRET_API}}
+#       headers: {Authorization: Bearer $REGRAFT_SECRET_API}
 """
+NO_ENTRY = "module:function"
+PROVIDERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "text-embedding": "openai"}
+MODEL = re.compile(rf"""["'`](?:\w+[/:])?(({"|".join(PROVIDERS)})-[\w.-]+)["'`]""")
+NEEDED_VARIABLE = re.compile(r"""environ\[["'](\w+)["']\](?!\s*=[^=])|process\.env\.(\w+)""")
+NOT_THE_AGENT = re.compile(r"(^|/)(tests?[/_]|conftest|setup\.py)|\.(test|spec)\.")
+CALLS_A_MODEL = re.compile(r"openai|anthropic|litellm|dspy|langchain|pydantic_ai", re.I)
 
 
-def draft_project(tree: Tree) -> str:
+class Line(NamedTuple):
+    key: str
+    value: str
+    comment: str
+    is_known: bool = True  # If not, it is commented out.
+
+
+class Draft(NamedTuple):
+    text: str
+    unknown: list[str]  # what could not be guessed, in sentences
+
+
+def draft_project(tree: Tree, ignored: list[str]) -> Draft:
+    """`ignored` are the files and folders at the root that are on disk, but not in the tree."""
     sources = {
-        p: f.data.decode(errors="replace")
-        for p, f in tree.items()
-        if p.endswith(".py") and not re.search(r"(^|/)(tests?[/_]|conftest|setup)", p)
+        path: file.data.decode(errors="replace")
+        for path, file in tree.items()
+        if re.search(r"\.(py|[cm]?[jt]s)$", path) and not NOT_THE_AGENT.search(path)
     }
-    text = "\n".join(sources.values())
-    prefixes = {
-        "claude": "anthropic",
-        "gpt": "openai",
-        "gemini": "gemini",
-        "text-embedding": "openai",
-    }
-    found = re.findall(r"""["']((claude|gpt|gemini|text-embedding)-[\w.-]+)["']""", text)
-    tested = any(path.startswith("tests/") for path in tree)
-    listed = [name for name in ("requirements.txt", "pyproject.toml") if name in tree][:1]
-    sdks = [name for name in ("openai", "anthropic") if re.search(rf"(import|from) {name}\b", text)]
-    return DRAFT.format(
-        entry=_likeliest_entry(sources),
-        requirements=", ".join((listed or sdks) + (["pytest"] if tested else [])),
-        models=", ".join(dict.fromkeys(f"{prefixes[family]}/{name}" for name, family in found)),
-        protected="tests" if tested else "",
-        check="" if tested else "# ",
+    text, entry = "\n".join(sources.values()), _likeliest_entry(sources)
+    is_node = "package.json" in tree and entry == NO_ENTRY
+    lines = list(_for_node(tree) if is_node else _for_python(tree, entry, text))
+    models = dict.fromkeys(f"{PROVIDERS[family]}/{name}" for name, family in MODEL.findall(text))
+    lines.append(Line("models", _listed(models), "that it may call, by litellm's names"))
+    variables = [name for name in _needed_variables(sources) if not RESERVED.fullmatch(name)]
+    example = ", ".join(f"{name}: VALUE" for name in variables or ["REGION"])
+    lines.append(Line("env", f"{{{example}}}", "plain values, and no secret", False))
+    needed = [name for name in ignored if re.search(rf"""["']{re.escape(name)}["'/]""", text)]
+    lines.append(
+        Line("include", _listed(needed or ["index"]), "needed, though git ignores them", False)
     )
+
+    unknown = []
+    if any(line.key in ("entry", "command") and NO_ENTRY in line.value for line in lines):
+        unknown.append("how the agent is called. Set `entry` or `command`.")
+    if not models:
+        unknown.append(
+            "which models it calls. List them under `models`, unless it uses $REGRAFT_MODEL."
+        )
+    if variables:
+        unknown.append(f"the value of {', '.join(variables)}. Give any that it needs under `env`.")
+    if needed:
+        unknown.append(
+            f"whether it needs {', '.join(needed)}, which git ignores. If so, and if that holds no "
+            "secret, use `include`."
+        )
+    written = [
+        f"{'' if ln.is_known else '# '}{ln.key}: {ln.value}  # {ln.comment}\n" for ln in lines
+    ]
+    return Draft(HEADING + "".join(written) + MORE, unknown)
+
+
+def _for_python(tree: Tree, entry: str, text: str) -> Iterator[Line]:
+    yield Line("entry", entry, "text in, text or data out. Or `command`: stdin to stdout")
+    files = [PYPROJECT] if LOCK in tree else ["requirements.txt", PYPROJECT]
+    listed = [name for name in files if name in tree][:1]
+    sdks = [name for name in ("openai", "anthropic") if re.search(rf"(import|from) {name}\b", text)]
+    is_tested = any(path.startswith("tests/") for path in tree)
+    tools = ["pytest"] if is_tested and not _has_pytest(listed, tree) else []
+    yield Line("requirements", _listed((listed or sdks) + tools), "installed once")
+    yield Line("protected", _listed(["tests"] if is_tested else []), "reset after every edit")
+    yield Line("check", "python -m pytest -q", "that a child must pass", is_tested)
+
+
+def _for_node(tree: Tree) -> Iterator[Line]:
+    scripts: dict[str, str] = {}
+    with contextlib.suppress(ValueError, AttributeError, TypeError):
+        scripts = dict(json.loads(tree["package.json"].data).get("scripts", {}))
+    start = str(scripts.get("start", ""))
+    if not start.startswith("node "):  # npm puts the packages' programs on the PATH, but is slow.
+        start = "npm start --silent" if start else f"node {NO_ENTRY}"
+    yield Line("command", json.dumps(start), "the task on stdin, the answer on stdout")
+    yield Line("setup", "npm ci" if "package-lock.json" in tree else "npm install", "runs once")
+    yield Line("build", "npm run build", "runs once for each child", "build" in scripts)
+    tests = sorted({path.partition("/")[0] for path in tree if re.match(r"(__)?tests?\b", path)})
+    yield Line("protected", _listed(tests), "reset after every edit")
+    is_tested = "no test specified" not in str(scripts.get("test", "no test specified"))
+    yield Line("check", "npm test", "that a child must pass", is_tested)
+
+
+def _listed(names: "list[str] | dict[str, None]") -> str:
+    return f"[{', '.join(names)}]"
+
+
+def _has_pytest(files: list[str], tree: Tree) -> bool:
+    with contextlib.suppress(InputError):
+        lines = [line for name in files for line in packages_in(name, tree)]
+        return any(re.match(r"pytest(?![\w-])", line) for line in lines)
+    return False
+
+
+def _needed_variables(sources: dict[str, str]) -> list[str]:
+    """Find those that are read with no default, also as the fields of pydantic's settings."""
+    names = []
+    for source in sources.values():
+        names += [python or node for python, node in NEEDED_VARIABLE.findall(source)]
+        for statement in _statements_in(source):
+            if isinstance(statement, ast.ClassDef) and "BaseSettings" in map(
+                ast.unparse, statement.bases
+            ):
+                fields = [f for f in statement.body if isinstance(f, ast.AnnAssign) and not f.value]
+                names += [ast.unparse(field.target).upper() for field in fields]
+    return list(dict.fromkeys(names))
 
 
 def _likeliest_entry(sources: dict[str, str]) -> str:
     """Find a public function of one argument, in a file that calls a model, that nothing there
-    calls.
+    calls. A decorated function is more often a tool or a route.
     """
-    guesses = [((False, False, 0), "module:function")]
+    guesses = [((False, False, False, 0), NO_ENTRY)]
     for path, source in sources.items():
         module = re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".")
-        uses_model = bool(re.search("openai|anthropic|litellm", source, re.I))
-        functions = _functions_in(source)
-        nodes = [node for function in functions for node in ast.walk(function)]
-        called = {getattr(node.func, "id", "") for node in nodes if isinstance(node, ast.Call)}
+        statements = _statements_in(source) if path.endswith(".py") else []
+        functions = [s for s in statements if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef)]
+        nodes = [node for statement in statements for node in ast.walk(statement)]
+        within = [node for function in functions for node in ast.walk(function)]
+        called = {getattr(node.func, "id", "") for node in within if isinstance(node, ast.Call)}
+        # A function that is handed to something, as a graph's node is, is not the way in.
+        calls = [node.func for node in nodes if isinstance(node, ast.Call)]
+        called |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in calls}
         for function in functions:
             required = len(function.args.args) - len(function.args.defaults)
             if required == 1 and not function.name.startswith("_"):
-                rank = (uses_model, function.name not in called, function.lineno)
+                is_free = function.name not in called
+                uses_model = bool(CALLS_A_MODEL.search(source))
+                rank = (uses_model, is_free, not function.decorator_list, function.lineno)
                 guesses.append((rank, f"{module}:{function.name}"))
     return max(guesses)[1]
 
 
-def _functions_in(source: str) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
+def _statements_in(source: str) -> list[ast.stmt]:
     try:
-        statements = ast.parse(source).body
+        return ast.parse(source).body
     except (SyntaxError, ValueError):
         return []
-    return [s for s in statements if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef)]

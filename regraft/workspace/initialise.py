@@ -5,7 +5,7 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files.tree import File, write_new_folder
 from regraft.workspace.git import run_git, users_identity
-from regraft.workspace.guessing import draft_project
+from regraft.workspace.guessing import Draft, draft_project
 from regraft.workspace.project import FILE
 from regraft.workspace.seed import (
     SCRIPTS,
@@ -18,15 +18,21 @@ from regraft.workspace.seed import (
 GITIGNORE = b"__pycache__/\n.env\n.venv/\noutputs/\n"
 
 
-def initialise(folder: Path) -> Path | None:
-    """Returns the file that was drafted, if the folder had code in it already."""
+def initialise(folder: Path) -> Draft | None:
+    """Returns the regraft.yaml that was drafted, if the folder had code in it already."""
     if is_agent_repository(folder):
         raise InputError(
             f"{folder} is set up already. Evolve it with `regraft run --repo {folder}`."
         )
     if folder.is_dir() and any(path.name != ".git" for path in folder.iterdir()):
-        (folder / FILE).write_text(draft_project(read_repository(folder, lambda _: None)), "utf-8")
-        return folder / FILE
+        tree = read_repository(folder, lambda _: None)
+        taken = {path.partition("/")[0] for path in tree}
+        others = sorted({path.name for path in folder.iterdir()} - taken)
+        draft = draft_project(
+            tree, [name for name in others if not name.startswith((".env", ".git"))]
+        )
+        (folder / FILE).write_text(draft.text, "utf-8")
+        return draft
     write_new_folder(packaged_seed(SEED + SCRIPTS) | {".gitignore": File(GITIGNORE)}, folder)
     message = "Start from regraft's seed agent"
     for command in (["init", "-q", "-b", "main"], ["add", "-A"], ["commit", "-qm", message]):

@@ -1,31 +1,36 @@
 """Read a repository's regraft.yaml, and lend it a meta agent if it has none."""
 
 import re
-import tomllib
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from regraft.errors import InputError
 from regraft.files.tree import File, Tree, under
 from regraft.settings.project import Project
 from regraft.settings.schema import parse_yaml, validated
+from regraft.workspace.packages import files_behind, packages_in, plain_requirement
 from regraft.workspace.rules import PROTECTED, Rules, matches
 from regraft.workspace.seed import packaged_seed
 
 FILE = "regraft.yaml"
 BORROWED = ".regraft"  # where a meta agent that is not the repository's own lives
 BUILD_SCRIPT = "build_agent.py"
+NODE_FILES = ("package.json", "package-lock.json")
 META_AGENT = ("meta_agent.py", "agent", "program.md")
+
+
+def parse_project(tree: Tree) -> Project:
+    return validated(Project, parse_yaml(tree[FILE].data, FILE) if FILE in tree else {}, FILE)
 
 
 def read_project(tree: Tree, more_requirements: list[str]) -> Project:
     """Return the project with its requirements spelt out, so that no later edit can change them."""
-    project = validated(Project, parse_yaml(tree[FILE].data, FILE) if FILE in tree else {}, FILE)
-    lines = [line for item in project.requirements for line in _listed(item, tree)]
-    files = [item for item in project.requirements if item in tree]
+    project = parse_project(tree)
+    lines = [line for item in project.requirements for line in packages_in(item, tree)]
     packages = sorted({plain_requirement(line) for line in lines + more_requirements})
+    fixed = [path for item in project.requirements for path in files_behind(item, tree)]
+    fixed += project.include + project.writable + submodules_of(tree)
+    if project.setup:  # It runs for generation 0 alone, so a package that an edit lists is absent.
+        fixed += [path for path in NODE_FILES if path in tree]
     return project.model_copy(
-        update={"requirements": packages, "protected": project.protected + files}
+        update={"requirements": packages, "protected": project.protected + fixed}
     )
 
 
@@ -69,34 +74,6 @@ def meta_folder(tree: Tree) -> str:
     return f"/{BORROWED}" if f"{BORROWED}/meta_agent.py" in tree else ""
 
 
-def plain_requirement(line: str) -> str:
-    """Paths, URLs and options are refused: installing from them would run code on the host."""
-    try:
-        if not (requirement := Requirement(line)).url and not requirement.name.endswith(
-            (".txt", ".whl", ".gz", ".zip")
-        ):
-            return str(requirement)
-    except InvalidRequirement:
-        pass
-    raise InputError(
-        f"The requirement {line!r} is not a file in the repository, "
-        "or a package such as openai>=1.0. Fix it."
-    )
-
-
-def _listed(item: str, tree: Tree, depth: int = 0) -> list[str]:
-    if item not in tree or depth > 5:
-        return [item]
-    text = tree[item].data.decode(
-        "utf-16" if tree[item].data[:2] == b"\xff\xfe" else "utf-8-sig", "replace"
-    )
-    if item.endswith(".toml"):
-        try:
-            return list(map(str, tomllib.loads(text).get("project", {}).get("dependencies", [])))
-        except ValueError as error:
-            raise InputError(f"{item} is not valid TOML: {error}") from None
-    found = []
-    for line in re.sub(r"\\\r?\n", " ", text).splitlines():
-        if named := re.sub(r"^\s*-r|(^|\s)(#|--hash).*", "", line).strip():
-            found += _listed(named, tree, depth + 1)
-    return found
+def submodules_of(tree: Tree) -> list[str]:
+    listed = tree.get(".gitmodules", File(b"")).data.decode(errors="replace")
+    return re.findall(r"^\s*path\s*=\s*(.*\S)", listed, re.M)

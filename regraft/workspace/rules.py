@@ -87,8 +87,8 @@ class Rules:
 class KeepEverything(Rules):
     """The rules for a build, whose output is what others would ignore."""
 
-    def __init__(self) -> None:
-        super().__init__({}, protected=())
+    def __init__(self, base: Tree) -> None:
+        super().__init__(base, protected=())
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         return set()

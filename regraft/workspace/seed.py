@@ -3,20 +3,26 @@
 import json
 import os
 import shlex
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import regraft
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree
-from regraft.guest.listing import LINK
+from regraft.guest.listing import LINK, Entry
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.edits import changed_paths
-from regraft.workspace.folder import read_folder
+from regraft.workspace.folder import list_folder, read_entries, read_folder
 from regraft.workspace.rules import Rules, links_out, matches
 
 SEED = ("meta_agent.py", "task_agent.py", "agent", "program.md", "domains")
 SCRIPTS = ("run_meta_agent.py", "run_eval.py")
+NEW_CODE = (".py", ".md")
+PROJECT_FILES = ("regraft.yaml", "requirements*.txt", "uv.lock", "package-lock.json")
+MOST_FILES, MOST_MB = 50_000, 1000
+T = TypeVar("T")
 DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".txt"}
 DISTINCTIVE = 12  # characters, from which finding a task's text in a file is no coincidence
 
@@ -50,21 +56,54 @@ def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
     ignores = read_folder(folder, Rules({}), lambda path: path.endswith(("/", ".gitignore")))
     checkout = _enclosing_checkout(folder)
     tracked = checkout.tracked() if checkout else set()
+    in_submodules = _tracked_by_submodules(folder, tracked, say)
+    tracked |= in_submodules
     secret = {path for path in tracked if os.path.basename(path).startswith(".env")}
     known = dict.fromkeys(tracked - secret, File(b"")) | ignores
-    tree = read_folder(folder, Rules(known), wanted)
+    found = list_folder(folder, Rules(known), wanted)
     if checkout:
-        hidden = checkout.ignored(tree.keys() - tracked, ignores)
-        tree = {path: file for path, file in tree.items() if path not in hidden}
-    if checkout and tracked:
+        hidden = checkout.ignored(found.keys() - tracked, ignores)
+        found = {path: entry for path, entry in found.items() if path not in hidden}
+    if tracked:
         # New code belongs to the agent. Any other stray file might be private.
-        new = [path for path in tree if path not in tracked and not path.endswith((".py", ".md"))]
-        left_out = [
-            path for path in new if not matches(path, (*SEED, "regraft.yaml", "requirements*.txt"))
-        ]
-        tree = _without(tree, left_out, "that git does not track", say)
-        _point_out_changes(checkout, tree, wanted, say)
+        new = [path for path in found if path not in tracked and not path.endswith(NEW_CODE)]
+        left_out = [path for path in new if not matches(path, (*SEED, *PROJECT_FILES))]
+        found = _without(found, left_out, "that git does not track", say)
+    if any("/node_modules/" in f"/{path}" for path in tracked):
+        say(
+            "node_modules is tracked, but no part of the agent unless regraft.yaml has "
+            "`include: [node_modules]`. `setup: npm ci` installs it afresh."
+        )
+    refuse_if_too_large(folder, found.values())
+    tree = read_entries(folder, found.values())
+    if checkout and tracked:
+        _point_out_changes(checkout, tree, lambda p: wanted(p) and p not in in_submodules, say)
     return _without(tree, links_out(tree), "that link out of the repository", say)
+
+
+def refuse_if_too_large(folder: Path, entries: Collection[Entry]) -> None:
+    sizes: Counter[str] = Counter()
+    for path, _, size in entries:
+        sizes[path.partition("/")[0]] += size
+    if sizes.total() >> 20 > MOST_MB or len(entries) > MOST_FILES:
+        raise InputError(
+            f"{folder} has {len(entries):,} files and {sizes.total() >> 20:,} MB, most of that in "
+            f"{sizes.most_common(1)[0][0]}. An agent may have {MOST_FILES:,} files and "
+            f"{MOST_MB:,} MB. Give --repo the folder that holds the agent alone."
+        )
+
+
+def _tracked_by_submodules(folder: Path, tracked: set[str], say: Callable[[str], None]) -> set[str]:
+    found: set[str] = set()
+    for path in sorted(tracked):
+        if (home := folder / path).is_symlink() or not home.is_dir():
+            continue
+        if (home / ".git").exists():
+            own = Checkout(home).tracked()
+            found |= {f"{path}/{name}" for name in own | _tracked_by_submodules(home, own, say)}
+        else:
+            say(f"The submodule {path} is empty. `git submodule update --init` fills it.")
+    return found
 
 
 def _enclosing_checkout(folder: Path) -> Checkout | None:
@@ -96,7 +135,9 @@ def without_answers(
     return _without(tree, leaks, "that may hold held-out answers", say)
 
 
-def _without(tree: Tree, paths: list[str], why: str, say: Callable[[str], None]) -> Tree:
+def _without(
+    tree: dict[str, T], paths: list[str], why: str, say: Callable[[str], None]
+) -> dict[str, T]:
     if paths:
         say(f"Left out of the agent's workspace, files {why}: {some_of(paths)}")
     return {path: tree[path] for path in sorted(tree.keys() - set(paths))}

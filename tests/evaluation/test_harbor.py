@@ -195,13 +195,16 @@ def test_rewards_are_checked_and_failing_solutions_are_named(endpoint):
     make_task("fine")
     make_task("wrong", solution="true")
     make_task("gpu", toml="[environment]\ngpus = 1")
+    write("tasks/steps", {"task.toml": "[[steps]]\nname = 'one'"})
+    write("tasks/fine", {"environment/composer.json": "{}"})
     result = regraft("domains", "check", "tasks", code=1)
     assert (
         "FAIL partial scores 0.5" in result.stdout
         and "FAIL wrong" in result.stdout
         and "FAIL fine" not in result.stdout
     )
-    assert "Left out gpu" in result.stderr
+    assert "Left out gpu" in result.stderr and "Left out steps" in result.stderr
+    assert "Left out fine" not in result.stderr
     make_task("fine", test="echo nan > /logs/verifier/reward.txt")
     assert "wrote the reward 'nan'" in attempt(endpoint, {})["fine"]["feedback"]
     make_task("fine", "FROM ubuntu\nRUN apt-get install x")

@@ -323,9 +323,10 @@ def test_the_seed_agent_embeds_any_number_of_texts_in_a_run_and_outside(provider
     vectors = embed([f"text {n % 200}" for n in range(201)])
     assert len(vectors) == 201 and vectors[0] == vectors[200] != vectors[1]
     regraft("init", "mine")
+    write_sums(data, 1, 1, 1)
     body = "from agent.llm import embed\nreturn f'{len(embed([text] * 101)[100])} numbers', []"
     Path("mine/task_agent.py").write_text(task_agent(body))
     regraft("run", "--repo=mine", "--domain", data, "--manual", "--out=run")
-    assert Path("run/gen_0/eval/val/predictions.csv").read_text().count("1536 numbers") == 20
+    assert Path("run/gen_0/eval/val/predictions.csv").read_text().count("1536 numbers") == 1
     regraft("checkout", "run", "edit")
     assert "`agent.llm.embed(texts)`" in Path("edit/.briefing/README.md").read_text()

@@ -49,7 +49,8 @@ def test_with_one_key_set_a_run_makes_children_and_its_cost_is_the_bill(provider
 
 
 @pytest.mark.parametrize(
-    ("model", "cap", "share"), [(SONNET, 1, 0.7), (SOL, 1, 0.7), (SOL, 5, 0.85)]
+    ("model", "cap", "share"),
+    [(SONNET, 1, 0.7), (SOL, 1, 0.7), pytest.param(SOL, 5, 0.85, marks=pytest.mark.slow)],
 )
 def test_a_budget_is_hard_and_tight(provider, paid_run, model, cap, share):
     server = provider(model.partition("/")[0], PaidModel(ANSWERS, meta_thinking=cap * 1000))

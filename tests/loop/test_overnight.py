@@ -39,6 +39,7 @@ def assert_same_but_for_a_second_look(expected):
     assert test["delta"] == expected[3]["delta"] and test["ci95"][0] < expected[3]["ci95"][0]
 
 
+@pytest.mark.slow
 def test_thirty_percent_of_calls_failing_changes_no_score(evolve, unbroken):
     rng, faults = (
         random.Random(0),

@@ -94,7 +94,7 @@ def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(ev
     )
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+@pytest.mark.parametrize("sandbox", ["bubblewrap", pytest.param("docker", marks=pytest.mark.slow)])
 def test_the_openai_example_runs_unchanged(evolve, endpoint, sandbox, request):
     if sandbox == "docker":
         request.getfixturevalue("docker_engine")

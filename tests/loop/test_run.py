@@ -148,7 +148,7 @@ def test_the_meta_agent_is_told_results_and_earlier_attempts(evolve, endpoint):
         "validation score 0.2",
         "tokens per task",
         "Changed: agent/config.yaml",
-        "sibling",
+        "its child",
         "answered: no idea",
     ):
         assert part in prompt

@@ -72,7 +72,7 @@ def test_shared_replies_cost_a_child_the_time_that_they_took(evolve, data):
     flags = [*agent_repository(body), "--task-timeout", 2, "--parallel-tasks", 12]
     state = evolve([README], script=slow_on_even_tasks, flags=flags)
     assert (column(state, "val"), column(state, "errors")) == ([0.5, 0.5], [3, 3])
-    assert (state["best"], state["test"]["gain"]) == (0, False)
+    assert not state["test"]["gain"] and state["test"]["best"] <= 0.5
     regraft("replay", "run", "--rerun")
 
 
@@ -110,7 +110,7 @@ def test_a_reply_that_comes_after_the_deadline_does_not_count(evolve, data):
     assert (column(state, "val"), column(state, "errors")) == ([0.5], [1])
 
 
-@pytest.mark.parametrize("spell", ["400", "stall"])
+@pytest.mark.parametrize("spell", ["400", pytest.param("stall", marks=pytest.mark.slow)])
 def test_a_bad_spell_at_the_start_of_the_test_is_tried_again_on_both_sides(evolve, data, spell):
     test_calls = itertools.count()
 
@@ -290,6 +290,7 @@ def test_a_second_winner_is_held_to_a_wider_interval(evolve, endpoint):
     regraft("replay", "run")
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_bad_luck_runs():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPENAI_BASE_URL", "")

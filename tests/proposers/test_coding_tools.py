@@ -108,6 +108,7 @@ def test_codex(provider, model, calls):
     assert "Codex" in edits[0].system and server.strict_tools == set()
 
 
+@pytest.mark.slow
 def test_mini_swe_agent(provider):
     calls = [set_level(9), bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")]
     three_turns(provider, "openai", calls)

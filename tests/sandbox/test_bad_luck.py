@@ -107,7 +107,7 @@ asyncio.run(main())
     assert eventually(lambda: not alive(marker))
 
 
-@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize("whole", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_sandboxes_that_are_killed_from_outside_are_replaced(endpoint, data, whole):
     def script(request):
         kind = "edit" if is_meta(request) else str(request["messages"][-1]["content"])[:10]

@@ -1,8 +1,6 @@
 """Read a Harbor task: instruction.md, task.toml, environment/, tests/ and solution/."""
 
-import io
 import re
-import tarfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +12,13 @@ from regraft.datasets.table import Task
 from regraft.datasets.text import MAX_BYTES, read_text
 from regraft.errors import InputError
 from regraft.evaluation.harbor.layout import Layout, plain_layout
-from regraft.files.tree import File, Tree, to_tar
+from regraft.files.tree import File, Tree, from_tar, to_tar
 from regraft.guest import listing
 from regraft.records import Json
 from regraft.settings.schema import validated
 
 TARGET = "(decided by the task's tests)"
+COMPOSE_FILE = re.compile(r"(docker-)?compose(\.[\w-]+)*\.ya?ml")
 MB_IN = {"K": 1 / 1024, "M": 1, "G": 1024}
 
 
@@ -65,12 +64,7 @@ class HarborTask:
 
     @classmethod
     def unpack(cls, name: str, packed: bytes) -> "HarborTask":
-        files = {}
-        with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
-            for member in tar:
-                if member.isfile() and (content := tar.extractfile(member)):
-                    files[member.name] = File(content.read(), 0o100000 | member.mode & 0o755)
-        return cls(name, files)
+        return cls(name, {p: f for p, f in from_tar(packed).items() if f.mode != listing.LINK})
 
     def folder(self, name: str) -> Tree:
         inside = {path: file for path, file in self.files.items() if path.startswith(f"{name}/")}
@@ -88,9 +82,7 @@ class HarborTask:
         verifier, extra = config.verifier.model_extra or {}, machine.model_extra or {}
         found = {
             "several steps": (config.model_extra or {}).get("steps"),
-            "several containers": any(
-                "compose" in path and "/" not in path for path in self.folder("environment")
-            ),
+            "several containers": any(map(COMPOSE_FILE.fullmatch, self.folder("environment"))),
             "a separate verifier image": verifier.get("environment_mode") == "separate"
             or "environment" in verifier,
             "a network allow-list": any(
@@ -126,12 +118,12 @@ def read_task_folders(folder: Path, say: Callable[[str], None]) -> list[Task]:
         if odd := [path for path, mode, _ in entries if mode in (listing.LINK, listing.SPECIAL)]:
             raise InputError(f"{home / odd[0]} is not a plain file. Replace it with one.")
         files = {path: File(listing.read_file(str(home), path), mode) for path, mode, _ in entries}
-        for needed in ("instruction.md", "tests/test.sh"):
-            if not files.get(needed, File(b"")).data.strip():
-                raise InputError(f"{home / needed} is missing or empty. A Harbor task needs it.")
         if feature := HarborTask(str(home), files).unsupported():
             say(f"Left out {home.name}: it needs {feature}, which regraft does not provide.")
             continue
+        for needed in ("instruction.md", "tests/test.sh"):
+            if not files.get(needed, File(b"")).data.strip():
+                raise InputError(f"{home / needed} is missing or empty. A Harbor task needs it.")
         instruction = read_text(home / "instruction.md", say=say)
         tasks.append(Task(home.name, instruction.strip(), TARGET, hidden=to_tar(files)))
     if not tasks:

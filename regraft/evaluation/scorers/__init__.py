@@ -34,4 +34,4 @@ def scorer_for(spec: DomainSpec) -> Scorer:
         raise InputError(
             f"Unknown scorer {spec.scorer!r}. Use {', '.join(SCORERS)}, or FILE.py:FUNCTION."
         )
-    return SCORERS[spec.scorer]
+    return _comparing(text.same_data) if spec.has_json_targets else SCORERS[spec.scorer]

@@ -1,5 +1,6 @@
 """Scorers that compare a prediction's text with the target's."""
 
+import json
 import math
 import re
 import unicodedata
@@ -14,6 +15,22 @@ OPTION_LETTER = re.compile(r"\(?([a-z])\)?")
 
 def exact(prediction: str, target: str) -> float:
     return float(_plain(prediction) == _plain(target))
+
+
+def same_data(prediction: str, target: str) -> float:
+    """Compare two JSON objects or lists as data, and anything else as `exact` does."""
+    wanted = as_data(target)
+    return float(
+        bool(exact(prediction, target)) or (wanted is not None and as_data(prediction) == wanted)
+    )
+
+
+def as_data(text: str) -> object:
+    """Return None unless the text is a JSON object or list."""
+    try:
+        return _comparable(json.loads(text)) if text.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
 
 
 def contains(prediction: str, target: str) -> float:
@@ -59,6 +76,16 @@ def last_number(text: str) -> float | None:
     sign, digits, exponent, denominator = found[-1]
     value = float(sign + digits.replace(",", "") + exponent) / (float(denominator or 1) or math.nan)
     return value if math.isfinite(value) else None
+
+
+def _comparable(value: object) -> object:
+    if isinstance(value, dict):
+        return {_plain(key): _comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_comparable, value))
+    if isinstance(value, bool):
+        return ("boolean", value)  # Python holds that True is 1.
+    return _plain(value) if isinstance(value, str) else value
 
 
 def _plain(text: str) -> str:

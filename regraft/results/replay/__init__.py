@@ -9,7 +9,8 @@ from pathlib import Path
 from regraft.archive.directory import RunDirectory, read_run
 from regraft.errors import InputError
 from regraft.loop.models import saved_models
-from regraft.loop.runtime import Runtime, find_sandbox, open_runtime
+from regraft.loop.runtime import Runtime, offline_runtime
+from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
 from regraft.results.replay.files import FileCheck
 from regraft.results.replay.mismatch import Mismatch
@@ -40,15 +41,9 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Che
 
 def _offline_runtime(run: RunDirectory, sandbox: str, progress: Progress) -> Runtime:
     """Where and how agent code runs is the reader's choice, never the run's."""
-    project = run.settings.project.model_copy(update={"allow_hosts": {}})
+    project = run.settings.project.model_copy(update={"allow_hosts": {}, "image": None})
     readers = {"sandbox": sandbox, "docker_image": None, "ray": None, "project": project}
     settings = run.settings.model_copy(update=readers)
-    return open_runtime(
-        settings,
-        run.store,
-        saved_models(run.store, settings),
-        OnDemand(lambda: find_sandbox(settings, progress)),
-        progress,
-        run.path,
-        began_in_format_1=run.began_in_format_1,
-    )
+    sandbox_if_needed = OnDemand(lambda: find_sandbox(settings, progress))
+    models = saved_models(run.store, settings)
+    return offline_runtime(run, settings, models, sandbox_if_needed, progress)

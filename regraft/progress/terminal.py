@@ -11,11 +11,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from regraft.cli.output import one_line, printable
-from regraft.cli.summaries import outcome
 from regraft.errors import Stopped
 from regraft.progress import Progress
-from regraft.progress.formatting import duration, spend
+from regraft.progress.formatting import duration, outcome, spend
+from regraft.progress.text import one_line, printable
 from regraft.records import Generation, Usage
 
 LOG_EVERY = 20  # seconds, when there is no terminal
@@ -40,7 +39,9 @@ def terminal_progress() -> Iterator[Progress]:
 
 class _Terminal(Progress):
     def __init__(self) -> None:
-        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self.console = Console(
+            stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False
+        )
         self.live = Live(
             console=self.console, transient=True, auto_refresh=False, redirect_stdout=False
         )

@@ -1,0 +1,63 @@
+"""Gather what would stop a run, so that the user hears of all of it at once, each with its fix."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from regraft.errors import InputError
+
+# What an agent's error looks like, and the key of regraft.yaml that usually mends it.
+FIXES = {
+    r"Read-only file system|unable to open database file|readonly database": (
+        "A task's folder is read-only. List what it writes to under `writable`"
+    ),
+    r"No module named|No package metadata": (
+        "If that is a package, list it under `requirements`. Otherwise check `entry`"
+    ),
+    r"Cannot find (module|package)|MODULE_NOT_FOUND|: (command )?not found": (
+        "A sandbox has the system's programs only. Install packages with `setup`, compile with "
+        "`build`, or name an `image`"
+    ),
+    r"KeyError: '[A-Z][A-Z\d_]+'|Field required|environment variable": (
+        "A sandbox has none of your variables, and no .env. Give plain values under `env`"
+    ),
+    r"FileNotFoundError|No such file or directory": (
+        "Files that git ignores are left out. List them under `include`, or make them in `build`"
+    ),
+}
+
+
+class Blocked(InputError):
+    def __init__(self, problems: list[str]) -> None:
+        self.problems = problems
+        listed = [f"{n}. " + text.replace("\n", "\n   ") for n, text in enumerate(problems, 1)]
+        heading = f"{len(problems)} things stop this run."
+        super().__init__("\n".join([heading, *listed]) if problems[1:] else problems[0])
+
+
+class Blockers:
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def add(self, problem: str) -> None:
+        if problem not in self.found:
+            self.found.append(problem)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """An InputError ends the block, and the work after it goes on."""
+        try:
+            yield
+        except InputError as error:
+            for problem in error.problems if isinstance(error, Blocked) else [str(error)]:
+                self.add(problem)
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise Blocked(self.found)
+
+
+def with_a_fix(problem: str) -> str:
+    """Add what usually mends an error of the agent's own, if it is of a known kind."""
+    fix = next((fix for sign, fix in FIXES.items() if re.search(sign, problem)), None)
+    return f"{problem}\n{fix}, in regraft.yaml." if fix else problem

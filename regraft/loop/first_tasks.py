@@ -1,0 +1,71 @@
+"""Try generation 0 and the models on a few rows: a fault should show now, and not in an hour."""
+
+import contextlib
+import re
+
+from regraft.errors import TooManyUnscored
+from regraft.evaluation.evaluator import CUT
+from regraft.evaluation.faults import describe_unscored
+from regraft.gateway.gateway import HELLO, Gateway
+from regraft.gateway.request import Refusal
+from regraft.gateway.roles import META, TASK
+from regraft.gateway.step import Step
+from regraft.loop.blockers import Blockers, with_a_fix
+from regraft.loop.measuring import Measurer
+from regraft.records import Result
+from regraft.sandbox.session import TIMED_OUT
+
+TRIAL_ROWS = 3
+FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.M)
+AGENTS_FRAME = re.compile(r'File "\S*?/workspace/(.*)", (line \d+)')
+
+
+async def try_generation_0(measurer: Measurer) -> list[Result]:
+    """Return its results on the first training rows. Raises Blocked, with all that is wrong."""
+    blockers, settings = Blockers(), measurer.run.settings
+    await measurer.evaluator.setup.files()
+    results = await measurer.measure(0, "train", TRIAL_ROWS, retry_unscored=True)
+    if sum(result.score is None for result in results) == TRIAL_ROWS:
+        problem = describe_unscored(measurer.run.rows["train"], results, "training")
+        if not all(domain.spec.scorer_source for domain in measurer.evaluator.domains.values()):
+            raise TooManyUnscored(problem)
+        blockers.add(problem)
+    crash = ""
+    if all(result.crashed and not str(result.error).startswith(CUT) for result in results):
+        crash = str(results[0].error)
+        what_else = "raise --task-timeout" if crash.startswith(TIMED_OUT) else "its settings"
+        blockers.add(
+            with_a_fix(
+                f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
+                f"agent or {what_else}, and start again. The first error:\n{_in_brief(crash)}"
+            )
+        )
+    async with measurer.open(0, "train") as evaluation:
+        async for fault in evaluation.faults():
+            if not (crash and crash.partition("\n")[0] in fault):
+                blockers.add(
+                    with_a_fix(f"Generation 0 is invalid, so every child would be: {fault}")
+                )
+    if settings.objective == "cost" and not crash and not any(r.calls for r in results):
+        blockers.add("Generation 0 calls no model, so nothing is cheaper. Drop --objective.")
+    blockers.raise_any()
+    return results
+
+
+def _in_brief(error: str) -> str:
+    """Of a Python traceback, keep the message and the last place in the agent's own code."""
+    message = FRAME.split(error)[-1].strip()
+    if error.partition("\n")[0] not in message:  # The traceback is of something else.
+        return error
+    places = AGENTS_FRAME.findall(error)
+    return message + (f"\nAt {', '.join(places[-1])}." if places else "")
+
+
+async def greet_the_meta_model(gateway: Gateway, results: list[Result]) -> None:
+    """One tiny call shows a wrong key or name, unless the tasks have used the same model."""
+    if not (model := gateway.models.get(META)) or model.is_local:
+        return
+    if model.name != gateway.models[TASK].name or not any(result.calls for result in results):
+        with contextlib.suppress(Refusal):  # It is there, and it took the key.
+            step = Step(gateway, "meta", 0, "hello", 0)
+            await step.complete({"model": model.name, **HELLO}, may_be_cut=True)

@@ -1,0 +1,121 @@
+"""Spell out an agent's packages, from requirements files, pyproject.toml and uv.lock."""
+
+import posixpath
+import re
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from regraft.errors import InputError
+from regraft.files.tree import File, Tree, write_tree
+from regraft.records import Json
+
+PYPROJECT, LOCK = "pyproject.toml", "uv.lock"
+DEEPEST = 5  # files or groups that include one another
+
+
+def packages_in(item: str, tree: Tree, depth: int = 0) -> list[str]:
+    """`item` is a package or a file. `pyproject.toml[NAME]` adds an extra or a group."""
+    if (path := _file_of(item)) not in tree or depth > DEEPEST:
+        return [item]
+    if path.endswith((".toml", LOCK)):
+        return _of_project(path, re.findall(r"[\w.-]+", item.removeprefix(path)), tree)
+    data = tree[path].data
+    text = data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig", "replace")
+    found = []
+    for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+        if named := re.sub(r"^\s*-r|(^|\s)(#|--hash).*", "", line).strip():
+            beside = posixpath.normpath(_beside(path, named))
+            found += packages_in(beside if beside in tree else named, tree, depth + 1)
+    return found
+
+
+def files_behind(item: str, tree: Tree) -> list[str]:
+    """Return the files that decide what `item` installs, which no edit may change."""
+    if (path := _file_of(item)) not in tree:
+        return []
+    pair = [_beside(path, PYPROJECT), _beside(path, LOCK)]
+    return [name for name in pair if name in tree] if path in pair else [path]
+
+
+def plain_requirement(line: str) -> str:
+    """Paths, URLs and options are refused: installing from them would run code on the host."""
+    try:
+        if not (requirement := Requirement(line)).url and not requirement.name.endswith(
+            (".txt", ".toml", ".lock", ".whl", ".gz", ".zip")
+        ):
+            return str(requirement)
+    except InvalidRequirement:
+        pass
+    raise InputError(
+        f"The requirement {line!r} is not a file in the repository, "
+        "or a package such as openai>=1.0. Fix it."
+    )
+
+
+def _of_project(path: str, wanted: list[str], tree: Tree) -> list[str]:
+    """Take what `uv sync` would: the locked versions if there are any, and the default groups."""
+    path, lock = _beside(path, PYPROJECT) if path.endswith(LOCK) else path, _beside(path, LOCK)
+    try:
+        values = tomllib.loads(tree.get(path, File(b"")).data.decode("utf-8-sig"))
+        project, groups = values.get("project", {}), values.get("dependency-groups", {})
+        extras = project.get("optional-dependencies", {})
+        if unknown := [name for name in wanted if name not in groups and name not in extras]:
+            raise InputError(f"{path} has no extra or group {unknown[0]!r}. Fix regraft.yaml.")
+        if lock in tree:
+            flags = [f"--{'group' if name in groups else 'extra'}={name}" for name in wanted]
+            return _locked({PYPROJECT: tree[path], LOCK: tree[lock]}, flags)
+        default = values.get("tool", {}).get("uv", {}).get("default-groups", ["dev"])
+        names = [name for name in groups if default == "all" or name in default] + wanted
+        found = [*project.get("dependencies", []), *_members(names, groups, extras)]
+        return list(_without_itself(list(map(str, found)), project.get("name", ""), extras))
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
+        raise InputError(f"{path} is not valid TOML for a project: {error}") from None
+
+
+def _members(names: list[str], groups: Json, extras: Json, depth: int = 0) -> Iterator[str]:
+    for name in names if depth <= DEEPEST else []:
+        for member in groups[name] if name in groups else extras[name]:
+            if isinstance(member, dict):
+                yield from _members([member["include-group"]], groups, extras, depth + 1)
+            else:
+                yield member
+
+
+def _without_itself(lines: list[str], name: str, extras: Json, depth: int = 0) -> Iterator[str]:
+    """A project may ask for its own extras by its name. On an index, that could be a stranger's."""
+    for line in lines if depth <= DEEPEST else []:
+        if canonicalize_name((asked := Requirement(line)).name) != canonicalize_name(name):
+            yield line
+        else:
+            members = [member for extra in sorted(asked.extras) for member in extras[extra]]
+            yield from _without_itself(members, name, extras, depth + 1)
+
+
+def _locked(files: Tree, flags: list[str]) -> list[str]:
+    """With `--frozen`, uv only reads the lock. It resolves, builds and runs nothing."""
+    from uv import find_uv_bin
+
+    reading = ["--frozen", "--offline", "--no-config", "--no-build", "--no-python-downloads"]
+    plain = ["--no-emit-project", "--no-hashes", "--no-header", "--no-annotate"]
+    with tempfile.TemporaryDirectory(prefix="regraft-lock-") as scratch:
+        write_tree({name: File(file.data) for name, file in files.items()}, Path(scratch))
+        command = [find_uv_bin(), "export", *reading, *plain, *flags]
+        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+    if done.returncode:
+        said = " ".join(done.stderr.split())[-300:]
+        raise InputError(f"{LOCK} could not be read: {said} Make it anew with `uv lock`.")
+    return [line for line in done.stdout.splitlines() if line.strip()]
+
+
+def _file_of(item: str) -> str:
+    return item.partition("[")[0]
+
+
+def _beside(path: str, name: str) -> str:
+    return posixpath.join(posixpath.dirname(path), name)
