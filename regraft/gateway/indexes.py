@@ -100,7 +100,9 @@ class IndexProxy:
 
 def _variables(indexes: Indexes) -> dict[str, str]:
     """Point the sandbox's tools at the indexes. The logins stay out here."""
-    python, npm = ([re.sub(r"//[^/]*@", "//", url) for url in urls] for urls in indexes[::2])
+    python, npm = (
+        [re.sub(r"//[^/]*@", "//", url) for url in urls] for urls in (indexes.python, indexes.npm)
+    )
     found = {
         "PIP_INDEX_URL": " ".join(python[:1]),
         "PIP_EXTRA_INDEX_URL": " ".join(python[1:]),

@@ -18,6 +18,8 @@ def install(requirements: Sequence[str], site: Path, target: Sequence[str] = ())
     from uv import find_uv_bin
 
     options = ["--quiet", "--target", str(site), "--only-binary", ":all:"]
+    if all(item.endswith(".whl") for item in requirements):
+        options.append("--no-deps")  # A sandbox built these, so they must not name more to fetch.
     commands = [[find_uv_bin(), "pip", "install", "--python", sys.executable, *options, *target]]
     if not target:  # Only pip knows about a mirror that is set in pip.conf.
         commands.append([sys.executable, "-m", "pip", "install", *options])

@@ -4,7 +4,7 @@ import ast
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from regraft.errors import InputError
@@ -109,7 +109,7 @@ def _for_node(tree: Tree) -> Iterator[Line]:
     yield Line("check", "npm test", "that a child must pass", is_tested)
 
 
-def _listed(names: "list[str] | dict[str, None]") -> str:
+def _listed(names: Iterable[str]) -> str:
     return f"[{', '.join(names)}]"
 
 
