@@ -289,7 +289,7 @@ def test_init_drafts_the_file_for_an_existing_repository():
     regraft("init", "repo")
     assert yaml.safe_load(Path("repo/regraft.yaml").read_text()) == {
         "entry": "triage:triage",
-        "requirements": ["requirements.txt", "pytest"],
+        "requirements": ["requirements.txt"],
         "models": ["anthropic/claude-haiku-4-5"],
         "protected": ["tests"],
         "check": "python -m pytest -q",
