@@ -65,7 +65,7 @@ def test_shared_replies_cost_a_child_the_time_that_they_took(evolve, data):
     def slow_on_even_tasks(request):
         if (number := number_in(request)) < 0:
             return sums([README])(request)
-        return Raw(200, completion(request, str(number + 1000)), delay=0 if number % 2 else 0.6)
+        return Raw(200, completion(request, str(number + 1000)), delay=0 if number % 2 else 1.3)
 
     write_sums(data, 3, 6, 12)
     body = "for n in range(4): said = get_response_from_llm(f'{text} ({n})', self.model)[0]\nreturn said, []"
