@@ -43,3 +43,4 @@ class OutOfBudget(Stopped):
     def __init__(self, cap: str, message: str | None = None) -> None:
         super().__init__(message or f"The {cap.replace('_', ' ')} is used up.")
         self.cap = cap
+        self.flag = f"--{cap.replace('_', '-')}"  # that raises it

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from regraft.errors import InputError, OutOfBudget, Stopped
+from regraft.errors import InputError, Stopped
 from regraft.loop.blockers import Blockers
 from regraft.loop.start import Plan, new_run, prepare, ready_to_run
 from regraft.progress import Progress
@@ -38,7 +38,7 @@ def _try_the_agent(plan: Plan, sandbox: Sandbox, progress: Progress) -> Readines
         with blockers.noting():
             try:
                 runtime.run(lambda: runner.in_time(runner.try_things_out))
-            except (Stopped, OutOfBudget) as error:
+            except Stopped as error:
                 raise InputError(str(error)) from None
         results = run.store.results(0, "train")
         tried = [(run.rows["train"][result.position], result) for result in results]

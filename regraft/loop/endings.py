@@ -30,9 +30,8 @@ def recording_how_it_ends(run: RunDirectory, *flags: str) -> Iterator[None]:
     except KeyboardInterrupt:
         raise KeyboardInterrupt(stopped("interrupted")) from None
     except OutOfBudget as error:
-        flag = f"--{error.cap.replace('_', '-')}"
         raise Stopped(
-            f"{error} There is no test score yet.\n{stopped(error.cap)} {flag} MORE"
+            f"{error} There is no test score yet.\n{stopped(error.cap)} {error.flag} MORE"
         ) from None
     except TooManyUnscored as error:
         with contextlib.suppress(sqlite3.Error):

@@ -149,10 +149,9 @@ class OutsideEditing:
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Nothing is lost. Repeat this command to go on.") from None
         except OutOfBudget as error:
-            flag = f"--{error.cap.replace('_', '-')}"
             raise Stopped(
-                f"{error} Nothing is lost. Repeat this command with a higher {flag}, or end the "
-                "run with `regraft finish`."
+                f"{error} Nothing is lost. Repeat this command with a higher {error.flag}, or end "
+                "the run with `regraft finish`."
             ) from None
 
     async def _finish_submitted(self) -> list[int]:

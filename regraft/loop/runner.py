@@ -68,7 +68,7 @@ class Runner:
                     if generation.status == "pending":
                         self.progress.say(
                             f"Generation {generation.id} is unfinished. To go on with it, resume "
-                            f"the run with a higher --{spent.cap.replace('_', '-')}."
+                            f"the run with a higher {spent.flag}."
                         )
                 self.store.set_notes(search_ended_by=spent.cap)
         number = await self._name_the_winner()

@@ -14,7 +14,7 @@ from regraft.settings import Limits
 from regraft.settings.schema import Strict, Whole, read_yaml, validated
 from regraft.workspace.edits import changed_paths, collect_edit
 from regraft.workspace.git import fresh_git_dir
-from regraft.workspace.project import BORROWED, with_directions
+from regraft.workspace.project import BORROWED, meta_folder, with_directions
 from regraft.workspace.seed import some_of
 
 HOME = ".briefing"  # within the folder, and in no patch
@@ -118,8 +118,7 @@ class FolderProposer:
 
 
 def _briefing(tree: Tree, evidence: Tree) -> bytes:
-    is_borrowed = f"{BORROWED}/meta_agent.py" in tree
-    meta_agent = f"`{BORROWED}/`" if is_borrowed else "`meta_agent.py` and what it imports"
+    meta_agent = f"`{BORROWED}/`" if meta_folder(tree) else "`meta_agent.py` and what it imports"
     files = {name: evidence.get(f"briefing/{name}.md") for name in SECTIONS}
     files["program"] = tree.get("program.md") or tree.get(f"{BORROWED}/program.md")
     parts = [OPENING.format(meta_agent=meta_agent).encode()]

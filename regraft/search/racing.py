@@ -30,9 +30,9 @@ class RacingRule:
 
     finding = "unlikely to catch up with"
 
-    def __init__(self, margin: float = 0.0, threshold: float = THRESHOLD) -> None:
+    def __init__(self, margin: float = 0.0) -> None:
         """A child may end `margin` behind the leader."""
-        self.margin, self.threshold = margin, threshold
+        self.margin = margin
 
     def looks(self, total: int) -> list[int]:
         counts = [FIRST_LOOK]
@@ -46,7 +46,7 @@ class RacingRule:
         forecast = sum(changes) * (1 + left / weight) + self.margin * total
         squares = [change**2 for change in changes]
         variance = (sum(squares) + max(squares)) / len(changes)  # with one made-up change
-        return -forecast > self.threshold * math.sqrt(variance * left * (1 + left / weight)) + 1e-9
+        return -forecast > THRESHOLD * math.sqrt(variance * left * (1 + left / weight)) + 1e-9
 
 
 async def race(

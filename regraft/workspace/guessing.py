@@ -147,7 +147,7 @@ def _likeliest_entry(sources: dict[str, str]) -> str:
         within = [node for function in functions for node in ast.walk(function)]
         called = {getattr(node.func, "id", "") for node in within if isinstance(node, ast.Call)}
         # A function that is handed to something, as a graph's node is, is not the way in.
-        calls = [node.func for node in nodes if isinstance(node, ast.Call)]
+        calls = {node.func for node in nodes if isinstance(node, ast.Call)}
         called |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in calls}
         for function in functions:
             required = len(function.args.args) - len(function.args.defaults)

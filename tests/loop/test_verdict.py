@@ -72,7 +72,7 @@ def test_shared_replies_cost_a_child_the_time_that_they_took(evolve, data):
     flags = [*agent_repository(body), "--task-timeout", 2, "--parallel-tasks", 12]
     state = evolve([README], script=slow_on_even_tasks, flags=flags)
     assert (column(state, "val"), column(state, "errors")) == ([0.5, 0.5], [3, 3])
-    assert not state["test"]["gain"] and state["test"]["best"] <= 0.5
+    assert (state["best"], state["test"]["gain"]) == (0, False)
     regraft("replay", "run", "--rerun")
 
 
