@@ -1,6 +1,6 @@
 """Measure regraft's own time and memory for a generation of a large repository.
 
-    python -m benchmarks.size [--files 20000] [--megabytes 500]
+    python -m benchmarks.size [--files 20000] [--megabytes 500] [--sandbox docker]
 
 The files are random bytes. The model is scripted, and the agent and its edits take no time.
 """
@@ -20,7 +20,7 @@ from regraft.progress import Progress
 from regraft.records import Generation
 from tests.scripted import bash, serving, sums, write_sums
 
-GENERATIONS = 2
+GENERATIONS = 4
 
 
 class Stopwatch(Progress):
@@ -50,6 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=20_000)
     parser.add_argument("--megabytes", type=int, default=500)
+    parser.add_argument("--sandbox", default="bubblewrap")
     args = parser.parse_args()
     edits = [[bash(f"echo '# {number}' >> solver.py")] for number in range(GENERATIONS)]
     with tempfile.TemporaryDirectory() as name, serving(sums(*edits), False) as endpoint:
@@ -60,6 +61,7 @@ def main() -> None:
             domain=[str(write_sums(Path(name, "sums.jsonl")))],
             model="openai/x",
             generations=GENERATIONS,
+            sandbox=args.sandbox,
             out=f"{name}/run",
         )
         run(settings, progress=(watch := Stopwatch()))

@@ -58,7 +58,7 @@ class Setup:
         inputs = (project.setup, project.env, self.launcher.sandbox.fingerprint())
         digest = hashlib.sha256(repr(inputs).encode())
         for path, file in sorted(tree.items()):
-            digest.update(repr((path, file.mode, len(file.data))).encode() + file.data)
+            digest.update(repr((path, file.mode, file.id)).encode())
         return digest.hexdigest()[:24]
 
 

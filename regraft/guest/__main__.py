@@ -5,7 +5,6 @@ import contextlib
 import gc
 import importlib
 import os
-import shutil
 import signal
 import sys
 from typing import Any
@@ -14,6 +13,7 @@ from . import confine, wire
 from .conditions import JobConditions
 from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT
 from .supervisor import Supervisor
+from .workspace import copy_into_place
 
 # What most agents import. Loaded once here, it is shared by every fork.
 PRELOADED = ["yaml", "urllib.request", "encodings.idna", "pkgutil", "string", "pathlib"]
@@ -44,14 +44,15 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
         confine.become_nobody([workspace] if setup["writable"] else [])
     confine.become_supervisor()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, process 1 is deaf to jobs.
-    if setup["writable"] and os.path.isdir(f"{root}/given/workspace"):
-        shutil.copytree(f"{root}/given/workspace", workspace, symlinks=True, dirs_exist_ok=True)
+    if setup["writable"]:
+        copy_into_place(f"{root}/given", workspace)
     private_tmp = isolated and confine.private_tmp_works()
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
     shared_count = setup["total_processes"] if os.getpid() == 1 else None
     gc.freeze()
     return JobConditions(
         workspace=workspace,
+        given=f"{root}/given",
         tmp=tmp,
         isolated=isolated,
         private_tmp=private_tmp,

@@ -10,6 +10,7 @@ class JobConditions:
     """Sizes are in bytes."""
 
     workspace: str
+    given: str
     tmp: str
     isolated: bool
     private_tmp: bool

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable
+from typing import BinaryIO
 
 FILE, EXECUTABLE, LINK, SPECIAL = 0o100644, 0o100755, 0o120000, 0
 MAX_ENTRIES = 200_000
@@ -44,8 +45,12 @@ def read_file(root: str, path: str) -> bytes:
     full = os.path.join(root, path)
     if os.path.islink(full):
         return os.fsencode(os.readlink(full))
-    with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open_file(full) as file:
         return file.read()
+
+
+def open_file(path: str) -> BinaryIO:
+    return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0)
 
 
 def _git_mode(mode: int) -> int:

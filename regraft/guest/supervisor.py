@@ -15,6 +15,7 @@ from .conditions import JobConditions
 from .job import JobProcess
 from .relay import Relay
 from .template import Template
+from .workspace import is_as_given
 
 MOST_TEMPLATES = 4  # that are started for one agent, after which each job imports it afresh
 FORK_ATTEMPTS = 50
@@ -211,14 +212,15 @@ class Supervisor:
 
     def _send_files(self, header: dict[str, Any], body: bytes) -> None:
         done = {"op": "done", "job": header["job"], "error": None, "output": ""}
+        given, workspace = self.conditions.given, self.conditions.workspace
+        asked = json.loads(body)
         try:
             if header["op"] == "list":
-                listed = listing.list_files(self.conditions.workspace, everything=json.loads(body))
-                content = json.dumps(listed).encode()
+                content = json.dumps(listing.list_files(workspace, everything=asked)).encode()
+            elif header["op"] == "compare":
+                content = bytes(is_as_given(given, workspace, path) for path in asked)
             else:
-                content = b"".join(
-                    listing.read_file(self.conditions.workspace, path) for path in json.loads(body)
-                )
+                content = b"".join(listing.read_file(workspace, path) for path in asked)
         except OSError as error:
             self.send({**done, "error": str(error)[:1000]})
         else:

@@ -11,12 +11,14 @@ from .conditions import JobConditions
 from .job import JobProcess
 
 WATCH_EVERY = 0.2  # seconds
+SHARE_OF_TIME = 0.1
 
 
 class Watchdog:
     def __init__(self, conditions: JobConditions, total_memory: int, room: int | None) -> None:
         """`room` is the most that the workspace may hold, if it can be written to."""
         self.conditions, self.total_memory, self.room = conditions, total_memory, room
+        self._next_measurement = 0.0
 
     def look(
         self, jobs: Mapping[int, JobProcess], templates: Mapping[int, JobProcess]
@@ -43,12 +45,19 @@ class Watchdog:
             return f"reached the process limit ({conditions.processes})"
         if family.memory > conditions.memory or short_of_memory:
             return f"went over the memory limit, with {family.memory >> 20} MB"
-        limits = {} if conditions.private_tmp else {job.scratch: conditions.disk}
-        if self.room:
-            limits[conditions.workspace] = self.room
-        if any(usage.disk_use(folder) > limit for folder, limit in limits.items()):
+        in_scratch = 0 if conditions.private_tmp else usage.disk_use(job.scratch)
+        if in_scratch > conditions.disk or self._is_workspace_too_full():
             return f"went over the disk limit ({conditions.disk >> 20} MB)"
         return None
+
+    def _is_workspace_too_full(self) -> bool:
+        """Measuring a large workspace is slow, so it gets only a small share of the time."""
+        if not self.room or (began := time.monotonic()) < self._next_measurement:
+            return False
+        if usage.disk_use(self.conditions.workspace) > self.room:
+            return True
+        self._next_measurement = began + (time.monotonic() - began) / SHARE_OF_TIME
+        return False
 
 
 def end_all_but(templates: Collection[int]) -> None:

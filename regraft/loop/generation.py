@@ -14,6 +14,7 @@ from regraft.errors import OutOfBudget, TooManyUnscored
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import describe_unscored
 from regraft.execution.seeds import rng_for
+from regraft.files.changes import changed_paths
 from regraft.loop.briefing import Briefer
 from regraft.loop.measuring import Measurer
 from regraft.loop.reserve import Reserve, TaskCost
@@ -22,7 +23,7 @@ from regraft.records import Generation, Result, Status
 from regraft.search.racing import FIRST_LOOK
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
-from regraft.workspace.edits import changed_paths, store_edit
+from regraft.workspace.edits import store_edit
 from regraft.workspace.git import Objects
 from regraft.workspace.project import rules_for
 

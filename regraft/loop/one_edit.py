@@ -7,6 +7,7 @@ from pathlib import Path
 from regraft.errors import RegraftError
 from regraft.evaluation.loading import TaskSet, load_tasks
 from regraft.files.atomic import write_atomically
+from regraft.files.changes import apply_changes, changed_paths
 from regraft.files.tree import Tree, parents, under
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.transcript import markdown
@@ -21,8 +22,7 @@ from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.proposers.reports import evidence_in
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout, patch_between
-from regraft.workspace.edits import changed_paths
-from regraft.workspace.folder import apply_changes, read_folder
+from regraft.workspace.folder import read_folder
 from regraft.workspace.including import with_included
 from regraft.workspace.project import read_project, rules_for, with_meta_agent
 from regraft.workspace.rules import Rules

@@ -70,7 +70,10 @@ class Runtime:
             raise KeyboardInterrupt from None
 
     async def close(self, grace: float = 0) -> None:
-        await self.gateway.close(grace)
+        try:
+            await self.gateway.close(grace)
+        finally:
+            self.launcher.sandbox.release()
 
 
 def store_tasks(store: Store, tasks: TaskSet) -> None:

@@ -56,14 +56,14 @@ def facts(
 def source(tree: Tree, rules: Rules) -> str:
     """Quote all of the task agent's editable text files, or none."""
     meta_side = META_AGENT if "meta_agent.py" in tree else ["program.md"]
-    quoted = {}
+    quoted, room = {}, LARGEST_SOURCE
     for path, file in tree.items():
         is_metas = matches(path, meta_side) and path in rules.base and path not in TASK_SIDE
         is_text = file.mode != LINK and b"\0" not in file.data and file.data.strip()
         if is_text and not is_metas and not rules.protects(path) and not matches(path, [BORROWED]):
             quoted[path] = file.data
-    if sum(map(len, quoted.values())) > LARGEST_SOURCE:
-        return ""
+            if (room := room - len(file.data)) < 0:
+                return ""
     return "\n\n".join(
         f"`{path}`:\n{fenced(data.decode(errors='replace').rstrip(), '')}"
         for path, data in quoted.items()

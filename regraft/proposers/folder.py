@@ -6,14 +6,15 @@ from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
-from regraft.files.tree import File, Tree, under, write_new_folder
+from regraft.files.changes import changed_paths
+from regraft.files.tree import File, Tree, under, write_new_folder, write_tree
 from regraft.guest import listing
 from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.trying import TrialLog
 from regraft.settings import Limits
 from regraft.settings.schema import Strict, Whole, read_yaml, validated
-from regraft.workspace.edits import changed_paths, collect_edit
-from regraft.workspace.git import fresh_git_dir
+from regraft.workspace.edits import collect_edit
+from regraft.workspace.git import by_object_path, fresh_git_dir
 from regraft.workspace.project import BORROWED, meta_folder, with_directions
 from regraft.workspace.seed import some_of
 
@@ -64,9 +65,10 @@ def check_out(request: ProposalRequest, ticket: Ticket, folder: Path) -> None:
     git = fresh_git_dir(tree) | {"info/exclude": File(f"/{HOME}/\n/.cache/\n".encode())}
     own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
     briefing = {BRIEFING: File(_briefing(tree, evidence))}
-    if not (folder / ".git").exists():
-        tree = tree | under(".git", git)
     write_new_folder(tree | under(HOME, own) | briefing, folder)
+    if not (folder / ".git").exists():
+        write_tree(git, folder / ".git")
+        write_tree(by_object_path(tree), folder / ".git" / "objects", File.as_git_object)
     ticket.write(folder)
 
 

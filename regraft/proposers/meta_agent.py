@@ -24,7 +24,7 @@ from regraft.sandbox.pool import FATAL
 from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.settings import Settings
 from regraft.workspace.edits import Edit, collect_edit
-from regraft.workspace.git import fresh_git_dir
+from regraft.workspace.git import by_object_path, fresh_git_dir
 from regraft.workspace.project import meta_folder, with_directions
 
 QUOTED_LINES, QUOTED_CHARACTERS = 3, 400  # of what a failed --meta-command printed last
@@ -85,8 +85,9 @@ class MetaAgentProposer:
         installed = await self.evaluator.setup.files()
         workspace = beneath(directed | under(".git", fresh_git_dir(directed)), installed)
         given = under("eval", request.evidence.as_folder()) | under("meta", self.meta_agent or {})
+        blobs = by_object_path(directed)
         async with (
-            self.launcher.session(workspace, given, writable=True) as session,
+            self.launcher.session(workspace, given, writable=True, blobs=blobs) as session,
             self.launcher.pool() as pool,
         ):
             step = Step(self.gateway, "meta", request.generation, "meta", settings.max_tool_calls)

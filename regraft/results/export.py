@@ -7,6 +7,7 @@ from pathlib import Path
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
+from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, json_file, under, write_new_folder
 from regraft.loop.origin import without_task_files
 from regraft.records import Generation
@@ -14,7 +15,6 @@ from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
 from regraft.search.lookup import ancestry
 from regraft.workspace.checkout import Checkout, patch_between
-from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import GitError, Objects, run_git, users_identity
 from regraft.workspace.project import BORROWED
 from regraft.workspace.rules import links_out, matches

@@ -63,6 +63,13 @@ class OnDemand(Sandbox):
     def sweep(self, owner: str) -> None:
         self._find().sweep(owner)
 
+    def release(self) -> None:
+        if self._find.cache_info().currsize:
+            self._find().release()
+
+    def machines(self) -> int:
+        return self._find().machines()
+
     def fingerprint(self) -> str:
         return self._find().fingerprint()
 

@@ -6,17 +6,22 @@ the pipe, so a back end needs no disk or socket in common with the runner.
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 from regraft.errors import InputError, Outage
-from regraft.files.tree import Tree, under
+from regraft.files.tree import File, Tree, under
 from regraft.settings import Limits
 
 MB, PAGE = 1 << 20, 4096
+BLOBS = "given/objects"
+
+
+def size_of(tree: Tree) -> int:
+    return sum(len(file.data) + PAGE for file in tree.values())
 
 
 class Unavailable(InputError):
@@ -37,19 +42,24 @@ class Spec:
     limits: Limits = field(default_factory=Limits)
     hidden: tuple[Path, ...] = ()  # never visible, even below a system folder
     folders: tuple[str, ...] = ()  # more places to write, such as /app
+    blobs: Tree = field(default_factory=dict)  # for the workspace's .git, by object path
 
-    def files(self) -> Tree:
-        """Return the files by path from the sandbox's root.
+    @property
+    def workspace_path(self) -> str:
+        """Return where its files arrive. The guest copies a writable workspace into place."""
+        return "given/workspace" if self.writable else "workspace"
 
-        The guest copies a writable workspace into place.
-        """
-        workspace = under("given/workspace" if self.writable else "workspace", self.workspace)
-        return {**workspace, **under("given", self.given)}
+    def files(self) -> Iterator[tuple[str, File]]:
+        """Yield the files with their paths from the sandbox's root."""
+        yield from under(self.workspace_path, self.workspace).items()
+        yield from under("given", self.given).items()
+        for path, file in under(BLOBS, self.blobs).items():
+            yield path, file.as_git_object()
 
     @cached_property
     def workspace_size(self) -> int:
         """Return the room that it takes as given, which counts against no limit."""
-        return sum(len(file.data) + PAGE for file in self.workspace.values())
+        return size_of(self.workspace)
 
     @property
     def writable_size(self) -> int:
@@ -58,11 +68,12 @@ class Spec:
     @property
     def total_memory(self) -> int:
         """Return the limit for all jobs together, files in /tmp included: at most half of this
-        machine's memory, and room for two copies of the workspace.
+        machine's memory, and room for the given files and a copy of the workspace.
         """
         machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         each = (self.limits.memory_mb + 2 * self.limits.disk_mb) * MB
-        return min(each * self.jobs, max(each, machine // 2)) + 2 * self.workspace_size
+        files = 2 * self.workspace_size + size_of(self.given) + size_of(self.blobs)
+        return min(each * self.jobs, max(each, machine // 2)) + files
 
     @property
     def total_processes(self) -> int:
@@ -94,6 +105,14 @@ class Sandbox(Protocol):
 
     def sweep(self, owner: str) -> None:
         """Remove what a killed runner left behind."""
+
+    def release(self) -> None:
+        """Give up the files that were kept for later sandboxes."""
+        return
+
+    def machines(self) -> int:
+        """Return how many of them run sandboxes."""
+        return 1
 
     def fingerprint(self) -> str:
         """Return a text that changes when the programs inside do."""

@@ -6,6 +6,7 @@ shares the host's kernel, so this is no defence against a kernel exploit: use a 
 
 import contextlib
 import os
+import secrets
 import shutil
 import signal
 import site
@@ -16,9 +17,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import regraft
-from regraft.files.tree import File
+from regraft.files.tree import File, Tree
 from regraft.sandbox import cgroup, environment, process
-from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
+from regraft.sandbox.base import BLOBS, MB, Channel, Sandbox, Spec, Unavailable
+from regraft.sandbox.folders import Encoding, MountedFolders
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
@@ -71,6 +73,7 @@ class Bubblewrap(Sandbox):
 
     def __init__(self, requirements: tuple[str, ...] = ()) -> None:
         self.requirements = requirements
+        self.folders = MountedFolders()
 
     def prepare(self, say: Callable[[str], None]) -> None:
         if sys.platform != "linux":
@@ -93,18 +96,18 @@ class Bubblewrap(Sandbox):
         self.environment = environment.virtual_environment(self.requirements, say)
 
     async def start(self, spec: Spec) -> Channel:
-        stage = process.make_stage(spec, OWN_CONFIG)
-        limits = {"memory": spec.total_memory, "pids": spec.total_processes}
-        groups = cgroup.create(stage.name, limits)
-
-        def clean_up() -> None:
-            process.remove_stage(stage)
-            cgroup.remove(stage.name)
-
+        with contextlib.ExitStack() as stack:
+            files = self._file_mounts(spec, stack)
+            name = f"regraft-{spec.owner}-{secrets.token_hex(8)}"
+            stack.callback(cgroup.remove, name)
+            limits = {"memory": spec.total_memory, "pids": spec.total_processes}
+            groups = cgroup.create(name, limits)
+            clean_up = stack.pop_all().close
         argv = [
             *("/bin/sh", "-c", JOIN_CGROUPS, "sh", *map(str, groups), "--"),
             *(self.bwrap, *ISOLATION, *_system_mounts(spec.hidden)),
-            *self._own_mounts(spec, stage),
+            *files,
+            *self._own_mounts(spec),
             *self.identity,
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"),
             *(f"{ENVIRONMENT}/bin/python", *environment.GUEST_ARGUMENTS),
@@ -113,8 +116,12 @@ class Bubblewrap(Sandbox):
         return await process.spawn(argv, variables, clean_up)
 
     def sweep(self, owner: str) -> None:
+        self.release()
         process.sweep_stages(owner)
         cgroup.remove(f"regraft-{owner}-*")
+
+    def release(self) -> None:
+        self.folders.remove_idle()
 
     def fingerprint(self) -> str:
         return f"{self.name} {self.environment.name}"
@@ -129,18 +136,29 @@ class Bubblewrap(Sandbox):
             "disk": f"{sized}rlimit and watchdog",
         }
 
-    def _own_mounts(self, spec: Spec, stage: Path) -> list[str]:
+    def _file_mounts(self, spec: Spec, stack: contextlib.ExitStack) -> list[str]:
+        def folder_of(tree: Tree, encode: Encoding | None = None) -> Path:
+            return stack.enter_context(self.folders.holding(spec.owner, tree, encode))
+
+        places = {spec.workspace_path: folder_of(spec.workspace)}
+        if spec.blobs:
+            places[BLOBS] = folder_of(spec.blobs, File.as_git_object)
+        # A folder can be mounted only where there is one.
+        inside = [place.removeprefix("given/") for place in places if place.startswith("given/")]
+        given = spec.given | {f"{place}/.keep": File(b"") for place in inside}
+        config = folder_of(OWN_CONFIG)
+        places = {"given": folder_of(given), **places, **{p: config / p for p in OWN_CONFIG}}
+        return [flag for place, path in places.items() for flag in _bind(path, Path("/", place))]
+
+    def _own_mounts(self, spec: Spec) -> list[str]:
         def tmpfs(path: str, size: int) -> list[str]:
             sized = ["--size", str(size)] if self.sizes_tmpfs else []
             return [*sized, "--tmpfs", path, "--chmod", "1777", path]
 
         disk = spec.limits.disk_mb * MB
-        read_only = ["--ro-bind", str(stage / "workspace"), "/workspace"]
         return [
             *_bind(self.environment, Path(ENVIRONMENT)),
-            *("--ro-bind", str(stage / "given"), "/given"),
-            *(flag for name in OWN_CONFIG for flag in _bind(stage / name, Path("/", name))),
-            *(tmpfs("/workspace", spec.writable_size) if spec.writable else read_only),
+            *(tmpfs("/workspace", spec.writable_size) if spec.writable else []),
             *(flag for folder in spec.folders for flag in tmpfs(folder, disk)),
             *("--proc", "/proc", "--dev", "/dev"),
             *tmpfs("/dev/shm", disk),

@@ -14,10 +14,10 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from regraft.errors import Outage
-from regraft.files.tree import to_tar
+from regraft.files.tree import write_tar
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
@@ -137,9 +137,15 @@ class _Container:
         self.writer = ThreadPoolExecutor(1)
 
     def start(self, image: str, variables: dict[str, str], spec: Spec) -> None:
+        with tempfile.TemporaryFile() as files:
+            write_tar(spec.files(), files)
+            self._start(image, variables, spec, files)
+
+    def _start(self, image: str, variables: dict[str, str], spec: Spec, files: IO[bytes]) -> None:
         from docker.utils.socket import frames_iter
 
-        files = to_tar(spec.files())
+        size = files.tell()
+        files.seek(0)
         self.id = self.api.create_container(
             image,
             entrypoint=["cat"],
@@ -148,13 +154,14 @@ class _Container:
             labels={LABEL: spec.owner},
             hostname="sandbox",
             use_config_proxy=False,  # The user's proxy settings can hold a password.
-            host_config=self._host_config(spec, len(files)),
+            host_config=self._host_config(spec, size),
         )["Id"]
         # `cat` ends when this socket closes, so even a killed runner leaves no container.
         self.streams.append(self.api.attach_socket(self.id, {"stdin": 1, "stream": 1}))
         self.api.start(self.id)
-        unpack = self._exec("0", ["sh", "-c", f"head -c {len(files)} | tar -xomf - -C /"])
-        _raw(unpack).sendall(files)
+        unpack = self._exec("0", ["sh", "-c", f"head -c {size} | tar -xomf - -C /"])
+        while chunk := files.read(MB):
+            _raw(unpack).sendall(chunk)
         if complaint := b"".join(data for _, data in frames_iter(unpack, tty=False)):
             raise OSError(complaint.decode(errors="replace"))
         settings = [f"{name}={value}" for name, value in variables.items()]

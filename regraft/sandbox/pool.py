@@ -29,7 +29,13 @@ class SandboxLauncher:
     given: Tree = field(default_factory=dict)  # files that every sandbox gets
 
     def session(
-        self, workspace: Tree, given: Tree | None = None, *, writable: bool = False, jobs: int = 1
+        self,
+        workspace: Tree,
+        given: Tree | None = None,
+        *,
+        writable: bool = False,
+        jobs: int = 1,
+        blobs: Tree | None = None,
     ) -> AbstractAsyncContextManager[Session]:
         spec = Spec(
             owner=self.owner,
@@ -39,6 +45,7 @@ class SandboxLauncher:
             jobs=jobs,
             limits=self.limits,
             hidden=self.hidden,
+            blobs=blobs or {},
         )
         return open_session(self.sandbox, spec)
 

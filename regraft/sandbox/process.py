@@ -9,26 +9,16 @@ from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 from pathlib import Path
 
-from regraft.files.tree import Tree, write_tree
-from regraft.sandbox.base import Channel, Spec
+from regraft.sandbox.base import Channel
 
 # If the runner has died, the guest first gets a moment to end its own jobs.
 KEEPER = ["/bin/sh", "-c", "read order || sleep 2; kill -9 0"]
 WATCH_EVERY = 0.25  # seconds
 
 
-def make_stage(spec: Spec, more_files: Tree | None = None) -> Path:
-    """Write the sandbox's files to a temporary folder, which only this user can enter."""
-    stage = Path(tempfile.mkdtemp(prefix=f"regraft-{spec.owner}-")).resolve()
-    for name in ("workspace", "given", "tmp"):
-        (stage / name).mkdir()
-        (stage / name).chmod(0o755)
-    try:
-        write_tree(spec.files() | (more_files or {}), stage)
-    except BaseException:
-        remove_stage(stage)
-        raise
-    return stage
+def make_stage(owner: str) -> Path:
+    """Make a temporary folder for a sandbox's files, which only this user can enter."""
+    return Path(tempfile.mkdtemp(prefix=f"regraft-{owner}-")).resolve()
 
 
 def remove_stage(stage: Path) -> None:

@@ -201,12 +201,23 @@ class Session:
         return [(str(path), int(mode), int(size)) for path, mode, size in entries]
 
     async def read_files(self, entries: list[Entry]) -> list[bytes]:
-        """Raises ValueError if the files cannot be read as they were listed."""
-        content = await self._files("read", [path for path, _, _ in entries])
-        ends = [0, *itertools.accumulate(size for _, _, size in entries)]
+        """Raises ValueError if the files cannot be read as they were listed.
+
+        Those that are as they were given are not sent back. A guest that lies about that only
+        hides its own edit.
+        """
+        given = self._spec.workspace
+        alike = [p for p, _, size in entries if p in given and len(given[p].data) == size]
+        same = itertools.compress(alike, await self._files("compare", alike))
+        found = {path: given[path].data for path in same}
+        others = {path: size for path, _, size in entries if path not in found}
+        content = await self._files("read", list(others))
+        ends = [0, *itertools.accumulate(others.values())]
         if ends[-1] != len(content):
             raise ValueError("the files changed while they were being read")
-        return [content[start:end] for start, end in itertools.pairwise(ends)]
+        for path, (start, end) in zip(others, itertools.pairwise(ends), strict=True):
+            found[path] = content[start:end]
+        return [found[path] for path, _, _ in entries]
 
     async def _files(self, op: str, argument: object) -> bytes:
         done = await self._promptly(self._ask({"op": op, "job": next(self._numbers)}, argument))

@@ -7,6 +7,7 @@ whatever the user can, held-out answers included, and reach the network.
 from collections.abc import Callable
 from dataclasses import replace
 
+from regraft.files.tree import write_tree
 from regraft.sandbox import environment, process
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 
@@ -24,7 +25,14 @@ class Unconfined(Sandbox):
     async def start(self, spec: Spec) -> Channel:
         if spec.folders:
             raise Unavailable(f"These tasks need {spec.folders[0]}, which takes a real sandbox.")
-        stage = process.make_stage(spec)
+        stage = process.make_stage(spec.owner)
+        try:
+            for name in ("workspace", "given", "tmp"):
+                (stage / name).mkdir()
+            write_tree(dict(spec.files()), stage)
+        except BaseException:
+            process.remove_stage(stage)
+            raise
         channel = await process.spawn(
             [str(self.bin / "python"), *environment.GUEST_ARGUMENTS],
             environment.variables(str(self.bin)),

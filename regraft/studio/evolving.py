@@ -5,6 +5,7 @@ from pathlib import Path
 
 from regraft.archive.directory import read_run
 from regraft.errors import InputError
+from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree
 from regraft.search.lookup import find_generation
 from regraft.settings import Settings
@@ -13,7 +14,6 @@ from regraft.studio.library import Library
 from regraft.studio.proposals import review
 from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist
-from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import Objects
 
 CONFIG = "agent/config.yaml"

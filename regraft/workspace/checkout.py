@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
+from regraft.files.changes import apply_changes, changed_paths, remove
 from regraft.files.tree import File, Tree, parents, under, write_tree
-from regraft.workspace.edits import changed_paths
-from regraft.workspace.folder import apply_changes, read_folder, remove
+from regraft.workspace.folder import read_folder
 from regraft.workspace.git import (
     EMPTY_REPOSITORY,
     GitError,
@@ -60,9 +60,12 @@ class Checkout:
 
     def read_commit(self, commit: str) -> Tree:
         """This folder's files as they are in the commit."""
+        return self.objects.read_entries(self.entries(commit))
+
+    def entries(self, commit: str) -> dict[str, tuple[int, str]]:
+        """Return the mode and id of this folder's files in the commit, by path."""
         entries = self.objects.entries(self.resolve(commit))
-        own = {p.removeprefix(self.prefix): e for p, e in entries.items() if self._holds(p)}
-        return self.objects.read_entries(own)
+        return {p.removeprefix(self.prefix): e for p, e in entries.items() if self._holds(p)}
 
     def submodules(self, commit: str) -> list[str]:
         paths = self.objects.entries(self.resolve(commit), "commit")

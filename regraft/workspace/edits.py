@@ -38,9 +38,10 @@ async def collect_edit(
         contents = await read_files(regular)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         return Edit(parent, f"its files could not be taken: {error}")
-    found = {
-        path: File(data, mode) for (path, mode, _), data in zip(regular, contents, strict=True)
-    }
+    found = {}
+    for (path, mode, _), data in zip(regular, contents, strict=True):
+        file = File(data, mode)
+        found[path] = parent[path] if parent.get(path) == file else file  # It knows its id.
     tree = rules.restore(found)
     if escaping := links_out(tree):
         problem = f"{escaping[0]!r} is a link that leads out of the tree"
@@ -65,10 +66,6 @@ def store_edit(objects: Objects, parent_id: str, edit: Edit) -> tuple[str, str |
     if not reproduced:
         return objects.apply(parent_id, b""), "no patch reproduces its files"
     return tree_id, edit.problem
-
-
-def changed_paths(old: Tree, new: Tree) -> list[str]:
-    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 
 
 def _check_paths(paths: list[str]) -> None:

@@ -5,15 +5,18 @@ all of which can run code or change bytes, are never read, and neither are the u
 """
 
 import errno
-import hashlib
+import io
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 from regraft.errors import InputError, RegraftError
 from regraft.files.atomic import cache_dir, staged
@@ -34,11 +37,19 @@ IDENTITY = {
 }
 
 
+READ_AT_ONCE = 32 << 20  # bytes
+
+
 class GitError(RegraftError):
     pass
 
 
-def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: str | Path) -> bytes:
+def run_git(
+    *args: str,
+    stdin: bytes | Iterable[bytes] = b"",
+    ok: tuple[int, ...] = (0,),
+    **env: str | Path,
+) -> bytes:
     """Run git with `env` and nothing of the user's environment or configuration."""
     if not (program := shutil.which("git")):
         raise InputError("git is not installed. Install it: `sudo apt-get install git`.")
@@ -48,7 +59,7 @@ def run_git(*args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **env: s
     variables = {**isolated, **IDENTITY, "PATH": os.defpath, "GIT_NO_REPLACE_OBJECTS": "1", **env}
     command = ["env", "-i", *(f"{name}={value}" for name, value in variables.items()), program]
     with tempfile.TemporaryFile() as source:
-        source.write(stdin)
+        source.writelines([stdin] if isinstance(stdin, bytes) else stdin)
         source.seek(0)
         status, output, complaint = Git(env.get("GIT_WORK_TREE", "/")).execute(
             [*command, *args],
@@ -88,10 +99,6 @@ def own_git_dir() -> Path:
     return folder
 
 
-def blob_id(data: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
-
-
 def nul_separated(paths: list[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
@@ -101,15 +108,20 @@ def split_at_nuls(output: bytes) -> list[str]:
 
 
 class Objects:
-    """Trees and commits, by id, in one folder of git objects."""
+    """Trees and commits, by id, in one folder of git objects.
+
+    The trees that are read from one folder share their files, for as long as any tree is in use.
+    """
+
+    _in_memory: ClassVar = WeakValueDictionary[tuple[Path, int, str], File]()
 
     def __init__(self, folder: Path, durable: bool = True) -> None:
         self.folder = folder.absolute()
-        self._fsync = f"'core.fsync={'committed' if durable else 'none'}'"
+        self._config = f"'core.fsync={'committed' if durable else 'none'}' 'pack.compression=1'"
 
-    def git(self, *args: str, stdin: bytes = b"", **env: str | Path) -> bytes:
+    def git(self, *args: str, stdin: bytes | Iterable[bytes] = b"", **env: str | Path) -> bytes:
         place = {"GIT_DIR": own_git_dir(), "GIT_OBJECT_DIRECTORY": self.folder}
-        env = {**place, "GIT_CONFIG_PARAMETERS": self._fsync, **env}
+        env = {**place, "GIT_CONFIG_PARAMETERS": self._config, **env}
         return run_git(*args, stdin=stdin, ok=(0,), **env)
 
     def entries(self, tree_id: str, kind: str = "blob") -> dict[str, tuple[int, str]]:
@@ -126,33 +138,39 @@ class Objects:
         return self.read_entries(self.entries(tree_id))
 
     def read_entries(self, entries: dict[str, tuple[int, str]]) -> Tree:
-        wanted = "".join(f"{blob}\n" for _, blob in entries.values())
-        output = self.git("cat-file", "--batch", stdin=wanted.encode())
-        tree, at = {}, 0
-        for path, (mode, blob) in entries.items():
-            start = output.index(b"\n", at) + 1
-            size = output[at:start].split()[-1]
-            data = output[start : start + int(size)] if size.isdigit() else None
-            if data is None or blob_id(data) != blob or ".git" in path.lower().split("/"):
+        files = {entry: self._in_memory.get((self.folder, *entry)) for entry in entries.values()}
+        missing = [entry for entry, file in files.items() if not file]
+        contents = dict(self._contents({blob for _, blob in missing})) if missing else {}
+        for mode, blob in missing:
+            if blob in contents and (file := File(contents[blob], mode)).id == blob:
+                files[mode, blob] = self._in_memory[self.folder, mode, blob] = file
+        tree = {}
+        for path, entry in entries.items():
+            if not (found := files[entry]) or ".git" in path.lower().split("/"):
                 raise GitError(f"The git object for {path!r} is missing or damaged.")
-            tree[path], at = File(data, mode), start + len(data) + 1
+            tree[path] = found
         return tree
 
     def write(self, tree: Tree) -> str:
         """Returns the tree's id. Git leaves out, silently, the few names that it refuses."""
-        ids = {path: blob_id(file.data) for path, file in tree.items()}
-        asked = "".join(f"{blob}\n" for blob in ids.values()).encode()
-        known = self.git("cat-file", "--batch-check", stdin=asked).splitlines()
-        new = {ids[p]: tree[p].data for p, k in zip(ids, known, strict=True) if b"missing" in k}
+        files = {file.id: file for file in tree.values()}
+        stored = self._sizes(files)
+        if new := [file.data for blob, file in files.items() if blob not in stored]:
+            blobs = (b"blob\ndata %d\n%b\n" % (len(data), data) for data in new)
+            # If it fails, it leaves a report in its git directory.
+            with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+                write_tree(EMPTY_REPOSITORY, Path(scratch))
+                self.git("fast-import", "--quiet", "--depth=0", stdin=blobs, GIT_DIR=scratch)
+        self._in_memory.update({(self.folder, f.mode, f.id): f for f in tree.values()})
+        return self.write_outline(tree)
+
+    def write_outline(self, tree: Tree) -> str:
+        """Store the names and ids of a tree's files without their content, and return its id."""
+        lines = nul_separated([f"{file.mode:o} {file.id}\t{path}" for path, file in tree.items()])
         with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
-            for blob, data in new.items():
-                Path(scratch, blob).write_bytes(data)
-            files = "".join(f"{scratch}/{blob}\n" for blob in new).encode()
-            self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=files)
-            lines = nul_separated([f"{tree[path].mode:o} {ids[path]}\t{path}" for path in tree])
             index = f"{scratch}/index"
             self.git("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
-            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+            return self.git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).decode().strip()
 
     def commit(self, tree_id: str, parent: str | None, message: str, **env: str) -> str:
         parents = ["-p", parent] if parent else []
@@ -173,6 +191,26 @@ class Objects:
                 self.git("apply", *flags, stdin=patch, GIT_INDEX_FILE=index)
             return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
 
+    def _sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        """Return the sizes of those that are stored."""
+        asked = "".join(f"{blob}\n" for blob in blobs).encode()
+        said = self.git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
+        lines = map(str.split, said.decode().splitlines())
+        return {blob: int(size) for blob, size in lines if size.isdigit()}
+
+    def _contents(self, blobs: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield those that are stored. They are read in parts, to keep one copy in memory."""
+        parts: dict[int, dict[str, int]] = defaultdict(dict)
+        total = 0
+        for blob, size in self._sizes(blobs).items():
+            parts[(total := total + size) // READ_AT_ONCE][blob] = size
+        for part in parts.values():
+            output = io.BytesIO(self.git("cat-file", "--batch", stdin="\n".join(part).encode()))
+            for blob, size in part.items():
+                output.readline()
+                yield blob, output.read(size)
+                output.readline()
+
 
 @contextmanager
 def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
@@ -185,11 +223,12 @@ def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
 
 
 def fresh_git_dir(tree: Tree) -> Tree:
-    """Return the files of a `.git` whose only commit is `tree`: an agent gets no
-    history to dig in.
+    """Return the files of a `.git` whose only commit is `tree`: an agent gets no history to dig in.
+
+    It lacks the files' content, which `by_object_path` has.
     """
     with scratch_objects() as objects:
-        commit = objects.commit(objects.write(tree), None, "Start")
+        commit = objects.commit(objects.write_outline(tree), None, "Start")
         objects.git("read-tree", commit, GIT_INDEX_FILE=objects.folder / "index")
         stored = {
             f"objects/{path.parent.name}/{path.name}": File(path.read_bytes())
@@ -199,3 +238,8 @@ def fresh_git_dir(tree: Tree) -> Tree:
     config = b"[user]\n\tname = agent\n\temail = agent@sandbox\n"
     branch = {"refs/heads/main": File(f"{commit}\n".encode()), "config": File(config)}
     return {"HEAD": EMPTY_REPOSITORY["HEAD"], "index": index, **branch, **stored}
+
+
+def by_object_path(tree: Tree) -> Tree:
+    """Return the files by their place among git's objects, where each goes `as_git_object`."""
+    return {f"{file.id[:2]}/{file.id[2:]}": file for file in tree.values()}

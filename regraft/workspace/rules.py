@@ -3,8 +3,9 @@
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from regraft.files.tree import File, Tree, parents, write_tree
@@ -37,11 +38,15 @@ nohup.out
 def matches(path: str, patterns: Iterable[str]) -> bool:
     """Say whether a pattern, taken from the root, names `path` or a folder above it."""
     parts = path.split("/")
-    for pattern in patterns:
-        wanted = [part for part in pattern.split("/") if part not in ("", ".")]
+    for wanted in map(_parts_of, patterns):
         if len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted)):
             return True
     return False
+
+
+@lru_cache(maxsize=1024)
+def _parts_of(pattern: str) -> list[str]:
+    return [part for part in pattern.split("/") if part not in ("", ".")]
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,14 @@ class Rules:
     base: Tree
     protected: Sequence[str] = PROTECTED
     editable: Sequence[str] = (".",)
+    _protects: dict[str, bool] = field(default_factory=dict, init=False, compare=False)  # a cache
 
     def protects(self, path: str) -> bool:
         """Case is ignored, since `Domains/` is `domains/` on some file systems."""
-        protected = matches(path.lower(), map(str.lower, self.protected))
-        return protected or not matches(path, self.editable)
+        if path not in self._protects:
+            protected = matches(path.lower(), map(str.lower, self.protected))
+            self._protects[path] = protected or not matches(path, self.editable)
+        return self._protects[path]
 
     def restore(self, tree: Tree) -> Tree:
         """`tree` with every protected path as it is in the base."""

@@ -13,7 +13,6 @@ from regraft.errors import InputError
 from regraft.files.tree import File, Tree
 from regraft.guest.listing import LINK, Entry
 from regraft.workspace.checkout import Checkout
-from regraft.workspace.edits import changed_paths
 from regraft.workspace.folder import list_folder, read_entries, read_folder
 from regraft.workspace.rules import Rules, links_out, matches
 
@@ -146,8 +145,9 @@ def _without(
 def _point_out_changes(
     checkout: Checkout, tree: Tree, wanted: Callable[[str], bool], say: Callable[[str], None]
 ) -> None:
-    head = checkout.read_commit("HEAD") if checkout.has("HEAD") else {}
-    changed = [path for path in changed_paths(head, tree) if wanted(path)]
+    head = checkout.entries("HEAD") if checkout.has("HEAD") else {}
+    now = {path: (file.mode, file.id) for path, file in tree.items()}
+    changed = [p for p in sorted(head.keys() | now) if head.get(p) != now.get(p) and wanted(p)]
     if changed := [p for p in changed if p in tree or not (checkout.folder / p).exists()]:
         say(f"Generation 0 includes your uncommitted changes to: {some_of(changed)}")
 

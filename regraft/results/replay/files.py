@@ -3,13 +3,13 @@
 from regraft.archive.directory import RunDirectory
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.loading import TaskSet
+from regraft.files.changes import changed_paths
 from regraft.files.tree import Tree
 from regraft.loop.generation_files import GenerationFiles
 from regraft.loop.rescoring import rescorings
 from regraft.loop.runtime import stored_domains
 from regraft.records import Generation
 from regraft.results.replay.mismatch import Mismatch, same
-from regraft.workspace.edits import changed_paths
 from regraft.workspace.git import GitError, Objects
 from regraft.workspace.project import rules_for
 
