@@ -15,6 +15,7 @@ from typing import Any
 from harbor.agents.base import BaseAgent
 
 from regraft import __version__
+from regraft.errors import InputError
 from regraft.evaluation.harbor.terminal import shell_handler, snapshot
 from regraft.evaluation.loading import TaskSet
 from regraft.gateway.roles import TASK
@@ -32,6 +33,8 @@ class EvolvedAgent(BaseAgent):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self.settings = load_settings(Path(config) if config else None, {"model": self.model_name})
         self.tree = read_repository(Path(folder), self.logger.info)
+        if "task_agent.py" not in self.tree:
+            raise InputError(f"{folder} has no task_agent.py, which is what this adapter runs.")
 
     @staticmethod
     def name() -> str:

@@ -14,7 +14,8 @@ import docker
 import pytest
 
 BASE_IMAGE = "regraft-test-base:1"
-PROGRAMS = "python3 git bash sh cat head tail tar env cp sed ls mkdir rm sleep grep chmod mv ln touch id wc sort cut tr yes dd find uname mkfifo setsid timeout uniq"
+PROGRAMS = "python3 git bash sh cat head tail tar env cp sed ls mkdir rm sleep grep chmod mv ln touch id wc sort cut tr yes dd find uname mkfifo setsid timeout uniq ldd"
+WITHOUT_PYTHON = f"FROM {BASE_IMAGE}\nRUN rm -r /usr/bin/python3* /usr/lib/python3* /usr/bin/git\n"
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
+from regraft.files.tree import Tree
 from regraft.records import Flag, Json, Row
+from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.session import Handler, Outcome, Session
 from regraft.settings import Limits, Settings
 from regraft.settings.schema import Strict
@@ -38,6 +40,7 @@ class EvaluationSettings(NamedTuple):
     limits: Limits
     build: str | None  # a command that prepares an agent for its tasks
     build_timeout: float
+    command: str | None  # that is the agent
     check: str | None  # a command that an agent must pass
     writable: list[str]  # If there are any such paths, each task gets a sandbox of its own.
     fork: bool  # whether tasks may be forked from one import of the agent
@@ -54,6 +57,7 @@ class EvaluationSettings(NamedTuple):
             limits=settings.limits,
             build=project.build,
             build_timeout=settings.build_timeout,
+            command=project.command,
             check=project.check,
             writable=project.writable,
             fork=project.fork and not project.command and not project.writable,
@@ -66,11 +70,20 @@ class Grade(NamedTuple):
     flag: Flag | None = None
 
 
+class CommandAgent(NamedTuple):
+    """An agent that is a command, and so can be run inside a task's environment."""
+
+    command: str
+    files: Tree  # as they are once it is built
+    env: dict[str, str]
+
+
 class ScoringContext(Protocol):
     """What a domain may use to judge one attempt."""
 
     settings: EvaluationSettings
     owner: str
+    command_agent: CommandAgent | None  # the agent, if it is one of those
 
     async def ask_judge(self, request: Json) -> str:
         """Return the judge model's reply. Raises Refusal."""
@@ -87,16 +100,26 @@ class ScoringContext(Protocol):
         """Call a function of `source` in a sandbox that no agent is in, one for each name."""
 
     def task_sandbox(
-        self, folders: tuple[str, ...], limits: Limits
+        self, folders: tuple[str, ...], limits: Limits, given: Tree
     ) -> AbstractAsyncContextManager[Session]:
         """Start an empty sandbox for this attempt alone, with `folders` to write in."""
+
+    def guest_with(self, given: Tree) -> Guest:
+        """Return what such a sandbox would have, for a container of the task's own."""
 
 
 class Solve(Protocol):
     def __call__(
-        self, inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
+        self,
+        inputs: dict[str, str],
+        shell: Handler | None = None,
+        timeout: float | None = None,
+        host: Session | None = None,
     ) -> Awaitable[Outcome]:
-        """Run the task agent. With a `shell`, it gets a shell somewhere else."""
+        """Run the task agent. With a `shell`, it gets a shell somewhere else.
+
+        With a `host`, a job in that sandbox hands its key to `shell`, which runs the agent.
+        """
 
 
 Scorer = Callable[[DomainSpec, Row, str, ScoringContext], Awaitable[Grade]]

@@ -8,8 +8,8 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from regraft.evaluation.building import Builder, Built, fold_of, without_training_rows
-from regraft.evaluation.domain import Domain, EvaluationSettings, Grade
-from regraft.evaluation.faults import may_be_bad_luck, providers_fault
+from regraft.evaluation.domain import CommandAgent, Domain, EvaluationSettings, Grade
+from regraft.evaluation.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
 from regraft.evaluation.measuring import measure_together
 from regraft.evaluation.scoring import AttemptScoring
 from regraft.evaluation.setup import Setup
@@ -19,8 +19,9 @@ from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
 from regraft.records import Result, Row, Split
+from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
-from regraft.sandbox.session import Handler, Job, Outcome
+from regraft.sandbox.session import Handler, Job, Outcome, Session
 from regraft.workspace.project import build_command, meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
@@ -90,7 +91,8 @@ class Evaluator:
     def scoring(
         self, pool: SandboxPool, generation: int, step: str, allowance: int = 1
     ) -> AttemptScoring:
-        return AttemptScoring(self.gateway, pool, self.settings, generation, step, allowance)
+        say = self.progress.say
+        return AttemptScoring(self.gateway, pool, self.settings, generation, step, allowance, say)
 
     @property
     def start_timeout(self) -> float:
@@ -200,15 +202,23 @@ class Evaluation:
             unseen = fold_of(position, len(self.rows))
 
         async def solve(
-            inputs: dict[str, str], shell: Handler | None = None, timeout: float | None = None
+            inputs: dict[str, str],
+            shell: Handler | None = None,
+            timeout: float | None = None,
+            host: Session | None = None,
         ) -> Outcome:
             nonlocal step, limit
             limit = timeout or limit
-            outcome, step = await self.solve(name, inputs, shell, limit, recorded_time, unseen)
+            outcome, step = await self.solve(
+                name, inputs, shell, limit, recorded_time, unseen, host
+            )
             return outcome
 
-        domain = self.evaluator.domains[row.domain]
-        outcome, grade = await domain.attempt(row, solve, self.scoring(name))
+        domain, context = self.evaluator.domains[row.domain], self.scoring(name)
+        if command := self.settings.command:
+            built = await self._build(unseen)
+            context.command_agent = CommandAgent(command, built.tree, step.environment())
+        outcome, grade = await domain.attempt(row, solve, context)
         may_have_overlapped = step.used_the_record and step.slowest_reply <= limit
         if outcome.timed_out and recorded_time == "counted" and may_have_overlapped:
             return await self.attempt(position, repeat, "real")
@@ -254,6 +264,7 @@ class Evaluation:
         timeout: float | None = None,
         recorded_time: RecordedTime = "counted",
         unseen: range = NO_ROWS,
+        host: Session | None = None,
     ) -> tuple[Outcome, Step]:
         """Run the task agent once, as the step called `name`, built without the `unseen` rows."""
         tree, build_error = await self._build(unseen)
@@ -266,8 +277,8 @@ class Evaluation:
             step.recorded_time = recorded_time
             handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
             return Job(
-                "task",
-                {"inputs": inputs},
+                "visit" if host else "task",
+                {} if host else {"inputs": inputs},
                 timeout or self.settings.task_timeout,
                 seed=derive_seed(self.settings.seed, name.removeprefix(self._prefix)),
                 env=step.environment(),
@@ -276,7 +287,7 @@ class Evaluation:
                 import_timeout=self.evaluator.import_timeout,
             )
 
-        outcome = await self._run(unseen, tree, job)
+        outcome = await (_run_once(host, job()) if host else self._run(unseen, tree, job))
         if reason := outcome.why_not_forked:
             text = f"An agent is imported again for each task: its import {reason}."
             self.evaluator.say_once("not forked", text)
@@ -309,6 +320,13 @@ class Evaluation:
     def _step(self, name: str) -> Step:
         tool_calls = self.settings.task_tool_calls
         return Step(self.evaluator.gateway, "task", self.generation, name, tool_calls, shared=True)
+
+
+async def _run_once(session: Session, job: Job) -> Outcome:
+    try:
+        return await session.run(job)
+    except SandboxDied:
+        return Outcome(None, f"{ENVIRONMENT_GONE}: its sandbox died", "", 0.0)
 
 
 def _sandbox_name(unseen: range) -> str:

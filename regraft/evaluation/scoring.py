@@ -1,12 +1,15 @@
 """What a domain may use to score one attempt: the judge, and sandboxes that no agent is in."""
 
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from regraft.evaluation.domain import EvaluationSettings
+from regraft.evaluation.domain import CommandAgent, EvaluationSettings
+from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import Step
 from regraft.records import Json
+from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.pool import SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
 from regraft.settings import Limits
@@ -22,11 +25,14 @@ class AttemptScoring:
         settings: EvaluationSettings,
         generation: int,
         step: str,
-        allowance: int = 1,
+        allowance: int,
+        say: Callable[[str], None],
     ) -> None:
         self.settings, self.owner = settings, pool.launcher.owner
         self._gateway, self._pool, self._allowance = gateway, pool, allowance
         self._generation, self._step = generation, f"judge/{step}"
+        self.command_agent: CommandAgent | None = None
+        self._say = say
         self._judge: Step | None = None
 
     async def ask_judge(self, request: Json) -> str:
@@ -60,6 +66,10 @@ class AttemptScoring:
         )
 
     def task_sandbox(
-        self, folders: tuple[str, ...], limits: Limits
+        self, folders: tuple[str, ...], limits: Limits, given: Tree
     ) -> AbstractAsyncContextManager[Session]:
-        return self._pool.launcher.empty_session(folders, limits)
+        return self._pool.launcher.empty_session(folders, limits, given)
+
+    def guest_with(self, given: Tree) -> Guest:
+        launcher = self._pool.launcher
+        return Guest(given | launcher.given, launcher.sandbox.installed(), self._say)

@@ -13,8 +13,7 @@ from regraft.guest.listing import SPECIAL
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.sandbox.session import Job
 from regraft.settings import Settings
-from regraft.workspace.project import BORROWED
-from regraft.workspace.rules import matches
+from regraft.workspace.project import users_own_files
 
 DISK_MB = 2048  # for what is installed, and again for the tools' caches
 
@@ -44,7 +43,7 @@ class Setup:
         return self._files
 
     async def _cached(self, command: str) -> Tree:
-        tree = {p: f for p, f in self.first_tree().items() if not matches(p, ["domains", BORROWED])}
+        tree = users_own_files(self.first_tree())
         path = cache_dir("setups") / f"{self._key(tree)}.tar"
         if not path.exists():
             self.say(f"Setting the agent up (first use only): {command}")

@@ -137,12 +137,9 @@ def shell() -> None:
     confine.become_unreadable()
     url, token = os.environ.pop("OPENAI_BASE_URL"), os.environ.pop("REGRAFT_SHELL_KEY")
     del os.environ["OPENAI_API_BASE"], os.environ["ANTHROPIC_BASE_URL"]
-    client, reply = urllib.request.OpenerDirector(), b""
-    client.add_handler(urllib.request.HTTPHandler())
+    reply = b""
     while True:
-        request = urllib.request.Request(url, reply, {"Authorization": f"Bearer {token}"})
-        with client.open(request) as response:
-            asked = json.load(response)
+        asked = _ask_the_runner(url, token, reply)
         with contextlib.suppress(OSError):
             os.makedirs(asked["cwd"], exist_ok=True)
         done = subprocess.run(
@@ -157,6 +154,21 @@ def shell() -> None:
         reply = json.dumps([done.returncode, done.stdout.decode(errors="replace")]).encode()
 
 
+def visit() -> str:
+    """Have the runner start the agent's command, with this job's variables, and await its end."""
+    url, token = os.environ["OPENAI_BASE_URL"], os.environ.pop("REGRAFT_SHELL_KEY")
+    ended = _ask_the_runner(url, token, json.dumps(dict(os.environ)).encode())
+    return str(ended["printed"]).strip()
+
+
+def _ask_the_runner(url: str, token: str, body: bytes) -> Any:
+    client = urllib.request.OpenerDirector()  # It has no handler for a proxy.
+    client.add_handler(urllib.request.HTTPHandler())
+    request = urllib.request.Request(url, body, {"Authorization": f"Bearer {token}"})
+    with client.open(request) as response:
+        return json.load(response)
+
+
 ENTRIES: dict[str, Callable[..., Any]] = {
-    entry.__name__: entry for entry in (check, task, command, meta, call, script, shell)
+    entry.__name__: entry for entry in (check, task, command, meta, call, script, shell, visit)
 }

@@ -48,10 +48,10 @@ def read_agent(settings: Settings, progress: Progress) -> tuple[Settings, Tree]:
 
 def with_tasks(tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress) -> Tree:
     tree = without_held_out_rows(without_task_files(tree), tasks, settings, progress)
-    if settings.project.command and any(spec.kind == "harbor" for spec in tasks.specs):
+    if settings.project.entry and any(spec.kind == "harbor" for spec in tasks.specs):
         progress.say(
-            "Warning: a `command` runs outside a terminal task's environment, so what it does to "
-            "files reaches no test, and it will score 0. The seed agent's bash tool works there."
+            "Warning: an `entry` runs outside a terminal task's environment, so what it does to "
+            "files reaches no test. Give a `command` instead, which runs inside."
         )
     return with_training_rows(with_meta_agent(tree), tasks)
 

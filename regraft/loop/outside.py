@@ -15,7 +15,7 @@ from regraft.gateway.roles import TASK
 from regraft.loop.endings import WAITING, recording_how_it_ends
 from regraft.loop.runner import Runner
 from regraft.loop.runtime import Runtime
-from regraft.loop.sandboxes import find_sandbox
+from regraft.loop.sandboxes import sandbox_of_run
 from regraft.loop.start import prepare, rebuild_folders, settings_to_go_on, with_files_kept
 from regraft.progress import Progress
 from regraft.proposers.base import ProposalRequest
@@ -38,7 +38,7 @@ def open_for_editor(path: Path, changes: Json, progress: Progress) -> Iterator["
         if not run.store.note("views_current"):
             rebuild_folders(run)
         run.settings = settings_to_go_on(run, changes)
-        sandbox = find_sandbox(run.settings, progress, began_in_format_1=run.began_in_format_1)
+        sandbox = sandbox_of_run(run, run.settings, progress)
         yield OutsideEditing(run, *prepare(run, sandbox, progress, began, [TASK]))
 
 

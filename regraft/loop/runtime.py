@@ -26,7 +26,7 @@ from regraft.gateway.record import Record
 from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.loop.models import Models, load_models, model_names, saved_models, with_saved_limits
-from regraft.loop.sandboxes import find_sandbox
+from regraft.loop.sandboxes import find_sandbox, first_tree_of
 from regraft.progress import Progress
 from regraft.records import SPLITS
 from regraft.sandbox import OnDemand
@@ -34,7 +34,6 @@ from regraft.sandbox.base import Sandbox
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.settings import Settings
 from regraft.settings.schema import validated
-from regraft.workspace.git import Objects
 
 T = TypeVar("T")
 GRACE = 5  # seconds for calls in flight to be recorded, when a command ends by itself
@@ -157,7 +156,7 @@ def offline_runtime(
         sandbox,
         progress,
         run.path,
-        lambda: Objects(run.objects).read(str(run.store.generations()[0].tree_id)),
+        lambda: first_tree_of(run),
         began_in_format_1=run.began_in_format_1,
     )
 
@@ -173,9 +172,10 @@ def temporary_runtime(
 ) -> Iterator[Runtime]:
     """Set up for a command that is no run, and keeps no record.
 
-    With no `roles`, it has no model. `first_tree` is the one for a project's `setup`.
+    With no `roles`, it has no model. `first_tree` is the one for a project's `setup` and `image`.
     """
-    sandbox, names = OnDemand(lambda: find_sandbox(settings, progress)), {}
+    first = first_tree or {}
+    sandbox, names = OnDemand(lambda: find_sandbox(settings, progress, first.copy)), {}
     if roles:
         settings = with_models_chosen(settings, progress.say)
         names = model_names(settings, tasks.specs, roles)
@@ -184,9 +184,7 @@ def temporary_runtime(
     with closing((store := Store.create(":memory:")).db):
         store_tasks(store, tasks)
         models = load_models(settings, names, progress)
-        runtime = open_runtime(
-            settings, store, models, sandbox, progress, home, lambda: first_tree or {}
-        )
+        runtime = open_runtime(settings, store, models, sandbox, progress, home, first.copy)
         runtime.gateway.connect(progress.say)
         yield runtime
         for notice in runtime.gateway.notices.counted():

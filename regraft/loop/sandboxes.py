@@ -1,22 +1,29 @@
 """Find the sandbox for a command, with the agent's packages installed."""
 
 import asyncio
+import contextlib
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
 from regraft.evaluation.setup import run_with_indexes
 from regraft.files.atomic import cache_dir, staged
-from regraft.files.tree import File, write_tree
+from regraft.files.tree import File, Tree, write_tree
 from regraft.progress import Progress
 from regraft.sandbox import choose_sandbox
 from regraft.sandbox.base import Sandbox
+from regraft.sandbox.cluster import Cluster
+from regraft.sandbox.images import Dockerfile
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.sandbox.requirements import NoWheel
 from regraft.settings import Settings
+from regraft.workspace.git import Objects
 from regraft.workspace.packages import plain_requirement
+from regraft.workspace.project import users_own_files
 
 # uv chooses the files, since it prefers a private index to a public one, which pip does not.
 BUILD_WHEELS = """\
@@ -25,21 +32,47 @@ pip wheel --quiet --requirement chosen.txt"""
 
 
 def find_sandbox(
-    settings: Settings, progress: Progress, *, began_in_format_1: bool = False
+    settings: Settings,
+    progress: Progress,
+    first_tree: Callable[[], Tree] = dict,
+    *,
+    began_in_format_1: bool = False,
 ) -> Sandbox:
     """An image selects Docker, but in format 1 it served only if bubblewrap did not."""
     requirements = tuple(map(plain_requirement, settings.project.requirements))
-    image, name = settings.docker_image or settings.project.image, settings.sandbox
-    if image and name == "auto" and not began_in_format_1:
-        name = "docker"
-    if image and name not in ("auto", "docker"):
-        progress.say(f"--sandbox {name} does not use the image {image}.")
-    choose = partial(choose_sandbox, name, progress.say, image, settings.ray)
-    try:
+    image: str | Dockerfile | None = settings.docker_image or settings.project.image
+    name = "docker" if image and settings.sandbox == "auto" and not began_in_format_1 else None
+    if image and settings.sandbox not in ("auto", "docker"):
+        progress.say(f"--sandbox {settings.sandbox} does not use the image {image}.")
+    if not settings.docker_image and (path := settings.project.dockerfile):
+        image = Dockerfile(path, users_own_files(first_tree()))
+    find = partial(_on_this_machine, name or settings.sandbox, image, requirements, settings)
+    if not settings.ray:
+        return find(progress)
+    cluster = Cluster(settings.ray, partial(find, Progress()), requirements)
+    cluster.prepare(progress.say)
+    return cluster
+
+
+def sandbox_of_run(run: RunDirectory, settings: Settings, progress: Progress) -> Sandbox:
+    first_tree = partial(first_tree_of, run)
+    return find_sandbox(settings, progress, first_tree, began_in_format_1=run.began_in_format_1)
+
+
+def first_tree_of(run: RunDirectory) -> Tree:
+    return Objects(run.objects).read(str(run.store.generations()[0].tree_id))
+
+
+def _on_this_machine(
+    name: str,
+    image: str | Dockerfile | None,
+    requirements: tuple[str, ...],
+    settings: Settings,
+    progress: Progress,
+) -> Sandbox:
+    choose = partial(choose_sandbox, name, progress.say, image)
+    with contextlib.suppress(NoWheel):
         return choose(requirements)
-    except NoWheel:
-        if settings.ray:
-            raise
     wheels = _build_wheels(requirements, choose(("pip", "uv")), settings, progress)
     return choose(tuple(str(wheel) for wheel in sorted(wheels.glob("*.whl"))))
 

@@ -24,7 +24,7 @@ from regraft.loop.origin import describe_origin, read_agent, with_tasks
 from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
 from regraft.loop.runner import Runner
 from regraft.loop.runtime import Runtime, runtime_of_run, store_tasks, stored_domains
-from regraft.loop.sandboxes import find_sandbox
+from regraft.loop.sandboxes import find_sandbox, first_tree_of, sandbox_of_run
 from regraft.progress import Progress
 from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposer
@@ -66,7 +66,7 @@ def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]
     with blockers.noting():
         Services(plan.settings.project, lambda _: None).load_secrets()
     with blockers.noting():
-        sandbox = find_sandbox(plan.settings, progress)
+        sandbox = find_sandbox(plan.settings, progress, lambda: plan.tree)
     blockers.raise_any()
     return plan, sandbox
 
@@ -158,7 +158,7 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
         given = {name: value for name, value in changes.items() if value is not None}
         if stored.manual and not settings.manual:
             progress.say(f"The meta agent, with {settings.meta_model}, makes the next generations.")
-        sandbox = find_sandbox(settings, progress, began_in_format_1=run.began_in_format_1)
+        sandbox = sandbox_of_run(run, settings, progress)
         rescorer = Rescorer(run, settings, stored.judge_model, given.get("scorer"), progress)
         if rescorer.changes:
             flags = [
@@ -265,9 +265,7 @@ def with_files_kept(run: RunDirectory, runner: Runner) -> Iterator[None]:
 
 
 def _proposer(run: RunDirectory, runtime: Runtime) -> Proposer:
-    frozen = None
-    if run.settings.freeze_meta:
-        frozen = Objects(run.objects).read(str(run.store.generations()[0].tree_id))
+    frozen = first_tree_of(run) if run.settings.freeze_meta else None
     return MetaAgentProposer(runtime.evaluator, run.settings, frozen)
 
 

@@ -1,12 +1,12 @@
 """Isolation for agent code, and the choice among the back ends that provide it."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.bubblewrap import Bubblewrap
-from regraft.sandbox.cluster import Cluster
 from regraft.sandbox.docker import Docker
+from regraft.sandbox.images import Dockerfile
 from regraft.sandbox.unconfined import Unconfined
 
 AUTOMATIC = ("bubblewrap", "docker")
@@ -15,20 +15,10 @@ AUTOMATIC = ("bubblewrap", "docker")
 def choose_sandbox(
     name: str,
     say: Callable[[str], None],
-    docker_image: str | None = None,
-    ray: str | None = None,
+    docker_image: str | Dockerfile | None = None,
     requirements: tuple[str, ...] = (),
 ) -> Sandbox:
-    """Return the named back end, or for "auto" the first that works, ready to start sandboxes.
-
-    With the address of a `ray` cluster, each of its nodes makes that choice for itself.
-    """
-    if ray:
-        cluster = Cluster(
-            ray, partial(choose_sandbox, name, print, docker_image, None, requirements)
-        )
-        cluster.prepare(say)
-        return cluster
+    """Return the named back end, or for "auto" the first that works, ready to start sandboxes."""
     known: list[Sandbox] = [
         Bubblewrap(requirements),
         Docker(docker_image, requirements),
@@ -69,6 +59,9 @@ class OnDemand(Sandbox):
 
     def machines(self) -> int:
         return self._find().machines()
+
+    def installed(self) -> tuple[str, ...]:
+        return self._find().installed()
 
     def fingerprint(self) -> str:
         return self._find().fingerprint()

@@ -114,6 +114,9 @@ class Sandbox(Protocol):
         """Return how many of them run sandboxes."""
         return 1
 
+    def installed(self) -> tuple[str, ...]:
+        """Return the requirements that its Python has."""
+
     def fingerprint(self) -> str:
         """Return a text that changes when the programs inside do."""
 

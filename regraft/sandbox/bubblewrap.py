@@ -21,6 +21,7 @@ from regraft.files.tree import File, Tree
 from regraft.sandbox import cgroup, environment, process
 from regraft.sandbox.base import BLOBS, MB, Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.folders import Encoding, MountedFolders
+from regraft.sandbox.portable_python import HOME, PYTHON
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
@@ -28,7 +29,6 @@ OWN_CONFIG = {
     "etc/hosts": File(b"127.0.0.1 localhost sandbox\n::1 localhost\n"),
     "etc/nsswitch.conf": File(b"hosts: files\n"),
 }
-ENVIRONMENT = "/opt/agent"
 PROBE_TIMEOUT = 30  # seconds
 JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
 
@@ -110,9 +110,9 @@ class Bubblewrap(Sandbox):
             *self._own_mounts(spec),
             *self.identity,
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"),
-            *(f"{ENVIRONMENT}/bin/python", *environment.GUEST_ARGUMENTS),
+            *(PYTHON, *environment.GUEST_ARGUMENTS),
         ]
-        variables = environment.variables(f"{ENVIRONMENT}/bin")
+        variables = environment.variables(f"{HOME}/bin")
         return await process.spawn(argv, variables, clean_up)
 
     def sweep(self, owner: str) -> None:
@@ -122,6 +122,9 @@ class Bubblewrap(Sandbox):
 
     def release(self) -> None:
         self.folders.remove_idle()
+
+    def installed(self) -> tuple[str, ...]:
+        return self.requirements
 
     def fingerprint(self) -> str:
         return f"{self.name} {self.environment.name}"
@@ -157,7 +160,7 @@ class Bubblewrap(Sandbox):
 
         disk = spec.limits.disk_mb * MB
         return [
-            *_bind(self.environment, Path(ENVIRONMENT)),
+            *_bind(self.environment, Path(HOME)),
             *(tmpfs("/workspace", spec.writable_size) if spec.writable else []),
             *(flag for folder in spec.folders for flag in tmpfs(folder, disk)),
             *("--proc", "/proc", "--dev", "/dev"),

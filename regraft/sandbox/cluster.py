@@ -19,8 +19,9 @@ from regraft.errors import InputError, Outage
 from regraft.records import Json
 from regraft.sandbox import environment
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
+from regraft.sandbox.transfer import Contents, Sender, SpecOutline
 
-ANSWER_WITHIN = 120  # seconds, for a node to start a sandbox
+ANSWER_WITHIN = 120  # seconds, for a node to take some files or to start a sandbox
 
 
 class NodeWorker:
@@ -30,6 +31,7 @@ class NodeWorker:
         self.find_sandbox = find_sandbox
         self.sandbox: Sandbox | None = None
         self.channels: dict[int, Channel] = {}
+        self.contents: Contents = {}
 
     async def ready(self, fingerprint: str) -> dict[str, str] | str:
         """Return how limits are enforced here, or why this node cannot serve."""
@@ -41,9 +43,12 @@ class NodeWorker:
             return str(problem)
         return self.sandbox.enforcement()
 
-    async def start(self, number: int, spec: Spec) -> str:
+    async def receive(self, contents: Contents) -> None:
+        self.contents |= contents
+
+    async def start(self, number: int, outline: SpecOutline) -> str:
         assert self.sandbox
-        self.channels[number] = await self.sandbox.start(spec)
+        self.channels[number] = await self.sandbox.start(outline.filled_from(self.contents))
         return self.channels[number].root
 
     async def write(self, number: int, data: bytes) -> None:
@@ -59,13 +64,22 @@ class NodeWorker:
         assert self.sandbox
         self.sandbox.sweep(owner)
 
+    async def release(self) -> None:
+        self.contents = {}
+        if self.sandbox:
+            self.sandbox.release()
+
 
 class Cluster(Sandbox):
     name = "ray"
 
-    def __init__(self, address: str, find_sandbox: Callable[[], Sandbox]) -> None:
-        self.address, self.find_sandbox = address, find_sandbox
+    def __init__(
+        self, address: str, find_sandbox: Callable[[], Sandbox], requirements: tuple[str, ...] = ()
+    ) -> None:
+        """Each node calls `find_sandbox`, which is to install the `requirements` there."""
+        self.address, self.find_sandbox, self.requirements = address, find_sandbox, requirements
         self.nodes: Json = {}  # actors, by node id
+        self.senders: dict[str, Sender] = {}  # by node id
         self.lost: set[str] = set()
         self.load: Counter[str] = Counter()
         self.numbers = itertools.count()
@@ -101,12 +115,10 @@ class Cluster(Sandbox):
             pipe = _Pipe(actor, next(self.numbers), partial(self.load.subtract, [node]))
             self.load[node] += 1
             try:
-                async with asyncio.timeout(ANSWER_WITHIN):
-                    if isinstance(
-                        problem := await actor.ready.remote(environment.fingerprint()), str
-                    ):
-                        raise OSError(problem)
-                    return await pipe.open(spec)
+                if isinstance(problem := await _ask(actor.ready, environment.fingerprint()), str):
+                    raise OSError(problem)
+                sender = self.senders.setdefault(node, Sender(partial(_ask, actor.receive)))
+                return await pipe.open(await sender.send(spec))
             except (ray.exceptions.RayError, OSError) as error:
                 self._lose(node, str(error))
             except asyncio.CancelledError:
@@ -115,13 +127,17 @@ class Cluster(Sandbox):
         raise Outage("No Ray node is left to run a sandbox on. Bring one back.")
 
     def sweep(self, owner: str) -> None:
-        import ray
+        self._on_every_node(lambda actor: actor.sweep.remote(owner))
 
-        ray.wait(
-            [actor.sweep.remote(owner) for actor in self.nodes.values()],
-            num_returns=len(self.nodes),
-            timeout=60,
-        )
+    def release(self) -> None:
+        self.senders.clear()
+        self._on_every_node(lambda actor: actor.release.remote())
+
+    def machines(self) -> int:
+        return max(1, len(self.nodes))
+
+    def installed(self) -> tuple[str, ...]:
+        return self.requirements
 
     def fingerprint(self) -> str:
         """The nodes are taken to be alike."""
@@ -129,6 +145,12 @@ class Cluster(Sandbox):
 
     def enforcement(self) -> dict[str, str]:
         return self.held
+
+    def _on_every_node(self, call: Callable[[Any], Any]) -> None:
+        import ray
+
+        if calls := list(map(call, self.nodes.values())):
+            ray.wait(calls, num_returns=len(calls), timeout=60)
 
     def _connect(self) -> None:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -182,6 +204,11 @@ class Cluster(Sandbox):
             self.say(f"Going on without Ray node {node[:8]}: {' '.join(why.split())[:200]}")
 
 
+async def _ask(method: Any, *arguments: object) -> Any:
+    async with asyncio.timeout(ANSWER_WITHIN):
+        return await method.remote(*arguments)
+
+
 class _Pipe:
     """Calls to an actor may overtake each other, so each direction has one in flight at most."""
 
@@ -191,8 +218,8 @@ class _Pipe:
         self.outbox: asyncio.Queue[bytes] = asyncio.Queue()
         self.pumps: list[asyncio.Task[None]] = []
 
-    async def open(self, spec: Spec) -> Channel:
-        root = await self.actor.start.remote(self.number, spec)
+    async def open(self, outline: SpecOutline) -> Channel:
+        root = await _ask(self.actor.start, self.number, outline)
         self.pumps = [asyncio.create_task(pump()) for pump in (self._receive, self._send)]
         return Channel(self.reader, self.outbox.put_nowait, self.close, root)
 

@@ -5,15 +5,9 @@ host. It shares the engine's kernel, so this is no defence against a kernel expl
 """
 
 import asyncio
-import contextlib
-import io
 import os
-import tarfile
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
 from typing import IO, Any
 
 from regraft.errors import Outage
@@ -21,44 +15,40 @@ from regraft.files.tree import write_tar
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
-from regraft.sandbox.engine import LABEL, build_image, connect, follow, remove_container, reporting
+from regraft.sandbox.engine import LABEL, connect, remove_container, reporting
+from regraft.sandbox.exec_stream import GuestStream, close_stream, open_exec, socket_of
+from regraft.sandbox.images import DEFAULT_BASE, Dockerfile, ImageBuilder
+from regraft.sandbox.portable_python import HOME
 
-PULL_TIMEOUT = 3600  # seconds
-DEFAULT_BASE = "python:3.12-slim"
-DOCKERFILE = """\
-FROM {base}
-USER 0
-RUN command -v git || (apt-get update && apt-get install -y --no-install-recommends git)
-COPY packages /opt/packages
-RUN python3 -m venv --without-pip --system-site-packages /opt/agent \\
- && cp -r /opt/packages/bin/. /opt/agent/bin/ \\
- && cp -r /opt/packages/. /opt/agent/lib/python3*/site-packages/ \\
- && (/opt/agent/bin/python -m compileall -qq /opt/agent/lib || true)
-"""
+DOCKERFILE_RULES = (
+    "It is built without BuildKit, with the agent's tracked files as its context, from their root. "
+    "If it needs more, run `docker build -t NAME` yourself, and give that name as `image`."
+)
 
 
 class Docker(Sandbox):
     name = "docker"
 
-    def __init__(self, base_image: str | None = None, requirements: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, base_image: str | Dockerfile | None = None, requirements: tuple[str, ...] = ()
+    ) -> None:
         self.requirements = requirements
         self.base = base_image or os.environ.get("REGRAFT_DOCKER_IMAGE") or DEFAULT_BASE
 
     def prepare(self, say: Callable[[str], None]) -> None:
         self.api = connect()
         self.info = self.api.info()
-        fix = "Name one that has Python 3.11+, with `image` in regraft.yaml."
+        builder = ImageBuilder(self.api, self.requirements, say)
+        fix = "Check `image` in regraft.yaml."
+        if isinstance(self.base, Dockerfile):
+            fix = DOCKERFILE_RULES
         with reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
-            base = self._inspect_base(say)
+            base = builder.base(self.base)
             self.variables = _variables(base["Config"].get("Env") or [])
-            key = environment.fingerprint(DOCKERFILE, base["Id"], self.requirements)
-            self.image = f"regraft-agent:{key}"
-            if not self.api.images(name=self.image):
-                say(f"Building the sandbox image on {self.base} (first use only)")
-                self._build(say)
+            self.image = builder.for_agents(base["Id"], str(self.base))
 
     async def start(self, spec: Spec) -> Channel:
-        container = _Container(self.api, asyncio.get_running_loop())
+        container = _Container(self.api)
         starting = asyncio.ensure_future(
             asyncio.to_thread(container.start, self.image, self.variables, spec)
         )
@@ -69,12 +59,15 @@ class Docker(Sandbox):
             await asyncio.wait([starting])  # A thread cannot be cancelled, only outwaited.
             await container.close()
             raise
-        return Channel(container.reader, container.write, container.close)
+        return Channel(container.guest.reader, container.guest.write, container.close)
 
     def sweep(self, owner: str) -> None:
         with reporting(Outage, "Docker could not list containers", "Check the engine."):
             for found in self.api.containers(all=True, filters={"label": f"{LABEL}={owner}"}):
                 remove_container(self.api, found["Id"])
+
+    def installed(self) -> tuple[str, ...]:
+        return self.requirements
 
     def fingerprint(self) -> str:
         return self.image
@@ -89,52 +82,12 @@ class Docker(Sandbox):
             "disk": "tmpfs size, rlimit and watchdog",
         }
 
-    def _inspect_base(self, say: Callable[[str], None]) -> Any:
-        from docker.errors import ImageNotFound
-
-        try:
-            return self.api.inspect_image(self.base)
-        except ImageNotFound:
-            say(f"Pulling {self.base} (first use only)")
-            follow(self.api.pull(self.base, stream=True, decode=True), PULL_TIMEOUT)
-            return self.api.inspect_image(self.base)
-
-    def _build(self, say: Callable[[str], None]) -> None:
-        """Packages are fetched here, for the image's Python, so the build needs no index."""
-        context = io.BytesIO()
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            tarfile.open(fileobj=context, mode="w") as tar,
-        ):
-            target = self._python_of_base() if self.requirements else []
-            environment.fill_site(Path(folder, "packages"), self.requirements, say, target)
-            Path(folder, "Dockerfile").write_text(DOCKERFILE.format(base=self.base))
-            tar.add(folder, ".")
-        build_image(self.api, context.getvalue(), self.image)
-
-    def _python_of_base(self) -> list[str]:
-        import docker
-
-        ask = "import platform as p; print(p.python_version(), p.machine(), p.libc_ver()[0])"
-        with contextlib.closing(docker.from_env()) as client:
-            said = client.containers.run(
-                self.base, ["-c", ask], entrypoint="python3", network_mode="none", remove=True
-            )
-        version, machine, *glibc = said.decode().split()
-        platform = f"{machine}-manylinux_2_28" if glibc else f"{machine}-unknown-linux-musl"
-        return ["--python-version", version, "--python-platform", platform]
-
 
 class _Container:
-    """The SDK blocks, so threads carry the exec stream to and from the event loop."""
-
-    def __init__(self, api: Any, loop: asyncio.AbstractEventLoop) -> None:
-        self.api, self.loop = api, loop
-        self.id: str | None = None
-        self.reader = asyncio.StreamReader()
-        self.stderr = b""
+    def __init__(self, api: Any) -> None:
+        self.api, self.guest = api, GuestStream(api)
+        self.id = ""
         self.streams: list[Any] = []
-        self.writer = ThreadPoolExecutor(1)
 
     def start(self, image: str, variables: dict[str, str], spec: Spec) -> None:
         with tempfile.TemporaryFile() as files:
@@ -159,30 +112,20 @@ class _Container:
         # `cat` ends when this socket closes, so even a killed runner leaves no container.
         self.streams.append(self.api.attach_socket(self.id, {"stdin": 1, "stream": 1}))
         self.api.start(self.id)
-        unpack = self._exec("0", ["sh", "-c", f"head -c {size} | tar -xomf - -C /"])
+        script = f"head -c {size} | tar -xomf - -C /"
+        self.streams.append(unpack := open_exec(self.api, self.id, "0", ["sh", "-c", script]))
         while chunk := files.read(MB):
-            _raw(unpack).sendall(chunk)
+            socket_of(unpack).sendall(chunk)
         if complaint := b"".join(data for _, data in frames_iter(unpack, tty=False)):
             raise OSError(complaint.decode(errors="replace"))
-        settings = [f"{name}={value}" for name, value in variables.items()]
-        guest = ["env", "-i", *settings, "python", *environment.GUEST_ARGUMENTS]
-        self.guest = self._exec(f"{NOBODY}:{NOBODY}", guest)
-        frames = frames_iter(self.guest, tty=False)
-        threading.Thread(target=self._receive, args=[frames], daemon=True).start()
-
-    def write(self, data: bytes) -> None:
-        self.writer.submit(_raw(self.guest).sendall, data)
+        self.guest.start(self.id, variables)
 
     async def close(self) -> str:
         if self.id:
             await asyncio.to_thread(remove_container, self.api, self.id)
-        self.writer.shutdown(wait=False, cancel_futures=True)
         for stream in self.streams:
-            with contextlib.suppress(OSError, ValueError):
-                # The SDK has no public way to release the HTTP response behind a stream.
-                stream._response.close()
-                _raw(stream).close()
-        return self.stderr.decode(errors="replace")
+            close_stream(stream)
+        return await self.guest.close()
 
     def _host_config(self, spec: Spec, files_size: int) -> Any:
         for_files = f"mode=755,exec,size={4 * files_size + 64 * MB}"
@@ -205,35 +148,9 @@ class _Container:
             },
         )
 
-    def _exec(self, user: str, argv: list[str]) -> Any:
-        created = self.api.exec_create(self.id, argv, stdin=True, user=user, workdir="/")
-        stream = self.api.exec_start(created, socket=True)
-        _raw(stream).settimeout(None)
-        self.streams.append(stream)
-        return stream
-
-    def _receive(self, frames: Iterator[tuple[int, bytes]]) -> None:
-        with contextlib.suppress(Exception):  # However the stream ends, it is an end of file.
-            for number, data in frames:
-                if number == 1:
-                    self.loop.call_soon_threadsafe(self.reader.feed_data, data)
-                else:
-                    self.stderr = (self.stderr + data)[-4000:]
-        with contextlib.suppress(RuntimeError):  # The loop may have closed first.
-            self.loop.call_soon_threadsafe(self.reader.feed_eof)
-
 
 def _variables(of_image: list[str]) -> dict[str, str]:
     """Keep the image's ENV, with the agent's environment first on its PATH."""
     own = {name: value for name, _, value in (line.partition("=") for line in of_image)}
-    path = ":".join(filter(None, ["/opt/agent/bin", own.get("PATH")]))
+    path = ":".join(filter(None, [f"{HOME}/bin", own.get("PATH")]))
     return own | environment.variables(path)
-
-
-def _raw(stream: Any) -> Any:
-    """The SDK wraps a plain socket in a file object, and hands TLS and SSH ones over bare.
-
-    That file object is read-only, and neither it nor the SDK has a public way to write to the
-    stream or to lift its time-out.
-    """
-    return getattr(stream, "_sock", None) or stream

@@ -2,13 +2,18 @@
 
 import contextlib
 import io
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
 
+from regraft.records import Json
 from regraft.sandbox.base import Unavailable
 
 LABEL = "regraft.owner"  # on every container, so that leftovers can be found
+LONGEST_BUILD = 3600  # seconds
+BUILDERS_OWN_LINE = re.compile(r" ---> |Removing intermediate|\s*$")
+COLOUR = re.compile(r"\x1b\[\d*m")
 
 
 def connect() -> Any:
@@ -21,17 +26,23 @@ def connect() -> Any:
         return docker.from_env(max_pool_size=64).api
 
 
-def build_image(api: Any, context: bytes, tag: str, timeout: float = 3600) -> None:
+def build_image(api: Any, context: bytes, tag: str, timeout: float = LONGEST_BUILD) -> None:
     options = {"custom_context": True, "forcerm": True, "rm": True, "decode": True}
     follow(api.build(fileobj=io.BytesIO(context), tag=tag, timeout=timeout, **options), timeout)
 
 
-def follow(events: Iterator[dict[str, str]], timeout: float) -> None:
-    """Wait for a build or a pull, which reports its failure as an event."""
-    deadline = time.monotonic() + timeout
+def follow(events: Iterator[Json], timeout: float) -> str | None:
+    """Wait for a build or a pull, which reports its failure as an event. Return a build's id."""
+    deadline, printed, built = time.monotonic() + timeout, "", None
     for event in events:
         if "error" in event or time.monotonic() > deadline:
-            raise OSError(event.get("error", f"the image took over {timeout:g} s"))
+            lines = [ln for ln in printed.splitlines() if not BUILDERS_OWN_LINE.match(ln)]
+            problem = event.get("error", f"the image took over {timeout:g} s")
+            raise OSError("\n".join([*lines[-3:], problem[-200:]]))
+        printed = (printed + COLOUR.sub("", event.get("stream", "")))[-400:]
+        printed = "" if event.get("stream", "").startswith("Step ") else printed
+        built = event.get("aux", {}).get("ID", built)
+    return built
 
 
 def remove_container(api: Any, container: str) -> None:
@@ -48,4 +59,4 @@ def reporting(kind: type[Exception], what: str, fix: str) -> Iterator[None]:
     try:
         yield
     except (DockerException, OSError) as error:
-        raise kind(f"{what}: {str(error).strip()[:300]}\n{fix}") from error
+        raise kind(f"{what}: {str(error).strip()[:600]}\n{fix}") from error

@@ -1,6 +1,7 @@
 """Start sandboxes for a command, keep some open for many jobs, and tell whose fault a death is."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -50,12 +51,18 @@ class SandboxLauncher:
         return open_session(self.sandbox, spec)
 
     def empty_session(
-        self, folders: tuple[str, ...], limits: Limits
+        self, folders: tuple[str, ...], limits: Limits, given: Tree
     ) -> AbstractAsyncContextManager[Session]:
-        """Start a sandbox with no files, and with these folders to write in."""
+        """Start a sandbox with an empty workspace, and with these folders to write in."""
         others = tuple(folder for folder in folders if folder != "/workspace")
         spec = Spec(
-            self.owner, {}, writable=True, limits=limits, hidden=self.hidden, folders=others
+            owner=self.owner,
+            workspace={},
+            given=given and given | self.given,
+            writable=True,
+            limits=limits,
+            hidden=self.hidden,
+            folders=others,
         )
         return open_session(self.sandbox, spec)
 
@@ -86,26 +93,47 @@ class SandboxLauncher:
             yield SandboxPool(self, stack)
 
 
+@dataclass
+class _Slot:
+    """A place for one sandbox."""
+
+    session: Session | None = None
+    jobs: int = 0
+    starting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
 class SandboxPool:
-    """Read-only sandboxes by name, each started when first needed and again if it dies."""
+    """Read-only sandboxes by name, each started when first needed and again if it dies.
+
+    A name has up to one for each machine, so that a cluster shares the tasks of one evaluation.
+    """
 
     def __init__(self, launcher: SandboxLauncher, stack: AsyncExitStack) -> None:
         self.launcher, self._stack = launcher, stack
-        self._sessions: dict[str, Session] = {}
-        self._starting = asyncio.Lock()
+        self._slots: dict[str, list[_Slot]] = defaultdict(list)
 
     async def run(self, name: str, tree: Tree, make_job: Callable[[], Job]) -> Outcome:
         """If the sandbox dies, the job runs again alone, to see if it was the cause."""
+        slot = self._least_busy(self._slots[name])
+        slot.jobs += 1
         try:
-            return await (await self._session(name, tree)).run(make_job())
+            return await (await self._session(slot, tree)).run(make_job())
         except SandboxDied:
             return await self.launcher.run_alone(tree, make_job)
+        finally:
+            slot.jobs -= 1
 
-    async def _session(self, name: str, tree: Tree) -> Session:
-        async with self._starting:
-            if name in self._sessions and self._sessions[name].dead:
-                await self._sessions.pop(name).close()
-            if name not in self._sessions:
+    def _least_busy(self, slots: list[_Slot]) -> _Slot:
+        if all(slot.jobs for slot in slots) and len(slots) < self.launcher.sandbox.machines():
+            slots.append(_Slot())
+        return min(slots, key=lambda slot: slot.jobs)
+
+    async def _session(self, slot: _Slot, tree: Tree) -> Session:
+        async with slot.starting:
+            if slot.session and slot.session.dead:
+                await slot.session.close()
+                slot.session = None
+            if not slot.session:
                 starting = self.launcher.session(tree, jobs=self.launcher.jobs_at_once)
-                self._sessions[name] = await self._stack.enter_async_context(starting)
-            return self._sessions[name]
+                slot.session = await self._stack.enter_async_context(starting)
+            return slot.session

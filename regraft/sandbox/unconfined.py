@@ -43,6 +43,9 @@ class Unconfined(Sandbox):
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)
 
+    def installed(self) -> tuple[str, ...]:
+        return self.requirements
+
     def fingerprint(self) -> str:
         return f"{self.name} {self.bin.parent.name}"
 

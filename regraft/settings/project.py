@@ -16,6 +16,7 @@ SECRET = re.compile(r"\$\{?(REGRAFT_SECRET_\w+)\}?")
 RESERVED = re.compile(
     r"REGRAFT_.*|(OPENAI|ANTHROPIC)_(API_KEY|API_BASE|BASE_URL)|HTTPS?_PROXY|PATH|HOME|TMPDIR", re.I
 )
+DOCKERFILE = re.compile(r"(Docker|Container)file[^/]*$|\.dockerfile$")
 IMAGE = r"^\w[\w./:@-]*$"
 
 
@@ -43,9 +44,10 @@ def _all_inside(paths: list[str]) -> list[str]:
     return list(map(_inside, paths))
 
 
-def _not_a_dockerfile(image: str) -> str:
-    if re.search(r"Dockerfile|\.dockerfile$", image) or not re.match(IMAGE, image):
-        raise ValueError("must name an image. Build a Dockerfile first: docker build -t NAME")
+def _image_or_dockerfile(image: str) -> str:
+    is_path = DOCKERFILE.search(image) or image.startswith(".")
+    if image.startswith("/") or ".." in image.split("/") or not (is_path or re.match(IMAGE, image)):
+        raise ValueError("must be an image's name, or a Dockerfile's path within the repository")
     return image
 
 
@@ -92,7 +94,7 @@ class Project(Strict):
     ] = {}
     include: Annotated[Names, AfterValidator(_all_inside)] = []  # needed, though git ignores them
     writable: Annotated[Names, AfterValidator(_all_inside)] = []  # by each task, for itself
-    image: Annotated[str, AfterValidator(_not_a_dockerfile)] | None = None
+    image: Annotated[str, AfterValidator(_image_or_dockerfile)] | None = None
     setup: str | None = None
     build: str | None = None
     check: str | None = None
@@ -100,6 +102,15 @@ class Project(Strict):
     allow_hosts: dict[
         Literal["task", "meta", "setup"], list[Annotated[Host, BeforeValidator(_from_name)]]
     ] = {}
+
+    @property
+    def dockerfile(self) -> str | None:
+        """Return the path that `image` names, if it is one. `./docker` is a folder that has one."""
+        if self.image and DOCKERFILE.search(self.image):
+            return str(PurePosixPath(self.image))
+        if self.image and self.image.startswith("."):
+            return str(PurePosixPath(self.image, "Dockerfile"))
+        return None
 
     @property
     def writable_folders(self) -> list[str]:

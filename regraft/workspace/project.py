@@ -2,6 +2,7 @@
 
 import re
 
+from regraft.errors import InputError
 from regraft.files.tree import File, Tree, under
 from regraft.settings.project import Project
 from regraft.settings.schema import parse_yaml, validated
@@ -27,11 +28,23 @@ def read_project(tree: Tree, more_requirements: list[str]) -> Project:
     packages = sorted({plain_requirement(line) for line in lines + more_requirements})
     fixed = [path for item in project.requirements for path in files_behind(item, tree)]
     fixed += project.include + project.writable + submodules_of(tree)
+    if path := project.dockerfile:
+        if path not in tree:
+            raise InputError(
+                f"{FILE} has `image: {project.image}`, and the agent's files have no {path}. "
+                "Correct the path, or `git add` the file."
+            )
+        fixed.append(path)
     if project.setup:  # It runs for generation 0 alone, so a package that an edit lists is absent.
         fixed += [path for path in NODE_FILES if path in tree]
     return project.model_copy(
         update={"requirements": packages, "protected": project.protected + fixed}
     )
+
+
+def users_own_files(tree: Tree) -> Tree:
+    """Return the tree without what regraft has added to it."""
+    return {path: file for path, file in tree.items() if not matches(path, ["domains", BORROWED])}
 
 
 def rules_for(base: Tree, project: Project) -> Rules:

@@ -18,9 +18,10 @@ from regraft.evaluation.scorers.text import same_data
 from regraft.files.tree import File
 from regraft.gateway.indexes import find_indexes
 from regraft.sandbox.engine import build_image
+from regraft.sandbox.images import ImageBuilder
 from regraft.workspace.project import read_project
 from tests.conftest import column, config, git, make_repo, regraft, tool_results, write
-from tests.docker_engine import BASE_IMAGE
+from tests.docker_engine import BASE_IMAGE, WITHOUT_PYTHON
 from tests.loop.test_own_agent import predictions
 from tests.scripted import bash
 
@@ -71,7 +72,8 @@ def test_json_is_compared_as_data(prediction, score):
         ({"include": ["../data"]}, "below the repository's root"),
         ({"include": ["index"]}, "has no such file"),
         ({"include": [".env"]}, "meta model could then read"),
-        ({"image": "./Dockerfile"}, "docker build"),
+        ({"image": "./docker"}, "have no docker/Dockerfile"),
+        ({"image": "../Dockerfile"}, "within the repository"),
     ],
 )
 def test_a_bad_environment_is_named(endpoint, project, words):
@@ -204,6 +206,31 @@ def test_an_image_selects_docker_keeps_its_env_and_is_noticed_when_rebuilt(endpo
             tar.add("context", ".")
         build_image(docker_engine.api, context.getvalue(), name)
         assert answer_of(endpoint, source, image=name) == colour
+
+
+ON_ANY_IMAGE = """
+import os, sqlite3, ssl, subprocess, sys
+import markupsafe._speedups
+def answer(text):
+    child = subprocess.check_output([sys.executable, "-c", "print(1)"], text=True)
+    return [child, open("/colour").read(), os.environ["SHADE"], os.path.exists("/usr/bin/python3")]
+"""
+
+
+@pytest.mark.parametrize("lender", ["machine", pytest.param("image", marks=pytest.mark.slow)])
+def test_a_dockerfile_needs_no_python(endpoint, docker_engine, monkeypatch, lender):
+    requirements = ["markupsafe"]
+    if lender == "image":  # This is how it goes on a Mac.
+        monkeypatch.setattr("regraft.sandbox.images.DEFAULT_BASE", BASE_IMAGE)
+        monkeypatch.setattr(ImageBuilder, "_runs_this_machines_programs", lambda _: False)
+        requirements.append("six")
+    project = {"image": "docker/Dockerfile", "requirements": requirements}
+    dockerfile = f"{WITHOUT_PYTHON}COPY colour /\nENV SHADE=dark\n"
+    write("repo", {"docker/Dockerfile": dockerfile, "colour": "red"})
+    assert answer_of(endpoint, ON_ANY_IMAGE, **project) == '["1\\n", "red", "dark", false]'
+    write("repo", {"docker/Dockerfile": f"FROM {BASE_IMAGE}\nRUN echo no such package; false"})
+    said = predictions(endpoint, ON_ANY_IMAGE, code=2, **project)[0]
+    assert "docker/Dockerfile: no such package" in said
 
 
 def test_groups_and_extras_are_read_as_uv_reads_them():

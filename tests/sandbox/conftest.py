@@ -5,7 +5,10 @@ import os
 
 import pytest
 
+from regraft.loop.sandboxes import find_sandbox
+from regraft.progress import Progress
 from regraft.sandbox import choose_sandbox
+from regraft.settings import Settings
 
 RAY = os.environ.get("REGRAFT_TEST_RAY")
 
@@ -19,4 +22,4 @@ def sandbox(request):
 
 @functools.cache
 def on_ray():
-    return choose_sandbox("bubblewrap", print, ray=RAY)
+    return find_sandbox(Settings(sandbox="bubblewrap", ray=RAY), Progress())

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from collections import Counter, defaultdict
 
 import pytest
 
+from regraft.sandbox.transfer import Sender
 from tests.conftest import ROOT, fingerprint, regraft
 from tests.scripted import set_level, sums
 
@@ -37,6 +39,25 @@ def test_on_a_cluster():
         timeout=600,
     )
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-2000:]
+
+
+@pytest.mark.skipif(not INSIDE, reason="test_on_a_cluster runs it")
+def test_one_evaluation_uses_every_node_and_sends_each_file_once(evolve, cluster, monkeypatch):
+    sent, nodes = Counter(), defaultdict(set)
+
+    class Watched(Sender):
+        def __init__(self, deliver):
+            super().__init__(lambda part: sent.update((self, id) for id in part) or deliver(part))
+
+        async def send(self, spec):
+            if not spec.writable:
+                nodes[spec.workspace["agent/config.yaml"]].add(self)
+            return await super().send(spec)
+
+    monkeypatch.setattr("regraft.sandbox.cluster.Sender", Watched)
+    evolve([set_level(0)], flags=["--ray", cluster.address, "--no-race"])
+    assert [len(used) for used in nodes.values()] == [2, 2]  # The child is evaluated only once.
+    assert set(sent.values()) == {1}
 
 
 @pytest.mark.skipif(not INSIDE, reason="test_on_a_cluster runs it")

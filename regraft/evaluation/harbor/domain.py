@@ -4,31 +4,29 @@ import contextlib
 import json
 import re
 import secrets
-from collections.abc import AsyncIterator
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext, Solve
+from regraft.evaluation.domain import CommandAgent, DomainSpec, Grade, ScoringContext, Solve
 from regraft.evaluation.faults import ENVIRONMENT_GONE
+from regraft.evaluation.harbor.environment import Environment, open_environment
 from regraft.evaluation.harbor.shadowing import (
     Shadowing,
     is_asked_for,
     local_modules,
     remove_shadows,
 )
-from regraft.evaluation.harbor.task import HarborTask, Phase
+from regraft.evaluation.harbor.task import HarborTask
 from regraft.evaluation.harbor.terminal import shell_handler, snapshot
+from regraft.evaluation.harbor.visit import Visit
 from regraft.files.tree import File, under
 from regraft.records import Row
-from regraft.sandbox.image_shell import Image, open_image_shell
 from regraft.sandbox.session import Outcome
-from regraft.sandbox.shell import KILLED, Ran, SessionShell, Shell, ShellBroken
-from regraft.settings import Limits
+from regraft.sandbox.shell import KILLED, ShellBroken
 
 REWARDS = b"/logs/verifier"
 DEFAULT_TIMEOUT = 600  # seconds, as in Harbor
-IMAGE_DISK_MB = 10_240
 # Most verifiers write a reward of 0 when they fail to fetch their own tools.
 LACKS_TOOLS = re.compile(
     r"/tests/\S+: line \d+: .*(command not found|No such file or directory)|"
@@ -60,22 +58,27 @@ class HarborDomain:
     async def _attempt(
         self, task: HarborTask, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:
-        async with self._environment(task, context) as shell:
-            run = partial(self._run, task, shell, task.config.agent)
-            inputs = row.inputs() | {
-                "environment": await snapshot(run, self._limits(task, context).memory_mb)
-            }
+        agent = context.command_agent
+        async with self._environment(task, context, agent) as environment:
+            shell, phase = environment.shell, task.config.agent
+            run = partial(environment.run, phase)
             modules, shadowing = await local_modules(shell), Shadowing([], [])
-            handler = shell_handler(run, context.settings.task_tool_calls)
-            outcome = await solve(inputs, handler, task.config.agent.timeout_sec)
+            if agent and environment.session:
+                has_network = task.name in self.spec.in_docker and task.network(phase) is not False
+                visit = Visit(agent, shell, run, has_network)
+                outcome = await visit.make(row.input, solve, environment.session, phase.timeout_sec)
+            else:
+                seen = {"environment": await snapshot(run, environment.limits.memory_mb)}
+                handler = shell_handler(run, context.settings.task_tool_calls)
+                outcome = await solve(row.inputs() | seen, handler, phase.timeout_sec)
             with contextlib.suppress(ShellBroken):  # The verifier will say so.
                 shadowing = await remove_shadows(shell, modules, task.folder("tests"), row.input)
-            verification = await self._verify(task, shell, row.input)
+            verification = await self._verify(environment, row.input)
             if verification.doubt:
                 # Did the agent break the verifier, or is it broken for anybody?
                 if doubt := (await self._try_solution(task, row.input, context)).doubt:
                     return outcome, Grade(None, f"The verifier could not run: {doubt}")
-                verification = await self._verify(task, shell, row.input)
+                verification = await self._verify(environment, row.input)
         grade = verification.grade
         if shadowing.found:
             grade = Grade(grade.score, f"{shadowing.in_words()}\n{grade.feedback}", "shadowing")
@@ -97,17 +100,18 @@ class HarborDomain:
     async def _try_solution(
         self, task: HarborTask, instruction: str, context: ScoringContext
     ) -> Verification:
-        async with self._environment(task, context) as shell:
+        async with self._environment(task, context) as environment:
             if "solution/solve.sh" in task.files:
                 with contextlib.suppress(ShellBroken):  # The verifier will say so.
-                    await shell.put(under("solution", task.folder("solution")))
+                    await environment.shell.put(under("solution", task.folder("solution")))
                     seconds = task.config.agent.timeout_sec or DEFAULT_TIMEOUT
                     phase = task.config.agent.model_copy(update={"env": task.config.solution.env})
-                    await self._run(task, shell, phase, "bash /solution/solve.sh", seconds)
-            return await self._verify(task, shell, instruction)
+                    await environment.run(phase, "bash /solution/solve.sh", seconds)
+            return await self._verify(environment, instruction)
 
-    async def _verify(self, task: HarborTask, shell: Shell, instruction: str) -> Verification:
+    async def _verify(self, environment: Environment, instruction: str) -> Verification:
         """The tests arrive now, and write to a folder whose name the agent could not know."""
+        task, shell = environment.task, environment.shell
         tests, phase = task.folder("tests"), task.config.verifier
         named = any(REWARDS in file.data for file in tests.values())
         folder = f"{REWARDS.decode()}-{secrets.token_hex(8)}" if named else REWARDS.decode()
@@ -121,8 +125,8 @@ class HarborDomain:
                 raise ShellBroken("/tests or /logs could not be emptied")
             await shell.put(under("tests", tests))
             await shell.set_network(task.network(phase) is not False)
-            ran = await self._run(
-                task, shell, phase, "bash /tests/test.sh", phase.timeout_sec or DEFAULT_TIMEOUT
+            ran = await environment.run(
+                phase, "bash /tests/test.sh", phase.timeout_sec or DEFAULT_TIMEOUT
             )
             written = await shell.run(
                 f"cd {folder} && (cat reward.json || cat reward.txt) 2>/dev/null", 60, {}, "0"
@@ -159,52 +163,10 @@ class HarborDomain:
             return None
         return (fmean(values) - low) / (high - low)
 
-    @contextlib.asynccontextmanager
-    async def _environment(self, task: HarborTask, context: ScoringContext) -> AsyncIterator[Shell]:
-        async with contextlib.AsyncExitStack() as stack:
-            shell = await self._open_shell(task, context, stack)
-            if (tried := await shell.run("true", 60, {})).code:
-                raise ShellBroken(f"it needs sh, bash and coreutils ({tried.output.strip()})")
-            yield shell
-
-    async def _open_shell(
-        self, task: HarborTask, context: ScoringContext, stack: contextlib.AsyncExitStack
-    ) -> Shell:
-        config, machine, limits = task.config, task.config.environment, self._limits(task, context)
-        shell: Shell
-        if task.name not in self.spec.in_docker and (layout := task.layout()):
-            session = await stack.enter_async_context(context.task_sandbox(layout.folders, limits))
-            shell = await stack.enter_async_context(SessionShell(layout.workdir).serving(session))
-            await shell.put(layout.files)
-            return shell
-        image = Image(
-            machine.docker_image,
-            task.folder("environment"),
-            machine.build_timeout_sec,
-            machine.workdir,
-            machine.cpus,
-            network=any(task.network(p) is not False for p in (config.agent, config.verifier)),
-        )
-        shell = await stack.enter_async_context(open_image_shell(image, limits, context.owner))
-        await shell.set_network(task.network(config.agent) is not False)
-        return shell
-
-    def _limits(self, task: HarborTask, context: ScoringContext) -> Limits:
-        machine, limits = task.config.environment, context.settings.limits
-        disk = IMAGE_DISK_MB if task.name in self.spec.in_docker else limits.disk_mb
-        own = {
-            "memory_mb": machine.memory_mb or limits.memory_mb,
-            "disk_mb": machine.storage_mb or disk,
-        }
-        return limits.model_copy(update=own)
-
-    @staticmethod
-    async def _run(
-        task: HarborTask, shell: Shell, phase: Phase, command: str, timeout: float
-    ) -> Ran:
-        return await shell.run(
-            command, timeout, task.config.environment.env | phase.env, phase.user
-        )
+    def _environment(
+        self, task: HarborTask, context: ScoringContext, agent: CommandAgent | None = None
+    ) -> contextlib.AbstractAsyncContextManager[Environment]:
+        return open_environment(task, task.name in self.spec.in_docker, context, agent)
 
 
 def _what_is_lacking(output: str, instruction: str) -> str | None:

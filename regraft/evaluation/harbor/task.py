@@ -34,6 +34,15 @@ class Phase(_Section):
     user: str | None = None
 
 
+class Healthcheck(_Section):
+    command: str
+    interval_sec: float = Field(default=5, ge=0)
+    timeout_sec: float = Field(default=30, gt=0)
+    start_period_sec: float = 0
+    start_interval_sec: float = Field(default=5, ge=0)
+    retries: int = 3
+
+
 class Machine(_Section):
     build_timeout_sec: float = Field(default=600, gt=0)
     docker_image: str | None = None
@@ -42,6 +51,7 @@ class Machine(_Section):
     storage_mb: int | None = Field(default=None, gt=0)
     workdir: str | None = None
     allow_internet: bool | None = None
+    healthcheck: Healthcheck | None = None
 
 
 class TaskFile(BaseModel):
