@@ -11,6 +11,7 @@ from regraft.gateway.request import Refusal
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.step import Step
 from regraft.loop.blockers import Blockers, with_a_fix
+from regraft.loop.foresight import likely_next
 from regraft.loop.measuring import Measurer
 from regraft.records import Result
 from regraft.sandbox.session import TIMED_OUT
@@ -46,6 +47,10 @@ async def try_generation_0(measurer: Measurer) -> list[Result]:
                 blockers.add(
                     with_a_fix(f"Generation 0 is invalid, so every child would be: {fault}")
                 )
+    if crash:
+        tree, said = measurer.tree_of(0), _in_brief(crash)
+        for problem in await likely_next(measurer.evaluator, settings, tree, said):
+            blockers.add(problem)
     if settings.objective == "cost" and not crash and not any(r.calls for r in results):
         blockers.add("Generation 0 calls no model, so nothing is cheaper. Drop --objective.")
     blockers.raise_any()

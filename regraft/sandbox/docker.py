@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable
 from typing import IO, Any
 
-from regraft.errors import Outage
+from regraft.errors import InputError, Outage
 from regraft.files.tree import write_tar
 from regraft.guest.confine import NOBODY
 from regraft.sandbox import environment
@@ -33,6 +33,7 @@ class Docker(Sandbox):
         self, base_image: str | Dockerfile | None = None, requirements: tuple[str, ...] = ()
     ) -> None:
         self.requirements = requirements
+        self.is_users = bool(base_image)  # If so, no other kind of sandbox would do instead.
         self.base = base_image or os.environ.get("REGRAFT_DOCKER_IMAGE") or DEFAULT_BASE
 
     def prepare(self, say: Callable[[str], None]) -> None:
@@ -42,7 +43,8 @@ class Docker(Sandbox):
         fix = "Check `image` in regraft.yaml."
         if isinstance(self.base, Dockerfile):
             fix = DOCKERFILE_RULES
-        with reporting(Unavailable, f"Docker could not build an image on {self.base}", fix):
+        failure = InputError if self.is_users else Unavailable
+        with reporting(failure, f"Docker could not build an image on {self.base}", fix):
             base = builder.base(self.base)
             self.variables = _variables(base["Config"].get("Env") or [])
             self.image = builder.for_agents(base["Id"], str(self.base))

@@ -7,7 +7,6 @@ its own loader and system libraries, so it needs none of the image's. This runs 
 too, so it may import the standard library alone.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -30,19 +29,19 @@ def make_environment(folder: Path) -> None:
     copy = folder / "base" / stdlib.parent.name / stdlib.name
     ignore = shutil.ignore_patterns(*UNUSED)
     shutil.copytree(stdlib, copy, ignore=ignore, ignore_dangling_symlinks=True)
-    for name in ("base/bin", "lib", "libexec", "libs"):
-        (folder / name).mkdir()
+    for name in ("base/bin", f"lib/{stdlib.name}", "libexec", "libs"):
+        (folder / name).mkdir(parents=True)
     shutil.copy(sys.executable, folder / "libexec" / "python")
     extensions = [stdlib / path.relative_to(copy) for path in copy.glob("lib-dynload/*.so")]
     for name, library in _libraries([Path(sys.executable).resolve(), *extensions]).items():
         shutil.copy(library, folder / "libs" / name)
 
-    os.renames(folder / "packages", site := folder / "lib" / stdlib.name / "site-packages")
+    shutil.move(folder / "packages", site := folder / "lib" / stdlib.name / "site-packages")
     (site / "executable.pth").write_text(f"import sys; sys.executable = {PYTHON!r}\n")
     (folder / "pyvenv.cfg").write_text(
         f"home = {HOME}/base/bin\ninclude-system-site-packages = false\n"
     )
-    (site / "bin").rename(folder / "bin")
+    shutil.move(site / "bin", folder / "bin")
     for script in (folder / "bin").iterdir():  # Another Python may come first on the PATH.
         if (content := script.read_bytes()).startswith(b"#!/usr/bin/env python\n"):
             script.write_bytes(f"#!{PYTHON}\n".encode() + content.partition(b"\n")[2])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from regraft.errors import InputError
 from regraft.files.tree import Tree
-from regraft.settings.project import RESERVED
+from regraft.workspace import needs
 from regraft.workspace.packages import LOCK, PYPROJECT, packages_in
 
 HEADING = "# How regraft runs this agent. This is a guess: `regraft check` tries it.\n"
@@ -22,10 +22,6 @@ MORE = """\
 #       headers: {Authorization: Bearer $REGRAFT_SECRET_API}
 """
 NO_ENTRY = "module:function"
-PROVIDERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "text-embedding": "openai"}
-MODEL = re.compile(rf"""["'`](?:\w+[/:])?(({"|".join(PROVIDERS)})-[\w.-]+)["'`]""")
-NEEDED_VARIABLE = re.compile(r"""environ\[["'](\w+)["']\](?!\s*=[^=])|process\.env\.(\w+)""")
-NOT_THE_AGENT = re.compile(r"(^|/)(tests?[/_]|conftest|setup\.py)|\.(test|spec)\.")
 CALLS_A_MODEL = re.compile(r"openai|anthropic|litellm|dspy|langchain|pydantic_ai", re.I)
 
 
@@ -43,20 +39,16 @@ class Draft(NamedTuple):
 
 def draft_project(tree: Tree, ignored: list[str]) -> Draft:
     """`ignored` are the files and folders at the root that are on disk, but not in the tree."""
-    sources = {
-        path: file.data.decode(errors="replace")
-        for path, file in tree.items()
-        if re.search(r"\.(py|[cm]?[jt]s)$", path) and not NOT_THE_AGENT.search(path)
-    }
+    sources = needs.sources_in(tree)
     text, entry = "\n".join(sources.values()), _likeliest_entry(sources)
     is_node = "package.json" in tree and entry == NO_ENTRY
     lines = list(_for_node(tree) if is_node else _for_python(tree, entry, text))
-    models = dict.fromkeys(f"{PROVIDERS[family]}/{name}" for name, family in MODEL.findall(text))
+    models = needs.models_in(sources)
     lines.append(Line("models", _listed(models), "that it may call, by litellm's names"))
-    variables = [name for name in _needed_variables(sources) if not RESERVED.fullmatch(name)]
+    variables = needs.variables_in(sources)
     example = ", ".join(f"{name}: VALUE" for name in variables or ["REGION"])
     lines.append(Line("env", f"{{{example}}}", "plain values, and no secret", False))
-    needed = [name for name in ignored if re.search(rf"""["']{re.escape(name)}["'/]""", text)]
+    needed = needs.files_named(ignored, sources)
     lines.append(
         Line("include", _listed(needed or ["index"]), "needed, though git ignores them", False)
     )
@@ -120,28 +112,14 @@ def _has_pytest(files: list[str], tree: Tree) -> bool:
     return False
 
 
-def _needed_variables(sources: dict[str, str]) -> list[str]:
-    """Find those that are read with no default, also as the fields of pydantic's settings."""
-    names = []
-    for source in sources.values():
-        names += [python or node for python, node in NEEDED_VARIABLE.findall(source)]
-        for statement in _statements_in(source):
-            if isinstance(statement, ast.ClassDef) and "BaseSettings" in map(
-                ast.unparse, statement.bases
-            ):
-                fields = [f for f in statement.body if isinstance(f, ast.AnnAssign) and not f.value]
-                names += [ast.unparse(field.target).upper() for field in fields]
-    return list(dict.fromkeys(names))
-
-
 def _likeliest_entry(sources: dict[str, str]) -> str:
     """Find a public function of one argument, in a file that calls a model, that nothing there
     calls. A decorated function is more often a tool or a route.
     """
     guesses = [((False, False, False, 0), NO_ENTRY)]
     for path, source in sources.items():
-        module = re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".")
-        statements = _statements_in(source) if path.endswith(".py") else []
+        module = needs.module_of(path)
+        statements = needs.statements_in(source) if path.endswith(".py") else []
         functions = [s for s in statements if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef)]
         nodes = [node for statement in statements for node in ast.walk(statement)]
         within = [node for function in functions for node in ast.walk(function)]
@@ -157,10 +135,3 @@ def _likeliest_entry(sources: dict[str, str]) -> str:
                 rank = (uses_model, is_free, not function.decorator_list, function.lineno)
                 guesses.append((rank, f"{module}:{function.name}"))
     return max(guesses)[1]
-
-
-def _statements_in(source: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(source).body
-    except (SyntaxError, ValueError):
-        return []

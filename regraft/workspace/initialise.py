@@ -6,6 +6,7 @@ from regraft.errors import InputError
 from regraft.files.tree import File, write_new_folder
 from regraft.workspace.git import run_git, users_identity
 from regraft.workspace.guessing import Draft, draft_project
+from regraft.workspace.needs import left_out_of
 from regraft.workspace.project import FILE
 from regraft.workspace.seed import (
     SCRIPTS,
@@ -26,11 +27,7 @@ def initialise(folder: Path) -> Draft | None:
         )
     if folder.is_dir() and any(path.name != ".git" for path in folder.iterdir()):
         tree = read_repository(folder, lambda _: None)
-        taken = {path.partition("/")[0] for path in tree}
-        others = sorted({path.name for path in folder.iterdir()} - taken)
-        draft = draft_project(
-            tree, [name for name in others if not name.startswith((".env", ".git"))]
-        )
+        draft = draft_project(tree, left_out_of(tree, folder))
         (folder / FILE).write_text(draft.text, "utf-8")
         return draft
     write_new_folder(packaged_seed(SEED + SCRIPTS) | {".gitignore": File(GITIGNORE)}, folder)

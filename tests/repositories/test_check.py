@@ -1,6 +1,7 @@
 """`regraft check`, and the same checks at the start of a run."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,29 @@ def test_a_crash_comes_once_with_its_fix_and_beside_a_failed_check(endpoint, dat
     said = regraft("check", "repo", "--domain", data, "--model=openai/x", code=2).stderr
     assert "2 things stop" in said and f"under {key}" in said and "The tests fail." in said
     assert "At a.py, line 1." in said and "Traceback" not in said
+
+
+def test_what_the_first_error_hides_is_read_from_the_code(endpoint, data):
+    source = "import first, os, yaml\nfrom tools.shop import *\n"
+    shop = """
+import second.part
+from . import helper
+REGION, SET = os.environ["REGION"], os.environ["SET"]
+MODELS, NOTES = ["gpt-6-luna", "gpt-6.2-sol"], open("index/notes")
+"""
+    agent(source, env={"SET": 1}, models=["openai/gpt-6-luna"])
+    write(
+        "repo", {"tools/shop.py": shop, "tools/helper.py": "import third", "unused.py": "import x"}
+    )
+    write("repo", {".gitignore": "index\n", "index/notes": ""})
+    said = regraft("check", "repo", "--domain", data, "--model=openai/x", code=2).stderr
+    assert "No module named 'first'" in said
+    assert re.findall(r"Probably next: its code \w+ (.*), which `(\w+)`", said) == [
+        ("second, third", "requirements"),
+        ("REGION", "env"),
+        ("openai/gpt-6.2-sol", "models"),
+        ("index", "include"),
+    ]
 
 
 def test_init_says_what_it_could_not_guess():

@@ -1,0 +1,96 @@
+"""Read from an agent's code what it seems to need: models, variables, files and packages."""
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from regraft.files.tree import Tree
+from regraft.settings.project import RESERVED
+
+PROVIDERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "text-embedding": "openai"}
+MODEL = re.compile(rf"""["'`](?:\w+[/:])?(({"|".join(PROVIDERS)})-[\w.-]+)["'`]""")
+NEEDED_VARIABLE = re.compile(r"""environ\[["'](\w+)["']\](?!\s*=[^=])|process\.env\.(\w+)""")
+NOT_THE_AGENT = re.compile(r"(^|/)(tests?[/_]|conftest|setup\.py)|\.(test|spec)\.")
+
+Sources = dict[str, str]  # by path
+
+
+def sources_in(tree: Tree) -> Sources:
+    return {
+        path: file.data.decode(errors="replace")
+        for path, file in tree.items()
+        if re.search(r"\.(py|[cm]?[jt]s)$", path) and not NOT_THE_AGENT.search(path)
+    }
+
+
+def models_in(sources: Sources) -> list[str]:
+    """Return them by litellm's names."""
+    found = MODEL.findall("\n".join(sources.values()))
+    return list(dict.fromkeys(f"{PROVIDERS[family]}/{name}" for name, family in found))
+
+
+def variables_in(sources: Sources) -> list[str]:
+    """Find those that are read with no default, also as the fields of pydantic's settings."""
+    names = []
+    for source in sources.values():
+        names += [python or node for python, node in NEEDED_VARIABLE.findall(source)]
+        for statement in statements_in(source):
+            if isinstance(statement, ast.ClassDef) and "BaseSettings" in map(
+                ast.unparse, statement.bases
+            ):
+                fields = [f for f in statement.body if isinstance(f, ast.AnnAssign) and not f.value]
+                names += [ast.unparse(field.target).upper() for field in fields]
+    return [name for name in dict.fromkeys(names) if not RESERVED.fullmatch(name)]
+
+
+def left_out_of(tree: Tree, folder: Path) -> list[str]:
+    """Return the files and folders at the root that are on disk, but not in the tree."""
+    others = {path.name for path in folder.iterdir()} - {path.partition("/")[0] for path in tree}
+    return sorted(name for name in others if not name.startswith((".env", ".git")))
+
+
+def files_named(names: list[str], sources: Sources) -> list[str]:
+    text = "\n".join(sources.values())
+    return [name for name in names if re.search(rf"""["']{re.escape(name)}["'/]""", text)]
+
+
+def imported_from(module: str, sources: Sources) -> tuple[Sources, list[str]]:
+    """Return the agent's own files that importing this module runs, and the packages they need."""
+    paths = {module_of(path): path for path in sources if path.endswith(".py")}
+    reached: Sources = {}
+    names = list(_with_parents(module))
+    for name in names:
+        if (path := paths.get(name)) and path not in reached:
+            reached[path] = sources[path]
+            names += [n for full in _imports(path, sources[path]) for n in _with_parents(full)]
+    own = {name.partition(".")[0] for name in paths}
+    return reached, sorted({name.partition(".")[0] for name in names[1:]} - own)
+
+
+def module_of(path: str) -> str:
+    return re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".")
+
+
+def statements_in(source: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(source).body
+    except (SyntaxError, ValueError):
+        return []
+
+
+def _imports(path: str, source: str) -> Iterator[str]:
+    """Only those at the top level count, since the others may be optional."""
+    folders = path.removeprefix("src/").split("/")
+    for statement in statements_in(source):
+        if isinstance(statement, ast.Import):
+            yield from (alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            start = [*folders[: -statement.level], *filter(None, [statement.module])]
+            yield from (".".join([*start, alias.name]) for alias in statement.names)
+
+
+def _with_parents(module: str) -> Iterator[str]:
+    while module:
+        yield module
+        module = module.rpartition(".")[0]
