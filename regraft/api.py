@@ -20,6 +20,7 @@ from regraft.errors import InputError, RegraftError, Stopped, TooManyUnscored
 from regraft.loop.endings import WAITING
 from regraft.loop.start import RESUMABLE, resume_run, start_run
 from regraft.progress import Progress
+from regraft.progress.formatting import comparison
 from regraft.progress.stoppable import Stoppable
 from regraft.records import Json
 from regraft.results.status import run_status
@@ -102,7 +103,7 @@ def _blocking(work: _Work, progress: Progress | bool | None) -> RunResult:
     """A run has an event loop of its own, so under another it needs a thread too."""
     with _display(progress) as display:
         if not _is_in_an_event_loop():
-            return _result_of(work(display))
+            return _result_of(work(display), display)
         with ThreadPoolExecutor(1) as thread:
             watcher = Stoppable(display)
             future: Future[RunResult] = thread.submit(_in_a_thread, work, watcher)
@@ -115,7 +116,7 @@ def _blocking(work: _Work, progress: Progress | bool | None) -> RunResult:
 def _in_a_thread(work: _Work, watcher: Stoppable) -> RunResult:
     """A KeyboardInterrupt that reached the caller's event loop would end it."""
     try:
-        return _result_of(work(watcher))
+        return _result_of(work(watcher), watcher)
     except KeyboardInterrupt as interrupt:
         watcher.say(f"Interrupted. {interrupt}")
         raise Stopped(str(interrupt)) from None
@@ -139,13 +140,14 @@ def _display(progress: Progress | bool | None) -> Iterator[Progress]:
         yield progress or Progress()
 
 
-def _result_of(path: Path) -> RunResult:
+def _result_of(path: Path, progress: Progress) -> RunResult:
     with read_run(path) as finished:
         status = run_status(finished)
     if status.stop_reason == WAITING:
         raise Stopped(f"{path} waits for an editor. Give `generations`, or use `regraft finish`.")
     if not status.verdict or status.best is None:
         raise TooManyUnscored(f"{path} has no verdict: {status.no_verdict}")
+    progress.say(f"Verdict: {comparison(status.verdict, status.best)}")
     return RunResult(
         path=path,
         best=status.best,

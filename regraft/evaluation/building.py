@@ -81,7 +81,7 @@ class Builder:
         async with self.launcher.session(beneath(tree, installed), writable=True) as session:
             if not (error := (await session.run(job)).error):
                 files, rules = (session.list_files, session.read_files), KeepEverything(tree)
-                made, error = await collect_edit(*files, tree, rules, settings.limits, installed)
+                made, error, _ = await collect_edit(*files, tree, rules, settings.limits, installed)
                 # An included node_modules is never listed, and must not be lost for that.
                 tree = beneath(made, {p: f for p, f in tree.items() if "node_modules/" in p})
         return Built(tree, error and f"its build, `{command}`, fails: {error}")

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-Kind = Literal["cut", "refused", "left_out"]
+Kind = Literal["cut", "refused", "left_out", "image_changed"]
+NOT_COUNTED = ("left_out", "image_changed")
 MOST_OF_A_KIND = 20  # An agent chooses some of the words, so it could make any number of them.
 OTHERS = "There were more of other kinds, which are not listed."
 
@@ -11,10 +12,10 @@ OTHERS = "There were more of other kinds, which are not listed."
 class Notice(NamedTuple):
     kind: Kind
     text: str
-    times: int | None  # None for a parameter that is left out, which is not counted.
+    times: int | None  # None for a kind that is not counted.
 
     def line(self) -> str:
-        if self.kind == "left_out":
+        if self.kind in NOT_COUNTED:
             return self.text
         if self.times == 1:
             subject = "1 reply was" if self.kind == "cut" else "1 request was"
@@ -39,7 +40,7 @@ class Notices:
         if is_full and (kind, text) not in self._all:
             text = OTHERS
         before = self._all.get((kind, text))
-        times = None if kind == "left_out" else 1 + ((before.times or 0) if before else 0)
+        times = None if kind in NOT_COUNTED else 1 + ((before.times or 0) if before else 0)
         notice = self._all[kind, text] = Notice(kind, text, times)
         if not before:
             self._say(notice.line())

@@ -12,17 +12,18 @@ FIXES = {
         "A task's folder is read-only. List what it writes to under `writable`"
     ),
     r"No module named|No package metadata": (
-        "If that is a package, list it under `requirements`. Otherwise check `entry`"
+        "If that is a package, and not a misspelt module of yours, list it under `requirements`"
     ),
     r"Cannot find (module|package)|MODULE_NOT_FOUND|: (command )?not found": (
-        "A sandbox has the system's programs only. Install packages with `setup`, compile with "
-        "`build`, or name an `image`"
+        "A sandbox has only the system's programs, or those of a terminal task's own image. Add "
+        "others with `requirements` or `setup`, compile with `build`, or name an `image`"
     ),
     r"KeyError: '[A-Z][A-Z\d_]+'|Field required|environment variable": (
         "A sandbox has none of your variables, and no .env. Give plain values under `env`"
     ),
     r"FileNotFoundError|No such file or directory": (
-        "Files that git ignores are left out. List them under `include`, or make them in `build`"
+        "Check the path. If git ignores that file, it is left out: list it under `include`, or "
+        "make it in `build`"
     ),
 }
 

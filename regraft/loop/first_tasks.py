@@ -32,12 +32,14 @@ async def try_generation_0(measurer: Measurer) -> list[Result]:
             raise TooManyUnscored(problem)
         blockers.add(problem)
     crash = ""
-    if all(result.crashed and not str(result.error).startswith(CUT) for result in results):
+    if all(r.crashed and not r.score and not str(r.error).startswith(CUT) for r in results):
         crash = str(results[0].error)
-        what_else = "raise --task-timeout" if crash.startswith(TIMED_OUT) else "its settings"
+        what_else = "its settings"
+        if crash.startswith(TIMED_OUT):
+            what_else = "raise --task-timeout, or a terminal task's timeout_sec in its task.toml"
         blockers.add(
             with_a_fix(
-                f"Generation 0 crashed on all {len(results)} rows that it was tried on. Fix the "
+                f"Generation 0 crashed on every row that it was tried on. Fix the "
                 f"agent or {what_else}, and start again. The first error:\n{_in_brief(crash)}"
             )
         )

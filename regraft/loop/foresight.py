@@ -7,11 +7,11 @@ from functools import partial
 from regraft.evaluation.evaluator import Evaluator
 from regraft.files.tree import Tree
 from regraft.loop.origin import repository_of
+from regraft.progress.formatting import some_of
 from regraft.sandbox.session import Job
 from regraft.settings import Settings
 from regraft.workspace import needs
 from regraft.workspace.project import users_own_files
-from regraft.workspace.seed import some_of
 
 FIND_MISSING = """\
 from importlib.util import find_spec
@@ -46,6 +46,7 @@ async def likely_next(
 
     return [
         f"Probably next: its code {verb} {some_of(new)}, which `{key}` in regraft.yaml lacks."
+        + (" A secret goes under `allow_hosts` instead." if key == "env" else "")
         for verb, names, key in unmet()
         if (new := [name for name in names if not _is_in(name, already_said)])
     ]

@@ -18,6 +18,7 @@ from regraft.files.changes import changed_paths
 from regraft.loop.briefing import Briefer
 from regraft.loop.measuring import Measurer
 from regraft.loop.reserve import Reserve, TaskCost
+from regraft.progress.formatting import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.records import Generation, Result, Status
 from regraft.search.racing import FIRST_LOOK
@@ -156,7 +157,10 @@ class GenerationBuilder:
             status: Status = "pending" if changed else "failed"
             child = replace(child, status=status, reason=f"the meta agent stopped early: {why}")
         elif not changed:
-            child = replace(child, status="unchanged", reason="the patch is empty")
+            reason = "the patch is empty"
+            if reverted := some_of(list(proposal.edit.reverted)):
+                reason += f", since it changed only what is protected or not editable: {reverted}"
+            child = replace(child, status="unchanged", reason=reason)
         return await self._save(child)
 
     async def _unless_seen_before(self, child: Generation) -> Generation:

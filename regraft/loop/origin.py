@@ -8,14 +8,22 @@ from regraft.archive.directory import read_run
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import Tree
+from regraft.loop.blockers import Blockers
 from regraft.progress import Progress
+from regraft.progress.formatting import some_of
 from regraft.records import Json
 from regraft.search.lookup import find_generation
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.git import Objects
 from regraft.workspace.including import with_included
-from regraft.workspace.project import BORROWED, meta_agent_of, read_project, with_meta_agent
+from regraft.workspace.project import (
+    BORROWED,
+    meta_agent_of,
+    parse_project,
+    read_project,
+    with_meta_agent,
+)
 from regraft.workspace.rules import links_out, matches
 from regraft.workspace.seed import (
     is_agent_repository,
@@ -31,18 +39,27 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
     """Return the settings with the tree's regraft.yaml in them, and the tree, with training rows
     only.
     """
-    settings, tree = read_agent(settings, progress)
+    settings, tree = read_agent(settings, progress, blockers := Blockers())
+    blockers.raise_any()
     return settings, with_tasks(tree, tasks, settings, progress)
 
 
-def read_agent(settings: Settings, progress: Progress) -> tuple[Settings, Tree]:
+def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tuple[Settings, Tree]:
+    """What is wrong with regraft.yaml goes to `blockers`, and is left out of the settings."""
     tree = _files(settings, progress)
-    project = read_project(tree, settings.requirement + settings.meta_requirement)
+    project = parse_project(tree).model_copy(update={"requirements": [], "image": None})
+    if folder := repository_of(settings):
+        with blockers.noting():
+            tree = with_included(tree, folder, progress.say)
+    with blockers.noting():
+        project = read_project(tree, settings.requirement + settings.meta_requirement)
     if not (project.entry or project.command or "task_agent.py" in tree):
-        raise InputError(
+        blockers.add(
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
             f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file."
         )
+    if absent := [p for p in project.editable if not any(matches(path, [p]) for path in tree)]:
+        progress.say(f"Warning: `editable` has {some_of(absent)}, and there is no such file yet.")
     return settings.model_copy(update={"project": project}), tree
 
 
@@ -109,10 +126,7 @@ def _files(settings: Settings, progress: Progress) -> Tree:
             raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
         return _carried(settings.from_)
     folder = repository_of(settings)
-    if folder:
-        tree = with_included(read_repository(folder, progress.say), folder, progress.say)
-    else:
-        tree = packaged_seed()
+    tree = read_repository(folder, progress.say) if folder else packaged_seed()
     if not settings.from_:
         return tree
     own = {p: f for p, f in tree.items() if not matches(p, ["meta_agent.py", BORROWED])}

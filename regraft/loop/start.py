@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
+from regraft.archive.store import Store
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet, count_copies, load_tasks
 from regraft.evaluation.stats import detectable_gain, paired_difference
@@ -14,6 +15,7 @@ from regraft.files.tree import Tree
 from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.models import LOCAL, require_key
+from regraft.gateway.notices import Notices
 from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.loop.blockers import Blocked, Blockers
@@ -83,7 +85,7 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
     with blockers.noting():
         tasks = load_tasks(settings, progress.say)
     with blockers.noting():
-        settings, tree = read_agent(settings, progress)
+        settings, tree = read_agent(settings, progress, blockers)
         tree = with_tasks(tree, tasks, settings, progress)
     try:
         settings = with_models_chosen(settings, progress.say)
@@ -245,12 +247,25 @@ def prepare(
     run.save_settings(settings)
     save_models(store, runtime.gateway.models)
     sandbox.sweep(runtime.launcher.owner)
+    if settings.docker_image or settings.project.image:
+        _note_the_image(store, sandbox.fingerprint(), runtime.gateway.notices)
     if run.began_in_format_1 and not settings.no_holdout and (copies := count_copies(run.rows)):
         progress.say(
             f"Warning: {copies:,} of this run's rows are copies or near-copies of others, which "
             "can pass for a gain. A new run would count each once."
         )
     return runtime, Runner(run, _proposer(run, runtime), runtime.evaluator, began)
+
+
+def _note_the_image(store: Store, image: str, notices: Notices) -> None:
+    if store.note("image", image) != image:
+        notices.add(
+            "image_changed",
+            f"The sandbox's image changed after generation {len(store.generations()) - 1}, by a "
+            "rebuild or an upgrade of regraft. Scores from before and after may not compare. "
+            "A new verdict measures both sides in the new image.",
+        )
+    store.set_notes(image=image)
 
 
 @contextmanager

@@ -14,6 +14,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def some_of(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
 def troubles(summary: EvaluationSummary) -> list[str]:
     """Return what went wrong in an evaluation, in a few words for each kind."""
     counts = {"crashed": summary.errors, "not scored": summary.unscored}
@@ -53,7 +57,7 @@ def outcome(generation: Generation) -> str:
     parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
     if summary := generation.summary:
         if generation.val is not None:
-            parts.append(f"val {generation.val:.2f} on {generation.val_n} tasks")
+            parts.append(f"val {generation.val:.2f} on {counted(generation.val_n, 'task')}")
         parts.append(f"{per_task(summary)} a task")
         parts += troubles(summary)
     if generation.training_gain:

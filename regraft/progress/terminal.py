@@ -40,7 +40,12 @@ def terminal_progress() -> Iterator[Progress]:
 class _Terminal(Progress):
     def __init__(self) -> None:
         self.console = Console(
-            stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False
+            stderr=True,
+            force_jupyter=False,
+            force_terminal=False if "ipykernel" in sys.modules else None,  # It has no cursor.
+            markup=False,
+            highlight=False,
+            emoji=False,
         )
         self.live = Live(
             console=self.console, transient=True, auto_refresh=False, redirect_stdout=False

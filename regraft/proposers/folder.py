@@ -9,6 +9,7 @@ from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, under, write_new_folder, write_tree
 from regraft.guest import listing
+from regraft.progress.formatting import some_of
 from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.trying import TrialLog
 from regraft.settings import Limits
@@ -16,7 +17,6 @@ from regraft.settings.schema import Strict, Whole, read_yaml, validated
 from regraft.workspace.edits import collect_edit
 from regraft.workspace.git import by_object_path, fresh_git_dir
 from regraft.workspace.project import BORROWED, meta_folder, with_directions
-from regraft.workspace.seed import some_of
 
 HOME = ".briefing"  # within the folder, and in no patch
 BRIEFING, TICKET = f"{HOME}/README.md", f"{HOME}/checkout.json"

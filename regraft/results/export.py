@@ -10,6 +10,7 @@ from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, json_file, under, write_new_folder
 from regraft.loop.origin import without_task_files
+from regraft.progress.formatting import some_of
 from regraft.records import Generation
 from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
@@ -18,7 +19,6 @@ from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.git import GitError, Objects, run_git, users_identity
 from regraft.workspace.project import BORROWED
 from regraft.workspace.rules import links_out, matches
-from regraft.workspace.seed import some_of
 
 
 class Export:

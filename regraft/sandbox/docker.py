@@ -20,6 +20,7 @@ from regraft.sandbox.exec_stream import GuestStream, close_stream, open_exec, so
 from regraft.sandbox.images import DEFAULT_BASE, Dockerfile, ImageBuilder
 from regraft.sandbox.portable_python import HOME
 
+OWN_IMAGE = "REGRAFT_DOCKER_IMAGE"
 DOCKERFILE_RULES = (
     "It is built without BuildKit, with the agent's tracked files as its context, from their root. "
     "If it needs more, run `docker build -t NAME` yourself, and give that name as `image`."
@@ -34,19 +35,22 @@ class Docker(Sandbox):
     ) -> None:
         self.requirements = requirements
         self.is_users = bool(base_image)  # If so, no other kind of sandbox would do instead.
-        self.base = base_image or os.environ.get("REGRAFT_DOCKER_IMAGE") or DEFAULT_BASE
+        self.base = base_image or os.environ.get(OWN_IMAGE) or DEFAULT_BASE
 
     def prepare(self, say: Callable[[str], None]) -> None:
         self.api = connect()
         self.info = self.api.info()
         builder = ImageBuilder(self.api, self.requirements, say)
-        fix = "Check `image` in regraft.yaml."
-        if isinstance(self.base, Dockerfile):
-            fix = DOCKERFILE_RULES
-        failure = InputError if self.is_users else Unavailable
-        with reporting(failure, f"Docker could not build an image on {self.base}", fix):
+        failure, what = InputError if self.is_users else Unavailable, "Docker could not"
+        fix = f"Name another with `image` in regraft.yaml, or with ${OWN_IMAGE}."
+        with reporting(
+            failure,
+            f"{what} get {self.base}",
+            DOCKERFILE_RULES if isinstance(self.base, Dockerfile) else fix,
+        ):
             base = builder.base(self.base)
-            self.variables = _variables(base["Config"].get("Env") or [])
+        self.variables = _variables(base["Config"].get("Env") or [])
+        with reporting(failure, f"{what} build on {self.base}", "Mend that image, or use another."):
             self.image = builder.for_agents(base["Id"], str(self.base))
 
     async def start(self, spec: Spec) -> Channel:

@@ -14,11 +14,15 @@ import yaml
 import regraft.guest
 from regraft.files.atomic import cache_dir, staged
 from regraft.files.tree import File, Tree, under, write_tree
+from regraft.progress.formatting import some_of
 from regraft.sandbox.requirements import install
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-MOST_NAMED = 5  # packages, in a message
 GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]
+IMPORT_PATH = "REGRAFT_IMPORT_PATH"  # It is like PYTHONPATH, but no child process inherits it.
+TAKE_IMPORT_PATH = (
+    f"import os, sys; sys.path[:0] = filter(None, os.environ.pop('{IMPORT_PATH}', '').split(':'))\n"
+)
 
 
 def variables(path: str) -> dict[str, str]:
@@ -37,7 +41,7 @@ def variables(path: str) -> dict[str, str]:
 @cache
 def packages() -> Tree:
     """Pure Python, so that they run on any image and need no download."""
-    tree: Tree = {}
+    tree = {"regraft.pth": File(TAKE_IMPORT_PATH.encode())}
     for name, package in (("yaml", yaml), ("h11", h11), ("regraft_guest", regraft.guest)):
         sources = sorted(Path(str(package.__file__)).parent.glob("*.py"))
         tree |= under(name, {source.name: File(source.read_bytes()) for source in sources})
@@ -56,9 +60,8 @@ def fill_site(
 ) -> None:
     """Make a site-packages folder, with its scripts in bin/."""
     if requirements:
-        named = ", ".join(Path(item).name for item in requirements[:MOST_NAMED])
-        others = f" and {len(requirements) - MOST_NAMED} more" if requirements[MOST_NAMED:] else ""
-        say(f"Installing the agent's requirements (first use only): {named}{others}")
+        named = some_of([Path(item).name for item in requirements])
+        say(f"Installing the agent's requirements (first use only): {named}")
         install(requirements, site, target)
     write_tree(
         {path: file for path, file in packages().items() if not (site / path).exists()}, site

@@ -6,13 +6,14 @@ Unlike the agent's sandbox, it has Docker's default capabilities, and a network 
 import asyncio
 import contextlib
 import hashlib
+import re
 import shlex
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from regraft.errors import Outage
-from regraft.files.tree import Tree, to_tar, under
+from regraft.files.tree import File, Tree, to_tar, under
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Spec
 from regraft.sandbox.engine import LABEL, build_image, connect, follow, remove_container, reporting
@@ -24,6 +25,7 @@ from regraft.sandbox.shell import MOST_OUTPUT, Ran, Shell, ShellBroken, wrapped
 from regraft.settings import Limits
 
 WEIGH_EVERY = 3  # seconds
+BASE_IMAGE = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*([\w./:-]+)", re.I | re.M)
 ENTRYPOINT_SECONDS = 10
 START_ENTRYPOINT = f"""\
 at=/tmp/.regraft-entrypoint
@@ -216,7 +218,10 @@ class _ImageShell(Shell):
 
     def _ready(self, image: Image) -> str:
         context = to_tar(image.context)
-        name = image.name or f"regraft-task:{hashlib.sha256(context).hexdigest()[:16]}"
+        script = image.context.get("Dockerfile", File(b"")).data.decode(errors="replace")
+        bases = [self.api.images(name=base, quiet=True) for base in BASE_IMAGE.findall(script)]
+        key = hashlib.sha256(context + repr(bases).encode()).hexdigest()[:16]
+        name = image.name or f"regraft-task:{key}"
         if self.api.images(name=name):
             return name
         if image.name:

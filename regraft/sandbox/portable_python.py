@@ -45,8 +45,9 @@ def make_environment(folder: Path) -> None:
     for script in (folder / "bin").iterdir():  # Another Python may come first on the PATH.
         if (content := script.read_bytes()).startswith(b"#!/usr/bin/env python\n"):
             script.write_bytes(f"#!{PYTHON}\n".encode() + content.partition(b"\n")[2])
+    start = f'exec {" ".join(COMMAND)} ${{PYTHONHOME:+-E}} "$@"'  # That home is another Python's.
     for name in ("python", "python3"):
-        (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {" ".join(COMMAND)} "$@"\n')
+        (folder / "bin" / name).write_text(f"#!/bin/sh\n{start}\n")
         (folder / "bin" / name).chmod(0o755)
 
 

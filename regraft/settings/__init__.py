@@ -145,6 +145,8 @@ class Settings(Reading):
     def _take_rows_from_domain(cls, values: Any) -> Any:
         """`domain` may be the rows themselves: a list of dicts, or a pandas or polars DataFrame."""
         given: Any = values.get("domain") if isinstance(values, dict) else None
+        if isinstance(given, list) and len(given) == 1 and hasattr(given[0], "columns"):
+            given = given[0]
         if hasattr(given, "to_dicts"):
             given = given.to_dicts()
         elif hasattr(given, "to_json"):  # This makes null of NaN, and text of dates.

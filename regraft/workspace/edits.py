@@ -1,5 +1,6 @@
 """Turn what an agent left in its workspace into a child's tree and a proven patch."""
 
+import contextlib
 import os
 from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple
@@ -16,6 +17,7 @@ MAX_PATH, MAX_NAME = 1000, 255  # bytes
 class Edit(NamedTuple):
     tree: Tree  # without whatever caused the problem
     problem: str | None = None  # why the child is invalid
+    reverted: tuple[str, ...] = ()  # If nothing else changed, the protected files that did.
 
 
 async def collect_edit(
@@ -28,7 +30,8 @@ async def collect_edit(
 ) -> Edit:
     """Nothing that the two functions return is trusted. What `setup` has `installed` is no edit."""
     try:
-        listed = [entry for entry in await list_files() if not rules.protects(entry[0])]
+        everything = await list_files()
+        listed = [entry for entry in everything if not rules.protects(entry[0])]
         listed = [entry for entry in listed if entry[0] in parent or entry[0] not in installed]
         _check_paths([path for path, _, _ in listed])
         ignored = rules.ignored(path for path, _, _ in listed if path not in parent)
@@ -48,7 +51,22 @@ async def collect_edit(
         return Edit({path: file for path, file in tree.items() if path not in escaping}, problem)
     if special := sorted(set(wanted) - set(regular)):
         return Edit(tree, f"{special[0][0]!r} is a special file")
+    if tree == parent:
+        return Edit(tree, None, await _reverted(everything, read_files, parent))
     return Edit(tree)
+
+
+async def _reverted(
+    listed: list[Entry], read_files: Callable[[list[Entry]], Awaitable[list[bytes]]], parent: Tree
+) -> tuple[str, ...]:
+    """The runner itself may have added directions to program.md."""
+    known = {e[0]: e for e in listed if e[0] in parent and e[0] != "program.md"}
+    alike = [e for e in known.values() if e[1:] == (parent[e[0]].mode, len(parent[e[0]].data))]
+    with contextlib.suppress(ValueError):
+        for (path, _, _), data in zip(alike, await read_files(alike), strict=True):
+            if data == parent[path].data:
+                del known[path]
+    return tuple(known)
 
 
 def store_edit(objects: Objects, parent_id: str, edit: Edit) -> tuple[str, str | None]:

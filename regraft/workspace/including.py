@@ -7,10 +7,11 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files.tree import Tree, beneath
 from regraft.guest import listing
+from regraft.progress.formatting import some_of
 from regraft.workspace.folder import is_output, read_entries
 from regraft.workspace.project import FILE, parse_project
 from regraft.workspace.rules import links_out, matches
-from regraft.workspace.seed import refuse_if_too_large, some_of
+from regraft.workspace.seed import refuse_if_too_large
 
 
 def with_included(tree: Tree, folder: Path, say: Callable[[str], None]) -> Tree:

@@ -12,6 +12,7 @@ import regraft
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree
 from regraft.guest.listing import LINK, Entry
+from regraft.progress.formatting import some_of
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.folder import list_folder, read_entries, read_folder
 from regraft.workspace.rules import Rules, links_out, matches
@@ -156,7 +157,3 @@ def _point_out_changes(
     changed = [p for p in sorted(head.keys() | now) if head.get(p) != now.get(p) and wanted(p)]
     if changed := [p for p in changed if p in tree or not (checkout.folder / p).exists()]:
         say(f"Generation 0 includes your uncommitted changes to: {some_of(changed)}")
-
-
-def some_of(paths: list[str], most: int = 5) -> str:
-    return ", ".join(paths[:most]) + (f" and {len(paths) - most} more" if paths[most:] else "")

@@ -32,7 +32,7 @@ def test_a_command_works_where_the_tests_look(endpoint, request, place):
     dockerfile = "FROM ubuntu:24.04\nWORKDIR /app"
     if place == "image":
         request.getfixturevalue("docker_engine")
-        dockerfile = f"{WITHOUT_PYTHON}WORKDIR /app\nRUN chmod 777 .\nUSER 1234"
+        dockerfile = f"{WITHOUT_PYTHON}WORKDIR /app\nRUN chmod 777 .\nENV PYTHONHOME=/x\nUSER 1234"
     project = "command: python bin/coder.py\nenv: {COLOUR: red}\n"
     make_repo("repo", {"bin/coder.py": CODER, "SKILL.md": "Be good.", "regraft.yaml": project})
     commands = {
@@ -61,6 +61,16 @@ def test_a_command_works_where_the_tests_look(endpoint, request, place):
         "crash": ("1.0", "", "exit code 3: no luck"),
     }
     assert rows["honest"]["calls"] == "1"
+
+
+def test_the_agents_python_and_the_tasks_keep_their_own_modules(endpoint):
+    own = {"coder/__main__.py": "import helper\n" + CODER, "helper.py": "", "SKILL.md": ""}
+    make_repo("repo", own | {"regraft.yaml": "command: python -u -m coder\n"})
+    make_task("a", "FROM ubuntu\nWORKDIR /app\nCOPY . .", f"{OFFLINE}env = {{PYTHONPATH = 'lib'}}")
+    theirs = {"coder.py": "exit(1)", "json.py": "exit(1)", "lib/helper.py": "print('theirs')"}
+    write("tasks/a/environment", theirs)
+    rows = attempt(endpoint, {"a": ["python3 -c 'import helper'"]}, "--repo_path=repo")
+    assert (rows["a"]["prediction"], rows["a"]["error"]) == ("theirs", "")
 
 
 @pytest.mark.parametrize(

@@ -32,9 +32,22 @@ def test_a_sound_agent_passes_for_three_calls_and_leaves_nothing(endpoint, data)
 @pytest.mark.parametrize("command", [["check", "repo"], ["run", "--repo=repo"]])
 def test_all_that_is_wrong_with_the_inputs_is_listed_at_once(endpoint, command):
     host = {"host": endpoint.url, "headers": {"X": "$REGRAFT_SECRET_CRM"}}
-    agent(ASKS, models=["anthropic/claude-haiku-4-5"], allow_hosts={"task": [host]})
+    agent(
+        ASKS,
+        models=["anthropic/claude-haiku-4-5"],
+        allow_hosts={"task": [host]},
+        include=["gone"],
+        requirements=["./local"],
+    )
     said = regraft(*command, "--domain=missing.csv", "--model=openai/x", code=2).stderr
-    for words in ("3 things stop", "missing.csv", "ANTHROPIC_API_KEY", "$REGRAFT_SECRET_CRM"):
+    for words in (
+        "5 things stop",
+        "gone",
+        "./local",
+        "missing.csv",
+        "ANTHROPIC_API_KEY",
+        "$REGRAFT_SECRET_CRM",
+    ):
         assert words in said
     assert not endpoint.requests
 

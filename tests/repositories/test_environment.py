@@ -20,8 +20,9 @@ from regraft.gateway.indexes import find_indexes
 from regraft.sandbox.engine import build_image
 from regraft.sandbox.images import ImageBuilder
 from regraft.workspace.project import read_project
-from tests.conftest import column, config, git, make_repo, regraft, tool_results, write
+from tests.conftest import column, config, git, make_repo, regraft, run_on, tool_results, write
 from tests.docker_engine import BASE_IMAGE, WITHOUT_PYTHON
+from tests.evaluation.test_harbor import attempt, make_task
 from tests.loop.test_own_agent import predictions
 from tests.scripted import bash
 
@@ -206,6 +207,18 @@ def test_an_image_selects_docker_keeps_its_env_and_is_noticed_when_rebuilt(endpo
             tar.add("context", ".")
         build_image(docker_engine.api, context.getvalue(), name)
         assert answer_of(endpoint, source, image=name) == colour
+        make_task("a", f"FROM {name}\nWORKDIR /app")
+        assert attempt(endpoint, {"a": ["echo $COLOUR"]})["a"]["prediction"] == colour
+        if colour == "red":
+            regraft(*run_on("one.jsonl", 0), "--repo=repo")
+    assert "image changed after generation 0" in regraft("resume", "run").stderr
+    assert "$REGRAFT_DOCKER_IMAGE" in replay_without_an_image("run")
+
+
+def replay_without_an_image(run):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("REGRAFT_DOCKER_IMAGE")
+        return regraft("replay", run, "--rerun", code=1).stderr
 
 
 ON_ANY_IMAGE = """
@@ -253,6 +266,14 @@ docs = ["y"]
     assert packages("pyproject.toml[gpu]").requirements == list("abcde")
     with pytest.raises(InputError, match="no extra or group 'tpu'"):
         packages("pyproject.toml[tpu]")
+
+
+def test_a_misspelt_editable_path_is_pointed_out_before_and_after_the_edit(evolve):
+    project = "entry: a:answer\neditable: [promt.md]\n"
+    make_repo("repo", {"a.py": "answer = str\n", "prompt.md": "a", "regraft.yaml": project})
+    state = evolve([bash("printf b > prompt.md")], flags=["--repo=repo", "--test-size=1"])
+    assert "`editable` has promt.md, and there is no such file" in evolve.output
+    assert column(state, "reason")[1].endswith("protected or not editable: prompt.md")
 
 
 def test_the_limits_are_on_what_an_edit_adds(evolve):

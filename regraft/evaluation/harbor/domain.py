@@ -23,7 +23,7 @@ from regraft.evaluation.harbor.visit import Visit
 from regraft.files.tree import File, under
 from regraft.records import Row
 from regraft.sandbox.session import Outcome
-from regraft.sandbox.shell import KILLED, ShellBroken
+from regraft.sandbox.shell import KILLED, Ran, ShellBroken
 
 REWARDS = b"/logs/verifier"
 DEFAULT_TIMEOUT = 600  # seconds, as in Harbor
@@ -101,13 +101,18 @@ class HarborDomain:
         self, task: HarborTask, instruction: str, context: ScoringContext
     ) -> Verification:
         async with self._environment(task, context) as environment:
+            solved = Ran(0, "")
             if "solution/solve.sh" in task.files:
                 with contextlib.suppress(ShellBroken):  # The verifier will say so.
                     await environment.shell.put(under("solution", task.folder("solution")))
                     seconds = task.config.agent.timeout_sec or DEFAULT_TIMEOUT
                     phase = task.config.agent.model_copy(update={"env": task.config.solution.env})
-                    await environment.run(phase, "bash /solution/solve.sh", seconds)
-            return await self._verify(environment, instruction)
+                    solved = await environment.run(phase, "bash /solution/solve.sh", seconds)
+            verification = await self._verify(environment, instruction)
+        if solved.code:
+            said = f"solve.sh exits with {solved.code}: {solved.output.strip()[-300:]}"
+            return verification._replace(grade=verification.grade._replace(feedback=said))
+        return verification
 
     async def _verify(self, environment: Environment, instruction: str) -> Verification:
         """The tests arrive now, and write to a folder whose name the agent could not know."""

@@ -15,7 +15,9 @@ from regraft.evaluation.domain import CommandAgent, Solve
 from regraft.evaluation.faults import ENVIRONMENT_GONE
 from regraft.files.tree import File, Tree, parents, under
 from regraft.gateway.request import json_response, parse_json
+from regraft.guest.listing import EXECUTABLE
 from regraft.records import Json
+from regraft.sandbox.environment import IMPORT_PATH
 from regraft.sandbox.portable_python import HOME
 from regraft.sandbox.session import Outcome, Session
 from regraft.sandbox.shell import Ran, Shell, ShellBroken
@@ -30,6 +32,14 @@ WORD = re.compile(r"""(?<![^\s="'<(])[\w.][\w./@+-]*(?![^\s"';|&)])""")
 PRELUDE = f"""\
 PATH=$PATH:{HOME}/bin
 for program in {HOME}/bin/*; do hash -p "$program" "${{program##*/}}"; done
+hash -p /given/bin/python python python3
+"""
+# The agent's Python takes nothing from the task's variables or folder, and leaves nothing in them.
+PYTHON = f"""\
+#!/bin/sh
+safe=
+for word; do case $word in -m) safe=-P; break;; -*) ;; *) break;; esac; done
+{IMPORT_PATH}={{folders}} exec {HOME}/bin/python -B -E -X utf8 $safe "$@"
 """
 START = f"""\
 set -m
@@ -42,8 +52,11 @@ Run = Callable[[str, float, dict[str, str]], Awaitable[Ran]]  # a command, its t
 
 
 def given_files(agent: CommandAgent) -> Tree:
-    """Return the agent's repository, by path from /given."""
-    return under(posixpath.basename(REPOSITORY), agent.files)
+    """Return the agent's repository, and the way to its Python, by path from /given."""
+    named = [*filter(None, agent.env.get("PYTHONPATH", "").split(":")), ".", "src"]
+    folders = ":".join(posixpath.normpath(posixpath.join(REPOSITORY, name)) for name in named)
+    python = File(PYTHON.format(folders=shlex.quote(folders)).encode(), EXECUTABLE)
+    return under(posixpath.basename(REPOSITORY), agent.files) | {"bin/python": python}
 
 
 class Visit:
@@ -95,13 +108,8 @@ class Visit:
         kinds = [FOR_MODELS] if self.has_network else [FOR_MODELS, FOR_THE_PROXY]
         found = {n: str(v) for n, v in of_job.items() if any(k.fullmatch(n) for k in kinds)}
         found |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1")
-        found |= self.agent.env | {"REGRAFT_REPO": REPOSITORY}
-        folders = list(filter(None, self.agent.env.get("PYTHONPATH", "").split(":")))
-        if re.search(r"\bpython3? +-m\b", self.agent.command):
-            folders += [".", "src"]
-        if folders:
-            found["PYTHONPATH"] = ":".join(posixpath.join(REPOSITORY, name) for name in folders)
-        return found
+        found |= {name: value for name, value in self.agent.env.items() if name != "PYTHONPATH"}
+        return found | {"REGRAFT_REPO": REPOSITORY}
 
 
 def with_paths_in_repository(agent: CommandAgent) -> str:

@@ -3,6 +3,7 @@
 This shows consistency. It cannot show that the recorded replies came from the model named.
 """
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from regraft.results.replay.files import FileCheck
 from regraft.results.replay.mismatch import Mismatch
 from regraft.results.replay.results import Checked, ResultCheck
 from regraft.sandbox import OnDemand
+from regraft.sandbox.docker import OWN_IMAGE
 from regraft.workspace.git import GitError, scratch_objects
 
 DAMAGE = (GitError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
@@ -27,6 +29,12 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Che
         if not copy.note("views_current"):
             raise InputError(f"{path} is running, or was killed. Wait, or resume it, first.")
         run.store = copy
+        image = run.settings.docker_image or run.settings.project.image
+        if rerun and image and not os.environ.get(OWN_IMAGE):
+            progress.say(
+                f"Warning: the agent ran in the image {image}. A replay takes no image from a run, "
+                f"so predictions may differ unless you name that one in ${OWN_IMAGE}."
+            )
         try:
             with scratch_objects(run.objects) as objects:
                 files, runtime = FileCheck(run, objects), _offline_runtime(run, sandbox, progress)
@@ -41,6 +49,8 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Che
 
 def _offline_runtime(run: RunDirectory, sandbox: str, progress: Progress) -> Runtime:
     """Where and how agent code runs is the reader's choice, never the run's."""
+    if run.settings.docker_image or run.settings.project.image:
+        sandbox = "docker" if sandbox == "auto" and os.environ.get(OWN_IMAGE) else sandbox
     project = run.settings.project.model_copy(update={"allow_hosts": {}, "image": None})
     readers = {"sandbox": sandbox, "docker_image": None, "ray": None, "project": project}
     settings = run.settings.model_copy(update=readers)
