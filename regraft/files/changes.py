@@ -6,7 +6,9 @@ from regraft.files.tree import Tree, parents, write_tree
 
 
 def changed_paths(old: Tree, new: Tree) -> list[str]:
-    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+    # Trees share most of their files, and pairs of one and the same file are found equal at once.
+    written = (item[0] for item in new.items() if item not in old.items())
+    return sorted([*written, *(old.keys() - new.keys())])
 
 
 def apply_changes(folder: Path, old: Tree, new: Tree) -> None:

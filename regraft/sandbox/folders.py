@@ -75,8 +75,9 @@ class MountedFolders:
 
     def _fill(self, folder: _Folder, tree: Tree) -> None:
         """A file is replaced and never written to, so folders can share it by hard links."""
-        stale = {path: file for path, file in folder.tree.items() if tree.get(path) != file}
-        missing = {path: file for path, file in tree.items() if folder.tree.get(path) != file}
+        changed = changed_paths(folder.tree, tree)
+        stale = {path: folder.tree[path] for path in changed if path in folder.tree}
+        missing = {path: tree[path] for path in changed if path in tree}
         apply_changes(folder.path, stale, {})
         make_folders(missing, folder.path)
         folder.path.chmod(0o755)
