@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from regraft.workspace.seed import read_repository
 from tests.conftest import (
     KEY,
     column,
@@ -251,6 +252,19 @@ def test_what_a_monorepo_ignores_stays_out_of_a_service_in_it(evolve, endpoint, 
     archived = git("run/archive.git", "ls-tree", "-r", "--name-only", "gen_0").split()
     assert {"app.py", "kept.md"} <= set(archived) and not set(private) & set(archived)
     assert "SECRETMARKER" not in str(endpoint.requests)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_what_a_user_ignores_everywhere_stays_out(monkeypatch, is_named):
+    make_repo("mono", {".gitignore": "\ufefffirst.py\n!kept.py\n", "a/app.py": ""})
+    write("mono/a", dict.fromkeys(["first.py", "keys.py", "kept.py", "regraft.yaml"], ""))
+    rules = "k*.py\r\nregraft.yaml\r\n"
+    named = {".gitconfig": "[core]\nexcludesFile = ~/my rules\n", "my rules": rules}
+    write("me", named if is_named else {".config/git/ignore": rules})
+    monkeypatch.setenv("HOME", str(Path("me").resolve()))
+    for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
+        monkeypatch.delenv(name, raising=False)
+    assert set(read_repository(Path("mono/a"), print)) == {"app.py", "kept.py", "regraft.yaml"}
 
 
 def test_a_folder_that_its_repository_ignores_whole_is_still_read(evolve):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from regraft.workspace.git import (
     nul_separated,
     scratch_objects,
     split_at_nuls,
+    users_ignore_file,
 )
 from regraft.workspace.rules import Rules, matches
 
@@ -76,7 +78,7 @@ class Checkout:
         return {path.removeprefix(self.prefix) for path in paths if self._holds(path)}
 
     def ignored(self, paths: Iterable[str], own_ignore_files: Tree) -> set[str]:
-        """Return those that the whole repository ignores, by its rules above this folder too.
+        """Return those that git ignores, by the rules above this folder and the user's own too.
 
         A folder that is itself ignored, such as an export, is not emptied by that rule.
         """
@@ -84,9 +86,11 @@ class Checkout:
         for above in ("", *parents(self.prefix + ".gitignore")):
             if (file := self.top / above / ".gitignore").is_file():
                 files[file.relative_to(self.top).as_posix()] = File(file.read_bytes())
-        if (exclude := self.common_dir / "info" / "exclude").is_file():
-            at_top = files.get(".gitignore", File(b"")).data
-            files[".gitignore"] = File(exclude.read_bytes() + b"\n" + at_top)
+        # Later rules win, as in git. It skips a byte order mark only at the start of a file.
+        private = users_ignore_file(self.top), self.common_dir / "info" / "exclude"
+        lists = [file.read_bytes() for file in private if os.path.isfile(file)]
+        lists.append(files.get(".gitignore", File(b"")).data)
+        files[".gitignore"] = File(b"\n".join(text.removeprefix(BOM_UTF8) for text in lists))
         rules = Rules(files)
         if self.prefix and rules.ignored([self.prefix]):
             return set()

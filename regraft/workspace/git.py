@@ -90,6 +90,16 @@ def users_identity(folder: Path) -> dict[str, str]:
     return {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in own.items()}
 
 
+def users_ignore_file(folder: Path) -> Path:
+    """Return where the user lists what git ignores in all their repositories. It may not exist."""
+    asked = subprocess.run(
+        ["git", "config", "--path", "core.excludesFile"], cwd=folder, capture_output=True
+    )
+    if named := os.fsdecode(asked.stdout).removesuffix("\n"):
+        return folder / named
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+
+
 def own_git_dir() -> Path:
     """Never written to after it is made, so any number of commands can share it."""
     folder = cache_dir("git") / "empty"

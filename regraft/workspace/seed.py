@@ -68,7 +68,7 @@ def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
     known = dict.fromkeys(tracked - secret, File(b"")) | ignores
     found = list_folder(folder, Rules(known), wanted)
     if checkout:
-        hidden = checkout.ignored(found.keys() - tracked, ignores)
+        hidden = checkout.ignored(found.keys() - tracked - {"regraft.yaml"}, ignores)
         found = {path: entry for path, entry in found.items() if path not in hidden}
     if tracked:
         # New code belongs to the agent. Any other stray file might be private.
