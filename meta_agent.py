@@ -21,10 +21,13 @@ BARE_PROMPT = bool(os.environ.get("REGRAFT_BARE_PROMPT"))
 PACKAGES = os.environ.get("REGRAFT_PACKAGES")
 LIMITS = os.environ.get("REGRAFT_EDIT_LIMITS")  # on time and trials, in words
 COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
+METRIC = os.environ.get("REGRAFT_METRIC")  # a number to improve, in place of tasks
 TRIAL_BY_COMMAND = f"`PYTHONPATH={Path(__file__).parent} python -m agent.trial --rows 20`"
-TRYING = (
-    f"- **Try it.** {TRIAL_BY_COMMAND if COMMAND else '`try_agent`'} runs your edit beside its "
-    "parent. Pick failing rows to see if a fix works, and fresh ones to see if it is general."
+TRYING = f"- **Try it.** {TRIAL_BY_COMMAND if COMMAND else '`try_agent`'} " + (
+    "measures your edit once, as an evaluation would. One attempt may be luck."
+    if METRIC
+    else "runs your edit beside its parent. Pick failing rows to see if a fix works, and fresh "
+    "ones to see if it is general."
 )
 
 
@@ -60,7 +63,7 @@ class MetaAgent(AgentSystem):
 
     def briefing(self, iterations_left: int | None) -> str:
         prompt, config_size, files, digest_size = small_model.BRIEFING if SMALL_MODEL else BRIEFING
-        template = _read(PROMPTS / prompt)
+        template = _read(PROMPTS / ("meta_metric.md" if METRIC else prompt))
         layout = _read(PROMPTS / ("borrowed.md" if domain.BORROWED else "own.md"))
         project, more = clip(_read("regraft.yaml"), 4000), results.section("folder")
         left = "unknown" if iterations_left is None else iterations_left
@@ -72,6 +75,7 @@ class MetaAgent(AgentSystem):
             config=clip(_read("agent/config.yaml"), config_size),
             snapshot=snapshot(max_files=files),
             source=results.section("source"),
+            output=clip(results.section("output"), digest_size // 4),
             digest=results.digest(digest_size),
             folder=more and f"There is more in `{results.folder()}`:\n{more}",
             trying=TRYING if trial.AVAILABLE else "",

@@ -1,6 +1,6 @@
 """Read the folder of results that the runner hands to the meta agent.
 
-briefing/NAME.md       for the prompt: facts, source, scores, attempts, kinds, failures, folder
+briefing/NAME.md       facts, source, scores, attempts, kinds, failures, output, folder
 train/results.jsonl    id, input, target, prediction, score and error of each training row run
 train/ID.md            that row's whole conversation
 archive/gen_N/         summary.json, patch.diff, train_results.jsonl, conversation.md

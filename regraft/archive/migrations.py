@@ -68,6 +68,10 @@ def _add_accounts_of_edits(db: sqlite3.Connection) -> None:
         db.execute(f"ALTER TABLE generations ADD COLUMN {column}")
 
 
+def _add_hidden_files(db: sqlite3.Connection) -> None:
+    db.execute("CREATE TABLE hidden_files (path TEXT PRIMARY KEY, mode INTEGER, data BLOB)")
+
+
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _split_facts,
@@ -75,6 +79,7 @@ MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _add_what_verdicts_need,
     _add_directions,
     _add_accounts_of_edits,
+    _add_hidden_files,
 ]
 
 

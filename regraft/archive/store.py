@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.archive import migrations
+from regraft.files.tree import File, Tree
 from regraft.records import Directions, EvaluationSummary, Generation, Json, Result, Row, Split
 from regraft.records.verdict import HoldoutTest, Verdict
 
@@ -104,6 +105,14 @@ class Store:
     def rows(self, split: Split) -> list[Row]:
         found = self._read(Row._fields, "rows WHERE split = ? ORDER BY position", split)
         return [Row(**row | {"extra": json.loads(row["extra"])}) for row in found]
+
+    def add_hidden_files(self, files: Tree) -> None:
+        records = [{"path": path, "mode": f.mode, "data": f.data} for path, f in files.items()]
+        self._write("INSERT", "hidden_files", records)
+
+    def hidden_files(self) -> Tree:
+        found = self._read(["path", "mode", "data"], "hidden_files ORDER BY path")
+        return {record["path"]: File(record["data"], record["mode"]) for record in found}
 
     def save_generation(self, generation: Generation) -> None:
         record = asdict(generation)

@@ -11,7 +11,7 @@ import click
 from regraft.cli import options, summaries
 from regraft.cli.output import command_line, show, show_json
 from regraft.errors import InputError
-from regraft.progress.formatting import outcome
+from regraft.progress.formatting import outcome, validation_score
 
 if TYPE_CHECKING:
     from regraft.loop.outside import OutsideEditing
@@ -68,7 +68,7 @@ def checkout(path: Path, folder: Path, parent: str | None, **changes: Any) -> No
 def try_edit(
     path: Path, folder: Path, rows: int, pick: Any, ids: tuple[str, ...], **changes: Any
 ) -> None:
-    """Run an edited checkout on training rows, beside its parent. Nothing is archived."""
+    """Run an edited checkout on training rows, or measure its metric once. Nothing is archived."""
     from regraft.proposers.trying import RowChoice
 
     with _editing(path, changes) as editing:
@@ -91,11 +91,8 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
         show_json(child.as_json() | {"leader": leader.id})
     else:
         show(f"Generation {child.id}, child of {child.parent}: {outcome(child)}")
-        show(
-            "It leads."
-            if leader.id == child.id
-            else f"Generation {leader.id} leads, at {leader.val:.2f}."
-        )
+        ahead = f"Generation {leader.id} leads, at {validation_score(leader)}."
+        show("It leads." if leader.id == child.id else ahead)
         show(summaries.next_steps_of_an_editor(path))
     sys.exit(1 if child.status == "invalid" else 0)
 

@@ -54,7 +54,9 @@ task_tool_calls = _count("--task-tool-calls", "The most tool calls for one task.
 agents_dir = click.option(
     "--agents-dir", metavar="DIR", help="Where specialists live. Default: agents."
 )
-parallel_tasks = _count("--parallel-tasks", "Tasks at once. Default: 8.")
+parallel_tasks = _count(
+    "--parallel-tasks", "Tasks at once. Default: 8, or for a metric one on each machine."
+)
 task_timeout = click.option("--task-timeout", metavar="S", help="Time for one task. Default: 300.")
 
 tasks = all_of(
@@ -89,12 +91,46 @@ tasks = all_of(
         help="Rows that differ in punctuation or accents are different tasks.",
     ),
     _count("--train-size", "Training rows. Default: up to 1,000."),
-    _count("--val-size", "Validation rows. Default: up to 100."),
-    _count("--test-size", "Test rows. Default: up to 200."),
+    _count(
+        "--val-size", "Validation rows (up to 100), or a metric's most attempts at a child (8)."
+    ),
+    _count(
+        "--test-size", "Test rows (up to 200), or a metric's pairs of attempts in a verdict (10)."
+    ),
     click.option(
         "--no-holdout", is_flag=True, help="Use every row for everything. The result is in-sample."
     ),
     _count("--split-seed", "Fixes the splits. Default: 0."),
+)
+commands = all_of(
+    click.option(
+        "--eval",
+        multiple=True,
+        metavar="CMD",
+        help="Judge by this command, in place of --domain: by a --metric, or else by the JUnit "
+        "XML that it writes. Of several, the last runs apart, where no child can edit it.",
+    ),
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="The number to improve: one that the last command prints, or seconds, or memory.",
+    ),
+    click.option("--minimize", is_flag=True, help="A lower number is better."),
+    click.option(
+        "--require",
+        multiple=True,
+        metavar="RULE",
+        help="A bound on another number, such as 'accuracy >= 0.9'.",
+    ),
+    click.option(
+        "--test-eval", multiple=True, metavar="CMD", help="Like --eval, for the verdict alone."
+    ),
+    click.option(
+        "--editable", multiple=True, metavar="PATH", help="What a child may change. Default: all."
+    ),
+    click.option("--eval-timeout", metavar="T", help="Time for each command. Default: 1h."),
+    click.option("--eval-memory", type=int, metavar="MB", help="Its memory. Default: 8192."),
+    click.option("--eval-disk", type=int, metavar="MB", help="What it may write. Default: 2048."),
 )
 editing = all_of(
     _count("--max-tool-calls", "For one edit. Default: 40."),
@@ -122,7 +158,7 @@ endings = all_of(
     click.option(
         "--target",
         metavar="SCORE",
-        help="End it once the leader's validation score reaches this, such as 0.9.",
+        help="End it once the leader's validation score or metric reaches this, such as 0.9.",
     ),
     click.option(
         "--fail-unless-gain",
@@ -148,8 +184,8 @@ search = all_of(
     click.option(
         "--select",
         metavar="POLICY",
-        help="climb (default), best, latest, random, score_prop, score_child_prop, dgm, "
-        "pareto, clade or agent.",
+        help="climb (default), best (a metric's default), latest, random, score_prop, "
+        "score_child_prop, dgm, pareto, clade or agent.",
     ),
     click.option("--no-race", is_flag=True, help="Evaluate every child on every validation task."),
     _count("--repeats", "Attempts at each task, averaged. Default: 1."),

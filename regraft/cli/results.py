@@ -10,9 +10,9 @@ from regraft.errors import NoGain
 from regraft.evaluation.stats import detectable_gain
 from regraft.gateway.budget import Amount, Budget
 from regraft.loop.endings import WAITING
-from regraft.loop.estimate import ASSUMPTIONS, estimate, usual_spend
+from regraft.loop.estimate import ASSUMPTIONS, FOR_A_METRIC, estimate, usual_spend
 from regraft.loop.models import describe_models, model_names
-from regraft.loop.start import Plan, describe_plan
+from regraft.loop.planning import Plan, describe_plan
 from regraft.progress import Progress
 from regraft.progress.formatting import spend
 from regraft.progress.text import one_line
@@ -80,7 +80,7 @@ def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
     usage = estimate(settings, rows, models)
     usage["total"] = reduce(Usage.plus, usage.values())
     if as_json:
-        gain = detectable_gain(len(plan.tasks.rows["test"]))
+        gain = None if settings.optimized_metric else detectable_gain(len(rows["test"]))
         return show_json(
             {role: each._asdict() for role, each in usage.items()} | {"detectable_gain": gain}
         )
@@ -93,4 +93,4 @@ def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
         children = range(1, (settings.generations or 0) + 1)
         paid = sum(not budget.broken_by(usual_spend(settings, rows, models, n)) for n in children)
         show(f"By this estimate, the budget pays for {paid} of the {len(children)} children.")
-    show(ASSUMPTIONS)
+    show(FOR_A_METRIC if settings.optimized_metric else ASSUMPTIONS)

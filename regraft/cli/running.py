@@ -11,6 +11,7 @@ from regraft.cli.output import show
 
 @click.command()
 @options.tasks
+@options.commands
 @options.totals
 @options.endings
 @click.option("--out", metavar="RUN", help="The run directory. Default: a new one in outputs/.")
@@ -55,9 +56,10 @@ from regraft.cli.output import show
 @click.option("--dry-run", is_flag=True, help="Estimate calls, tokens and cost, and stop.")
 @options.as_json
 def run(config: Path | None, as_json: bool, **flags: Any) -> None:
-    """Evolve an agent, then test the best one against the first."""
+    """Evolve an agent or any repository, then test the best one against the first."""
     from regraft.cli.results import show_estimate, show_result
-    from regraft.loop.start import plan_run, start_run
+    from regraft.loop.planning import plan_run
+    from regraft.loop.start import start_run
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
     from regraft.studio.evolving import for_a_run
@@ -132,6 +134,8 @@ def replay(path: Path, rerun: bool, sandbox: str | None) -> None:
         "This shows that the run is consistent, not that its replies came from the model named."
     )
     if checked.taken_on_trust:
-        show(f"{checked.taken_on_trust:,} rewards of terminal tasks were taken as recorded.")
+        show(
+            f"{checked.taken_on_trust:,} scores from commands or terminals were taken as recorded."
+        )
     for remark in checked.remarks:
         show(remark)

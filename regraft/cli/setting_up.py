@@ -29,6 +29,7 @@ def init(folder: Path) -> None:
 @click.command()
 @click.argument("repo", metavar="[DIR]", default=".")
 @options.tasks
+@options.commands
 @options.model
 @options.role_models
 @options.spending
@@ -40,17 +41,20 @@ def check(config: Path | None, **flags: Any) -> None:
     """List all that would stop a run of the agent in DIR, for the price of three tasks."""
     from regraft.diagnostics.readiness import check_run
     from regraft.loop.blockers import Blocked
+    from regraft.loop.commands.planning import has_commands
     from regraft.progress.formatting import spend
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
     settings = load_settings(config, flags)
     with terminal_progress() as progress:
-        if "domain" not in settings.model_fields_set:
+        if "domain" not in settings.model_fields_set and not has_commands(settings):
             progress.say("There is no --domain, so the agent is tried on built-in tasks.")
         found = check_run(settings, progress)
     for row, result in found.tried:
-        if not (found.blockers and result.error):
+        if not row.target and result.score is not None:
+            show(f"One attempt took {result.seconds:.1f} s, and gave {result.prediction}")
+        elif not (found.blockers and result.error):
             answer = f"crashed: {result.error}" if result.error else result.prediction
             score = "no score" if result.score is None else f"score {result.score:g}"
             show(f"{one_line(row.input)}\n  expected: {one_line(row.target)}")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regraft.cli.output import command_line
-from regraft.progress.formatting import comparison, outcome, spend
+from regraft.progress.formatting import comparison, outcome, spend, verdict_title
 from regraft.progress.text import one_line
 
 if TYPE_CHECKING:
@@ -28,8 +28,7 @@ def headline(status: "RunStatus") -> list[str]:
     if not (verdict := status.verdict):
         so_far = f"Best so far: generation {status.best}. No test score yet."
         return [*([] if status.no_verdict else [so_far]), *status.beside_the_headline()]
-    name = "In-sample score" if status.in_sample else "Test score"
-    lines = [f"{name}: {comparison(verdict, status.best)}"]
+    lines = [f"{verdict_title(verdict, status.in_sample)}: {comparison(verdict, status.best)}"]
     if len(verdict.domains) > 1:
         for domain, part in verdict.domains.items():
             said = comparison(part, status.best)

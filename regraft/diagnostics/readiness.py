@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from regraft.errors import InputError, Stopped
 from regraft.loop.blockers import Blockers
-from regraft.loop.start import Plan, new_run, prepare, ready_to_run
+from regraft.loop.planning import Plan, describe_plan, ready_to_run
+from regraft.loop.start import new_run, prepare
 from regraft.progress import Progress
 from regraft.records import Result, Row, Usage
 from regraft.sandbox.base import Sandbox
@@ -24,6 +25,8 @@ def check_run(settings: Settings, progress: Progress) -> Readiness:
     blockers = Blockers()
     with blockers.noting():
         plan, sandbox = ready_to_run(settings, progress)
+        for line in describe_plan(plan) if plan.settings.project.eval else ():
+            progress.say(line)
         return _try_the_agent(plan, sandbox, progress)
     return Readiness(blockers.found, [], Usage())
 

@@ -1,24 +1,43 @@
 """A domain: one kind of task, and the way that an attempt at it is judged."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
 from regraft.files.tree import Tree
-from regraft.records import Flag, Json, Row
+from regraft.records import Flag, Json, Row, Split
+from regraft.records.metric import Metric
 from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.session import Handler, Outcome, Session
 from regraft.settings import Limits, Settings
 from regraft.settings.schema import Strict
 
 
+class Pipeline(Strict):
+    """The commands of one attempt. If there are several, the last has a sandbox of its own."""
+
+    lines: list[str] = Field(min_length=1)
+    last_runs_editable_code: bool = False
+
+
+class Commands(Strict):
+    """How a domain is judged that has `eval` commands instead of answers."""
+
+    search: Pipeline
+    test: Pipeline | None = None  # for the verdict, if that has others
+    needed_numbers: list[str] = []  # The metric comes first. A suite has none.
+    selects_tests: bool = False  # whether a suite's tests can be run one by one
+    can_be_forged: bool = False
+    caveats: list[str] = []  # These are said before the run, and beside its verdict.
+
+
 class DomainSpec(Strict):
     """All that judging needs besides the rows. It is stored with the run."""
 
     name: str = Field(pattern=r"^\w[\w.-]*$")
-    kind: Literal["text", "harbor"] = "text"
+    kind: Literal["text", "harbor", "metric", "suite"] = "text"
     goal: str | None = None
     scorer: str = "exact"
     scorer_source: str | None = None  # of the user's own scorer
@@ -27,6 +46,7 @@ class DomainSpec(Strict):
     choices: list[str] = []
     has_json_targets: bool = False  # `exact` then compares data. In format 1 it compared text.
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
+    commands: Commands | None = None
 
 
 class EvaluationSettings(NamedTuple):
@@ -44,6 +64,8 @@ class EvaluationSettings(NamedTuple):
     check: str | None  # a command that an agent must pass
     writable: list[str]  # If there are any such paths, each task gets a sandbox of its own.
     fork: bool  # whether tasks may be forked from one import of the agent
+    eval_timeout: float
+    metric: Metric | None
 
     @classmethod
     def of(cls, settings: Settings) -> "EvaluationSettings":
@@ -61,11 +83,14 @@ class EvaluationSettings(NamedTuple):
             check=project.check,
             writable=project.writable,
             fork=project.fork and not project.command and not project.writable,
+            eval_timeout=settings.eval_timeout,
+            metric=settings.optimized_metric,
         )
 
 
 class Grade(NamedTuple):
-    score: float | None  # from 0 to 1. None if there can be none, and `feedback` then says why.
+    # From 0 to 1, or a metric's value. None if there can be none, and `feedback` then says why.
+    score: float | None
     feedback: str | None = None
     flag: Flag | None = None
 
@@ -78,12 +103,44 @@ class CommandAgent(NamedTuple):
     env: dict[str, str]
 
 
+class CommandsRun(NamedTuple):
+    """How one attempt's commands ended."""
+
+    error: str | None  # It names the command.
+    output: str  # the end of what they printed
+    seconds: float  # for all of it, with the sandboxes' starts
+    numbers: dict[str, float] = {}  # that the last one printed, and those that were measured
+    reports: Tree = {}  # files that the last one made, if they were asked for
+    remark: str | None = None  # on files that the last one was not given
+
+
+class RunsCommands(Protocol):
+    split: Split
+
+    async def run(
+        self,
+        pipeline: Pipeline,
+        timeout: float,
+        *,
+        numbers: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+        reports: tuple[str, ...] = (),
+    ) -> CommandsRun:
+        """`reports` are the endings of the names of the files to bring back."""
+
+    async def run_for_all_tasks(
+        self, pipeline: Pipeline, variables: Mapping[str, str], reports: tuple[str, ...]
+    ) -> CommandsRun:
+        """Run them once for the split. Each task is charged a share of that."""
+
+
 class ScoringContext(Protocol):
     """What a domain may use to judge one attempt."""
 
     settings: EvaluationSettings
     owner: str
     command_agent: CommandAgent | None  # the agent, if it is one of those
+    commands: RunsCommands | None  # if the domain has any
 
     async def ask_judge(self, request: Json) -> str:
         """Return the judge model's reply. Raises Refusal."""

@@ -8,6 +8,8 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from regraft.evaluation.building import Builder, Built, fold_of, without_training_rows
+from regraft.evaluation.commands.files import FixedFiles
+from regraft.evaluation.commands.runner import CommandRunner, SharedRun
 from regraft.evaluation.domain import CommandAgent, Domain, EvaluationSettings, Grade
 from regraft.evaluation.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
 from regraft.evaluation.measuring import measure_together
@@ -27,6 +29,7 @@ from regraft.workspace.project import build_command, meta_folder
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
 CUT = "its last reply was cut"
 NO_ROWS = range(0)
+MANY_TASKS = 1000  # Commands that do a whole benchmark may use this many tasks' calls and tokens.
 
 
 class ResultStore(Protocol):
@@ -57,6 +60,7 @@ class Evaluator:
     progress: Progress
     setup: Setup
     store: ResultStore | None = None
+    fixed_files: FixedFiles | None = None  # for a domain with commands
     # Whether a message may quote a held-out row. It may not when an editor is reading along.
     quotes_held_out_rows: bool = True
     builder: Builder = field(init=False)
@@ -132,6 +136,7 @@ class Evaluation:
         self.store = None if is_trial else evaluator.store
         self._prefix = "trial/" if is_trial else ""
         self._built: dict[range, Built] = {}  # by the training rows that the build did not see
+        self._shared_runs: dict[int, SharedRun] = {}  # by repeat
         self.done = self._stored()
 
     async def why_invalid(self) -> str | None:
@@ -147,7 +152,7 @@ class Evaluation:
             return
         env = self._step("check").environment()
         timeout = self.evaluator.start_timeout
-        for agent in ("task", "meta"):
+        for agent in ("meta",) if self.evaluator.fixed_files else ("task", "meta"):
             if error := (await self._run(NO_ROWS, tree, partial(self._start_check, agent))).error:
                 yield f"it does not start: {error}"
         if not (command := self.settings.check):
@@ -160,7 +165,9 @@ class Evaluation:
                 "command", {"line": command}, timeout, env=env, handlers=handlers, clock=step.clock
             )
 
-        if error := (await self.pool.launcher.run_alone(tree, check, writable=True)).error:
+        async with self.evaluator.task_slots:  # It must not disturb an attempt that is timed.
+            error = (await self.pool.launcher.run_alone(tree, check, writable=True)).error
+        if error:
             yield f"it fails `{command}`: {error}"
 
     def _start_check(self, agent: str) -> Job:
@@ -198,7 +205,11 @@ class Evaluation:
         row, name = self.rows[position], self._name(position, repeat)
         step, limit = self._step(name), self.settings.task_timeout
         self.ran_anything, unseen = True, NO_ROWS
-        if self.split == "train" and build_command(self.tree, self.settings.build):
+        domain, context = self.evaluator.domains[row.domain], self.scoring(name)
+        commands = None
+        if domain.spec.commands:
+            context.commands = commands = await self.command_runner(position, repeat, recorded_time)
+        elif self.split == "train" and build_command(self.tree, self.settings.build):
             unseen = fold_of(position, len(self.rows))
 
         async def solve(
@@ -214,11 +225,11 @@ class Evaluation:
             )
             return outcome
 
-        domain, context = self.evaluator.domains[row.domain], self.scoring(name)
         if command := self.settings.command:
             built = await self._build(unseen)
             context.command_agent = CommandAgent(command, built.tree, step.environment())
         outcome, grade = await domain.attempt(row, solve, context)
+        step, usage = (commands.step, commands.usage) if commands else (step, step.usage)
         may_have_overlapped = step.used_the_record and step.slowest_reply <= limit
         if outcome.timed_out and recorded_time == "counted" and may_have_overlapped:
             return await self.attempt(position, repeat, "real")
@@ -235,12 +246,43 @@ class Evaluation:
             error=error,
             feedback=grade.feedback,
             seconds=round(outcome.seconds, 3),
-            calls=step.usage.calls,
-            tokens=step.usage.tokens,
-            cost=step.usage.cost,
+            calls=usage.calls,
+            tokens=usage.tokens,
+            cost=usage.cost,
             flag=grade.flag,
         )
-        return Attempt(result, grade.score is None or may_be_bad_luck(outcome, step, limit))
+        is_unscored = grade.score is None and not result.gave_no_number
+        return Attempt(result, is_unscored or may_be_bad_luck(outcome, step, limit))
+
+    async def command_runner(
+        self, position: int, repeat: int, recorded_time: RecordedTime = "counted"
+    ) -> CommandRunner:
+        """Of a metric, no attempt takes another's replies, which would come sooner or be luckier.
+
+        Only the two sides of its verdict share seeds, so that a search cannot fit itself to any.
+        """
+        name, settings, evaluator = self._name(position, repeat), self.settings, self.evaluator
+        assert evaluator.fixed_files
+
+        def step(name: str, allowance: int) -> Step:
+            made = self._step(name, allowance)
+            made.shared = not settings.metric
+            made.recorded_time = "real" if settings.metric else recorded_time
+            return made
+
+        shared_step = partial(step, f"{self._prefix}{self.split}/all/{repeat}", MANY_TASKS)
+        shared = SharedRun(len(self.rows), settings.eval_timeout, shared_step)
+        own_seeds = self.generation if settings.metric and self.split != "test" else 0
+        return CommandRunner(
+            launcher=self.pool.launcher,
+            built=await self._build(NO_ROWS),
+            installed=await evaluator.setup.files(),
+            fixed=evaluator.fixed_files,
+            split=self.split,
+            seed=derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds),
+            make_step=partial(step, name, MANY_TASKS if settings.metric else 1),
+            shared=self._shared_runs.setdefault(repeat, shared),
+        )
 
     def forget_replies(self, position: int, repeat: int) -> None:
         """The next attempt at this task will ask its models afresh."""
@@ -307,7 +349,10 @@ class Evaluation:
             tree = self.tree
             if unseen:
                 tree = without_training_rows(tree, {self.rows[n].key for n in unseen})
-            self._built[unseen] = await self.evaluator.builder.build(tree, self.generation)
+            built = await self.evaluator.builder.build(tree, self.generation)
+            if fixed := self.evaluator.fixed_files:
+                built = built._replace(tree=fixed.restored(built.tree))
+            self._built[unseen] = built
         return self._built[unseen]
 
     def _stored(self) -> dict[tuple[int, int], Result]:
@@ -317,9 +362,11 @@ class Evaluation:
     def _name(self, position: int, repeat: int) -> str:
         return self._prefix + step_name(self.split, position, repeat)
 
-    def _step(self, name: str) -> Step:
-        tool_calls = self.settings.task_tool_calls
-        return Step(self.evaluator.gateway, "task", self.generation, name, tool_calls, shared=True)
+    def _step(self, name: str, allowance: int = 1) -> Step:
+        gateway, tool_calls = self.evaluator.gateway, self.settings.task_tool_calls
+        return Step(
+            gateway, "task", self.generation, name, tool_calls, shared=True, allowance=allowance
+        )
 
 
 async def _run_once(session: Session, job: Job) -> Outcome:

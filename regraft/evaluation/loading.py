@@ -17,6 +17,8 @@ from regraft.datasets.table import Columns, Task, read_tasks
 from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.evaluation.catalogue import Place, locate
+from regraft.evaluation.commands.metric import MetricDomain
+from regraft.evaluation.commands.suite import SuiteDomain
 from regraft.evaluation.domain import Domain, DomainSpec, TextDomain
 from regraft.evaluation.harbor.domain import HarborDomain
 from regraft.evaluation.harbor.placement import tasks_for_docker
@@ -27,10 +29,17 @@ from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
 from regraft.records import SPLITS, Row, Split
 from regraft.settings import ROWS, Settings
+from regraft.workspace.data import Data
 
 Say = Callable[[str], None]
 MAX_CHOICES = 1000
 MOST_GENERATED = 20_000
+DOMAINS: dict[str, Callable[[DomainSpec], Domain]] = {
+    "text": lambda spec: TextDomain(spec, scorer_for(spec)),
+    "harbor": HarborDomain,
+    "metric": MetricDomain,
+    "suite": SuiteDomain,
+}
 
 
 @dataclass
@@ -38,11 +47,12 @@ class TaskSet:
     specs: list[DomainSpec] = field(default_factory=list)
     rows: dict[Split, list[Row]] = field(default_factory=lambda: {split: [] for split in SPLITS})
     sources: list[Path] = field(default_factory=list)  # where answers are on disk
+    data: Data = field(default_factory=Data)  # that a domain's commands need besides the tree
 
     def workspace_files(self) -> Tree:
         """Return what an agent finds under domains/."""
         tree = {}
-        for spec in self.specs:
+        for spec in (spec for spec in self.specs if spec.kind != "metric"):
             facts = {"goal": spec.goal, "scorer": spec.scorer, "rubric": spec.rubric}
             shown = yaml.safe_dump({k: v for k, v in facts.items() if v}, allow_unicode=True)
             own = [row for row in self.rows["train"] if row.domain == spec.name]
@@ -53,7 +63,7 @@ class TaskSet:
 
 
 def build_domain(spec: DomainSpec) -> Domain:
-    return HarborDomain(spec) if spec.kind == "harbor" else TextDomain(spec, scorer_for(spec))
+    return DOMAINS[spec.kind](spec)
 
 
 def load_tasks(settings: Settings, say: Say) -> TaskSet:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import rng_for
-from regraft.progress.formatting import FLAGS
+from regraft.progress.formatting import FLAGS, figure
 from regraft.records import Result
 
 if TYPE_CHECKING:
@@ -40,7 +40,11 @@ async def measure_together(
 
 
 def _is_unscored(sides: "Sequence[Evaluation]", place: Place) -> bool:
-    return any(place in side.done and side.done[place].score is None for side in sides)
+    """A verdict's failed attempt stands. Trying until it works would hide that it can fail."""
+    results = [side.done[place] for side in sides if place in side.done]
+    if sides[0].split == "test" and any(result.gave_no_number for result in results):
+        return False
+    return any(result.score is None for result in results)
 
 
 class _Measuring:
@@ -88,10 +92,18 @@ class _Measuring:
         self.finished += 1
         for number, (side, result) in enumerate(zip(self.sides, results, strict=True)):
             side.done[place] = result
+            if metric := evaluator.settings.metric:
+                self._report_number(side, result, metric.name)
+                continue
             self.totals[number] += result.score or 0
             mean = self.totals[number] / self.finished
             evaluator.progress.tasks(side.generation, self.finished, self.planned, mean)
             self._report(side, result)
+
+    def _report_number(self, side: "Evaluation", result: Result, name: str) -> None:
+        found = "failed" if result.score is None else f"had {name} {figure(result.score)}"
+        stage = f"{self.split}, where attempt {result.position + 1} {found}"
+        self.evaluator.progress.stage(side.generation, stage)
 
     def _report(self, side: "Evaluation", result: Result) -> None:
         """Of each kind of trouble, the first is told in full. The summaries count the rest."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from regraft.evaluation.domain import CommandAgent, EvaluationSettings
+from regraft.evaluation.domain import CommandAgent, EvaluationSettings, RunsCommands
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import Step
@@ -32,6 +32,7 @@ class AttemptScoring:
         self._gateway, self._pool, self._allowance = gateway, pool, allowance
         self._generation, self._step = generation, f"judge/{step}"
         self.command_agent: CommandAgent | None = None
+        self.commands: RunsCommands | None = None
         self._say = say
         self._judge: Step | None = None
 

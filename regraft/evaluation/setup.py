@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically
-from regraft.files.tree import File, Tree, from_tar, to_tar
+from regraft.files.tree import File, Tree, beneath, from_tar, to_tar
 from regraft.gateway.indexes import IndexProxy
 from regraft.guest.listing import SPECIAL
 from regraft.sandbox.pool import SandboxLauncher
@@ -34,12 +34,12 @@ class Setup:
         self._running = asyncio.Lock()
 
     async def files(self) -> Tree:
-        """Return what it adds to a workspace. Raises InputError."""
-        if not (command := self.settings.project.setup):
-            return {}
+        """Return what it adds to a workspace, and the links to large data. Raises InputError."""
         async with self._running:
             if self._files is None:
-                self._files = await self._cached(command)
+                command = self.settings.project.setup
+                links = {mount.path: mount.link() for mount in self.launcher.mounts}
+                self._files = beneath(links, await self._cached(command) if command else {})
         return self._files
 
     async def _cached(self, command: str) -> Tree:
@@ -68,7 +68,8 @@ async def run_with_indexes(
     proxy = await asyncio.to_thread(IndexProxy, settings.project.allow_hosts.get("setup", []))
     room = max(DISK_MB, settings.limits.disk_mb)
     limits = settings.limits.model_copy(update={"disk_mb": room, "tree_mb": room})
-    launcher = replace(launcher, given=proxy.services.certificates, limits=limits)
+    given = proxy.services.certificates
+    launcher = replace(launcher, given=given, limits=limits, mounts=(), gpu=False)
     job = Job(
         "command",
         {"line": command},

@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from regraft.gateway.catalogue import look_up, provider_of
-from regraft.gateway.models import LOCAL, looks_like_embedding
+from regraft.gateway.models import LOCAL, NO_MODEL, looks_like_embedding
 from regraft.settings import Settings
 
 
@@ -49,7 +49,8 @@ def with_models_chosen(settings: Settings, say: Callable[[str], None]) -> Settin
         if not looks_like_embedding(asked, served)
     )
     meta = settings.meta_model or settings.model or _alive(default.meta, say)
-    task = settings.task_model or next(own, None) or settings.model or _alive(default.task, say)
+    task = settings.task_model or next(own, None) or settings.model
+    task = task or (NO_MODEL if settings.project.metric else _alive(default.task, say))
     embedding = EMBEDDINGS.get(task.partition("/")[0], LOCAL_EMBEDDING)
     chosen = {
         "meta_model": meta,
@@ -99,7 +100,7 @@ def _last_successor(name: str, retirement: Retirement) -> str | None:
 
 
 def _retirement(name: str) -> Retirement | None:
-    entry = {} if name.startswith(LOCAL) else look_up(name)
+    entry = {} if name.startswith(LOCAL) or name == NO_MODEL else look_up(name)
     try:
         day = date.fromisoformat(entry.get("deprecation_date", ""))
     except ValueError:

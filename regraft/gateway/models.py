@@ -13,6 +13,7 @@ from regraft.records import Json
 from regraft.settings import Role, Settings
 
 LOCAL = "local/"
+NO_MODEL = "none"  # in the task model's place, for commands that call none
 # Providers that need a key. The others, such as Bedrock, have several ways to sign in.
 KEY_NAMES = {"gemini": ["GEMINI_API_KEY", "GOOGLE_API_KEY"]} | {
     name: [f"{name.upper()}_API_KEY"]
@@ -73,10 +74,10 @@ def looks_like_embedding(*names: str) -> bool:
 def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
     own = settings.role(role.name)
     embeds = role == EMBEDDING or bool(role.alias and looks_like_embedding(role.alias, name))
-    if name.startswith(LOCAL):
+    if name.startswith(LOCAL) or name == NO_MODEL:
         return Model(
             name=name,
-            provider="local",
+            provider=name.partition("/")[0],
             context=own.context or SMALL_CONTEXT,
             max_tokens=own.max_tokens or (512 if role == META else 256),
             role=role,

@@ -10,7 +10,7 @@ from typing import Literal
 from regraft.execution.clock import Clock, stopwatch
 from regraft.gateway.embeddings import allowed_embedding_request
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.models import Model
+from regraft.gateway.models import NO_MODEL, Model
 from regraft.gateway.reasoning import ReasoningMemory, asks_to_think
 from regraft.gateway.record import Call, Exchange, Reply
 from regraft.gateway.replies import choices_of, is_only_thinking, was_cut
@@ -135,7 +135,7 @@ class Step:
         """
         allowed = {}
         for role, model in self.gateway.models.items():
-            if role.name != self.role and not model.embeds:
+            if (role.name != self.role and not model.embeds) or model.name == NO_MODEL:
                 continue
             if role.alias:  # What regraft.yaml lists wins over a default of the same name.
                 allowed[role.alias] = model

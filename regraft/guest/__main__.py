@@ -59,6 +59,7 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
         hard_processes=setup["limits"]["processes"] if private_tmp else shared_count,
         total_processes=setup["total_processes"],
         kept_output=KEPT_OUTPUT_OF_AN_EDIT if setup["writable"] else KEPT_OUTPUT,
+        has_gpu=setup["gpu"],
         **setup["limits"],
     )
 

@@ -56,7 +56,9 @@ def enter_confinement(conditions: JobConditions) -> None:
     confine.become_job()
     if conditions.private_tmp:
         confine.enter_private_tmp(conditions.disk)
-    confine.set_limits(conditions.memory, conditions.disk, conditions.hard_processes)
+    # CUDA sets aside far more addresses than it uses, so there only the memory in use is limited.
+    addresses = None if conditions.has_gpu else conditions.memory
+    confine.set_limits(addresses, conditions.disk, conditions.hard_processes)
 
 
 def settle_in(conditions: JobConditions, name: str, request: Request) -> None:

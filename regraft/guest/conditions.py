@@ -21,6 +21,7 @@ class JobConditions:
     hard_processes: int | None  # what the kernel holds a job to
     total_processes: int  # for all jobs together
     kept_output: int
+    has_gpu: bool
 
     def scratch_for(self, name: str) -> str:
         return self.tmp if self.private_tmp else f"{self.tmp}/{SCRATCH_PREFIX}{name}"

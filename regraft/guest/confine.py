@@ -111,13 +111,14 @@ def private_tmp_works() -> bool:
     return os.waitpid(pid, 0)[1] == 0
 
 
-def set_limits(memory: int, file_size: int, processes: int | None) -> None:
+def set_limits(memory: int | None, file_size: int, processes: int | None) -> None:
     limits = {
-        resource.RLIMIT_DATA: memory,
         resource.RLIMIT_FSIZE: file_size,
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_NOFILE: 1024,
     }
+    if memory:
+        limits[resource.RLIMIT_DATA] = memory
     if processes:
         limits[resource.RLIMIT_NPROC] = processes
     for kind, limit in limits.items():

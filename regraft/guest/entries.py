@@ -17,7 +17,7 @@ import urllib.request
 from collections.abc import Callable
 from typing import Any
 
-from . import confine
+from . import confine, measuring
 
 
 def _build(module: str, name: str) -> Any:
@@ -116,6 +116,11 @@ def command(line: str, stdin: str = "") -> str:
     return printed
 
 
+def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
+    _export_python_path()
+    return measuring.measure(line, wanted, watch_memory)
+
+
 def meta(eval_path: str, iterations_left: int | None) -> None:
     _export_python_path()
     agent = _build("meta_agent", "MetaAgent")
@@ -170,5 +175,6 @@ def _ask_the_runner(url: str, token: str, body: bytes) -> Any:
 
 
 ENTRIES: dict[str, Callable[..., Any]] = {
-    entry.__name__: entry for entry in (check, task, command, meta, call, script, shell, visit)
+    entry.__name__: entry
+    for entry in (check, task, command, measure, meta, call, script, shell, visit)
 }

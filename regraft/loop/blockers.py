@@ -21,6 +21,10 @@ FIXES = {
     r"KeyError: '[A-Z][A-Z\d_]+'|Field required|environment variable": (
         "A sandbox has none of your variables, and no .env. Give plain values under `env`"
     ),
+    r"Permission denied": (
+        "A sandbox runs as another user, so make large data readable by all. Run a script that is "
+        "not executable through its interpreter"
+    ),
     r"FileNotFoundError|No such file or directory": (
         "Check the path. If git ignores that file, it is left out: list it under `include`, or "
         "make it in `build`"

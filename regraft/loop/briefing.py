@@ -6,8 +6,9 @@ from regraft.archive.directory import RunDirectory
 from regraft.evaluation.evaluator import Evaluator
 from regraft.files.tree import Tree
 from regraft.proposers import facts
-from regraft.proposers.evidence import Evidence, cases_of
+from regraft.proposers.evidence import METRIC_GUIDE, Evidence, cases_of
 from regraft.proposers.history import History
+from regraft.proposers.metric_history import MetricHistory
 from regraft.records import Generation
 from regraft.search.objective import slack
 from regraft.search.training import TrainingRows, rows_shown_for
@@ -25,6 +26,11 @@ class Briefer:
         self.run, self.evaluator, self.rules = run, evaluator, rules
         count = len(run.rows["train"])
         self.history = History(run, lambda child: rows_shown_for(child, run.settings, count))
+
+    async def rows_to_show(
+        self, parent: int, known: Sequence[Generation], training: TrainingRows
+    ) -> list[int]:
+        return await training.draw(parent, known)
 
     async def evidence(
         self, child: Generation, tree: Tree, known: Sequence[Generation], training: TrainingRows
@@ -58,3 +64,37 @@ class Briefer:
             lowest = max(0.0, (first.val or 0) - slack(self.run.settings))
             parts.insert(0, SEEK_COST.format(lowest=lowest))
         return "\n\n".join(filter(None, parts))
+
+
+class MetricBriefer(Briefer):
+    """A metric has no training rows to fail. Its evidence is what the attempts printed."""
+
+    history: MetricHistory
+
+    def __init__(self, run: RunDirectory, evaluator: Evaluator, rules: Rules) -> None:
+        super().__init__(run, evaluator, rules)
+        self.history = MetricHistory(run, lambda _: [])
+
+    async def rows_to_show(
+        self, parent: int, known: Sequence[Generation], training: TrainingRows
+    ) -> list[int]:
+        return []
+
+    async def evidence(
+        self, child: Generation, tree: Tree, known: Sequence[Generation], training: TrainingRows
+    ) -> Evidence:
+        run, history, parent = self.run, self.history, known[child.parent or 0]
+        sections = {
+            "facts": facts.facts(self.evaluator, run.settings, run.rows, self.rules),
+            "source": facts.source(tree, self.rules),
+            "scores": history.scores(parent),
+            "attempts": history.attempts(parent, known),
+            "output": history.outputs(parent, known),
+        }
+        return Evidence(
+            sections, history.archive(known), training_rows=run.rows["train"], guide=METRIC_GUIDE
+        )
+
+
+def briefer_for(run: RunDirectory, evaluator: Evaluator, rules: Rules) -> Briefer:
+    return (MetricBriefer if run.settings.optimized_metric else Briefer)(run, evaluator, rules)

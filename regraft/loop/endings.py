@@ -36,7 +36,8 @@ def recording_how_it_ends(run: RunDirectory, *flags: str) -> Iterator[None]:
     except TooManyUnscored as error:
         with contextlib.suppress(sqlite3.Error):
             run.store.set_notes(no_verdict=str(error))
-        raise TooManyUnscored(f"{error}\n{error.advice}\n{stopped('unscored')}") from None
+        advice = "" if run.settings.project.eval else f"{error.advice}\n"
+        raise TooManyUnscored(f"{error}\n{advice}{stopped('unscored')}") from None
     except Stopped as error:
         raise type(error)(f"{error}\n{stopped('outage')}") from None
     except (OSError, sqlite3.OperationalError) as error:

@@ -8,6 +8,8 @@ from regraft.gateway.models import Model
 from regraft.gateway.roles import JUDGE, META, TASK, ModelRole
 from regraft.gateway.sizes import FIRST_ROOM
 from regraft.records import Row, Split, Usage
+from regraft.search.metric_verdict import FEWEST_PAIRS
+from regraft.search.repeats import FEWEST_TO_LEAD
 from regraft.search.winner import FINALISTS
 from regraft.settings import Settings
 
@@ -26,6 +28,7 @@ ASSUMPTIONS = (
     f"{THINKING} tokens of thinking in a reply of a model that reasons, no racing and no prompt "
     "caching. An evolved agent can use many times more, which only a budget prevents."
 )
+FOR_A_METRIC = "This assumes 20 calls for each edit, and none by the commands."
 
 
 def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) -> dict[str, Usage]:
@@ -39,6 +42,8 @@ def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) 
     tasks += settings.repeats * finalists * len(rows["val"])
     more_rows = min(settings.most_trace_rows, len(rows["train"]), 2 * settings.trace_rows)
     tasks += children * more_rows  # to find failures, to see what broke, and for trials
+    if settings.optimized_metric:  # Nothing tells how many calls its commands make, if any.
+        tasks = 0
     usage = {"meta": _edits(settings, models[META], children) if META in models else Usage()}
     for role in (TASK, JUDGE):
         if role in models:
@@ -63,6 +68,8 @@ def attempts_needed(settings: Settings, rows: Rows, children: int) -> int:
     """Count the attempts to score generation 0 and the children, trace their parents, and test a
     winner.
     """
+    if settings.optimized_metric:
+        return 1 + FEWEST_TO_LEAD + children + 2 * FEWEST_PAIRS
     tested = 2 if children else 1
     scored = (children + 1) * len(rows["val"]) + tested * len(rows["test"])
     return settings.repeats * scored + children * min(settings.trace_rows, len(rows["train"]))

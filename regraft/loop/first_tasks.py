@@ -18,6 +18,7 @@ from regraft.sandbox.session import TIMED_OUT
 
 TRIAL_ROWS = 3
 FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.M)
+MODEL_REFUSED = re.compile(r"The task agent asked for the model .*? in regraft\.yaml\.")
 AGENTS_FRAME = re.compile(r'File "\S*?/workspace/(.*)", (line \d+)')
 
 
@@ -53,6 +54,9 @@ async def try_generation_0(measurer: Measurer) -> list[Result]:
         tree, said = measurer.tree_of(0), _in_brief(crash)
         for problem in await likely_next(measurer.evaluator, settings, tree, said):
             blockers.add(problem)
+    refusals = [found[0] for r in results if (found := MODEL_REFUSED.search(r.feedback or ""))]
+    if settings.project.eval and refusals:  # To a suite, that is only a test that fails.
+        blockers.add(refusals[0])
     if settings.objective == "cost" and not crash and not any(r.calls for r in results):
         blockers.add("Generation 0 calls no model, so nothing is cheaper. Drop --objective.")
     blockers.raise_any()

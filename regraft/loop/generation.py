@@ -15,13 +15,13 @@ from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import describe_unscored
 from regraft.execution.seeds import rng_for
 from regraft.files.changes import changed_paths
-from regraft.loop.briefing import Briefer
+from regraft.loop.briefing import briefer_for
 from regraft.loop.measuring import Measurer
 from regraft.loop.reserve import Reserve, TaskCost
 from regraft.progress.formatting import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.records import Generation, Result, Status
-from regraft.search.racing import FIRST_LOOK
+from regraft.search.metric_verdict import Noise
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
 from regraft.workspace.edits import store_edit
@@ -44,7 +44,7 @@ class GenerationBuilder:
         self.measurer = Measurer(run, search, evaluator)
         self.tree_of = self.measurer.tree_of
         self.rules = rules_for(self.tree_of(0), run.settings.project)
-        self.briefer = Briefer(run, evaluator, self.rules)
+        self.briefer = briefer_for(run, evaluator, self.rules)
         self.policy = policy_for(
             run.settings.select, evaluator.launcher, self.progress, self.tree_of
         )
@@ -130,7 +130,8 @@ class GenerationBuilder:
         parent = child.parent or 0
         async with self.measurer.training() as training:
             if child.shown_rows == []:
-                child = replace(child, shown_rows=await training.draw(parent, known))
+                shown = await self.briefer.rows_to_show(parent, known, training)
+                child = replace(child, shown_rows=shown)
             evidence = await self.briefer.evidence(child, self.tree_of(parent), known, training)
         return child, ProposalRequest(
             generation=child.id,
@@ -196,14 +197,16 @@ class GenerationBuilder:
                 self.reserve.may_win(child.id, results)
                 return results
 
+            first_look = self.search.first_look(child.id)
             if child.id == 0:
-                results = await evaluation.measure(retry_unscored=True)
+                await evaluation.measure(first_look, retry_unscored=True)
                 if (scored := await self.search.validate(child, measure)).status == "unscored":
+                    results = self.store.results(0, "val")
                     raise TooManyUnscored(describe_unscored(evaluation.rows, results, "validation"))
                 return scored
             try:
                 # The first tasks tell its cost, before much is spent on a child that cannot win.
-                first = await measure(FIRST_LOOK)
+                first = await measure(first_look)
                 if cap := self.reserve.budget.broken_by(self.reserve.still_needed_for(first)):
                     raise OutOfBudget(cap)
                 scored = await self.search.validate(child, measure)
@@ -241,6 +244,8 @@ class GenerationBuilder:
         self.reserve.finished(child.id)
         self.measurer.write_files(child)
         self.progress.finished(child)
+        if not child.id and (noise := Noise.of(child, self.settings)):
+            self.progress.say(noise.line())
         async with self._changed:
             self._changed.notify_all()
 

@@ -83,11 +83,16 @@ class Measurer:
                 self.progress.stage(generation, "test")
                 self.stale.add(generation)
                 sides.append(await stack.enter_async_context(self.open(generation, "test")))
-            positions = range(len(self.run.rows["test"]))
-            results = await measure_together(sides, positions, attempt_set, retry_unscored=True)
+
+            async def measure(count: int | None) -> tuple[list[Result], list[Result]]:
+                positions = range(len(self.run.rows["test"]))[:count]
+                both = await measure_together(sides, positions, attempt_set, retry_unscored=True)
+                return both[0], both[-1]
+
+            results = await self.search.test(best, measure)
         for side in sides:
             self.progress.leave(side.generation)
-        return results[0], results[-1]
+        return results
 
     def write_files(self, generation: Generation) -> None:
         self.stale.discard(generation.id)

@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.archive.directory import read_run
@@ -14,6 +15,7 @@ from regraft.progress.formatting import some_of
 from regraft.records import Json
 from regraft.search.lookup import find_generation
 from regraft.settings import Settings
+from regraft.settings.project import EvalKeys, Project
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.git import Objects
 from regraft.workspace.including import with_included
@@ -46,7 +48,7 @@ def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tu
 
 def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tuple[Settings, Tree]:
     """What is wrong with regraft.yaml goes to `blockers`, and is left out of the settings."""
-    tree = _files(settings, progress)
+    tree = read_files(settings, progress)
     project = parse_project(tree).model_copy(update={"requirements": [], "image": None})
     if folder := repository_of(settings):
         with blockers.noting():
@@ -56,11 +58,20 @@ def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tu
     if not (project.entry or project.command or "task_agent.py" in tree):
         blockers.add(
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
-            f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file."
+            f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file. "
+            "To improve what a command measures, give --eval."
         )
+    # The run is judged on rows, whatever commands regraft.yaml has for other runs.
+    own = EvalKeys().model_dump() | {"editable": settings.editable or project.editable}
+    project = project.model_copy(update=own)
+    point_out_absent_files(project, tree, progress)
+    tree = {path: file for path, file in tree.items() if not matches(path, project.hidden)}
+    return settings.model_copy(update={"project": project}), tree
+
+
+def point_out_absent_files(project: Project, tree: Tree, progress: Progress) -> None:
     if absent := [p for p in project.editable if not any(matches(path, [p]) for path in tree)]:
         progress.say(f"Warning: `editable` has {some_of(absent)}, and there is no such file yet.")
-    return settings.model_copy(update={"project": project}), tree
 
 
 def with_tasks(tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress) -> Tree:
@@ -91,7 +102,8 @@ def without_held_out_rows(
 def repository_of(settings: Settings) -> Path | None:
     folder = Path(settings.repo or ".").expanduser()
     carried_whole = settings.from_ and not settings.meta_only
-    return folder if not carried_whole and (settings.repo or is_agent_repository(folder)) else None
+    is_named = settings.repo or settings.eval
+    return folder if not carried_whole and (is_named or is_agent_repository(folder)) else None
 
 
 def describe_origin(settings: Settings) -> Json | None:
@@ -118,7 +130,7 @@ def _carried_origin(source: str) -> Json | None:
     return {**origin, "removed": sorted(removed)}
 
 
-def _files(settings: Settings, progress: Progress) -> Tree:
+def read_files(settings: Settings, progress: Progress, left_out: Sequence[str] = ()) -> Tree:
     if settings.meta_only and not settings.from_:
         raise InputError("--meta-only needs --from RUN:GEN, to say whose meta agent.")
     if settings.from_ and not settings.meta_only:
@@ -126,7 +138,7 @@ def _files(settings: Settings, progress: Progress) -> Tree:
             raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
         return _carried(settings.from_)
     folder = repository_of(settings)
-    tree = read_repository(folder, progress.say) if folder else packaged_seed()
+    tree = read_repository(folder, progress.say, left_out) if folder else packaged_seed()
     if not settings.from_:
         return tree
     own = {p: f for p, f in tree.items() if not matches(p, ["meta_agent.py", BORROWED])}

@@ -20,7 +20,7 @@ from regraft.loop.start import prepare, rebuild_folders, settings_to_go_on, with
 from regraft.progress import Progress
 from regraft.proposers.base import ProposalRequest
 from regraft.proposers.folder import FolderProposer, Ticket, check_out
-from regraft.proposers.trying import RowChoice, Trial
+from regraft.proposers.trying import RowChoice, trial_for
 from regraft.records import Generation, Json
 from regraft.search.lookup import find_generation
 
@@ -85,7 +85,7 @@ class OutsideEditing:
 
         async def work() -> str:
             child, request = await self._request(self._child_of(ticket.parent, ticket))
-            trial = Trial(self.evaluator, request, ticket.trials)
+            trial = trial_for(self.evaluator, request, ticket.trials)
             positions = trial.choose(choice)
             edit = (await self._proposer(folder, None).propose(request)).edit
             self.progress.stage(child.id, "try")

@@ -87,8 +87,7 @@ class Reserve:
         """Return what it takes to finish validating the child that has these results, and to test
         it as the winner.
         """
-        rows, repeats = self.run.rows, self.run.settings.repeats
-        attempts = (len(rows["val"]) + len(rows["test"])) * repeats - len(results)
+        attempts = max(self._planned("val") - len(results), 0) + self._planned("test")
         own = total(TaskCost.of(results).mean, self._judging).times(attempts)
         return total(own, self._amount(self._cost_of(0), "test"))
 
@@ -172,14 +171,18 @@ class Reserve:
         return self._seconds(self._cost_of(0), "test") + slowest + SPARE_SECONDS
 
     def _amount(self, cost: TaskCost, split: Split) -> Amount:
-        attempts = len(self.run.rows[split]) * self.run.settings.repeats
+        attempts = self._planned(split)
         return total(cost.likely_most(attempts), self._judging.times(attempts * (1 + WIDE_MARGIN)))
 
     def _seconds(self, cost: TaskCost, split: Split) -> float:
         settings = self.run.settings
         at_once = min(settings.parallel_tasks, self.gateway.calls_at_once(TASK))
-        rounds = math.ceil(len(self.run.rows[split]) * settings.repeats / at_once)
-        return rounds * cost.seconds * (1 + WIDE_MARGIN)
+        rounds = math.ceil(self._planned(split) / at_once)
+        slower_by: float = self.run.store.note(f"{split}_eval_slower_by", 1.0)
+        return rounds * cost.seconds * slower_by * (1 + WIDE_MARGIN)
+
+    def _planned(self, split: Split) -> int:
+        return self.search.planned(split, self.run.rows)
 
     @cached_property
     def _judging(self) -> Amount:

@@ -12,6 +12,7 @@ from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.scores import latest_set
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.loop.affordability import Affordability
+from regraft.loop.commands.first_attempt import try_the_commands
 from regraft.loop.first_tasks import greet_the_meta_model, try_generation_0
 from regraft.loop.generation import GenerationBuilder
 from regraft.loop.reserve import Reserve
@@ -19,8 +20,8 @@ from regraft.proposers.base import Proposer
 from regraft.records import Result
 from regraft.records.verdict import HoldoutTest
 from regraft.search.lookup import current_test
-from regraft.search.state import SearchState
-from regraft.search.verdict import next_comparison, verdict_of
+from regraft.search.metric import search_for
+from regraft.search.verdict import next_comparison
 
 T = TypeVar("T")
 TICK = 0.25  # seconds
@@ -33,9 +34,7 @@ class Runner:
         self.store, self.settings, self.rows = run.store, run.settings, run.rows
         self.gateway, self.progress = evaluator.gateway, evaluator.progress
         self.affordability = Affordability(run, self.gateway)
-        self.search = SearchState(
-            run.settings, run.rows["val"], began_in_format_1=run.began_in_format_1
-        )
+        self.search = search_for(run.settings, run.rows, began_in_format_1=run.began_in_format_1)
         self.search.generations = self.store.generations()
         for generation in self.search.generations:
             if generation.status != "pending":
@@ -79,7 +78,8 @@ class Runner:
 
     async def try_things_out(self) -> None:
         self.affordability.check_before_spending(self.progress)
-        results = await try_generation_0(self.measurer)
+        first_try = try_the_commands if self.settings.optimized_metric else try_generation_0
+        results = await first_try(self.measurer)
         self.affordability.check_after_trial(results)
         if self.settings.generations:
             await greet_the_meta_model(self.gateway, results)
@@ -138,9 +138,7 @@ class Runner:
             self.store.save_holdout_test(number, test := test._replace(attempt_set=attempt_set))
         baseline, best = await self.measurer.test(test.best, attempt_set)
         try:
-            verdict = verdict_of(
-                self.rows, baseline, best, next_comparison(earlier), self.settings.cost_margin
-            )
+            verdict = self.search.verdict(self.rows, baseline, best, next_comparison(earlier))
         except TooManyUnscored as error:  # The run has its winner, and ends with this reason.
             self.store.set_notes(no_verdict=str(error))
         else:

@@ -13,10 +13,12 @@ from typing import TypeVar
 
 from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
+from regraft.evaluation.commands.files import FixedFiles
 from regraft.evaluation.domain import DomainSpec, EvaluationSettings
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.loading import TaskSet, build_domain
 from regraft.evaluation.setup import Setup
+from regraft.files.mounts import Mount
 from regraft.files.tree import Tree
 from regraft.gateway.catalogue import close_connections
 from regraft.gateway.defaults import with_models_chosen
@@ -34,6 +36,7 @@ from regraft.sandbox.base import Sandbox
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.settings import Settings
 from regraft.settings.schema import validated
+from regraft.workspace.data import Data
 
 T = TypeVar("T")
 GRACE = 5  # seconds for calls in flight to be recorded, when a command ends by itself
@@ -81,6 +84,16 @@ def store_tasks(store: Store, tasks: TaskSet) -> None:
         store.add_rows(split, tasks.rows[split])
     sources = [str(path.resolve()) for path in tasks.sources]
     store.set_notes(domains=[spec.model_dump() for spec in tasks.specs], sources=sources)
+    store.add_hidden_files(tasks.data.hidden)
+    store.set_notes(mounts=tasks.data.mounts, hidden_mounts=tasks.data.hidden_mounts)
+
+
+def stored_data(store: Store) -> Data:
+    """Raises InputError if large data is not as it was."""
+    mounts, hidden = ([Mount(*f) for f in store.note(n, [])] for n in ("mounts", "hidden_mounts"))
+    for mount in mounts + hidden:
+        mount.require_unchanged()
+    return Data(store.hidden_files(), hidden, mounts)
 
 
 def stored_domains(store: Store) -> list[DomainSpec]:
@@ -97,6 +110,7 @@ def open_runtime(
     first_tree: Callable[[], Tree],
     *,
     began_in_format_1: bool = False,
+    data: Data | None = None,
 ) -> Runtime:
     """`home` is where the results go. The gateway can only replay until it is connected."""
 
@@ -113,19 +127,23 @@ def open_runtime(
     gateway = Gateway(
         Record(store.db), settings, models, services, notices, began_in_format_1=began_in_format_1
     )
+    data = data or Data()
     place = os.fsencode(f"{os.uname().nodename}:{home.resolve()}")
     launcher = SandboxLauncher(
         sandbox=sandbox,
         owner=hashlib.sha256(place).hexdigest()[:12],
-        limits=settings.limits,
+        limits=settings.task_limits,
         jobs_at_once=settings.parallel_tasks,
         hidden=(home, Path(settings.repo or "."), *map(Path, store.note("sources", []))),
         given=services.certificates,
+        mounts=tuple(data.mounts),
+        gpu=settings.project.gpu,
     )
     domains = {spec.name: build_domain(spec) for spec in stored_domains(store)}
     setup = Setup(settings, launcher, first_tree, progress.say)
+    fixed = FixedFiles(settings.project, first_tree, data) if settings.project.eval else None
     evaluator = Evaluator(
-        gateway, launcher, domains, EvaluationSettings.of(settings), progress, setup, store
+        gateway, launcher, domains, EvaluationSettings.of(settings), progress, setup, store, fixed
     )
     return Runtime(gateway, launcher, evaluator)
 
@@ -141,13 +159,18 @@ def runtime_of_run(
     models = with_saved_limits(
         load_models(settings, names, progress), saved_models(run.store, settings)
     )
-    runtime = offline_runtime(run, settings, models, sandbox, progress)
+    runtime = offline_runtime(run, settings, models, sandbox, progress, stored_data(run.store))
     runtime.gateway.connect(progress.say)
     return runtime
 
 
 def offline_runtime(
-    run: RunDirectory, settings: Settings, models: Models, sandbox: Sandbox, progress: Progress
+    run: RunDirectory,
+    settings: Settings,
+    models: Models,
+    sandbox: Sandbox,
+    progress: Progress,
+    data: Data | None = None,
 ) -> Runtime:
     return open_runtime(
         settings,
@@ -158,6 +181,7 @@ def offline_runtime(
         run.path,
         lambda: first_tree_of(run),
         began_in_format_1=run.began_in_format_1,
+        data=data,
     )
 
 

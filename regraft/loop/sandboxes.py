@@ -14,7 +14,7 @@ from regraft.evaluation.setup import run_with_indexes
 from regraft.files.atomic import cache_dir, staged
 from regraft.files.tree import File, Tree, write_tree
 from regraft.progress import Progress
-from regraft.sandbox import choose_sandbox
+from regraft.sandbox import choose_sandbox, gpu
 from regraft.sandbox.base import Sandbox
 from regraft.sandbox.cluster import Cluster
 from regraft.sandbox.images import Dockerfile
@@ -49,7 +49,8 @@ def find_sandbox(
     find = partial(_on_this_machine, name or settings.sandbox, image, requirements, settings)
     if not settings.ray:
         return find(progress)
-    cluster = Cluster(settings.ray, partial(find, Progress()), requirements)
+    resource = "GPU" if settings.project.gpu else "CPU"
+    cluster = Cluster(settings.ray, partial(find, Progress()), requirements, resource)
     cluster.prepare(progress.say)
     return cluster
 
@@ -70,6 +71,8 @@ def _on_this_machine(
     settings: Settings,
     progress: Progress,
 ) -> Sandbox:
+    if settings.project.gpu and name != "docker":  # An engine may be on another machine.
+        gpu.devices()
     choose = partial(choose_sandbox, name, progress.say, image)
     with contextlib.suppress(NoWheel):
         return choose(requirements)

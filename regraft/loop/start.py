@@ -3,122 +3,44 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
 from regraft.archive.store import Store
 from regraft.errors import InputError
-from regraft.evaluation.loading import TaskSet, count_copies, load_tasks
-from regraft.evaluation.stats import detectable_gain, paired_difference
+from regraft.evaluation.loading import count_copies
 from regraft.files.tree import Tree
-from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.gateway import Unreachable
-from regraft.gateway.models import LOCAL, require_key
 from regraft.gateway.notices import Notices
 from regraft.gateway.roles import ModelRole
-from regraft.gateway.services import Services
-from regraft.loop.blockers import Blocked, Blockers
 from regraft.loop.endings import WAITING, recording_how_it_ends
 from regraft.loop.generation_files import GenerationFiles
 from regraft.loop.models import model_names, save_models
-from regraft.loop.origin import describe_origin, read_agent, with_tasks
+from regraft.loop.origin import describe_origin
+from regraft.loop.planning import (
+    UNTIL_THE_TIME_IS_UP,
+    Plan,
+    check_target,
+    describe_plan,
+    ready_to_run,
+    tasks_at_once,
+)
 from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
 from regraft.loop.runner import Runner
 from regraft.loop.runtime import Runtime, runtime_of_run, store_tasks, stored_domains
-from regraft.loop.sandboxes import find_sandbox, first_tree_of, sandbox_of_run
+from regraft.loop.sandboxes import first_tree_of, sandbox_of_run
 from regraft.progress import Progress
 from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposer
 from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import Generation, Json
 from regraft.sandbox.base import Sandbox
-from regraft.search.selection import check_policy
 from regraft.settings import Settings
 from regraft.settings.schema import validated
 from regraft.workspace.git import Objects
 
-GENERATIONS, LOCAL_GENERATIONS = 10, 3
 TOTALS = ("generations", "budget", "token_budget", "time_budget", "patience", "target")
 RESUMABLE = (*TOTALS, *SCORING, "fail_unless_gain", "sandbox", "ray", "parallel_tasks")
-
-
-@dataclass
-class Plan:
-    settings: Settings
-    tasks: TaskSet
-    tree: Tree
-
-
-def plan_run(settings: Settings, progress: Progress) -> Plan:
-    """Settle the defaults and read the inputs. Nothing is written, started or spent."""
-    blockers = Blockers()
-    plan = _plan_what_can_be(settings, progress, blockers)
-    blockers.raise_any()
-    return plan
-
-
-def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]:
-    """Check the inputs, the keys and the sandbox. Raises Blocked, with all that is wrong."""
-    blockers = Blockers()
-    plan = _plan_what_can_be(settings, progress, blockers)
-    for name in model_names(plan.settings, plan.tasks.specs).values():
-        with blockers.noting():
-            require_key(name)
-    with blockers.noting():
-        Services(plan.settings.project, lambda _: None).load_secrets()
-    with blockers.noting():
-        sandbox = find_sandbox(plan.settings, progress, lambda: plan.tree)
-    blockers.raise_any()
-    return plan, sandbox
-
-
-def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers) -> Plan:
-    """A part that cannot be read is left empty, so that the others can still be checked."""
-    tasks, tree = TaskSet(), None
-    with blockers.noting():
-        check_policy(settings.select)
-    if settings.objective == "cost" and settings.target:
-        blockers.add("--target is a score to reach, and --objective cost seeks none. Drop one.")
-    if settings.objective != "cost" and settings.margin != Settings().margin:
-        blockers.add("--margin is for --objective cost. Add that, or drop it.")
-    with blockers.noting():
-        tasks = load_tasks(settings, progress.say)
-    with blockers.noting():
-        settings, tree = read_agent(settings, progress, blockers)
-        tree = with_tasks(tree, tasks, settings, progress)
-    try:
-        settings = with_models_chosen(settings, progress.say)
-    except InputError as error:
-        raise Blocked([*blockers.found, str(error)]) from None
-    if settings.manual:
-        if settings.generations or settings.patience or settings.target:
-            progress.say("A manual run has as many generations as you submit, until you finish it.")
-        settings.generations = 0
-    elif settings.generations is None:
-        local = str(settings.meta_model).startswith(LOCAL)
-        settings.generations = LOCAL_GENERATIONS if local else GENERATIONS
-    return Plan(settings, tasks, tree or {})
-
-
-def describe_plan(plan: Plan) -> list[str]:
-    settings, rows = plan.settings, plan.tasks.rows
-    names = model_names(settings, plan.tasks.specs)
-    models = dict.fromkeys(f"{name} ({role.name})" for role, name in names.items())
-    sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
-    gain = 100 * detectable_gain(len(rows["test"]))
-    power = f"The test split can detect a gain of about {gain:.0f} points."
-    if margin := settings.cost_margin:
-        power = f"A winner must be cheaper, and at most {100 * margin:g} points worse."
-        same = [1.0] * len(rows["test"])
-        if paired_difference(same, same).low <= -margin:
-            power += " So few test tasks cannot show that: use more, or a wider --margin."
-    if settings.no_holdout:
-        power = "Every row is used for everything, so the result is in-sample."
-    return [
-        f"Models: {', '.join(models)}",
-        f"Tasks: {', '.join(spec.name for spec in plan.tasks.specs)} ({sizes}). {power}",
-    ]
 
 
 def start_run(settings: Settings, progress: Progress, overlay: Tree | None = None) -> Path:
@@ -131,6 +53,8 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     for line in describe_plan(plan):
         progress.say(line)
     length = counted(plan.settings.generations or 0, "generation")
+    if plan.settings.generations == UNTIL_THE_TIME_IS_UP:
+        length = f"up to {length}"
     progress.say(f"Run: {path} ({'manual' if settings.manual else length}, sandbox {sandbox.name})")
     existed = path.exists()
     with new_run(path, plan) as run, recording_how_it_ends(run):
@@ -194,6 +118,7 @@ def settings_to_go_on(run: RunDirectory, changes: Json) -> Settings:
     stored["generations"] = made if stored["manual"] else max(made, stored["generations"] or 0)
     given = {name: value for name, value in changes.items() if value is not None}
     settings = validated(Settings, stored | given, "the options")
+    check_target(settings)
     if (settings.generations or 0) < made:
         raise InputError(f"--generations is the run's total, and it has {made} already. Give more.")
     settings.manual = settings.manual and settings.generations == made
@@ -240,6 +165,7 @@ def prepare(
     """Connect to the models of these roles, or of all, and store the run's settings."""
     settings, store = run.settings, run.store
     names = model_names(settings, stored_domains(store), roles)
+    settings.parallel_tasks = tasks_at_once(settings, stored_domains(store), sandbox)
     runtime = runtime_of_run(run, settings, names, sandbox, progress)
     for role, hosts in settings.project.allow_hosts.items():
         who = "`setup`" if role == "setup" else f"The {role} agent"

@@ -7,11 +7,17 @@ FLAGS: dict[Flag, str] = {
     "scorer_raised": "the scorer raised an error, so the answer scored 0",
     "answer_shortened": "the answer was too long for the judge, which saw its start and its end",
     "shadowing": "the agent left a file that shadows a Python module",
+    "failed_attempt": "the attempt gave no number",
 }
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def figure(value: float, digits: int = 6) -> str:
+    """Write a metric's value, which may be of any size."""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
 
 
 def some_of(names: list[str], most: int = 5) -> str:
@@ -20,6 +26,8 @@ def some_of(names: list[str], most: int = 5) -> str:
 
 def troubles(summary: EvaluationSummary) -> list[str]:
     """Return what went wrong in an evaluation, in a few words for each kind."""
+    if summary.metric:
+        return [f"{summary.unscored} failed"] if summary.unscored else []
     counts = {"crashed": summary.errors, "not scored": summary.unscored}
     counts |= {
         "made the scorer raise": summary.flagged.get("scorer_raised", 0),
@@ -53,9 +61,24 @@ def per_task(summary: EvaluationSummary) -> str:
     return f"{each} and {summary.seconds_per_task:.1f} s"
 
 
+def measurement(summary: EvaluationSummary) -> str:
+    spread = f" (standard deviation {figure(summary.deviation, 2)})" if summary.deviation else ""
+    return (
+        f"{summary.metric} {figure(summary.score or 0)}{spread} in {counted(summary.n, 'attempt')}"
+    )
+
+
+def validation_score(generation: Generation) -> str:
+    if generation.summary and generation.summary.metric:
+        return f"{generation.summary.metric} {figure(generation.val or 0)}"
+    return f"{generation.val:.2f}"
+
+
 def outcome(generation: Generation) -> str:
     parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
-    if summary := generation.summary:
+    if (summary := generation.summary) and summary.metric:
+        parts += [measurement(summary), *troubles(summary)]
+    elif summary:
         if generation.val is not None:
             parts.append(f"val {generation.val:.2f} on {counted(generation.val_n, 'task')}")
         parts.append(f"{per_task(summary)} a task")
@@ -71,14 +94,38 @@ def difference(delta: float, low: float, high: float) -> str:
     return f"{100 * delta:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"
 
 
+def metric_difference(delta: float, low: float, high: float) -> str:
+    def signed(value: float) -> str:
+        return ("+" if value > 0 else "") + figure(value, 4)
+
+    spread = (
+        "the same each time" if low == high else f"95% interval {signed(low)} to {signed(high)}"
+    )
+    return f"{signed(delta)} ({spread})"
+
+
+def verdict_title(verdict: Verdict, in_sample: bool) -> str:
+    if measured := verdict.measured:
+        how = "held out" if measured.held_out else "measured again, not held out"
+        return f"{measured.metric.name}, {how}"
+    return "In-sample score" if in_sample else "Test score"
+
+
 def comparison(verdict: Verdict, best: int) -> str:
+    after, before = (
+        figure(score) if verdict.measured else f"{score:.1%}"
+        for score in (verdict.best, verdict.baseline)
+    )
+    size, change = f"on {counted(verdict.n, 'task')}", difference(verdict.delta, *verdict.ci95)
+    if verdict.measured:
+        size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"
+        change = metric_difference(verdict.delta, *verdict.ci95)
     if not best:
         return (
-            f"{verdict.best:.1%} for generation 0, on {counted(verdict.n, 'task')}.\n"
+            f"{after} for generation 0, {size}.\n"
             f"  No child won, so there is nothing to compare it with: {verdict.in_words}."
         )
     return (
-        f"{verdict.best:.1%} for generation {best}, {verdict.baseline:.1%} for generation 0, on "
-        f"{counted(verdict.n, 'task')}.\n  "
-        f"Difference {difference(verdict.delta, *verdict.ci95)}: {verdict.in_words}."
+        f"{after} for generation {best}, {before} for generation 0, {size}.\n  "
+        f"Difference {change}: {verdict.in_words}."
     )

@@ -23,6 +23,10 @@ FOLDER_GUIDE = {
     "rows, and the conversation that made it, with its cost",
     "timing.json": "the seconds that a task takes",
 }
+METRIC_GUIDE = {
+    "archive/": "for each generation N, gen_N/ has its summary with all its numbers, its patch, "
+    "the end of its output, and the conversation that made it"
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Evidence:
     # For trials: all training rows with the least seen first, and the parent's known results.
     least_seen_first: Sequence[int] = ()
     parent_results: Mapping[int, Result] = field(default_factory=dict)
+    guide: Mapping[str, str] = field(default_factory=lambda: FOLDER_GUIDE)
     withheld: frozenset[str] = frozenset()  # the keys of rows that are not to be quoted
 
     def withholding(self, keys: Collection[str]) -> "Evidence":
@@ -42,7 +47,8 @@ class Evidence:
     def as_folder(self) -> Tree:
         cases = [case for case in self.cases if case.row.key not in self.withheld]
         files = self.files | _training_files(cases)
-        sections = dict(self.sections) | self._about_failures(cases) | {"folder": _guide(files)}
+        sections = dict(self.sections) | self._about_failures(cases)
+        sections["folder"] = _guide(files, self.guide)
         texts = {f"{name}.md": File(_bytes(text + "\n")) for name, text in sections.items() if text}
         return files | under("briefing", texts)
 
@@ -105,12 +111,12 @@ def _training_files(cases: list[Case]) -> Tree:
     return files
 
 
-def _guide(files: Tree) -> str:
+def _guide(files: Tree, guide: Mapping[str, str]) -> str:
     """Name only what is there."""
-    others = files.keys() - FOLDER_GUIDE.keys()
+    others = files.keys() - guide.keys()
     return "\n".join(
         f"- `{name}`: {what}"
-        for name, what in FOLDER_GUIDE.items()
+        for name, what in guide.items()
         if name in files or any(path.startswith(name) for path in others)
     )
 

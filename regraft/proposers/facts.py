@@ -9,7 +9,7 @@ from regraft.evaluation.baselines import has_labels
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.evaluator import Evaluator
 from regraft.files.tree import Tree
-from regraft.gateway.models import Model
+from regraft.gateway.models import NO_MODEL, Model
 from regraft.gateway.roles import EMBEDDING, TASK
 from regraft.gateway.step import Step
 from regraft.gateway.transcript import fenced
@@ -17,6 +17,7 @@ from regraft.guest.listing import LINK
 from regraft.progress.formatting import counted
 from regraft.proposers.failures import shortened
 from regraft.records import Row, Split
+from regraft.records.metric import MEMORY, SECONDS
 from regraft.settings import Settings
 from regraft.settings.project import Project
 from regraft.workspace.project import BORROWED, BUILD_SCRIPT, META_AGENT
@@ -35,6 +36,7 @@ SCORERS = {
     "judge": "a model marks the answer",
     "humaneval": "the code must pass tests that you cannot see",
     "tests": "tests that you cannot see check what the agent did in its terminal",
+    "suite": "each task is a test of this repository's suite, and must pass",
 }
 
 
@@ -42,15 +44,20 @@ def facts(
     evaluator: Evaluator, settings: Settings, rows: Mapping[Split, Sequence[Row]], rules: Rules
 ) -> str:
     lines: list[str] = []
+    if settings.optimized_metric:
+        return _listed([*_about_the_metric(settings), *_about_commands(evaluator, settings, rules)])
     for domain in evaluator.domains.values():
         own = {s: [row for row in rows[s] if row.domain == domain.spec.name] for s in rows}
         lines += _about_the_tasks(domain.spec, own)
+    if settings.project.eval:
+        return _listed([*lines, *_about_commands(evaluator, settings, rules)])
     lines.append(_the_way_in(settings.project))
     if TASK in evaluator.gateway.models:
         step = Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls)
         lines += _about_the_models(step, rules.base)
-    lines += _about_the_sandbox(settings, rules)
-    return "\n".join(f"- {line}" for line in lines)
+    lines += _about_the_sandbox(settings.project)
+    lines += _about_building(settings)
+    return _listed([*lines, *_about_the_rules(settings, rules)])
 
 
 def source(tree: Tree, rules: Rules) -> str:
@@ -68,6 +75,47 @@ def source(tree: Tree, rules: Rules) -> str:
         f"`{path}`:\n{fenced(data.decode(errors='replace').rstrip(), '')}"
         for path, data in quoted.items()
     )
+
+
+def _listed(lines: list[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _about_the_metric(settings: Settings) -> Iterator[str]:
+    metric = settings.optimized_metric
+    assert metric
+    measured = {SECONDS: "the time that the commands take", MEMORY: "their peak memory in MB"}
+    meaning = measured.get(metric.name, "which the last command prints")
+    yield f"Make {metric.name}, {meaning}, as {'low' if metric.minimize else 'high'} as you can."
+    if settings.goal:
+        yield f"Goal: {settings.goal}"
+    for bound in settings.bounds:
+        yield f"A child must keep {bound}."
+    yield (
+        "Each attempt has another seed in $REGRAFT_SEED. A child takes over only if it is better "
+        "by more than the noise, and is invalid if any attempt fails."
+    )
+
+
+def _about_commands(evaluator: Evaluator, settings: Settings, rules: Rules) -> Iterator[str]:
+    project, lines = settings.project, [f"`{line}`" for line in settings.project.eval]
+    yield (
+        f"It is judged by {', then '.join(lines)}, in a writable copy of this folder, with "
+        f"{settings.eval_memory:,} MB and {settings.eval_timeout:g} s for each command."
+    )
+    if lines[1:]:
+        yield "The last command runs apart. It gets the data files that the others made."
+    if project.hidden:
+        yield f"Only the last command has {', '.join(project.hidden)}."
+    if project.gpu:
+        yield "The commands have a GPU, also when you try your edit. Your own shell has none."
+    if evaluator.gateway.models[TASK].name != NO_MODEL:
+        step = Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls)
+        yield from _about_the_gateway(step, rules.base)
+    yield from _about_the_sandbox(project)
+    if project.build:
+        yield f"`{project.build}` runs first, once for each child."
+    yield from _about_the_rules(settings, rules)
 
 
 def _about_the_tasks(spec: DomainSpec, rows: Mapping[Split, Sequence[Row]]) -> Iterator[str]:
@@ -101,7 +149,18 @@ def _the_way_in(project: Project) -> str:
 
 
 def _about_the_models(step: Step, base: Tree) -> Iterator[str]:
-    settings, models = step.gateway.settings, step.gateway.models
+    settings = step.gateway.settings
+    yield from _about_the_gateway(step, base)
+    yield (
+        f"One task may take {settings.task_timeout:g} s, {step.calls_left} model calls, "
+        f"{step.max_tool_calls} tool calls, {step.tokens_left:,} tokens and "
+        f"{settings.limits.memory_mb:,} MB. It runs in a process of its own, with this folder "
+        "read-only and $TMPDIR to write in."
+    )
+
+
+def _about_the_gateway(step: Step, base: Tree) -> Iterator[str]:
+    models = step.gateway.models
     yield f"Task model: {_model(step.model)}. Its name is in $REGRAFT_MODEL."
     for name, model in step.allowed_models().items():
         if model.role.alias and not model.embeds:
@@ -115,12 +174,6 @@ def _about_the_models(step: Step, base: Tree) -> Iterator[str]:
         yield f"It serves embeddings too, by {embedding.name} ($REGRAFT_EMBEDDING_MODEL)."
         if "agent/llm.py" in base and b"def embed(" in base["agent/llm.py"].data:
             yield "`agent.llm.embed(texts)` returns their vectors."
-    yield (
-        f"One task may take {settings.task_timeout:g} s, {step.calls_left} model calls, "
-        f"{step.max_tool_calls} tool calls, {step.tokens_left:,} tokens and "
-        f"{settings.limits.memory_mb:,} MB. It runs in a process of its own, with this folder "
-        "read-only and $TMPDIR to write in."
-    )
 
 
 def _model(model: Model) -> str:
@@ -128,8 +181,7 @@ def _model(model: Model) -> str:
     return f"{model.name}, with {limits}" + (", which thinks first" if model.thinks else "")
 
 
-def _about_the_sandbox(settings: Settings, rules: Rules) -> Iterator[str]:
-    project = settings.project
+def _about_the_sandbox(project: Project) -> Iterator[str]:
     packages = shortened(", ".join(["PyYAML", *project.requirements]), 2000)
     yield f"Nothing can be installed. Besides Python's standard library, you have: {packages}."
     if project.setup:
@@ -138,6 +190,10 @@ def _about_the_sandbox(settings: Settings, rules: Rules) -> Iterator[str]:
         yield f"A task may also write to {', '.join(project.writable)}, which start empty for each."
     hosts = ", ".join(host.host for host in project.allow_hosts.get("task", []))
     yield f"The task agent can reach only: {hosts}." if hosts else "There is no network."
+
+
+def _about_building(settings: Settings) -> Iterator[str]:
+    project = settings.project
     step = f"`{project.build}`" if project.build else f"If you write a `{BUILD_SCRIPT}`, it"
     yield (
         f"{step} runs once before an agent's tasks, for up to {settings.build_timeout:g} s. It may "
@@ -149,13 +205,18 @@ def _about_the_sandbox(settings: Settings, rules: Rules) -> Iterator[str]:
         f"must skip the task's own id. A build need not: it is then made without that row's "
         f"1/{building.FOLDS} of the file."
     )
+
+
+def _about_the_rules(settings: Settings, rules: Rules) -> Iterator[str]:
+    project = settings.project
     if project.check:
         yield f"A child must pass `{project.check}`."
     protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})
     whole = [top for top in protected if rules.protects(top)]
     if project.editable != ["."]:
         yield f"You may edit only: {', '.join(project.editable)}."
-    if reset := list(dict.fromkeys(whole + project.protected)):
+    named = [each for each in project.protected if any(matches(p, [each]) for p in rules.base)]
+    if reset := list(dict.fromkeys(whole + named)):
         yield f"These are reset after your edit: {shortened(', '.join(reset), 400)}."
     if settings.max_cost_ratio:
         yield f"A winner costs at most {settings.max_cost_ratio:g} times generation 0 for a task."

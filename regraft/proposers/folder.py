@@ -27,11 +27,12 @@ SECTIONS = {
     "attempts": "",
     "kinds": "",
     "failures": "",
+    "output": "",
     "folder": f"# More evidence, in {HOME}/",
 }
 OPENING = """\
-This folder is an agent. Edit it as the directions below say. It is judged on tasks that you cannot
-see, so special cases for training rows earn nothing.
+Edit this folder as the directions below say. The verdict comes from new tasks or attempts, so
+special cases for what you are shown earn nothing.
 Leave the meta agent ({meta_agent}) in working order."""
 
 

@@ -19,7 +19,7 @@ from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.failures import Case, example
 from regraft.proposers.history import hypothesis_in
 from regraft.proposers.trials import Trials
-from regraft.proposers.trying import Trial, TrialLog
+from regraft.proposers.trying import TrialLog, trial_for
 from regraft.sandbox.pool import FATAL
 from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.settings import Settings
@@ -39,7 +39,8 @@ class MetaAgentProposer:
     meta_agent: Tree | None = None  # the code to run, if it is not to be each parent's own
 
     def __post_init__(self) -> None:
-        self.gateway, self.launcher = self.evaluator.gateway, self.evaluator.launcher
+        self.gateway = self.evaluator.gateway
+        self.launcher = replace(self.evaluator.launcher, gpu=False)  # Its trials take turns there.
 
     async def propose(self, request: ProposalRequest) -> Proposal:
         if request.seconds <= 0:
@@ -96,7 +97,7 @@ class MetaAgentProposer:
             files = session.list_files, session.read_files
             collect = partial(collect_edit, *files, tree, request.rules, settings.limits, installed)
             if self._offers_trials(request):
-                trials = Trials(Trial(self.evaluator, request, log), pool, step, collect)
+                trials = Trials(trial_for(self.evaluator, request, log), pool, step, collect)
                 job.env |= trials.step.environment("REGRAFT_TRIAL_")
                 job.handlers["REGRAFT_TRIAL_KEY"] = budget.watching(trials.handle)
             outcome = await session.run(job)
@@ -124,9 +125,11 @@ class MetaAgentProposer:
         home = "/given/meta" if self.meta_agent else "/workspace"
         limits = f"{settings.meta_timeout:g} s"
         if self._offers_trials(request):
-            limits += f", and {settings.trial_allowance} training rows to try your edit on"
+            what = "tries" if settings.optimized_metric else "training rows to try your edit on"
+            limits += f", and {settings.trial_allowance} {what}"
         manner = {
             "REGRAFT_EDIT_LIMITS": limits,
+            "REGRAFT_METRIC": settings.project.metric or "",
             "REGRAFT_BARE_PROMPT": "1" if settings.bare_prompt else "",
             "REGRAFT_PACKAGES": ", ".join(settings.project.requirements),
             "REGRAFT_META_COMMAND": settings.meta_command or "",

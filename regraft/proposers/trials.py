@@ -62,7 +62,7 @@ class Trials:
                 raise Refusal("invalid_request", f"This edit would be discarded: {edit.problem}.")
             self._rows_left -= len(positions)
             report = await self._trial.run(edit.tree, positions)
-        return {"report": f"{report}\nYou can try {counted(self._rows_left, 'more row')}."}
+        return {"report": f"{report}\nYou can try {counted(self._rows_left, self._trial.unit)}."}
 
     async def _score(self, asked: Json) -> Json:
         if not (row := self._rows.get(str(asked.get("id")))):

@@ -5,10 +5,11 @@ from statistics import fmean
 from typing import Literal
 
 from regraft.errors import InputError
+from regraft.evaluation.commands.metric import numbers_of
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.stats import paired_difference
 from regraft.files.tree import Tree
-from regraft.progress.formatting import counted, difference, dollars
+from regraft.progress.formatting import counted, difference, dollars, figure
 from regraft.proposers.base import ProposalRequest
 from regraft.proposers.failures import Case, FailureKinds, examples
 from regraft.records import Result
@@ -30,6 +31,8 @@ class TrialLog(Strict):
 
 
 class Trial:
+    unit = "more row"  # of its allowance
+
     def __init__(self, evaluator: Evaluator, request: ProposalRequest, log: TrialLog) -> None:
         self.evaluator, self.request, self.evidence = evaluator, request, request.evidence
         self.rows, self.log = self.evidence.training_rows, log
@@ -102,6 +105,33 @@ class Trial:
             yield f"It fails {len(failures)}:"
             yield from FailureKinds(self.rows).count(failures)
             yield f"\n{examples(failures)}"
+
+
+class MetricTrial(Trial):
+    """Each try is one attempt, with a new seed. The parent has been measured already."""
+
+    unit = "more time"
+
+    def choose(self, choice: RowChoice) -> list[int]:
+        return [len(self.log.tried) % len(self.rows)]
+
+    async def run(self, tree: Tree, positions: list[int]) -> str:
+        (result,) = await self._measure(tree, positions)
+        self.log.tried = [*self.log.tried, *positions]
+        metric = self.evaluator.settings.metric
+        assert metric
+        if result.score is None:
+            lines = [f"The attempt failed: {result.error}."]
+        else:
+            numbers = [f"{name} {figure(value)}" for name, value in numbers_of(result).items()]
+            lines = [f"{metric.name} is {figure(result.score)}, in one attempt."]
+            lines.append(f"All its numbers: {', '.join(numbers)}.")
+        output = f"The output ends:\n{result.feedback}" if result.feedback else ""
+        return "\n".join(filter(None, [*lines, self.evidence.sections["scores"], output]))
+
+
+def trial_for(evaluator: Evaluator, request: ProposalRequest, log: TrialLog) -> Trial:
+    return (MetricTrial if evaluator.settings.metric else Trial)(evaluator, request, log)
 
 
 def _cost(results: Sequence[Result]) -> str:

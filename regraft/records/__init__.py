@@ -19,7 +19,11 @@ Status = Literal[
     "over_budget",
     "unscored",
 ]
-Flag = Literal["scorer_raised", "answer_shortened", "shadowing"]  # a reason to doubt a score
+# A reason to doubt a score, or with "failed_attempt", to blame the agent for there being none.
+Flag = Literal["scorer_raised", "answer_shortened", "shadowing", "failed_attempt"]
+
+
+METRIC_FIELDS = ("metric", "deviation", "numbers")
 
 
 class Row(NamedTuple):
@@ -61,7 +65,9 @@ class Result(NamedTuple):
     position: int  # in the split's order
     repeat: int
     prediction: str
-    score: float | None  # None after a fault that was not the agent's, which `feedback` names
+    # None after a fault that was not the agent's, which `feedback` names. A metric has no score
+    # for a failed attempt either, since no number could stand for one.
+    score: float | None
     error: str | None
     feedback: str | None
     seconds: float
@@ -77,6 +83,10 @@ class Result(NamedTuple):
     @property
     def failed(self) -> bool:
         return self.score is not None and self.score < 1
+
+    @property
+    def gave_no_number(self) -> bool:
+        return self.flag == "failed_attempt"
 
     @property
     def can_be_graded(self) -> bool:
@@ -106,11 +116,17 @@ class EvaluationSummary:
     seconds_per_task: float
     unscored: int = 0  # tasks
     flagged: dict[Flag, int] = field(default_factory=dict)  # attempts
+    # If `score` is a metric: its name, its attempts' standard deviation, and every number's mean.
+    metric: str | None = None
+    deviation: float | None = None
+    numbers: dict[str, float] = field(default_factory=dict)
 
     def as_json(self) -> Json:
-        """The last two fields are left out when empty, so that older runs' files still match."""
-        fields = asdict(self)
-        return {k: v for k, v in fields.items() if v or k not in ("unscored", "flagged")}
+        """Fields that do not apply are left out, so that older runs' files still match."""
+        absent = [name for name in ("unscored", "flagged") if not getattr(self, name)]
+        if not self.metric:
+            absent += METRIC_FIELDS
+        return {name: value for name, value in asdict(self).items() if name not in absent}
 
     @classmethod
     def from_json(cls, fields: Json) -> "EvaluationSummary":
@@ -163,7 +179,8 @@ class Generation:
         facts = self.facts
         fields = {name: getattr(self, name) for name in own}
         fields |= {name: facts.get(name) for name in measured}
-        fields |= {name: facts[name] for name in ("unscored", "flagged") if name in facts}
+        optional = ("unscored", "flagged", *METRIC_FIELDS)
+        fields |= {name: facts[name] for name in optional if name in facts}
         if self.shown_rows is not None:  # The files of format 1 lack these.
             fields |= self.account_of_its_edit()
         return fields | {"changed_files": self.changed}
@@ -198,6 +215,7 @@ class SearchNode(NamedTuple):
     tokens: float = 0.0  # for each task
     training_gain: float = 0.0  # its own and its ancestors', which settles a tie
     validation: float = 0.0  # its score on the whole split; an estimate if it was raced out
+    merit: float = 0.0  # of its metric, which `score` holds too coarsely to settle a near tie
 
     @classmethod
     def of(cls, generation: Generation, tasks: tuple[float, ...] = ()) -> "SearchNode":
@@ -215,5 +233,5 @@ class SearchNode(NamedTuple):
         )
 
     @property
-    def standing(self) -> tuple[float, float]:
-        return round(self.score, 9), round(self.training_gain, 6)
+    def standing(self) -> tuple[float, float, float]:
+        return round(self.score, 9), round(self.training_gain, 6), self.merit

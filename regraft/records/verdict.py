@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from regraft.records import Flag, Json
+from regraft.records.metric import Metric
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,39 @@ class Saving:
 
 
 @dataclass(frozen=True)
+class Requirement:
+    """How the two sides stood to one `--require`."""
+
+    rule: str
+    baseline: float
+    best: float
+    met: bool  # by the winner
+
+
+@dataclass(frozen=True)
+class MetricDetails:
+    """What a verdict adds if its scores are a metric's, and its tasks are attempts."""
+
+    metric: Metric
+    held_out: bool  # whether other commands than the search's were run
+    varied: bool  # whether either side's number did
+    requirements: list[Requirement]
+
+    def as_json(self) -> Json:
+        fields = asdict(self)
+        return asdict(self.metric) | {k: v for k, v in fields.items() if k != "metric"}
+
+    @classmethod
+    def from_json(cls, fields: Json) -> "MetricDetails":
+        return cls(
+            metric=Metric(fields["name"], fields["minimize"]),
+            held_out=fields["held_out"],
+            varied=fields["varied"],
+            requirements=[Requirement(**each) for each in fields["requirements"]],
+        )
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The winner beside generation 0, on the same test tasks."""
 
@@ -92,15 +126,20 @@ class Verdict:
     domains: "dict[str, Verdict]" = field(default_factory=dict)  # empty in a domain's own
     details: VerdictDetails | None = None  # None in a domain's own, and as format 1 stored it
     saving: Saving | None = None
+    measured: MetricDetails | None = None
 
     @property
     def is_gain(self) -> bool:
         if self.saving:
             return self.saving.low > 0 and self.ci95[0] > -self.saving.margin
-        return self.ci95[0] > 0
+        return self.in_words == "better"
 
     @property
     def in_words(self) -> str:
+        if self.measured:
+            words = interval_in_words(*sorted(map(self.measured.metric.merit, self.ci95)))
+            is_allowed = all(each.met for each in self.measured.requirements)
+            return "better, but out of bounds" if words == "better" and not is_allowed else words
         if not self.saving:
             return interval_in_words(*self.ci95)
         if self.saving.low <= 0:
@@ -116,6 +155,8 @@ class Verdict:
         fields |= {"gain": self.is_gain, "verdict": self.in_words}
         if self.saving:
             fields["saving"] = asdict(self.saving)
+        if self.measured:
+            fields["metric"] = self.measured.as_json()
         if self.domains:
             fields["domains"] = {name: each.as_json() for name, each in self.domains.items()}
         return fields | (self.details.as_json() if self.details else {})
@@ -132,6 +173,7 @@ class Verdict:
             domains={name: cls.from_json(d) for name, d in fields.get("domains", {}).items()},
             details=VerdictDetails.from_json(fields) if "sides" in fields else None,
             saving=Saving(**fields["saving"]) if "saving" in fields else None,
+            measured=MetricDetails.from_json(fields["metric"]) if "metric" in fields else None,
         )
 
 

@@ -27,7 +27,8 @@ def compare(run: RunDirectory, before: Generation, after: Generation) -> Compari
         for generation in (before, after)
     )
     changes = []
-    for position, row in enumerate(run.store.rows("val")):
+    tasks = [] if run.settings.optimized_metric else run.store.rows("val")  # Attempts do not pair.
+    for position, row in enumerate(tasks):
         old_score, new_score = old.get(position), new.get(position)
         if old_score is not None and new_score is not None:
             changes.append((row.id, new_score - old_score))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from regraft.progress.formatting import FLAGS, counted, dollars
+from regraft.progress.formatting import FLAGS, counted, dollars, figure, validation_score
+from regraft.progress.text import one_line
 from regraft.records import Generation, SearchNode
-from regraft.records.verdict import Side, Verdict, VerdictDetails
+from regraft.records.metric import Metric
+from regraft.records.verdict import MetricDetails, Side, Verdict, VerdictDetails
 from regraft.search.objective import nodes_of, slack
 from regraft.search.winner import are_in_dollars, costs, is_too_dear
 from regraft.settings import Settings
@@ -15,6 +17,9 @@ MOST_NAMED = 5  # of the tasks that were left out, and of the generations that w
 def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[str]:
     details = verdict.details
     assert details
+    if verdict.measured:
+        yield from _about_the_attempts(verdict.measured, details, best)
+        return
     sides = {f"generation {best}": details.best, "generation 0": details.baseline}
     if best and (saving := verdict.saving):
         saved = 1 - saving.best / saving.baseline if saving.baseline else 0
@@ -41,10 +46,35 @@ def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[s
         yield f"Method: {details.method}."
 
 
+def _about_the_attempts(
+    measured: MetricDetails, details: VerdictDetails, best: int
+) -> Iterator[str]:
+    for each in measured.requirements:
+        values = f"{figure(each.best)}" + (f", against {figure(each.baseline)}" if best else "")
+        yield f"It {'meets' if each.met else 'breaks'} {each.rule}, with {values}."
+    for pair in details.left_out:
+        yield f"Attempt {pair.id} is left out of both sides: {pair.reason}"
+    if best and measured.varied:
+        yield f"It was better in {counted(details.fixed, 'pair')}, and worse in {details.broken}."
+        yield f"Method: {details.method}."
+    elif best:
+        yield "Neither side's number varied. So the difference is exact, for these commands' data."
+
+
+def about_forgery(touched: Sequence[str]) -> Iterator[str]:
+    if touched:
+        yield "Warning: the winner's patch touches lines that give the number. It may be forged:"
+        yield from (f"  {one_line(line, 120)}" for line in touched[:MOST_NAMED])
+        if touched[MOST_NAMED:]:
+            yield f"  and {len(touched) - MOST_NAMED} more"
+
+
 def repeated_looks(verdict: Verdict, looks: int) -> str | None:
     if looks < 2:
         return None
     looked = f"The test split has been looked at {looks} times"
+    if verdict.measured:
+        looked = f"This run has had {looks} verdicts"
     if verdict.details and verdict.details.comparison > 1:
         return f"{looked}, and the interval is widened to allow for that."
     return f"{looked}. The interval is not widened."
@@ -64,9 +94,19 @@ def edited_outside(generations: Sequence[Generation]) -> str | None:
 
 def passed_over(generations: Sequence[Generation], best: int, settings: Settings) -> Iterator[str]:
     """Say why each generation that did better than the best one on validation is not it."""
+    if metric := settings.optimized_metric:
+        return _better_numbers(generations, best, metric)
     if settings.objective == "cost":
         return _cheaper_ones(generations, best, settings)
     return _higher_ones(generations, best, settings.max_cost_ratio)
+
+
+def _better_numbers(generations: Sequence[Generation], best: int, metric: Metric) -> Iterator[str]:
+    merits = {g.id: metric.merit(g.val) for g in generations if g.val is not None}
+    better = sorted((n for n in merits if merits[n] > merits[best]), key=lambda n: -merits[n])
+    for other in (generations[number] for number in better[:MOST_NAMED]):
+        why = other.reason if other.status == "rejected" else f"it is {other.reason}"
+        yield f"Generation {other.id} had {validation_score(other)}, but {why}."
 
 
 def _cheaper_ones(

@@ -10,7 +10,7 @@ from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, json_file, under, write_new_folder
 from regraft.loop.origin import without_task_files
-from regraft.progress.formatting import some_of
+from regraft.progress.formatting import measurement, some_of
 from regraft.records import Generation
 from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
@@ -95,7 +95,9 @@ class Export:
         yield f"Start from {start}\n", without_task_files(self.first)
         for each in self.line[1:]:
             message = f"Apply regraft's generation {each.id}\n"
-            if each.val is not None:
+            if each.summary and each.summary.metric:
+                message += f"\nIt measured {measurement(each.summary)}.\n"
+            elif each.val is not None:
                 message += f"\nValidation score {each.val:.3f} on {each.val_n} tasks.\n"
             yield message, self._shipped(self._read(each))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
-from regraft.progress.formatting import comparison, per_task
+from regraft.progress.formatting import comparison, per_task, verdict_title
 from regraft.records import Generation
 from regraft.results.export import Export
 from regraft.results.status import run_status
@@ -23,6 +23,8 @@ def summary(export: Export) -> str:
         kind = "Held-out test score"
         if status.in_sample:
             kind = "In-sample score, on rows that the agent could see"
+        elif status.metric:
+            kind = verdict_title(status.verdict, status.in_sample)
         result = f"{kind}: {' '.join(comparison(status.verdict, generation.id).split())}"
         # These lines quote rows' ids and providers' errors, which must stay text.
         result += "\n\n" + fenced("\n".join(status.beside_the_headline()), "text")
@@ -40,7 +42,8 @@ def summary(export: Export) -> str:
         [
             title,
             result,
-            f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}.",
+            f"For each {'attempt' if status.metric else 'task'}, before: {_cost(export.line[0])}. "
+            f"After: {_cost(generation)}.",
             f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
             fenced("\n".join(shown) or "none", "diff"),
@@ -56,7 +59,7 @@ def warnings(export: Export) -> Iterator[str]:
 
     before, after = text(export.first), text(export.last)
     copied = 0
-    for row in export.run.store.rows("train"):
+    for row in [] if export.run.settings.project.eval else export.run.store.rows("train"):
         start = " ".join(row.input.split())[:200]
         forms = (
             start,

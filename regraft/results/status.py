@@ -1,26 +1,33 @@
 """A run's state at one moment."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import TooManyUnscored
+from regraft.evaluation.domain import Commands
 from regraft.evaluation.scores import in_set
 from regraft.gateway.budget import Amount
 from regraft.gateway.notices import Notice
 from regraft.gateway.record import Record
 from regraft.loop.rescoring import Rescoring, rescorings
+from regraft.loop.runtime import stored_domains
 from regraft.progress.formatting import dollars, duration, spend
 from regraft.records import Directions, Generation, Json, Usage
+from regraft.records.metric import Metric
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import (
+    about_forgery,
     edited_outside,
     passed_over,
     repeated_looks,
     what_it_is_worth,
 )
+from regraft.results.forgery import touched_lines
 from regraft.search import format_1
 from regraft.search.lookup import best_generation, current_test
+from regraft.search.metric_verdict import Noise
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -49,15 +56,24 @@ class RunStatus:
     rescorings: list[Rescoring]
     directions: list[Directions]
     no_verdict: str | None  # why, if too many tasks could not be scored
+    metric: Metric | None = None
+    noise: Noise | None = None
+    commands: Commands | None = None  # if it is judged by some
+    touched_lines: Sequence[str] = ()  # of the best one's patch, that give the metric
 
     def beside_the_headline(self) -> list[str]:
         lines: list[str] = []
         if self.verdict and self.best is not None:
             lines += what_it_is_worth(self.verdict, self.best, self.in_sample)
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
+        elif self.noise and not self.no_verdict:
+            lines.append(self.noise.line())
+        lines += about_forgery(self.touched_lines)
+        lines += self.commands.caveats if self.commands else []
         lines += filter(None, [edited_outside(self.generations)])
         if self.no_verdict:
-            lines += [f"There is no verdict: {self.no_verdict}", TooManyUnscored.advice]
+            lines.append(f"There is no verdict: {self.no_verdict}")
+            lines += [] if self.commands else [TooManyUnscored.advice]
         lines += self.passed_over + [rescoring.line() for rescoring in self.rescorings]
         return lines + [directions.line() for directions in self.directions]
 
@@ -102,6 +118,18 @@ class RunStatus:
             "directions": [directions._asdict() for directions in self.directions],
             "passed_over": self.passed_over,
             "rescorings": [rescoring.line() for rescoring in self.rescorings],
+            "metric": self._metric_as_json(),
+            "caveats": self.commands.caveats if self.commands else [],
+        }
+
+    def _metric_as_json(self) -> Json | None:
+        if not (self.metric and self.commands):
+            return None
+        return asdict(self.metric) | {
+            "deviation": self.noise.deviation if self.noise else None,
+            "detectable_gain": self.noise.detectable_gain if self.noise else None,
+            "can_be_forged": self.commands.can_be_forged,
+            "touched_lines": list(self.touched_lines),
         }
 
 
@@ -117,6 +145,9 @@ def run_status(run: RunDirectory) -> RunStatus:
         pair = [in_set(store.results(n, "test"), 0, run.settings.repeats) for n in (0, test.best)]
         verdict = format_1.with_details(verdict, run.rows, *pair)
     best = best_generation(generations, tests, run.settings)
+    commands, touched = stored_domains(store)[0].commands, []
+    if commands and best:
+        touched = touched_lines(run, commands, generations[0], generations[best])
     return RunStatus(
         format=run.header["format"],
         state=state,
@@ -138,6 +169,10 @@ def run_status(run: RunDirectory) -> RunStatus:
         rescorings=rescorings(store),
         directions=store.directions(),
         no_verdict=store.note("no_verdict"),
+        metric=run.settings.optimized_metric,
+        noise=Noise.of(generations[0], run.settings),
+        commands=commands,
+        touched_lines=touched,
     )
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Protocol
 
 from regraft.errors import InputError, Outage
+from regraft.files.mounts import Mount
 from regraft.files.tree import File, Tree, under
 from regraft.settings import Limits
 
@@ -43,6 +44,8 @@ class Spec:
     hidden: tuple[Path, ...] = ()  # never visible, even below a system folder
     folders: tuple[str, ...] = ()  # more places to write, such as /app
     blobs: Tree = field(default_factory=dict)  # for the workspace's .git, by object path
+    mounts: tuple[Mount, ...] = ()
+    gpu: bool = False
 
     @property
     def workspace_path(self) -> str:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import regraft
 from regraft.files.tree import File, Tree
-from regraft.sandbox import cgroup, environment, process
+from regraft.sandbox import cgroup, environment, gpu, process
 from regraft.sandbox.base import BLOBS, MB, Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.folders import Encoding, MountedFolders
 from regraft.sandbox.portable_python import HOME, PYTHON
@@ -96,6 +96,7 @@ class Bubblewrap(Sandbox):
         self.environment = environment.virtual_environment(self.requirements, say)
 
     async def start(self, spec: Spec) -> Channel:
+        devices = _gpu_mounts() if spec.gpu else []
         with contextlib.ExitStack() as stack:
             files = self._file_mounts(spec, stack)
             name = f"regraft-{spec.owner}-{secrets.token_hex(8)}"
@@ -108,11 +109,14 @@ class Bubblewrap(Sandbox):
             *(self.bwrap, *ISOLATION, *_system_mounts(spec.hidden)),
             *files,
             *self._own_mounts(spec),
+            *devices,
             *self.identity,
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"),
             *(PYTHON, *environment.GUEST_ARGUMENTS),
         ]
         variables = environment.variables(f"{HOME}/bin")
+        if spec.gpu:
+            variables = gpu.with_variables(variables)
         return await process.spawn(argv, variables, clean_up)
 
     def sweep(self, owner: str) -> None:
@@ -146,9 +150,11 @@ class Bubblewrap(Sandbox):
         places = {spec.workspace_path: folder_of(spec.workspace)}
         if spec.blobs:
             places[BLOBS] = folder_of(spec.blobs, File.as_git_object)
-        # A folder can be mounted only where there is one.
-        inside = [place.removeprefix("given/") for place in places if place.startswith("given/")]
-        given = spec.given | {f"{place}/.keep": File(b"") for place in inside}
+        places |= {mount.place: Path(mount.source) for mount in spec.mounts}
+        given = dict(spec.given)
+        for place, source in places.items():  # A thing can be mounted only where its like is.
+            if (inside := place.removeprefix("given/")) != place:
+                given[f"{inside}/.keep" if source.is_dir() else inside] = File(b"")
         config = folder_of(OWN_CONFIG)
         places = {"given": folder_of(given), **places, **{p: config / p for p in OWN_CONFIG}}
         return [flag for place, path in places.items() for flag in _bind(path, Path("/", place))]
@@ -191,6 +197,12 @@ def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:
             flags += [*(empty if path.is_dir() else ["--ro-bind", os.devnull]), str(path)]
             covered.append(path)
     return flags
+
+
+def _gpu_mounts() -> list[str]:
+    """The driver finds its devices through /sys."""
+    flags = [word for path in gpu.devices() for word in ("--dev-bind", str(path), str(path))]
+    return [*flags, "--ro-bind", "/sys", "/sys"]
 
 
 def _bind(source: Path, target: Path) -> list[str]:

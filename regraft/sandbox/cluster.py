@@ -48,6 +48,9 @@ class NodeWorker:
 
     async def start(self, number: int, outline: SpecOutline) -> str:
         assert self.sandbox
+        for mount in outline.spec.mounts:
+            if not os.path.exists(mount.source):
+                raise OSError(f"It lacks {mount.source}. Large data must be there on every node.")
         self.channels[number] = await self.sandbox.start(outline.filled_from(self.contents))
         return self.channels[number].root
 
@@ -74,14 +77,20 @@ class Cluster(Sandbox):
     name = "ray"
 
     def __init__(
-        self, address: str, find_sandbox: Callable[[], Sandbox], requirements: tuple[str, ...] = ()
+        self,
+        address: str,
+        find_sandbox: Callable[[], Sandbox],
+        requirements: tuple[str, ...] = (),
+        resource: str = "CPU",
     ) -> None:
-        """Each node calls `find_sandbox`, which is to install the `requirements` there."""
+        """Each node with that `resource` calls `find_sandbox`, to install the `requirements`."""
+        self.resource = resource
         self.address, self.find_sandbox, self.requirements = address, find_sandbox, requirements
         self.nodes: Json = {}  # actors, by node id
         self.senders: dict[str, Sender] = {}  # by node id
         self.lost: set[str] = set()
         self.load: Counter[str] = Counter()
+        self.gpu_load: Counter[str] = Counter()
         self.numbers = itertools.count()
 
     def prepare(self, say: Callable[[str], None]) -> None:
@@ -96,9 +105,8 @@ class Cluster(Sandbox):
         answers = {node: self._ask_if_ready(node) for node in self.nodes}
         working = [answer for answer in answers.values() if isinstance(answer, dict)]
         if not working:
-            raise Unavailable(
-                f"No Ray node can run a sandbox. {next(iter(answers.values()), 'None has a CPU.')}"
-            )
+            why = next(iter(answers.values()), f"None has a {self.resource}.")
+            raise Unavailable(f"No Ray node can run a sandbox. {why}")
         self.held = working[0]
         for node, answer in answers.items():
             if isinstance(answer, str):
@@ -109,11 +117,11 @@ class Cluster(Sandbox):
 
         self._enlist()
         while self.nodes:
-            # The fewest sandboxes for its size, and among equals the one that has waited longest.
-            node = min(self.nodes, key=lambda node: self.load[node] / self.cpus[node])
+            # A free GPU, the fewest sandboxes for its size, and then the longest wait decide.
+            node = min(self.nodes, key=lambda n: (self.gpu_load[n], self.load[n] / self.cpus[n]))
             actor = self.nodes[node] = self.nodes.pop(node)
-            pipe = _Pipe(actor, next(self.numbers), partial(self.load.subtract, [node]))
-            self.load[node] += 1
+            pipe = _Pipe(actor, next(self.numbers), partial(self._count, node, spec, -1))
+            self._count(node, spec, 1)
             try:
                 if isinstance(problem := await _ask(actor.ready, environment.fingerprint()), str):
                     raise OSError(problem)
@@ -146,6 +154,11 @@ class Cluster(Sandbox):
     def enforcement(self) -> dict[str, str]:
         return self.held
 
+    def _count(self, node: str, spec: Spec, change: int) -> None:
+        self.load[node] += change
+        if spec.gpu and spec.writable:
+            self.gpu_load[node] += change
+
     def _on_every_node(self, call: Callable[[Any], Any]) -> None:
         import ray
 
@@ -175,9 +188,10 @@ class Cluster(Sandbox):
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        self.cpus = {n["NodeID"]: n["Resources"].get("CPU", 0) for n in ray.nodes() if n["Alive"]}
+        alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+        self.cpus = {node: resources.get("CPU", 0) for node, resources in alive.items()}
         for node in self.cpus.keys() - self.nodes.keys() - self.lost:
-            if self.cpus[node]:
+            if self.cpus[node] and alive[node].get(self.resource):
                 there = NodeAffinitySchedulingStrategy(node, soft=False)
                 actor: Any = ray.remote(NodeWorker)
                 placed = actor.options(

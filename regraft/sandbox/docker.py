@@ -1,7 +1,7 @@
 """Isolation by a Docker container, local or remote, with the guest on the exec stream.
 
 The container has no network, no capabilities, a read-only image and nothing mounted from the
-host. It shares the engine's kernel, so this is no defence against a kernel exploit.
+host but large data. It shares the engine's kernel, so this is no defence against a kernel exploit.
 """
 
 import asyncio
@@ -59,7 +59,7 @@ class Docker(Sandbox):
             asyncio.to_thread(container.start, self.image, self.variables, spec)
         )
         try:
-            with reporting(Outage, "Docker could not start a sandbox", "Check the engine."):
+            with reporting(Outage, "Docker could not start a sandbox", _what_to_check(spec)):
                 await asyncio.shield(starting)
         except BaseException:
             await asyncio.wait([starting])  # A thread cannot be cancelled, only outwaited.
@@ -134,6 +134,8 @@ class _Container:
         return await self.guest.close()
 
     def _host_config(self, spec: Spec, files_size: int) -> Any:
+        from docker.types import DeviceRequest, Mount
+
         for_files = f"mode=755,exec,size={4 * files_size + 64 * MB}"
         writable = f"mode=755,exec,uid={NOBODY},gid={NOBODY},size={spec.writable_size}"
         return self.api.create_host_config(
@@ -145,6 +147,9 @@ class _Container:
             mem_limit=spec.total_memory,
             memswap_limit=spec.total_memory,
             pids_limit=spec.total_processes,
+            mounts=[Mount(f"/{m.place}", m.source, "bind", read_only=True) for m in spec.mounts],
+            device_requests=[DeviceRequest(count=-1, capabilities=[["gpu"]])] if spec.gpu else None,
+            shm_size=spec.limits.disk_mb * MB,
             log_config={"type": "none"},
             tmpfs={
                 "/given": for_files,
@@ -153,6 +158,15 @@ class _Container:
                 **dict.fromkeys(spec.folders, writable),
             },
         )
+
+
+def _what_to_check(spec: Spec) -> str:
+    advice = "Check the engine."
+    if spec.gpu:
+        advice += " For `gpu: true`, it needs the NVIDIA Container Toolkit."
+    if spec.mounts:
+        advice += " Large data must be at the same path on its machine."
+    return advice
 
 
 def _variables(of_image: list[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from regraft.files.mounts import Mount
 from regraft.files.tree import Tree
 from regraft.sandbox.base import Sandbox, SandboxDied, Spec
 from regraft.sandbox.session import Job, Outcome, Session, open_session
@@ -28,6 +29,8 @@ class SandboxLauncher:
     jobs_at_once: int  # in a pool's sandbox
     hidden: tuple[Path, ...] = ()
     given: Tree = field(default_factory=dict)  # files that every sandbox gets
+    mounts: tuple[Mount, ...] = ()
+    gpu: bool = False
 
     def session(
         self,
@@ -47,6 +50,8 @@ class SandboxLauncher:
             limits=self.limits,
             hidden=self.hidden,
             blobs=blobs or {},
+            mounts=self.mounts,
+            gpu=self.gpu,
         )
         return open_session(self.sandbox, spec)
 

@@ -133,6 +133,7 @@ class Session:
             "root": self.root,
             "writable": spec.writable,
             "writable_size": spec.writable_size,
+            "gpu": spec.gpu,
             "total_memory": spec.total_memory,
             "total_processes": spec.total_processes,
             "limits": {name: mb * MB for name, mb in sizes.items()}

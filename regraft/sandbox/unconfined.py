@@ -4,11 +4,13 @@ Limits and the gateway still work, and no key is passed on. But agent code can r
 whatever the user can, held-out answers included, and reach the network.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from regraft.files.tree import write_tree
-from regraft.sandbox import environment, process
+from regraft.files.tree import File, write_tree
+from regraft.guest.listing import LINK
+from regraft.sandbox import environment, gpu, process
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 
 
@@ -29,13 +31,15 @@ class Unconfined(Sandbox):
         try:
             for name in ("workspace", "given", "tmp"):
                 (stage / name).mkdir()
-            write_tree(dict(spec.files()), stage)
+            links = {m.place: File(os.fsencode(m.source), LINK) for m in spec.mounts}
+            write_tree(dict(spec.files()) | links, stage)
         except BaseException:
             process.remove_stage(stage)
             raise
+        variables = environment.variables(str(self.bin))
         channel = await process.spawn(
             [str(self.bin / "python"), *environment.GUEST_ARGUMENTS],
-            environment.variables(str(self.bin)),
+            gpu.with_variables(variables) if spec.gpu else variables,
             clean_up=lambda: process.remove_stage(stage),
         )
         return replace(channel, root=str(stage))

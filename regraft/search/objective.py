@@ -1,8 +1,9 @@
-"""What a search seeks: the highest score, or the lowest cost at a score that is not worse."""
+"""What a search seeks: a score, a metric, or the lowest cost at a score that is not worse."""
 
 from collections.abc import Mapping, Sequence
 
 from regraft.records import Generation, SearchNode
+from regraft.records.metric import Metric
 from regraft.search.winner import costs
 from regraft.settings import Settings
 
@@ -28,7 +29,16 @@ def node_for(
         node = node._replace(training_gain=inherited + node.training_gain)
     if settings.objective == "cost" and generation.summary:
         node = node._replace(score=_thrift(node, earlier.get(0, node), slack(settings)))
+    if (metric := settings.optimized_metric) and generation.summary:
+        score = _as_a_score(metric, node.validation, earlier.get(0, node).validation)
+        node = node._replace(score=score, tasks=(score,), merit=metric.merit(node.validation))
     return node
+
+
+def reaches(value: float, target: float, settings: Settings) -> bool:
+    if metric := settings.optimized_metric:
+        return metric.merit(value) >= metric.merit(target)
+    return value >= target - 1e-9
 
 
 def nodes_of(generations: Sequence[Generation], settings: Settings) -> list[SearchNode]:
@@ -36,6 +46,12 @@ def nodes_of(generations: Sequence[Generation], settings: Settings) -> list[Sear
     for generation in generations:
         nodes[generation.id] = node_for(generation, nodes, settings)
     return list(nodes.values())
+
+
+def _as_a_score(metric: Metric, value: float, baseline: float) -> float:
+    """Put a metric between 0 and 1, with generation 0 at a half, so that any policy can seek it."""
+    gain = metric.merit(value - baseline)
+    return 0.5 + 0.5 * gain / (abs(gain) + (abs(baseline) or 1))
 
 
 def _thrift(node: SearchNode, first: SearchNode, allowed: float) -> float:

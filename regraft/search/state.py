@@ -1,18 +1,24 @@
 """The state of a search, and its decisions. A live run and a replay share this code."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
 from regraft.evaluation import scores
 from regraft.evaluation.faults import too_many_unscored
-from regraft.records import Generation, Result, Row, SearchNode
+from regraft.records import Generation, Result, Row, SearchNode, Split
+from regraft.records.verdict import Verdict
 from regraft.search import format_1
-from regraft.search.objective import node_for, slack
+from regraft.search.objective import node_for, reaches, slack
 from regraft.search.policies import History
-from regraft.search.racing import RacingRule, race
+from regraft.search.racing import FIRST_LOOK, RacingRule, race
+from regraft.search.verdict import Rows, verdict_of
 from regraft.search.winner import choose_cheapest, choose_winner, contenders, ranked
 from regraft.settings import Settings
+
+# Each gives the results on the first N tasks: of one generation, or of both sides of a verdict.
+Measure = Callable[[int], Awaitable[list[Result]]]
+MeasureBoth = Callable[[int | None], Awaitable[tuple[list[Result], list[Result]]]]
 
 
 class SearchState:
@@ -49,7 +55,8 @@ class SearchState:
         """Return the setting by which this child is not to be begun, if any."""
         settings, known = self.settings, range(self.known_to(child))
         leader = self.leader(known)
-        if settings.target and (self.generations[leader.id].val or 0) >= settings.target - 1e-9:
+        score = self.generations[leader.id].val or 0
+        if settings.target is not None and reaches(score, settings.target, settings):
             return "target"
         tied = [node for node in self._contenders(known) if node.standing == leader.standing]
         if settings.patience and known[-1] - tied[0].id >= settings.patience:
@@ -75,9 +82,19 @@ class SearchState:
         tasks = tuple(self._weighted(first))
         self.nodes[generation.id] = node_for(generation, self.nodes, self.settings, tasks)
 
-    async def validate(
-        self, child: Generation, measure: Callable[[int], Awaitable[list[Result]]]
-    ) -> Generation:
+    def first_look(self, generation: int) -> int:
+        """Return how many validation tasks it is run on before anything is decided."""
+        return FIRST_LOOK if generation else len(self.rows)
+
+    def planned(self, split: Split, rows: Rows) -> int:
+        """Return how many attempts a winner can be expected to make on this split."""
+        return len(rows[split]) * self.settings.repeats
+
+    def has_judged(self, child: Generation, results: Sequence[Result]) -> bool:
+        """Say whether its status came from `validate`."""
+        return child.status in ("evaluated", "raced_out", "unscored")
+
+    async def validate(self, child: Generation, measure: Measure) -> Generation:
         """Return the child with its validation score, from as many tasks as it lasted."""
         known, rival = range(self.known_to(child.id)), None
         if known and not self.settings.no_race:
@@ -120,6 +137,20 @@ class SearchState:
             lowest = self.nodes[0].validation - slack(self.settings)
             return await choose_cheapest(nodes, again, lowest)
         return await choose_winner(nodes, again, may_stop_early=not self.began_in_format_1)
+
+    async def test(self, best: int, measure: MeasureBoth) -> tuple[list[Result], list[Result]]:
+        """Return generation 0's and the winner's results for the verdict."""
+        return await measure(None)
+
+    def tested(self, stored: Sequence[Result], rows: Rows) -> int:
+        """Return how many test tasks a verdict covers, given the results that one side has."""
+        return len(rows["test"])
+
+    def verdict(
+        self, rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int
+    ) -> Verdict:
+        """Raises TooManyUnscored."""
+        return verdict_of(rows, baseline, best, comparison, self.settings.cost_margin)
 
     def _history(self, finished: Iterable[int], begun: int) -> History:
         children = Counter(g.parent or 0 for g in self.generations[1:begun])

@@ -70,8 +70,8 @@ def verdict_of(
     details = VerdictDetails(
         fixed=sum(change > 0 for change in changes),
         broken=sum(change < 0 for change in changes),
-        baseline=_side(rows["test"], baseline),
-        best=_side(rows["test"], best),
+        baseline=side_of(rows["test"], baseline),
+        best=side_of(rows["test"], best),
         left_out=[task for domain in domains.values() for task in domain.left_out],
         no_model=[found for each in domains.values() for found in each.trivial(rows["train"])],
         method=", and ".join(sorted({method_for(each.changes) for each in domains.values()})),
@@ -157,7 +157,7 @@ def _by_domain(
     return dict(sorted(domains.items()))
 
 
-def _side(rows: Sequence[Row], results: Sequence[Result]) -> Side:
+def side_of(rows: Sequence[Row], results: Sequence[Result]) -> Side:
     summary = summarise(rows, results)
     return Side(
         crashed=summary.errors,

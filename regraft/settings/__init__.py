@@ -8,11 +8,13 @@ from pydantic import Field, model_validator
 
 from regraft.errors import InputError
 from regraft.records import Json
-from regraft.settings.project import IMAGE, Project
+from regraft.records.metric import Bound, Metric
+from regraft.settings.project import IMAGE, EvalKeys, Project
 from regraft.settings.schema import (
     Count,
     Names,
     Positive,
+    Score,
     Seconds,
     Share,
     Strict,
@@ -71,7 +73,7 @@ class Reading(Strict):
     test_size: Count | None = None
 
 
-class Settings(Reading):
+class Settings(Reading, EvalKeys):
     domain: Names = ["helpdesk"]
     rows: list[Json] | None = Field(default=None, exclude=True, repr=False)  # given as `domain`
     goal: str | None = None
@@ -81,12 +83,13 @@ class Settings(Reading):
 
     generations: Whole | None = None
     patience: Count | None = None
-    target: Share | None = None
+    target: Score | None = None
     fail_unless_gain: bool = False
     objective: Literal["score", "cost"] = "score"
     margin: Share = 0.05  # by which a cheaper agent's score may be lower
     manual: bool = False
     requirement: Names = []
+    editable: Names = []
     repo: str | None = None
     from_: str | None = None  # RUN:GEN
     meta_only: bool = False
@@ -132,6 +135,9 @@ class Settings(Reading):
     task_timeout: Seconds = 300
     meta_timeout: Seconds = 3600
     build_timeout: Seconds = 600
+    eval_timeout: Seconds = 3600
+    eval_memory: Count = Field(default=8192, ge=64)  # in MB, as is the next
+    eval_disk: Count = 2048
 
     sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
     docker_image: str | None = Field(default=None, pattern=IMAGE)
@@ -164,6 +170,30 @@ class Settings(Reading):
     @property
     def cost_margin(self) -> float | None:
         return self.margin if self.objective == "cost" else None
+
+    @property
+    def optimized_metric(self) -> Metric | None:
+        """Return the number that the run seeks to improve, if that is no score on tasks."""
+        project = self.project
+        return Metric(project.metric, project.minimize) if project.metric else None
+
+    @property
+    def bounds(self) -> list[Bound]:
+        return list(map(Bound.parse, self.project.require))
+
+    @property
+    def task_limits(self) -> Limits:
+        """Return the limits of whatever is scored. Commands may do heavy work."""
+        if not self.project.eval:
+            return self.limits
+        return Limits(
+            memory_mb=self.eval_memory,
+            processes=max(self.limits.processes, 4096),
+            disk_mb=self.eval_disk,
+            output_mb=max(self.limits.output_mb, 256),
+            tree_mb=min(self.eval_disk, 2048),
+            tree_files=max(self.limits.tree_files, 50_000),
+        )
 
     def role(self, name: str) -> Role:
         """The embedding role has no settings of its own."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from regraft.settings.schema import Names, Strict
+from regraft.settings.schema import Bounds, CommandLines, Names, Strict
 
 # Only variables so named can go into a header, or a stranger's file could ask for your API key.
 SECRET = re.compile(r"\$\{?(REGRAFT_SECRET_\w+)\}?")
@@ -51,6 +51,12 @@ def _image_or_dockerfile(image: str) -> str:
     return image
 
 
+def _metric_name(name: str) -> str:
+    if not re.fullmatch(r"[^\s:=][^:=]{0,79}", name) or not name.isprintable():
+        raise ValueError("must be the name before a number, such as val_loss, with no : or =")
+    return name.strip()
+
+
 def _header(value: str) -> str:
     if "$" in SECRET.sub("", value) or not (value.isascii() and value.isprintable()):
         raise ValueError("must be plain text, with no variable but $REGRAFT_SECRET_...")
@@ -82,7 +88,17 @@ class Host(Strict):
         return name == self.name and scheme in schemes and own.port in (None, port)
 
 
-class Project(Strict):
+class EvalKeys(Strict):
+    """Those keys of regraft.yaml that flags can set too."""
+
+    eval: CommandLines = []  # With these, there are no rows: the commands give the score.
+    test_eval: CommandLines = []
+    metric: Annotated[str, AfterValidator(_metric_name)] | None = None
+    minimize: bool = False
+    require: Bounds = []
+
+
+class Project(EvalKeys):
     entry: str | None = Field(default=None, pattern=r"^[\w.]+:[\w.]+$")
     command: str | None = None
     editable: Names = ["."]
@@ -94,6 +110,8 @@ class Project(Strict):
     ] = {}
     include: Annotated[Names, AfterValidator(_all_inside)] = []  # needed, though git ignores them
     writable: Annotated[Names, AfterValidator(_all_inside)] = []  # by each task, for itself
+    hidden: Annotated[Names, AfterValidator(_all_inside)] = []  # for the last `eval` alone
+    gpu: bool = False
     image: Annotated[str, AfterValidator(_image_or_dockerfile)] | None = None
     setup: str | None = None
     build: str | None = None

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from regraft.errors import InputError
 from regraft.records import Json
+from regraft.records.metric import Bound
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -36,6 +37,22 @@ def _share(value: object) -> object:
     return share
 
 
+def _score(value: object) -> object:
+    """90% is 0.9."""
+    written = re.fullmatch(r"(\d*\.?\d+)\s*%", str(value).strip())
+    return float(written[1]) / 100 if written else _not_boolean(value)
+
+
+def _bounds(rules: list[str]) -> list[str]:
+    return [str(Bound.parse(rule)) for rule in rules]
+
+
+def _commands(lines: list[str]) -> list[str]:
+    if not all(line.strip() and "\0" not in line for line in lines):
+        raise ValueError("must be a command, or a list of commands")
+    return lines
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -45,7 +62,10 @@ Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0, lt=2**63)]
 Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Share = Annotated[float, BeforeValidator(_share)]
+Score = Annotated[float, BeforeValidator(_score)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Bounds = Annotated[Names, AfterValidator(_bounds)]
+CommandLines = Annotated[Names, AfterValidator(_commands)]
 
 
 class Strict(BaseModel):

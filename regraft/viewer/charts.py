@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, Formatter, FuncFormatter, MaxNLocator, PercentFormatter
 
+from regraft.progress import formatting
 from regraft.records import Json
 
 # The page swaps INK for its own text colour, so that charts follow dark mode.
@@ -34,7 +35,7 @@ STYLE: Any = {
 @matplotlib.rc_context(STYLE)
 def lineage(run: Json, link: str) -> str:
     """Each dot links to `link` followed by its generation's number."""
-    generations = run["generations"]
+    generations, metric = run["generations"], run["metric"]
     lanes = _lanes(generations, set(run["path"]))
     few, height = len(generations) <= LABELLED_UP_TO, max(lanes) + 1
     figure = Figure(figsize=(6.4, min(1.5 + 0.3 * height, 5)), layout="constrained")
@@ -56,7 +57,8 @@ def lineage(run: Json, link: str) -> str:
         look: Any = (
             {
                 "c": [g["val"] for g in own],
-                "norm": Normalize(0, 1),
+                "norm": Normalize() if metric else Normalize(0, 1),
+                "cmap": "viridis_r" if metric and metric["minimize"] else "viridis",
                 "edgecolors": GREY,
                 "linewidths": 0.6,
             }
@@ -67,7 +69,9 @@ def lineage(run: Json, link: str) -> str:
             [g["id"] for g in own], [lanes[g["id"]] for g in own], size, zorder=2, **look
         )
         dots.set_urls([f"{link}{g['id']}" for g in own])
-    figure.colorbar(dots, label="Validation score", format=PercentFormatter(1), aspect=12)
+    figure.colorbar(
+        dots, label=_name(metric) or "Validation score", format=_formatter(metric), aspect=12
+    )
     for g in (g for g in generations if few or g["id"] == run["best"]):
         name = f"{g['id']} ★" if g["id"] == run["best"] else str(g["id"])
         axes.annotate(name, (g["id"], lanes[g["id"]]), (5, 7), textcoords="offset points", size=9)
@@ -100,7 +104,8 @@ def both_progress_plots(runs: list[Json]) -> str:
 def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
     labels = list(dict.fromkeys(run["label"] or run["name"] for run in runs))
     # Dollars and tokens cannot share an axis.
-    unit = runs[0]["spend_unit"]
+    unit, metric = runs[0]["spend_unit"], runs[0]["metric"]
+    better = min if metric and metric["minimize"] else max
     lines = {}
     for run in (run for run in runs if not by_spend or run["spend_unit"] == unit):
         generations, label = run["generations"], run["label"] or run["name"]
@@ -112,7 +117,7 @@ def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
         full = [(x[g["id"]], g["val"]) for g in generations if g["could_win"]]
         if full:
             places, values = map(list, zip(*full, strict=True))
-            best = list(itertools.accumulate(values, max))
+            best = list(itertools.accumulate(values, better))
             colour = ACCENT if len(runs) == 1 else f"C{labels.index(label)}"
             (lines[label],) = axes.step(
                 [*places, x[-1]], [*best, best[-1]], where="post", color=colour, linewidth=2
@@ -125,15 +130,26 @@ def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
             lines.values(), ["".join(filter(str.isprintable, label))[:24] for label in lines]
         )
     axes.set(
-        ylim=(-0.02, 1.02),
-        ylabel="Best validation score",
+        ylabel=f"Best {_name(metric) or 'validation score'}",
         xlabel=f"Spend on the search ({unit})" if by_spend else "Generation",
     )
+    if not metric:
+        axes.set_ylim(-0.02, 1.02)
     axes.grid(axis="y")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_formatter(metric))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=not by_spend, min_n_ticks=1))
     if by_spend and unit == "tokens":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _name(metric: Json | None) -> str:
+    return metric["name"][:30] if metric else ""
+
+
+def _formatter(metric: Json | None) -> Formatter:
+    if metric:
+        return FuncFormatter(lambda value, _: formatting.figure(value))
+    return PercentFormatter(1)
 
 
 def _lanes(generations: list[Json], path: set[int]) -> list[int]:

@@ -8,9 +8,10 @@ from regraft.archive.directory import RunDirectory
 from regraft.evaluation import scores
 from regraft.evaluation.evaluator import step_name
 from regraft.evaluation.stats import mean_interval
+from regraft.gateway.models import NO_MODEL
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
-from regraft.progress.formatting import dollars, spend, troubles
+from regraft.progress.formatting import dollars, measurement, spend, troubles
 from regraft.records import SPLITS, Generation, Json, Result, Split
 from regraft.results.status import run_status
 from regraft.search.lookup import ancestry
@@ -37,11 +38,13 @@ def overview(run: RunDirectory) -> Json:
         facts["spent_text"] = spend(spent.cost, spent.tokens)
         cost, tokens = facts["cost_per_task"], facts["tokens_per_task"]
         facts["could_win"] = generation.id in could_win
-        facts["troubles"] = ", ".join(troubles(generation.summary)) if generation.summary else ""
+        summary = generation.summary
+        facts["troubles"] = ", ".join(troubles(summary)) if summary else ""
+        facts["measured"] = measurement(summary) if summary and summary.metric else None
         facts["per_task"] = dollars(cost) if cost else tokens and f"{tokens:,.0f} tokens"
     return status | {
         "name": run.path.resolve().name,
-        "models": list(dict.fromkeys(models)),
+        "models": [name for name in dict.fromkeys(models) if name != NO_MODEL],
         "spend_unit": "US dollars" if priced else "tokens",
         "spent_text": typed.spent_in_words(),
         "explanation": typed.beside_the_headline(),
@@ -75,7 +78,7 @@ class Details:
         self.store, self.record = run.store, Record(run.store.db)
         self.objects = Objects(run.objects)
         self.generations, self.repeats = run.store.generations(), run.settings.repeats
-        self.rows = run.rows
+        self.rows, self.is_metric = run.rows, bool(run.settings.optimized_metric)
 
     def of(self, number: int, brief: bool = False) -> Json:
         """In `brief`, texts are cut short, and the only tasks are those whose score changed."""
@@ -101,7 +104,7 @@ class Details:
         results = self.store.results(own.id, split)
         attempt_set = scores.shown_set(split, results, self.repeats)
         other = {}
-        if own.id:
+        if own.id and (split == "test" or not self.is_metric):  # Only those attempts share seeds.
             other = self._results(0 if split == "test" else own.parent or 0, split, attempt_set)
         longest = BRIEF_TEXT if brief else LONGEST_TEXT
         for position, attempts in self._results(own.id, split, attempt_set).items():

@@ -10,6 +10,7 @@ from pathlib import Path
 import jinja2
 
 from regraft.archive.directory import read_run
+from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.spreadsheet import spreadsheet
 from regraft.records import Json
@@ -39,6 +40,11 @@ def with_charts(facts: Json, number: int) -> Json:
 
 
 def site(runs: list[Json], live: bool) -> Json:
+    if (
+        len({run["metric"] and (run["metric"]["name"], run["metric"]["minimize"]) for run in runs})
+        > 1
+    ):
+        raise InputError("These runs seek different numbers, which do not compare. Name one kind.")
     compared = [_for_page(svg) for svg in _progress_charts(runs)] if len(runs) > 1 else []
     return {"runs": runs, "arms": arms(runs), "charts": compared, "live": live}
 

@@ -1,7 +1,7 @@
 """Add the files that regraft.yaml's `include` names: those that an agent needs, and git ignores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
@@ -14,18 +14,25 @@ from regraft.workspace.rules import links_out, matches
 from regraft.workspace.seed import refuse_if_too_large
 
 
-def with_included(tree: Tree, folder: Path, say: Callable[[str], None]) -> Tree:
+def with_included(
+    tree: Tree, folder: Path, say: Callable[[str], None], left_out: Sequence[str] = ()
+) -> Tree:
+    """The paths that are `left_out` reach a sandbox in another way."""
     if not (patterns := parse_project(tree).include):
         return tree
 
     def may_hold_some(path: str) -> bool:
         depth = path.count("/")
         starts = ["/".join(pattern.removeprefix("./").split("/")[:depth]) for pattern in patterns]
-        return matches(path, starts) and not is_output(folder / path)
+        return (
+            matches(path, starts) and not matches(path, left_out) and not is_output(folder / path)
+        )
 
     listed = listing.list_files(str(folder), may_hold_some, everything=True)
     entries = {e[0]: e for e in listed if matches(e[0], patterns) and e[1] != listing.SPECIAL}
-    if absent := [p for p in patterns if not any(matches(path, [p]) for path in entries)]:
+    entries = {path: entry for path, entry in entries.items() if not matches(path, left_out)}
+    there = [*entries, *left_out]
+    if absent := [p for p in patterns if not any(matches(path, [p]) for path in there)]:
         raise InputError(
             f"{FILE} includes {', '.join(absent)}, and {folder} has no such file. Make it first, "
             "or have `build` make it."

@@ -22,12 +22,15 @@ def parse_project(tree: Tree) -> Project:
 
 
 def read_project(tree: Tree, more_requirements: list[str]) -> Project:
+    return resolved(parse_project(tree), tree, more_requirements)
+
+
+def resolved(project: Project, tree: Tree, more_requirements: list[str]) -> Project:
     """Return the project with its requirements spelt out, so that no later edit can change them."""
-    project = parse_project(tree)
     lines = [line for item in project.requirements for line in packages_in(item, tree)]
     packages = sorted({plain_requirement(line) for line in lines + more_requirements})
     fixed = [path for item in project.requirements for path in files_behind(item, tree)]
-    fixed += project.include + project.writable + submodules_of(tree)
+    fixed += project.include + project.hidden + project.writable + submodules_of(tree)
     if path := project.dockerfile:
         if path not in tree:
             raise InputError(

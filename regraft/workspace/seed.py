@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,7 +47,7 @@ def is_agent_repository(folder: Path) -> bool:
     return (folder / "task_agent.py").is_file() or (folder / "regraft.yaml").is_file()
 
 
-def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
+def read_repository(folder: Path, say: Callable[[str], None], left_out: Sequence[str] = ()) -> Tree:
     """Return the folder's files as they are on disk, less the ignored and the untracked."""
     if not folder.is_dir():
         raise InputError(
@@ -55,9 +55,12 @@ def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
             f"`regraft init {shlex.quote(str(folder))}` makes an agent."
         )
     is_regraft_itself = (folder / "regraft" / "__init__.py").is_file()
+    has_our_scripts = (folder / "task_agent.py").is_file()
 
     def wanted(path: str) -> bool:
-        return matches(path, SEED) if is_regraft_itself else not matches(path, SCRIPTS)
+        if is_regraft_itself:
+            return matches(path, SEED)
+        return not matches(path, left_out) and not (has_our_scripts and matches(path, SCRIPTS))
 
     ignores = read_folder(folder, Rules({}), lambda path: path.endswith(("/", ".gitignore")))
     checkout = _enclosing_checkout(folder)
@@ -73,8 +76,8 @@ def read_repository(folder: Path, say: Callable[[str], None]) -> Tree:
     if tracked:
         # New code belongs to the agent. Any other stray file might be private.
         new = [path for path in found if path not in tracked and not path.endswith(NEW_CODE)]
-        left_out = [path for path in new if not matches(path, (*SEED, *PROJECT_FILES))]
-        found = _without(found, left_out, "that git does not track", say)
+        stray = [path for path in new if not matches(path, (*SEED, *PROJECT_FILES))]
+        found = _without(found, stray, "that git does not track", say)
     if any("/node_modules/" in f"/{path}" for path in tracked):
         say(
             "node_modules is tracked, but no part of the agent unless regraft.yaml has "

@@ -21,8 +21,8 @@ from regraft.results.replay.mismatch import Mismatch, same
 from regraft.sandbox.session import TIMED_OUT
 from regraft.search import format_1
 from regraft.search.lookup import current_test
+from regraft.search.metric import search_for
 from regraft.search.selection import policy_for
-from regraft.search.state import SearchState
 from regraft.search.training import TrainingRows
 from regraft.search.verdict import next_comparison, verdict_of
 
@@ -48,9 +48,7 @@ class ResultCheck:
         self.store, self.settings, self.rows = run.store, run.settings, run.rows
         self.evaluator, self.progress = evaluator, evaluator.progress
         self.tree_of, self.rerun = tree_of, rerun
-        self.search = SearchState(
-            run.settings, run.rows["val"], began_in_format_1=run.began_in_format_1
-        )
+        self.search = search_for(run.settings, run.rows, began_in_format_1=run.began_in_format_1)
         self.policy = policy_for(run.settings.select, evaluator.launcher, self.progress, tree_of)
         self.began_in_format_1, self.checked = run.began_in_format_1, Checked()
         self.rescored_until = 0  # The generations before this one were made under other scores.
@@ -121,7 +119,7 @@ class ResultCheck:
 
     async def _check_status(self, child: Generation) -> None:
         where, results = f"Generation {child.id}", self.store.results(child.id, "val")
-        if child.status in ("evaluated", "raced_out", "unscored"):
+        if self.search.has_judged(child, results):
             blank = replace(child, summary=None, estimate=None)
             with self._corrected(format_1.COSTS, self._had_mixed_units()):
                 judged = await self.search.validate(blank, partial(self._stored, child.id))
@@ -161,7 +159,7 @@ class ResultCheck:
             return
         pair = await self._sides(test)
         if recorded.details or not self.began_in_format_1:
-            headline = verdict_of(self.rows, *pair, comparison, self.settings.cost_margin)
+            headline = self.search.verdict(self.rows, *pair, comparison)
         else:
             self.checked.remark(format_1.CORRECTED + format_1.LOOKS)
             headline = verdict_of(self.rows, *pair)
@@ -174,12 +172,16 @@ class ResultCheck:
     async def _has_ended(self, test: HoldoutTest) -> bool:
         """A test ends with a verdict, or with too many tasks that could not be scored."""
         try:
-            return bool(test.verdict) or not verdict_of(self.rows, *await self._sides(test))
+            baseline, best = await self._sides(test)
+            return bool(test.verdict) or not self.search.verdict(self.rows, baseline, best, 1)
         except TooManyUnscored:
             return True
 
     async def _sides(self, test: HoldoutTest) -> tuple[list[Result], list[Result]]:
-        stored = partial(self._stored, split="test", attempt_set=test.attempt_set or 0)
+        attempt_set = test.attempt_set or 0
+        made = in_set(self.store.results(0, "test"), attempt_set, self.settings.repeats)
+        count = self.search.tested(made, self.rows)
+        stored = partial(self._stored, count=count, split="test", attempt_set=attempt_set)
         return await stored(0), await stored(test.best)
 
     def _had_mixed_units(self) -> bool:

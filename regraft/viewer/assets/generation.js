@@ -57,11 +57,25 @@ function tasksView(tasks, here) {
   ];
 }
 
-function taskView(task) {
+function attemptsView(attempts, here, metric) {
+  const columns = [
+    { name: "Attempt", value: (t) => t.position, show: (t) => link(`${here}/task/${t.split}/${t.position}`, t.id) },
+    { name: "For", value: (t) => ({ train: "a first try", val: "the search", test: "the verdict" })[t.split] },
+    { name: metric.name, value: (t) => t.score, show: (t) => figure(t.score) || "failed" },
+    { name: "Generation 0, with this seed", value: (t) => t.before, show: (t) => figure(t.before) },
+    { name: "All numbers", value: (t) => short(t.error || t.prediction, 100), long: true },
+  ];
+  return table(columns, attempts);
+}
+
+function taskView(task, metric) {
   if (!task) return note("There is no such task.");
-  const parts = { Input: task.input, Expected: task.target, Answered: task.prediction, Error: task.error, Feedback: task.feedback };
+  const parts = metric
+    ? { Commands: task.input, Numbers: task.prediction, Error: task.error, Output: task.feedback }
+    : { Input: task.input, Expected: task.target, Answered: task.prediction, Error: task.error, Feedback: task.feedback };
+  const scored = () => (metric ? `had ${metric.name} ${figure(task.score)}` : `scored ${+task.score.toFixed(2)}`);
   return [
-    el("h2", {}, `Task ${task.id} (${task.split}) ${task.score == null ? "has no score" : `scored ${+task.score.toFixed(2)}`}`),
+    el("h2", {}, `${metric ? "Attempt" : "Task"} ${task.id} (${task.split}) ${task.score == null ? "has no score" : scored()}`),
     ...Object.entries(parts).filter(([, text]) => text).map(([name, text]) => [note(name), el("pre", {}, text)]),
     el("h2", {}, "Trace"),
     task.trace ? conversationView(task.trace) : note(NO_ROOM),
@@ -74,9 +88,9 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
     diff: ["Diff from its parent", () => diffView(details.diffs.parent)],
     total: ["Diff from generation 0", () => diffView(details.diffs.first)],
     chat: ["Conversation", () => conversationView(details.chat)],
-    tasks: ["Tasks", () => tasksView(details.tasks, here)],
+    tasks: run.metric ? ["Attempts", () => attemptsView(details.tasks, here, run.metric)] : ["Tasks", () => tasksView(details.tasks, here)],
   };
-  const task = () => taskView(details.tasks.find((t) => t.split === rest[0] && t.position === Number(rest[1])));
+  const task = () => taskView(details.tasks.find((t) => t.split === rest[0] && t.position === Number(rest[1])), run.metric);
   const relative = (id) => link(`${base}/gen/${id}`, `gen ${id}`);
   const children = run.generations.filter((g) => g.parent === generation.id).map((g) => [relative(g.id), " "]);
   const choices = Object.entries(views).map(([name, [title]]) => [`${here}/${name}`, title, name === view]);
@@ -88,7 +102,7 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
       generation.hypothesis && el("p", {}, generation.hypothesis),
       figures({
         Status: statusOf(generation),
-        Validation: generation.val != null && `${percent(generation.val)} on ${generation.val_n} tasks`,
+        Validation: generation.measured ?? (generation.val != null && `${percent(generation.val)} on ${generation.val_n} tasks`),
         "A task takes": generation.per_task && `${generation.per_task}, ${generation.seconds_per_task.toFixed(1)} s`,
         Trouble: generation.troubles,
         Spent: generation.spent_text,

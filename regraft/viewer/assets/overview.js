@@ -7,36 +7,39 @@ const VERDICTS = {
   "cheaper, and not worse": ["The agent got cheaper, and not worse", "good"],
   "cheaper, but perhaps worse": ["The agent got cheaper, but perhaps worse", ""],
   "cheaper, but worse": ["The agent got cheaper, but worse", "bad"],
+  "better, but out of bounds": ["Better, but it breaks a requirement", "bad"],
   "no demonstrated saving": ["No demonstrated saving", ""],
 };
 const statusOf = (generation) => generation.status.replace("_", " ") + (generation.edited_outside ? ", edited outside" : "");
 
 function answer(run, base) {
-  const { test } = run;
+  const { test, metric } = run;
+  const { score, change, interval } = scaleOf(run);
   const winner = run.best != null && link(`${base}/gen/${run.best}`, `generation ${run.best}`);
   const about = [
     ...run.notices.map((notice) => (notice.count ? el("p", { class: "bad" }, notice.message) : note(notice.message))),
     note(run.spend_text),
-    note(`${Object.keys(run.domains).join(", ")} · ${run.models.join(", ")}`),
+    note([metric?.name ?? Object.keys(run.domains).join(", "), run.models.join(", ")].filter(Boolean).join(" · ")),
   ];
   const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
   const explanation = run.explanation.map((line) => el("p", { class: "beside" }, line));
   if (!test) {
     const title = { running: "Still running", finished: "No verdict" }[run.state] ?? `Stopped (${run.stop_reason?.replaceAll("_", " ")})`;
-    const facts = { "Best so far": winner, "Its validation score": percent(run.generations[run.best]?.val), Spent: run.spent_text };
+    const facts = { "Best so far": winner, [`Its ${metric?.name ?? "validation score"}`]: score(run.generations[run.best]?.val), Spent: run.spent_text };
     const caveat = el("p", {}, "There is no test score yet. Validation picks the winner, so its scores flatter it.");
     return card("", el("h1", {}, title), caveat, figures(facts), explanation, blocked, about);
   }
   const [title, tone] = test.in_sample ? ["In-sample result", ""] : VERDICTS[test.verdict];
   const tasks = test.in_sample ? "tasks that the agent could see, with their answers" : "held-out test tasks";
+  const attempts = `fresh attempts, ${test.metric?.held_out ? "held out" : "measured again, not held out"}`;
   const domains = Object.entries(test.domains);
   return card(
     "",
-    el("h1", { class: tone }, title),
-    el("p", {}, "The winner is ", winner, `, ${run.best ? "compared here with generation 0" : "scored here"} on ${test.n} ${tasks}.`),
+    el("h1", { class: tone }, title.replace("The agent", () => metric?.name ?? "The agent")),
+    el("p", {}, "The winner is ", winner, `, ${run.best ? "compared here with generation 0" : "scored here"} on ${test.n} ${metric ? attempts : tasks}.`),
     figures({
-      Score: run.best ? `${percent(test.baseline)} → ${percent(test.best)}` : percent(test.best),
-      Difference: run.best && `${points(test.delta)} points`,
+      [metric?.name ?? "Score"]: run.best ? `${score(test.baseline)} → ${score(test.best)}` : score(test.best),
+      Difference: run.best && change(test.delta),
       "95% interval": run.best && interval(test.ci95),
       Spent: run.spent_text,
     }),
@@ -58,8 +61,8 @@ function runPage(run, base) {
     { name: "Generation", value: (g) => g.id, show: name },
     { name: "Parent", value: (g) => g.parent },
     { name: "Status", value: statusOf },
-    { name: "Validation", value: (g) => g.val, show: (g) => percent(g.val) },
-    { name: "Tasks", value: (g) => g.val_n || null },
+    { name: run.metric?.name ?? "Validation", value: (g) => g.val, show: (g) => scaleOf(run).score(g.val) },
+    { name: run.metric ? "Attempts" : "Tasks", value: (g) => g.val_n || null },
     { name: "Cost a task", value: (g) => (run.cost_usd ? g.cost_per_task : g.tokens_per_task), show: (g) => g.per_task },
     { name: "Trouble", value: (g) => g.troubles || null },
     { name: "Changed", value: (g) => short(g.changed_files.join(", "), 80), long: true },
@@ -75,11 +78,11 @@ function runPage(run, base) {
 }
 
 function comparisonPage(data) {
-  const gain = (share) => (share == null ? "" : `${points(share)} points`);
+  const { score, change: gain, interval } = scaleOf(data.runs[0]);
   const arms = [
     { name: "Arm", value: (arm) => arm.label },
     { name: "Runs tested", value: (arm) => arm.tested, show: (arm) => `${arm.tested} of ${arm.runs.length}` },
-    { name: "Mean test score", value: (arm) => arm.best, show: (arm) => percent(arm.best) },
+    { name: "Mean test score", value: (arm) => arm.best, show: (arm) => score(arm.best) },
     { name: "Mean gain", value: (arm) => arm.delta, show: (arm) => gain(arm.delta) },
     { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => interval(arm.ci95) || "needs two runs" },
   ];

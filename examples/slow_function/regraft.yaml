@@ -1,0 +1,4 @@
+eval: python bench.py
+metric: seconds
+editable: [spelling.py]
+check: python -m unittest -q

@@ -1,0 +1,70 @@
+"""Decide which files each of an attempt's commands gets."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from regraft.files.tree import File, Tree, beneath
+from regraft.guest.listing import LINK
+from regraft.settings.project import Project
+from regraft.workspace.data import Data
+from regraft.workspace.project import BORROWED, rules_for
+from regraft.workspace.rules import Rules, matches
+
+# A program may load these unasked, only because they lie beside it.
+CODE = re.compile(
+    r"""\.(py[cw]?|pth|so(\.\d+)*|[cm]?[jt]s|node|rb|pm|lua|R|sh|mk)$
+    | (^|/)(node_modules|site-packages)/
+    | (^|/)((GNU)?[Mm]akefile|package\.json|pyproject\.toml|(setup|pyvenv)\.cfg|(tox|pytest)\.ini)$
+    | (^|/)\.[^/]*$""",
+    re.X,
+)
+
+
+@dataclass
+class FixedFiles:
+    """Generation 0's files and the hidden ones, which no child can change."""
+
+    project: Project
+    first_tree: Callable[[], Tree]
+    data: Data
+
+    @cached_property
+    def hidden(self) -> Tree:
+        return self.data.hidden | {mount.path: mount.link() for mount in self.data.hidden_mounts}
+
+    def restored(self, built: Tree) -> Tree:
+        """Undo what a build did to the files that `protected` names, such as the tests."""
+        return beneath({p: f for p, f in self._first.items() if self._is_guarded(p)}, built)
+
+    def for_last_command(self, left: Tree, installed: Tree, runs_editable_code: bool) -> Tree:
+        """`left` is the workspace as the other commands left it.
+
+        If all is editable, no file is known to be the grader's own, so it gets generation 0's.
+        """
+        takes_all = self.project.editable == ["."] and not runs_editable_code
+        fixed = {p: f for p, f in self._first.items() if takes_all or self._rules.protects(p)}
+        taken = {
+            path: file
+            for path, file in left.items()
+            if not self._is_guarded(path) and (runs_editable_code or _is_data(path, file))
+        }
+        return beneath(beneath(self.hidden | fixed, installed), taken)
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return rules_for(self.first_tree(), self.project)
+
+    @cached_property
+    def _first(self) -> Tree:
+        left_out = [BORROWED, *self.project.writable]
+        return {p: file for p, file in self._rules.base.items() if not matches(p, left_out)}
+
+    def _is_guarded(self, path: str) -> bool:
+        return matches(path, self.project.protected) and not matches(path, self.project.writable)
+
+
+def _is_data(path: str, file: File) -> bool:
+    """A link could lead to the hidden answers."""
+    return file.mode != LINK and not CODE.search(path)

@@ -1,0 +1,76 @@
+"""Run one command, and report its time, its memory and the numbers that it printed."""
+
+import io
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from typing import IO, Any
+
+from . import confine, usage
+from .printed_numbers import numbers_in
+
+LOOK_EVERY = 0.05  # seconds
+PIPE_HOLDS = 1 << 20  # bytes, at most
+RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
+
+
+def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
+    """The command cannot reach this process's memory or pipes, so it cannot change the report."""
+    confine.become_unreadable()
+    reading, writing = os.pipe()
+    with tempfile.TemporaryFile() as output:
+        watcher = _Watcher(reading, output, watch_memory)
+        watcher.start()
+        began = time.perf_counter()
+        process = subprocess.Popen(["bash", "-c", line], stdout=writing, stderr=writing)
+        _, status, used = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        os.close(writing)
+        watcher.has_ended.set()
+        watcher.join()
+        if watcher.error:
+            raise OSError(f"its output could not be kept: {watcher.error}")
+        output.seek(0)
+        numbers = numbers_in(io.TextIOWrapper(output, "utf-8", errors="replace"), wanted)
+    return {
+        "code": os.waitstatus_to_exitcode(status),
+        "seconds": seconds,
+        "memory": max(used.ru_maxrss * RUSAGE_UNIT, watcher.most_memory),
+        "numbers": numbers,
+    }
+
+
+class _Watcher(threading.Thread):
+    """It keeps the output, and passes it on so that a job that is stopped has some to show.
+
+    The kernel knows the peak memory of the largest process only, so their sum is sampled too.
+    """
+
+    def __init__(self, pipe: int, output: IO[bytes], watch_memory: bool) -> None:
+        super().__init__()
+        self.pipe, self.output, self.watch_memory = pipe, output, watch_memory
+        self.has_ended = threading.Event()
+        self.most_memory = 0
+        self.error: OSError | None = None
+
+    def run(self) -> None:
+        is_last_look, next_sample = False, 0.0
+        while not is_last_look:
+            is_last_look = self.has_ended.is_set()  # A daemon may hold the pipe open for ever.
+            if select.select([self.pipe], [], [], 0 if is_last_look else LOOK_EVERY)[0]:
+                self._keep(os.read(self.pipe, PIPE_HOLDS))
+            if self.watch_memory and time.monotonic() > next_sample:
+                in_use = sum(map(usage.memory_share, usage.families().values()))
+                self.most_memory = max(self.most_memory, in_use)
+                next_sample = time.monotonic() + LOOK_EVERY
+
+    def _keep(self, chunk: bytes) -> None:
+        try:
+            self.output.write(chunk)
+        except OSError as error:
+            self.error = error
+        os.write(1, chunk)

@@ -1,0 +1,94 @@
+"""List a suite's tests, with no model and so at no cost, and split them."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from regraft.archive.store import Store
+from regraft.datasets.splits import same_for_all, split_tasks
+from regraft.datasets.table import Task
+from regraft.errors import InputError
+from regraft.evaluation.commands.suite import TestCase, find_tests
+from regraft.evaluation.domain import Commands, DomainSpec, Pipeline
+from regraft.evaluation.loading import TaskSet
+from regraft.execution.seeds import rng_for
+from regraft.files.tree import Tree
+from regraft.gateway.models import NO_MODEL, describe_model
+from regraft.gateway.roles import TASK
+from regraft.loop.blockers import with_a_fix
+from regraft.loop.commands.guarding import pipeline_of, protecting, suite_caveats
+from regraft.loop.runtime import open_runtime, store_tasks
+from regraft.progress import Progress
+from regraft.progress.formatting import counted, some_of
+from regraft.records import SPLITS, Row
+from regraft.sandbox.base import Sandbox
+from regraft.settings import Settings
+from regraft.workspace.commands import files_of_tests
+
+FEWEST_TESTS = len(SPLITS)
+
+
+def with_suite(
+    settings: Settings, tree: Tree, tasks: TaskSet, sandbox: Sandbox, progress: Progress
+) -> tuple[Settings, TaskSet, Tree]:
+    project, everything = settings.project, tree | tasks.data.hidden
+    pipeline = pipeline_of(project.eval, project, everything)
+    cases, selects_tests = _list_tests(settings, tree, tasks, pipeline, sandbox, progress)
+    if skipped := [case.name for case in cases if case.skipped]:
+        progress.say(f"Left out, since they are skipped: {some_of(skipped)}")
+    files = sorted({case.file for case in cases if case.file})
+    project = protecting(project, files_of_tests(project.eval[-1], everything, files))
+    commands = Commands(
+        search=pipeline, selects_tests=selects_tests, caveats=suite_caveats(project, files)
+    )
+    spec = DomainSpec(name="suite", kind="suite", scorer="suite", goal=settings.goal)
+    spec.commands = commands
+    tasks = replace(tasks, specs=[spec])
+    _split(sorted({case.name for case in cases if not case.skipped}), tasks, settings, progress)
+    return settings.model_copy(update={"project": project}), tasks, tree | tasks.workspace_files()
+
+
+def _list_tests(
+    settings: Settings,
+    tree: Tree,
+    tasks: TaskSet,
+    pipeline: Pipeline,
+    sandbox: Sandbox,
+    progress: Progress,
+) -> tuple[list[TestCase], bool]:
+    progress.say(f"Listing the tests of `{pipeline.lines[-1]}`.")
+    models, home = {TASK: describe_model(NO_MODEL, TASK, settings)}, Path(settings.repo or ".")
+    with closing((store := Store.create(":memory:")).db):
+        store_tasks(store, TaskSet())
+        runtime = open_runtime(
+            settings, store, models, sandbox, progress, home, tree.copy, data=tasks.data
+        )
+
+        async def work() -> tuple[list[TestCase], bool]:
+            async with runtime.evaluator.open(tree, []) as evaluation:
+                runner = await evaluation.command_runner(0, 0)
+                return await find_tests(runner, pipeline, settings.eval_timeout)
+
+        try:
+            return runtime.run(work)
+        except InputError as error:
+            raise InputError(with_a_fix(str(error))) from None
+
+
+def _split(names: list[str], tasks: TaskSet, settings: Settings, progress: Progress) -> None:
+    if len(names) < (1 if settings.no_holdout else FEWEST_TESTS):
+        raise InputError(
+            f"The suite has {counted(len(names), 'test')}, too few to hold some out. Make each "
+            "case a test of its own, or print one number and name it with --metric."
+        )
+    tests, rng = [Task(name, name, name) for name in names], rng_for(settings.split_seed, "split")
+    sizes = {split: getattr(settings, f"{split}_size") for split in SPLITS}
+    if settings.no_holdout:
+        splits = same_for_all(tests, rng)
+    else:
+        splits = split_tasks(tests, sizes, rng, progress.say)
+    # A row with something `hidden` is judged by tests, so its target is not taken for a label.
+    tasks.rows = {
+        split: [Row("suite", test.id, test.input, "passes", {}, hidden=b"test") for test in chosen]
+        for split, chosen in splits.items()
+    }

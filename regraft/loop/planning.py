@@ -1,0 +1,174 @@
+"""Settle what a run will do, and find all that would stop it, before anything is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regraft.errors import InputError
+from regraft.evaluation.domain import DomainSpec
+from regraft.evaluation.loading import TaskSet, load_tasks
+from regraft.evaluation.stats import detectable_gain, paired_difference
+from regraft.files.tree import Tree
+from regraft.gateway.defaults import with_models_chosen
+from regraft.gateway.models import LOCAL, NO_MODEL, require_key
+from regraft.gateway.services import Services
+from regraft.loop.blockers import Blocked, Blockers
+from regraft.loop.commands.options import problems_without_eval
+from regraft.loop.commands.planning import (
+    describe_what_may_change,
+    has_commands,
+    read_with_commands,
+)
+from regraft.loop.commands.suites import with_suite
+from regraft.loop.models import model_names
+from regraft.loop.origin import read_agent, with_tasks
+from regraft.loop.sandboxes import find_sandbox
+from regraft.progress import Progress
+from regraft.records.metric import SECONDS
+from regraft.sandbox.base import Sandbox
+from regraft.search.selection import check_policy
+from regraft.settings import Settings
+
+GENERATIONS, LOCAL_GENERATIONS = 10, 3
+UNTIL_THE_TIME_IS_UP = 1000  # generations
+
+
+@dataclass
+class Plan:
+    settings: Settings
+    tasks: TaskSet
+    tree: Tree
+
+    @property
+    def has_tests_to_list(self) -> bool:
+        return bool(self.settings.project.eval and not self.tasks.specs)
+
+
+def plan_run(settings: Settings, progress: Progress) -> Plan:
+    """Settle the defaults and read the inputs. Nothing is written or spent."""
+    blockers = Blockers()
+    plan = _plan_what_can_be(settings, progress, blockers)
+    blockers.raise_any()
+    if plan.has_tests_to_list:
+        sandbox = find_sandbox(plan.settings, progress, plan.tree.copy)
+        return Plan(*with_suite(plan.settings, plan.tree, plan.tasks, sandbox, progress))
+    return plan
+
+
+def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]:
+    """Check the inputs, the keys and the sandbox. Raises Blocked, with all that is wrong."""
+    blockers = Blockers()
+    plan = _plan_what_can_be(settings, progress, blockers)
+    for name in model_names(plan.settings, plan.tasks.specs).values():
+        with blockers.noting():
+            require_key(name)
+    with blockers.noting():
+        Services(plan.settings.project, lambda _: None).load_secrets()
+    with blockers.noting():
+        sandbox = find_sandbox(plan.settings, progress, plan.tree.copy)
+    blockers.raise_any()
+    if plan.has_tests_to_list:
+        plan = Plan(*with_suite(plan.settings, plan.tree, plan.tasks, sandbox, progress))
+    metric = plan.settings.optimized_metric
+    if metric and "parallel_tasks" not in settings.model_fields_set:
+        plan.settings.parallel_tasks = 1 if metric.is_about_time else sandbox.machines()
+    return plan, sandbox
+
+
+def tasks_at_once(settings: Settings, specs: Sequence[DomainSpec], sandbox: Sandbox) -> int:
+    """Some attempts must take turns, whatever --parallel-tasks says."""
+    suites = [spec.commands for spec in specs if spec.commands and not settings.optimized_metric]
+    if settings.project.metric == SECONDS or not all(suite.selects_tests for suite in suites):
+        return 1
+    if settings.project.gpu:
+        return min(settings.parallel_tasks, sandbox.machines())
+    return settings.parallel_tasks
+
+
+def check_target(settings: Settings) -> None:
+    target = settings.target
+    if target is not None and not settings.optimized_metric and not 0 < target <= 1:
+        raise InputError(
+            f"--target must be a score above 0 and up to 1, such as 0.9 or 90%, not {target:g}."
+        )
+
+
+def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers) -> Plan:
+    """A part that cannot be read is left empty, so that the others can still be checked."""
+    tasks, tree = TaskSet(), None
+    with blockers.noting():
+        check_policy(settings.select)
+    if settings.objective == "cost" and settings.target:
+        blockers.add("--target is a score to reach, and --objective cost seeks none. Drop one.")
+    if settings.objective != "cost" and settings.margin != Settings().margin:
+        blockers.add("--margin is for --objective cost. Add that, or drop it.")
+    if has_commands(settings):
+        with blockers.noting():
+            settings, tree, tasks = read_with_commands(settings, progress, blockers)
+            check_target(settings)
+        blockers.raise_any()  # The models and the sandbox depend on what could not be read.
+    else:
+        for problem in problems_without_eval(settings):
+            blockers.add(problem)
+        with blockers.noting():
+            check_target(settings)
+        with blockers.noting():
+            tasks = load_tasks(settings, progress.say)
+        with blockers.noting():
+            settings, tree = read_agent(settings, progress, blockers)
+            tree = with_tasks(tree, tasks, settings, progress)
+    try:
+        settings = with_models_chosen(settings, progress.say)
+    except InputError as error:
+        raise Blocked([*blockers.found, str(error)]) from None
+    settings.generations = _generations(settings, progress)
+    return Plan(settings, tasks, tree or {})
+
+
+def _generations(settings: Settings, progress: Progress) -> int:
+    if settings.manual:
+        if settings.generations or settings.patience or settings.target:
+            progress.say("A manual run has as many generations as you submit, until you finish it.")
+        return 0
+    if settings.generations is not None:
+        return settings.generations
+    if settings.project.eval and settings.time_budget:
+        return UNTIL_THE_TIME_IS_UP
+    return LOCAL_GENERATIONS if str(settings.meta_model).startswith(LOCAL) else GENERATIONS
+
+
+def describe_plan(plan: Plan) -> list[str]:
+    settings, specs = plan.settings, plan.tasks.specs
+    names = model_names(settings, specs).items()
+    models = dict.fromkeys(f"{name} ({role.name})" for role, name in names if name != NO_MODEL)
+    lines = [f"Models: {', '.join(models)}"] if models else []
+    lines.append(_describe_metric(settings) if settings.optimized_metric else _describe_tasks(plan))
+    for commands in filter(None, (spec.commands for spec in specs)):
+        lines.append(describe_what_may_change(settings.project, plan.tree))
+        lines += [f"Warning: {caveat}" for caveat in commands.caveats]
+    return lines
+
+
+def _describe_metric(settings: Settings) -> str:
+    project = settings.project
+    commands = ", then ".join(f"`{line}`" for line in project.eval)
+    bounds = "".join(f", with {rule}" for rule in project.require)
+    text = f"Metric: {'lower' if project.minimize else 'higher'} {project.metric}{bounds}, "
+    text += f"from {commands}."
+    if project.metric == SECONDS and settings.parallel_children > 1:
+        text += " Other children's edits will disturb its timing: drop --parallel-children."
+    return text
+
+
+def _describe_tasks(plan: Plan) -> str:
+    settings, rows = plan.settings, plan.tasks.rows
+    sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
+    gain = 100 * detectable_gain(len(rows["test"]))
+    power = f"The test split can detect a gain of about {gain:.0f} points."
+    if margin := settings.cost_margin:
+        power = f"A winner must be cheaper, and at most {100 * margin:g} points worse."
+        same = [1.0] * len(rows["test"])
+        if paired_difference(same, same).low <= -margin:
+            power += " So few test tasks cannot show that: use more, or a wider --margin."
+    if settings.no_holdout:
+        power = "Every row is used for everything, so the result is in-sample."
+    return f"Tasks: {', '.join(spec.name for spec in plan.tasks.specs)} ({sizes}). {power}"

@@ -1,0 +1,79 @@
+"""Tell from a command's words which of a repository's files it runs."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from regraft.files.tree import Tree, parents
+from regraft.guest.listing import EXECUTABLE
+
+WORD = re.compile(r"""[^\s'"=:;&|<>()]+""")
+SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|lua|R|jl|sh|go)$")
+TEST_FILE = re.compile(
+    r"(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.[cm]?[jt]sx?)$"
+)
+TEST_FOLDERS = ("tests", "test", "evals", "spec", "__tests__")
+TEST_SETTINGS = ("conftest.py", "pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml")
+
+
+def paths_named(line: str, tree: Tree) -> list[str]:
+    """Return the files and folders that the line names, also as `python -m` does."""
+    known = {*tree, *(folder for path in tree for folder in parents(path))}
+    words = [posixpath.normpath(word) for word in WORD.findall(line)]
+    for module in re.findall(r"(?<!\S)-m\s+([\w.]+)", line):
+        words += _files_of(module, ["", "src"], "__main__.py")
+    return [word for word in dict.fromkeys(words) if word in known]
+
+
+def scripts_named(lines: Iterable[str], tree: Tree) -> list[str]:
+    named = [path for line in lines for path in paths_named(line, tree) if path in tree]
+    return [path for path in named if SCRIPT.search(path) or tree[path].mode == EXECUTABLE]
+
+
+def with_all_they_run(scripts: list[str], tree: Tree) -> list[str]:
+    """Add what Python files import, and the scripts that other kinds name."""
+    found = list(dict.fromkeys(scripts))
+    for path in found:
+        source, folder = tree[path].data.decode(errors="replace"), posixpath.dirname(path)
+        if path.endswith(".py"):
+            reached = list(_imported(source, folder))
+        else:
+            words = [posixpath.normpath(posixpath.join(folder, w)) for w in WORD.findall(source)]
+            reached = [word + ending for word in words for ending in ("", ".js", ".ts")]
+            reached = [p for p in reached if SCRIPT.search(p)] + scripts_named([source], tree)
+        found += [other for other in dict.fromkeys(reached) if other in tree and other not in found]
+    return found
+
+
+def files_of_tests(line: str, tree: Tree, known: Iterable[str] = ()) -> list[str]:
+    """Return the paths that a command's tests seem to be in. `known` files surely hold some."""
+    files = [path for path in known if path in tree]
+    named = paths_named(line, tree)
+    if not named:
+        files += filter(TEST_FILE.search, tree)
+        named = [name for name in TEST_FOLDERS if any(p.startswith(f"{name}/") for p in tree)]
+    beside = sorted({f"{folder}/conftest.py" for path in files for folder in parents(path)})
+    return list(dict.fromkeys([*named, *files, *beside, *TEST_SETTINGS]))
+
+
+def _imported(source: str, folder: str) -> Iterator[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, start = getattr(node, "level", 0), getattr(node, "module", None)
+            homes = (
+                [posixpath.join(folder, *[".."] * (level - 1))] if level else [folder, "", "src"]
+            )
+            for alias in node.names:
+                parts = [*(start.split(".") if start else []), *alias.name.split(".")]
+                for length in range(1, len(parts) + 1):
+                    yield from _files_of(".".join(parts[:length]), homes, "__init__.py")
+
+
+def _files_of(module: str, homes: list[str], in_package: str) -> list[str]:
+    stems = [posixpath.normpath(posixpath.join(home, *module.split("."))) for home in homes]
+    return [path for stem in stems for path in (f"{stem}.py", f"{stem}/{in_package}")]

@@ -1,0 +1,92 @@
+"""Find the files that commands need and that are no part of a tree: `hidden`, and large data."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from regraft.errors import InputError
+from regraft.files.mounts import Mount, files_below
+from regraft.files.tree import File, Tree
+from regraft.guest.listing import EXECUTABLE
+from regraft.guest.listing import FILE as REGULAR
+from regraft.settings.project import Project
+from regraft.workspace.project import FILE
+from regraft.workspace.rules import matches
+
+LARGE = 64 << 20  # bytes, from which `include` or `hidden` is mounted where it lies
+MANY = 5000  # files, likewise
+
+
+@dataclass
+class Data:
+    hidden: Tree = field(default_factory=dict)
+    hidden_mounts: list[Mount] = field(default_factory=list)
+    mounts: list[Mount] = field(default_factory=list)  # which every sandbox has
+
+
+def find_data(folder: Path, project: Project, say: Callable[[str], None]) -> Data:
+    folder, data = folder.resolve(), Data()
+    for pattern in project.hidden:
+        if not (places := _places(folder, "hidden", pattern)):
+            raise InputError(f"{FILE} hides {pattern}, and {folder} has no such file. Correct it.")
+        if _is_large(places):
+            data.hidden_mounts += [_mount(folder, place) for place in places]
+        else:
+            files = [file for place in places for file in files_below(place)]
+            data.hidden |= {_path(folder, f): _read(folder, f) for f in files if f.is_file()}
+    for pattern in project.include:
+        places = _places(folder, "include", pattern)
+        places = [part for place in places for part in _apart_from_hidden(folder, place, project)]
+        if _is_large(places):
+            data.mounts += [_mount(folder, place) for place in places]
+    for mount in data.hidden_mounts + data.mounts:
+        say(f"{mount.path} is large, so it is used where it lies, read-only. Leave it as it is.")
+    return data
+
+
+def _places(folder: Path, key: str, pattern: str) -> list[Path]:
+    places = sorted(folder.glob(os.path.normpath(pattern).replace("**", "*")))
+    for place in places:
+        if place.resolve() != place:
+            raise InputError(
+                f"{FILE} has {pattern} under `{key}`, and {_path(folder, place)} is behind a link, "
+                "which is never followed. Move the files into the repository, or mount them there."
+            )
+    return places
+
+
+def _apart_from_hidden(folder: Path, place: Path, project: Project) -> Iterator[Path]:
+    """A folder that holds something hidden is taken piece by piece."""
+    path = _path(folder, place)
+    depth = path.count("/") + 1
+    starts = ["/".join(os.path.normpath(each).split("/")[:depth]) for each in project.hidden]
+    if matches(path, project.hidden) or place.is_symlink():
+        return
+    if place.is_dir() and matches(path, starts):
+        for part in sorted(place.iterdir()):
+            yield from _apart_from_hidden(folder, part, project)
+    else:
+        yield place
+
+
+def _is_large(places: list[Path]) -> bool:
+    sizes = [file.lstat().st_size for place in places for file in files_below(place)]
+    return sum(sizes) >= LARGE or len(sizes) >= MANY
+
+
+def _mount(folder: Path, place: Path) -> Mount:
+    for file in files_below(place):
+        if file.name.startswith(".env") or file.name == "run.db":
+            raise InputError(f"{file} may hold secrets, and commands could read it. Move it.")
+    return Mount.of(_path(folder, place), place)
+
+
+def _read(folder: Path, file: Path) -> File:
+    if not file.resolve().is_relative_to(folder):
+        raise InputError(f"{file} is hidden, and links out of the repository. Copy it in.")
+    return File(file.read_bytes(), EXECUTABLE if os.access(file, os.X_OK) else REGULAR)
+
+
+def _path(folder: Path, place: Path) -> str:
+    return place.relative_to(folder).as_posix()
