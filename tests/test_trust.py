@@ -84,7 +84,7 @@ def test_a_crash_cannot_carry_validation_text_to_the_meta_agent(evolve, endpoint
     leak = python_file("task_agent.py", task_agent("raise ValueError(text)"))
     evolve(
         [leak],
-        [bash("grep -rhoE 'is [0-9]+ plus' /given /workspace /tmp")],
+        [bash("grep -rahoE 'is [0-9]+ plus' /given /workspace /tmp")],
         flags=["--select", "latest"],
     )
     assert {int(line.split()[1]) for line in tool_results(endpoint)[0].splitlines()} == set(

@@ -92,7 +92,7 @@ tasks = all_of(
     ),
     _count("--train-size", "Training rows. Default: up to 1,000."),
     _count(
-        "--val-size", "Validation rows (up to 100), or a metric's most attempts at a child (8)."
+        "--val-size", "Validation rows (up to 100), or a metric's most attempts at a child (5)."
     ),
     _count(
         "--test-size", "Test rows (up to 200), or a metric's pairs of attempts in a verdict (10)."

@@ -40,9 +40,10 @@ def init(folder: Path) -> None:
 def check(config: Path | None, **flags: Any) -> None:
     """List all that would stop a run of the agent in DIR, for the price of three tasks."""
     from regraft.diagnostics.readiness import check_run
+    from regraft.evaluation.commands.metric import numbers_of
     from regraft.loop.blockers import Blocked
     from regraft.loop.commands.planning import has_commands
-    from regraft.progress.formatting import spend
+    from regraft.progress.formatting import figure, spend
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
@@ -53,7 +54,8 @@ def check(config: Path | None, **flags: Any) -> None:
         found = check_run(settings, progress)
     for row, result in found.tried:
         if not row.target and result.score is not None:
-            show(f"One attempt took {result.seconds:.1f} s, and gave {result.prediction}")
+            numbers = [f"{name} {figure(value)}" for name, value in numbers_of(result).items()]
+            show(f"One attempt gave {', '.join(numbers)}.")
         elif not (found.blockers and result.error):
             answer = f"crashed: {result.error}" if result.error else result.prediction
             score = "no score" if result.score is None else f"score {result.score:g}"

@@ -8,10 +8,12 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev, variance
 
+MOST_ATTEMPTS = 5  # of one child, unless --val-size says otherwise
 FEWEST_TO_LEAD = 3  # attempts, since later children are held against the leader's mean and noise
 # A child's lead, in standard errors, below which it is dropped after its first attempt, above
-# which it would lead then, and at which the two boundaries meet.
-FIRST_DROP, FIRST_LEAD, LAST = 0.0, 3.0, 1.5
+# which it would lead then, and at which the two boundaries meet. They were chosen with
+# benchmarks/noise.py: stricter ones keep fewer duds, but leave fewer attempts for new children.
+FIRST_DROP, FIRST_LEAD, LAST = 0.5, 2.0, 1.0
 NEAR = 6  # standard deviations, within which two generations are taken to be equally noisy
 
 Values = Sequence[float]

@@ -75,7 +75,7 @@ def test_an_evaluation_takes_patches_and_changes_nothing(mine, endpoint, data):
 def test_held_out_rows_in_the_results_stay_out(mine, endpoint, data):
     for split in ("train", "val", "test"):
         evaluate(data, "--split", split)
-    endpoint.script = sums([bash("grep -rhoE 'is [0-9]+ plus' /given /workspace")])
+    endpoint.script = sums([bash("grep -rahoE 'is [0-9]+ plus' /given /workspace")])
     edit()
     assert {int(line.split()[1]) for line in tool_results(endpoint)[0].splitlines()} == set(
         range(10)

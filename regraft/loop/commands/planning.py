@@ -18,6 +18,7 @@ from regraft.progress import Progress
 from regraft.progress.formatting import some_of
 from regraft.records import Row, Split
 from regraft.search.metric_verdict import USUAL_PAIRS
+from regraft.search.repeats import MOST_ATTEMPTS
 from regraft.settings import Settings
 from regraft.settings.project import Project
 from regraft.workspace.data import Data, find_data
@@ -32,7 +33,7 @@ from regraft.workspace.project import (
 )
 from regraft.workspace.rules import matches
 
-MOST_ATTEMPTS, TRIES = 8, 200  # on validation, and by an editor
+TRIES = 200  # attempts that an editor may make of one edit
 METRIC_DIRECTIONS = b"""\
 Improve the number by doing the same job better. Do not skip work, or change how it is measured.
 
@@ -91,6 +92,11 @@ def describe_what_may_change(project: Project, tree: Tree) -> str:
     protected = [path for path in own if rules.protects(path)]
     if project.editable == ["."] and len(protected) == len(own):
         raise InputError("No file is left for a child to edit. Name some with --editable.")
+    if not any(matches(path, project.editable) for path in tree):
+        raise InputError(
+            f"Only {some_of(project.editable)} may be edited, and there is no such file. Give "
+            "--editable a path from the repository's root, or create the file."
+        )
     if project.editable == ["."]:
         return f"Editable: all{f' but {some_of(protected)}' if protected else ' files'}."
     return f"Editable: {some_of(project.editable)}."
