@@ -1,6 +1,6 @@
 """Drive the real search for a metric over synthetic children, beside "keep it if it is better".
 
-    python -m benchmarks.noise [--seeds 1000] [--first-seed 10000] [--attempts 100]
+    python -m benchmarks.noise [--seeds 500] [--first-seed 10000] [--attempts 100]
 
 Both get the same number of attempts, and edits are free. The plain rule spends each attempt on a
 new child. regraft also pays for its repeats and its verdict. All values are in standard deviations
@@ -181,7 +181,7 @@ def table(seeds: range, attempts: int) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1000)
+    parser.add_argument("--seeds", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=10_000)
     parser.add_argument("--attempts", type=int, default=100)
     args = parser.parse_args()

@@ -201,14 +201,14 @@ def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:
 
 def _gpu_mounts() -> list[str]:
     """The driver finds its devices through /sys."""
-    flags = [word for path in gpu.devices() for word in ("--dev-bind", str(path), str(path))]
+    flags = [word for path in gpu.devices() for word in _bind(path, path, "--dev-bind")]
     return [*flags, "--ro-bind", "/sys", "/sys"]
 
 
-def _bind(source: Path, target: Path) -> list[str]:
+def _bind(source: Path, target: Path, how: str = "--ro-bind") -> list[str]:
     """Left to itself, bubblewrap would make the parent folders private to root."""
     folders = [word for parent in target.parents[-2::-1] for word in ("--dir", str(parent))]
-    return [*folders, "--ro-bind", str(source), str(target)]
+    return [*folders, how, str(source), str(target)]
 
 
 def _run(argv: list[str]) -> subprocess.CompletedProcess[str]:

@@ -1,6 +1,7 @@
 """Large data, limits and devices."""
 
 import os
+import tempfile
 from itertools import pairwise
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def with_large_data(monkeypatch):
     write("repo", {"data/points.txt": "abc" * 1000, "data/key/all.txt": "abc" * 1000})
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+@pytest.mark.parametrize("sandbox", ["bubblewrap", pytest.param("docker", marks=pytest.mark.slow)])
 def test_large_data_is_used_where_it_lies_and_cannot_be_changed(
     improve, with_large_data, sandbox, request
 ):
@@ -61,21 +62,31 @@ def test_the_commands_have_limits_of_their_own(improve):
     assert column(improve(flags=[*flags, *low_for_tasks]), "val") == [1]
 
 
-def test_devices_reach_the_commands_which_take_turns(improve, tmp_path, monkeypatch):
-    """Plain files stand in for the devices: this shows what is passed in, and not that CUDA works."""
-    stamps = (
-        "import time; print('began:', time.time()); time.sleep(0.2); print('ended:', time.time())"
-    )
-    work = f"{stamps}\nimport glob; print('devices:', len(glob.glob('{tmp_path}/dev/nvidia*')))"
-    project = "eval: python work.py\nmetric: devices\ngpu: true\n"
-    make_repo("repo", {"work.py": work, "regraft.yaml": project})
-    monkeypatch.setattr("regraft.sandbox.gpu.DEVICES", tmp_path / "dev")
+DEVICE_COUNTER = """
+import glob, sys, time
+print("began:", time.time())
+time.sleep(0.2)
+print("ended:", time.time())
+print("devices:", len(glob.glob(f"{sys.argv[1]}/*")))
+"""
+
+
+@pytest.fixture
+def devices(monkeypatch):
+    """Plain files stand in for devices, so nothing here shows that CUDA works."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:  # A sandbox has its own /tmp.
+        monkeypatch.setattr("regraft.sandbox.gpu.DEVICES", Path(folder))
+        yield folder
+
+
+def test_devices_reach_the_commands_which_take_turns(improve, devices):
+    project = f"eval: python work.py {devices}\nmetric: devices\ngpu: true\n"
+    make_repo("repo", {"work.py": DEVICE_COUNTER, "regraft.yaml": project})
     assert improve(code=2) is None and "has no NVIDIA device" in improve.output
 
-    write(tmp_path / "dev", {"nvidiactl": "", "nvidia0": "", "sda": ""})
-    assert column(improve(), "val") == [2]
+    write(devices, {"nvidiactl": "", "nvidia0": "", "sda": ""})
+    assert column(improve(flags=["--parallel-tasks=4"]), "val") == [2]
     with read_run(Path("run")) as run:
-        spans = sorted(
-            (n["began"], n["ended"]) for n in map(numbers_of, run.store.results(0, "val"))
-        )
+        printed = map(numbers_of, run.store.results(0, "val"))
+    spans = sorted((numbers["began"], numbers["ended"]) for numbers in printed)
     assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))

@@ -27,7 +27,7 @@ sys.exit(subprocess.run(["bash", "-c", json.loads(call["function"]["arguments"])
 """
 
 
-@pytest.mark.parametrize("place", ["sandbox", "image"])
+@pytest.mark.parametrize("place", ["sandbox", pytest.param("image", marks=pytest.mark.slow)])
 def test_a_command_works_where_the_tests_look(endpoint, request, place):
     dockerfile = "FROM ubuntu:24.04\nWORKDIR /app"
     if place == "image":

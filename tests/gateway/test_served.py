@@ -282,6 +282,7 @@ def run_sdk_agent(embedding):
     return output, Path("run/gen_0/eval/val/predictions.csv").read_text()
 
 
+@pytest.mark.slow
 def test_both_sdks_embed_count_and_list_and_refusals_are_shown_with_their_count(provider):
     server = provider("openai", lambda _: Turn("OK"))
     output, table = run_sdk_agent("openai/text-embedding-3-small")

@@ -25,7 +25,9 @@ def paid_run(data, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("name", ["anthropic", "openai", "gemini"])
+@pytest.mark.parametrize(
+    "name", ["anthropic", "openai", pytest.param("gemini", marks=pytest.mark.slow)]
+)
 def test_with_one_key_set_a_run_makes_children_and_its_cost_is_the_bill(provider, paid_run, name):
     server = provider(name, PaidModel(ANSWERS))
     output = paid_run("--budget=5", "--generations=3")
@@ -50,7 +52,11 @@ def test_with_one_key_set_a_run_makes_children_and_its_cost_is_the_bill(provider
 
 @pytest.mark.parametrize(
     ("model", "cap", "share"),
-    [(SONNET, 1, 0.7), (SOL, 1, 0.7), pytest.param(SOL, 5, 0.85, marks=pytest.mark.slow)],
+    [
+        (SOL, 1, 0.7),
+        pytest.param(SONNET, 1, 0.7, marks=pytest.mark.slow),
+        pytest.param(SOL, 5, 0.85, marks=pytest.mark.slow),
+    ],
 )
 def test_a_budget_is_hard_and_tight(provider, paid_run, model, cap, share):
     server = provider(model.partition("/")[0], PaidModel(ANSWERS, meta_thinking=cap * 1000))

@@ -108,6 +108,7 @@ def test_the_openai_example_runs_unchanged(evolve, endpoint, sandbox, request):
     assert asked == {"gpt-6-luna", "x"}  # The runner says hello to x.
 
 
+@pytest.mark.slow
 def test_the_triage_example_reaches_its_api_and_must_pass_its_check(endpoint, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Directory) as directory:
         threading.Thread(target=directory.serve_forever, daemon=True).start()

@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import (
     column,
     config,
@@ -284,6 +286,7 @@ def test_racing_drops_a_clearly_worse_child_but_not_one_that_ties(evolve):
     assert column(state, "val_n")[2] < column(state, "val_n")[3] == 20
 
 
+@pytest.mark.slow
 def test_the_cheaper_of_two_that_tie_wins_and_a_cost_ratio_holds(evolve):
     wordy = [set_level(9), bash("sed -i '1s/$/" + " Really." * 80 + "/' agent/config.yaml")]
     assert evolve(wordy, [set_level(9)], out="tie")["best"] == 2
@@ -322,6 +325,7 @@ def test_the_lineage_can_choose_its_own_parents(evolve):
     regraft("replay", "run")
 
 
+@pytest.mark.slow
 def test_timing_changes_nothing(evolve):
 
     edits = [[set_level(level)] for level in (5, 5, 0, 8, 3, 9)]
@@ -338,6 +342,7 @@ def test_timing_changes_nothing(evolve):
     regraft("replay", "busy")
 
 
+@pytest.mark.slow
 def test_a_whole_run_works_in_docker_and_leaves_no_container(evolve, docker_engine):
     edits = [set_level(7), bash("git diff --stat")], [bash("echo 'def (' >> task_agent.py")]
     evolve(*edits, flags=["--sandbox", "docker"], out="docker")

@@ -88,6 +88,7 @@ def test_a_live_run_is_steered_from_its_next_generation_and_can_be_followed(endp
     assert "no generation '9'" in regraft("show", "run", 9, "--follow", code=2).stderr
 
 
+@pytest.mark.slow
 def test_an_old_run_on_a_users_repository_can_be_steered(endpoint):
     unpack("format-1-repository")
     regraft("steer", "own", "Try fewer words.")

@@ -126,6 +126,7 @@ def test_sandboxes_that_are_killed_from_outside_are_replaced(endpoint, data, who
     assert (status()["test"]["baseline"], status()["test"]["best"]) == (0.2, 1)
 
 
+@pytest.mark.slow
 def test_a_terminal_task_whose_environment_is_killed_is_attempted_again(endpoint):
     def script(request):
         if request["messages"][-1]["role"] != "tool":

@@ -105,7 +105,9 @@ return post(KEY), post(os.environ['OPENAI_API_KEY']), below, post('guess')"""
     assert [job.calls for job in jobs] == [["proxy", "/v1", "/v1", "/v1"]] * 6
 
 
-@pytest.mark.parametrize("name", ["bubblewrap", "docker", "none"])
+@pytest.mark.parametrize(
+    "name", ["bubblewrap", pytest.param("docker", marks=pytest.mark.slow), "none"]
+)
 def test_module_level_openai_clients_work_in_each_task(name, request):
     if name == "docker":
         request.getfixturevalue("docker_engine")

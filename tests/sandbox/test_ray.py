@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from regraft.sandbox.transfer import Sender
-from tests.conftest import ROOT, fingerprint, regraft
+from tests.conftest import ROOT, fingerprint, make_repo, regraft, status
 from tests.scripted import set_level, sums
 
 INSIDE = bool(os.environ.get("REGRAFT_TEST_RAY"))
@@ -58,6 +58,24 @@ def test_one_evaluation_uses_every_node_and_sends_each_file_once(evolve, cluster
     evolve([set_level(0)], flags=["--ray", cluster.address, "--no-race"])
     assert [len(used) for used in nodes.values()] == [2, 2]  # The child is evaluated only once.
     assert set(sent.values()) == {1}
+
+
+@pytest.mark.skipif(not INSIDE, reason="test_on_a_cluster runs it")
+def test_a_metrics_attempts_are_spread_over_the_nodes(cluster, monkeypatch):
+    nodes, send = set(), Sender.send
+
+    async def watched(self, spec):
+        if spec.writable:
+            nodes.add(self)
+        return await send(self, spec)
+
+    monkeypatch.setattr(Sender, "send", watched)
+    make_repo("repo", {"work.py": "import os; print('n:', int(os.environ['REGRAFT_SEED']) % 100)"})
+    run = ["run", "--manual", "--repo=repo", "--eval=python work.py", "--metric=n"]
+    regraft(*run, "--out=local")
+    regraft(*run, "--out=run", "--ray", cluster.address)
+    assert len(nodes) == 2
+    assert status()["generations"][0]["val"] == status("local")["generations"][0]["val"]
 
 
 @pytest.mark.skipif(not INSIDE, reason="test_on_a_cluster runs it")

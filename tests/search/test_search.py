@@ -220,6 +220,7 @@ def test_fresh_failures_carry_the_search_down_a_long_tail():
     assert sum(outcome.score for outcome in found) / len(found) > 0.9
 
 
+@pytest.mark.slow
 def test_in_simulation_the_default_spends_less_and_rarely_claims_a_false_gain():
     seeds = range(20)
     default, reference = (

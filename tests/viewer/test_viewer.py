@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from regraft.viewer.server import Viewer
-from tests.conftest import as_openai, regraft, run_on
+from tests.conftest import as_openai, make_repo, regraft, run_on
 from tests.scripted import bash, set_level, sums, write_sums
 
 HOSTILE = "</script><img src=x onerror=document.title=1>"
@@ -102,6 +102,17 @@ def test_a_report_that_is_out_of_room_keeps_the_winner_whole_and_the_rest_in_bri
     expect(page.locator("tbody td:nth-child(3)")).to_have_text(["broke"])
     page.get_by_role("link", name="Diff from generation 0").click()
     expect(page.get_by_text("no room for it")).to_be_visible()
+
+
+def test_a_metric_is_shown_in_its_own_units(endpoint, page):
+    make_repo("repo", {"work.py": "print('loss: 4.9')"})
+    endpoint.script = sums([bash("sed -i s/4.9/0.27/ work.py")])
+    metric = ["--repo=repo", "--eval=python work.py", "--metric=loss", "--minimize"]
+    regraft("run", *metric, "--meta-model=openai/x", "--generations=1", "--out=run")
+    page.goto(Path("run/report.html").resolve().as_uri())
+    expect(page.locator("h1")).to_have_text("loss got better")
+    expect(page.locator("dd").first).to_have_text("4.9 → 0.27")
+    expect(page.get_by_text("A child can forge loss")).to_be_visible()
 
 
 def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):
