@@ -104,11 +104,12 @@ def test_a_report_that_is_out_of_room_keeps_the_winner_whole_and_the_rest_in_bri
     expect(page.get_by_text("no room for it")).to_be_visible()
 
 
-def test_a_metric_is_shown_in_its_own_units(endpoint, page):
+def test_a_metric_is_shown_in_its_own_units(endpoint, request):
     make_repo("repo", {"work.py": "print('loss: 4.9')"})
     endpoint.script = sums([bash("sed -i s/4.9/0.27/ work.py")])
     metric = ["--repo=repo", "--eval=python work.py", "--metric=loss", "--minimize"]
     regraft("run", *metric, "--meta-model=openai/x", "--generations=1", "--out=run")
+    page = request.getfixturevalue("page")  # It has an event loop, under which no run can start.
     page.goto(Path("run/report.html").resolve().as_uri())
     expect(page.locator("h1")).to_have_text("loss got better")
     expect(page.locator("dd").first).to_have_text("4.9 → 0.27")
