@@ -6,12 +6,15 @@ from typing import Any
 
 from agent import config, domain, small_model
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
+from agent.content import parts_for
 from agent.llm import DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL, Message
 from agent.llm_withtools import chat_with_agent
 from agent.memory import MEMORIES
 from agent.planners import PLANNERS
 from agent.tools import load_tools
 from agent.tools.bash import IN_TASK_ENVIRONMENT
+
+OWN_KEYS = ("id", "domain", "input", "messages", "files")
 
 
 class TaskAgent(AgentSystem):
@@ -23,18 +26,30 @@ class TaskAgent(AgentSystem):
         load_tools(self.config.tools)  # Fail now if one is missing, not on every task.
 
     def forward(self, inputs: dict[str, Any]) -> tuple[str, list[Message]]:
-        """`inputs` has the task's text as "input". Returns the prediction and the history."""
+        """`inputs` has the task's text as "input", and perhaps "messages" or paths of "files".
+
+        Returns the prediction and the history.
+        """
         settings = self.config
         memory = MEMORIES[settings.memory]()
         system = f"{settings.instructions()}\n\n{domain.goal(inputs.get('domain'))}".strip()
+        task, chat = inputs["input"], list(inputs.get("messages", []))
+        while chat and chat[0]["role"] == "system" and isinstance(chat[0]["content"], str):
+            system = f"{system}\n\n{chat.pop(0)['content']}".strip()
         history: list[Message] = [{"role": "system", "content": system}] if system else []
         for example in settings.few_shot_examples + memory.recall(inputs, settings.memory_size):
             history.append({"role": "user", "content": str(example["input"])})
             history.append({"role": "assistant", "content": str(example["output"])})
-        planner = PLANNERS[settings.planner]
-        task = inputs["input"]
+        if "messages" in inputs:
+            asks = chat and chat[-1]["role"] == "user" and isinstance(chat[-1]["content"], str)
+            task = chat.pop()["content"] if asks else "Reply now."
+            history += chat
+        if files := inputs.get("files"):
+            history.append({"role": "user", "content": parts_for(files)})
+            task = task or "Do the task for this file."
         for name, value in inputs.items():  # extra columns, or a terminal task's environment
-            task += "" if name in ("id", "domain", "input") else f"\n\n{name}:\n{value}"
+            task += "" if name in OWN_KEYS else f"\n\n{name}:\n{value}"
+        planner = PLANNERS[settings.planner]
         history = planner(task, history, self.chat, memory, settings.max_steps)
         return (history[-1].get("content") or "").strip(), history
 

@@ -26,6 +26,7 @@ class TfidfRetrieval(Scratchpad):
         # A training task must not recall itself, or its score would say nothing.
         rows = domain.training_rows(inputs.get("domain"))
         rows = [row for row in rows if row["id"] != inputs.get("id")]
+        rows = [row for row in rows if row["input"] and row["target"]]
         texts = [_words(row["input"]) for row in rows]
         spread = Counter(word for text in texts for word in text)
         rarity = {word: math.log((1 + len(rows)) / (1 + n)) + 1 for word, n in spread.items()}

@@ -19,9 +19,10 @@ def plan_execute(
     task: str, history: list[Message], chat: Chat, memory: Scratchpad, max_steps: int
 ) -> list[Message]:
     """Write a plan, carry out each step with the notes so far, then answer from the notes."""
+    given = history[:1] + [each for each in history[1:] if isinstance(each["content"], list)]
 
     def ask(request: str) -> str:
-        return chat("\n\n".join([task, *memory.notes, request]), history[:1])[-1]["content"] or ""
+        return chat("\n\n".join([task, *memory.notes, request]), given)[-1]["content"] or ""
 
     plan = ask(f"Do not answer yet. Write a numbered plan of at most {max_steps} short steps.")
     for step in re.findall(r"^\s*\d+[.)]\s*(.+)", plan, re.MULTILINE)[:max_steps]:

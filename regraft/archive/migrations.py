@@ -72,6 +72,18 @@ def _add_hidden_files(db: sqlite3.Connection) -> None:
     db.execute("CREATE TABLE hidden_files (path TEXT PRIMARY KEY, mode INTEGER, data BLOB)")
 
 
+def _add_shapes_and_metrics(db: sqlite3.Connection) -> None:
+    """The scorers were corrected in the same step, so the domains of older runs are marked."""
+    for column in ("messages", "files", "other_answers", "slices"):
+        db.execute(f"ALTER TABLE rows ADD COLUMN {column} TEXT DEFAULT '[]'")
+    db.execute("ALTER TABLE rows ADD COLUMN columns TEXT DEFAULT '{}'")
+    db.execute("ALTER TABLE results ADD COLUMN metrics TEXT DEFAULT '{}'")
+    db.execute("CREATE TABLE attachments (digest TEXT PRIMARY KEY, data BLOB)")
+    for (text,) in db.execute("SELECT value FROM notes WHERE name = 'domains'").fetchall():
+        marked = [spec | {"marks_as_in_format_1": True} for spec in json.loads(text)]
+        db.execute("UPDATE notes SET value = ? WHERE name = 'domains'", [json.dumps(marked)])
+
+
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _split_facts,
@@ -80,6 +92,7 @@ MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _add_directions,
     _add_accounts_of_edits,
     _add_hidden_files,
+    _add_shapes_and_metrics,
 ]
 
 

@@ -12,11 +12,21 @@ from typing import Any
 
 from regraft.archive import migrations
 from regraft.files.tree import File, Tree
-from regraft.records import Directions, EvaluationSummary, Generation, Json, Result, Row, Split
+from regraft.records import (
+    Attachment,
+    Directions,
+    EvaluationSummary,
+    Generation,
+    Json,
+    Result,
+    Row,
+    Split,
+)
 from regraft.records.verdict import HoldoutTest, Verdict
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
 STORED_AS_JSON = ("changed", "summary", "shown_rows", "tried_rows")
+ROW_FIELDS_IN_JSON = ("extra", "messages", "files", "other_answers", "columns", "slices")
 
 
 class Store:
@@ -96,15 +106,29 @@ class Store:
         self._write("REPLACE", "notes", notes)
 
     def add_rows(self, split: Split, rows: list[Row]) -> None:
-        records = [
-            row._asdict() | {"split": split, "position": position, "extra": json.dumps(row.extra)}
-            for position, row in enumerate(rows)
-        ]
+        records = []
+        for position, row in enumerate(rows):
+            encoded = {name: json.dumps(getattr(row, name)) for name in ROW_FIELDS_IN_JSON}
+            records.append(row._asdict() | encoded | {"split": split, "position": position})
         self._write("INSERT", "rows", records)
 
     def rows(self, split: Split) -> list[Row]:
-        found = self._read(Row._fields, "rows WHERE split = ? ORDER BY position", split)
-        return [Row(**row | {"extra": json.loads(row["extra"])}) for row in found]
+        rows = []
+        for record in self._read(Row._fields, "rows WHERE split = ? ORDER BY position", split):
+            for name in ROW_FIELDS_IN_JSON:
+                value = json.loads(record[name])
+                record[name] = tuple(value) if isinstance(value, list) else value
+            record["files"] = tuple(Attachment(*fields) for fields in record["files"])
+            rows.append(Row(**record))
+        return rows
+
+    def add_attachment(self, digest: str, data: bytes) -> None:
+        self._write("REPLACE", "attachments", [{"digest": digest, "data": data}])
+
+    def attachment(self, digest: str) -> bytes:
+        if not (found := self._read(["data"], "attachments WHERE digest = ?", digest)):
+            raise sqlite3.DatabaseError("a task's file is missing")
+        return bytes(found[0]["data"])
 
     def add_hidden_files(self, files: Tree) -> None:
         records = [{"path": path, "mode": f.mode, "data": f.data} for path, f in files.items()]
@@ -160,13 +184,17 @@ class Store:
 
     def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None:
         """Each result comes with its generation. They are stored all or none."""
-        records = [r._asdict() | {"generation": number, "split": split} for number, r in results]
+        records = [
+            r._asdict() | {"generation": number, "split": split, "metrics": json.dumps(r.metrics)}
+            for number, r in results
+        ]
         self._write("REPLACE", "results", records)
 
     def results(self, generation: int, split: Split) -> list[Result]:
         source = "results WHERE generation = ? AND split = ? ORDER BY position, repeat"
         return [
-            Result(**record) for record in self._read(Result._fields, source, generation, split)
+            Result(**record | {"metrics": json.loads(record["metrics"])})
+            for record in self._read(Result._fields, source, generation, split)
         ]
 
     def save_holdout_test(self, number: int, test: HoldoutTest) -> None:

@@ -1,16 +1,23 @@
 """regraft domains."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from regraft.cli import options
-from regraft.cli.output import show
+from regraft.cli.output import show, show_json
+from regraft.progress.formatting import counted, some_of
 from regraft.progress.text import one_line
+from regraft.records import Row
+
+if TYPE_CHECKING:
+    from regraft.diagnostics.domain_check import CheckedDomain
 
 MOST_SHOWN = 50
+LONGEST_EXAMPLE = 3000  # characters
 
 
 @click.group(invoke_without_command=True)
@@ -25,8 +32,7 @@ def domains(context: click.Context) -> None:
 
     for name in sorted(known_domains(Settings())):
         goal = locate(name, Settings()).file.goal or ""
-        form = f"{name}/TASK" if name in WITH_VARIANTS else name
-        show(f"{form:<20}{one_line(goal, 100)}")
+        show(f"{name + WITH_VARIANTS.get(name, ''):<20}{one_line(goal, 100)}")
 
 
 @domains.command()
@@ -35,30 +41,54 @@ def domains(context: click.Context) -> None:
 @options.sandbox
 @options.parallel_tasks
 @options.config
-def check(names: tuple[str, ...], config: Path | None, **flags: Any) -> None:
-    """Load domains, and name the tasks whose own right answer or solution does not pass."""
+@options.as_json
+def check(names: tuple[str, ...], config: Path | None, as_json: bool, **flags: Any) -> None:
+    """Show how domains are read and scored, and try right and wrong answers on their scorers."""
     from regraft.diagnostics.domain_check import check_domains
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
     settings = load_settings(config, flags | {"domain": names + flags["domain"]})
     with terminal_progress() as progress:
-        domains = list(check_domains(settings, progress))
-    failures = 0
-    for domain in domains:
-        tried = [(row, grade) for row, grade in domain.grades if grade]
-        failed = [(row, grade) for row, grade in tried if grade.score != 1]
-        sizes = ", ".join(f"{size:,} {split}" for split, size in domain.sizes.items())
-        show(f"{domain.name}: {sizes}, scored by {domain.scorer}")
-        show(
-            f"  For example: {one_line(domain.example.input, 70)} → "
-            f"{one_line(domain.example.target, 40)}"
-        )
-        untried = len(domain.grades) - len(tried)
-        left_out = f" {untried:,} were not tried." if untried else ""
-        show(f"  {len(tried) - len(failed):,} of {len(tried):,} right answers pass.{left_out}")
-        for row, grade in failed[:MOST_SHOWN]:
-            scored = "has no score" if grade.score is None else f"scores {grade.score:g}"
-            show(f"  FAIL {one_line(row.id, 60)} {scored}. {one_line(grade.feedback or '', 300)}")
-        failures += len(failed)
-    sys.exit(1 if failures else 0)
+        checked = check_domains(settings, progress)
+    if as_json:
+        show_json({"domains": [domain.as_json() for domain in checked]})
+    else:
+        show("\n".join(line for domain in checked for line in _in_words(domain)))
+    sys.exit(1 if any(domain.failed for domain in checked) else 0)
+
+
+def _in_words(domain: "CheckedDomain") -> Iterator[str]:
+    sizes = ", ".join(f"{size:,} {split}" for split, size in domain.sizes.items())
+    yield f"{domain.name}: {sizes}, scored by {domain.scorer}, since {domain.why}"
+    for name, use in domain.dataset.used.items():
+        yield f"  Column {one_line(name, 60)!r}: {use}"
+    if ignored := [repr(one_line(name, 60)) for name in domain.dataset.ignored]:
+        yield f"  Not shown to the agent: {some_of(ignored, 20)}"
+    yield from _example(domain.example)
+    total = len(domain.grades)
+    for title, counts in (("Labels", domain.labels), ("Slices", domain.slices)):
+        if shares := [f"{one_line(name, 40)} {n / total:.0%}" for name, n in counts.items()]:
+            yield f"  {title}: {some_of(shares, 10)}"
+    untried = f" {total - domain.tried:,} were not tried." if domain.tried < total else ""
+    if domain.scorer == "judge":
+        yield "  The judge was not tried, since this command calls no model."
+    else:
+        passed = domain.tried - len(domain.failed)
+        yield f"  {passed:,} of {domain.tried:,} right answers pass.{untried}"
+    for row, grade in domain.failed[:MOST_SHOWN]:
+        scored = "has no score" if grade.score is None else f"scores {grade.score:g}"
+        yield f"  FAIL {one_line(row.id, 60)} {scored}. {one_line(grade.feedback or '', 300)}"
+    if warnings := domain.dataset.warnings + domain.doubts:
+        yield f"  Read the {counted(len(warnings), 'warning')} above before you trust a score."
+
+
+def _example(row: Row) -> Iterator[str]:
+    yield f"  One task, as the agent gets it{' in messages' if row.messages else ''}:"
+    parts = [row.input, *(f"{name}:\n{value}" for name, value in row.extra.items())]
+    text = "\n\n".join(filter(None, [*parts, *(f"$TMPDIR/{file.name}" for file in row.files)]))
+    yield from (f"    | {line}".rstrip() for line in text[:LONGEST_EXAMPLE].splitlines())
+    if rest := text[LONGEST_EXAMPLE:]:
+        yield f"    and {len(rest):,} more characters, which --json has"
+    if row.target:
+        yield f"  Its target: {' OR '.join(one_line(each, 200) for each in row.right_answers[:5])}"

@@ -71,7 +71,13 @@ tasks = all_of(
     click.option(
         "--scorer",
         metavar="NAME",
-        help="exact (default), contains, numeric, choice, token_f1, judge, or FILE.py:FUNCTION.",
+        help="exact, final_answer, contains, numeric, math, choice, token_f1, set, json, "
+        "promptfoo, judge, or FILE.py:FUNCTION. Default: by the file's shape, or else exact.",
+    ),
+    click.option(
+        "--rubric",
+        metavar="TEXT|FILE",
+        help="What a good answer does. A model judges by it, so the rows need no targets.",
     ),
     click.option(
         "--judge-model", metavar="M", help="For --scorer judge. Default: the meta agent's model."
@@ -83,6 +89,30 @@ tasks = all_of(
         multiple=True,
         metavar="NAME",
         help="Another column that the agent may see.",
+    ),
+    click.option(
+        "--file-column",
+        multiple=True,
+        metavar="NAME",
+        help="A column with the path of each task's image, PDF or other file.",
+    ),
+    click.option(
+        "--ignore-column", multiple=True, metavar="NAME", help="A column that is not to be used."
+    ),
+    click.option(
+        "--lists",
+        type=click.Choice(["any", "all", "whole"]),
+        help="A target that is a list holds right answers of which any counts, labels that are "
+        "all needed, or one whole answer.",
+    ),
+    click.option(
+        "--no-header",
+        is_flag=True,
+        help="The file has no header row. Its columns are 1, 2 and so on: the input first, and "
+        "the target last.",
+    ),
+    click.option(
+        "--slice", multiple=True, metavar="COLUMN", help="Also report by this column's groups."
     ),
     click.option("--encoding", metavar="NAME", help="Of a data file that is not Unicode."),
     click.option(
@@ -120,7 +150,8 @@ commands = all_of(
         "--require",
         multiple=True,
         metavar="RULE",
-        help="A bound on another number, such as 'accuracy >= 0.9'.",
+        help="A bound that a winner must meet, such as 'accuracy >= 0.9', or on rows "
+        "'score[kind=refund] >= 0.95'.",
     ),
     click.option(
         "--test-eval", multiple=True, metavar="CMD", help="Like --eval, for the verdict alone."

@@ -23,7 +23,8 @@ def init(folder: Path) -> None:
     show(f"Drafted {folder / 'regraft.yaml'}.")
     for sentence in draft.unknown:
         show(f"Could not guess {sentence}")
-    show(f"Read it, then: {command_line('check', folder, '--domain', 'YOUR_DATA')}")
+    rows = ("--domain", "YOUR_DATA") if draft.needs_rows else ()
+    show(f"Read it, then: {command_line('check', folder, *rows)}")
 
 
 @click.command()
@@ -53,9 +54,9 @@ def check(config: Path | None, **flags: Any) -> None:
             progress.say("There is no --domain, so the agent is tried on built-in tasks.")
         found = check_run(settings, progress)
     for row, result in found.tried:
-        if not row.target and result.score is not None:
+        if row.domain == "metric" and not row.target and result.score is not None:
             numbers = [f"{name} {figure(value)}" for name, value in numbers_of(result).items()]
-            show(f"One attempt gave {', '.join(numbers)}.")
+            show(f"One attempt took {result.seconds:.1f} s, and gave {', '.join(numbers)}.")
         elif not (found.blockers and result.error):
             answer = f"crashed: {result.error}" if result.error else result.prediction
             score = "no score" if result.score is None else f"score {result.score:g}"

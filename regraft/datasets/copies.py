@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 from regraft.datasets.gist import gists
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.progress.formatting import counted
 
 # A copy stays where it is most held out. None is for a file that does not say.
@@ -84,9 +84,10 @@ def groups_of_copies(tasks: Sequence[Task], literal: Collection[int] = ()) -> li
 
 
 def _seen(task: Task) -> str:
-    return (
-        " | ".join([task.input, *(value for _, value in task.extra)]) if task.extra else task.input
-    )
+    if not task.extra and not task.files:
+        return task.input
+    others = [*(value for _, value in task.extra), *(file.digest for file in task.files)]
+    return " | ".join([task.input, *others])
 
 
 def _text(task: Task) -> str:

@@ -1,27 +1,38 @@
-"""Parse CSV, TSV, XLSX, JSON and JSONL into numbered records."""
+"""Parse CSV, TSV, XLSX, Parquet, JSON and JSONL, gzipped or not, into numbered records."""
 
 import csv
-import datetime
+import gzip
 import io
 import itertools
 import json
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from regraft.datasets.cells import as_text
 from regraft.datasets.text import MAX_BYTES, decode, read_bytes
 from regraft.errors import InputError
 from regraft.records import Json
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30  # lines
+MOST_ROWS = 5_000_000
+SAVE_A_SAMPLE = "Save a random sample of it: a run uses a few thousand rows at most."
 
-Record = tuple[int, Json]  # line number, and values by column name
+
+class Record(NamedTuple):
+    unit: str  # "line", or "row" where lines say little
+    number: int
+    values: Json  # by column name
+
+
 Cells = tuple[int, list[str]]
-IsHeader = Callable[[Iterable[str]], bool]
+# None says that there is no header, and the columns are then called 1, 2 and so on.
+IsHeader = Callable[[Iterable[str]], bool] | None
 
 
 def read_records(
@@ -29,28 +40,47 @@ def read_records(
 ) -> Iterator[Record]:
     """The content decides the format, since files are often misnamed."""
     data = read_bytes(path)
+    if data.startswith(b"\x1f\x8b"):
+        data = _unzipped(path, data)
     if data.startswith(b"PK\x03\x04"):
         return _under_header(path, _sheet(path, data, is_header, say), is_header)
-    if data.startswith((b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b")):
+    if data.startswith(b"PAR1"):
+        return _parquet(path, data)
+    if data.startswith((b"\xd0\xcf\x11\xe0", b"ARROW1", b"\xff\xff\xff\xff")):
         raise InputError(f"{path} is in a format that is not read. Save it as CSV, JSONL or XLSX.")
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is only a pointer to its data. Fetch that with `git lfs pull`.")
     text = decode(path, data, encoding, say)
     looks_like_json = re.match(r'\s*(\[\s*)?\{\s*"', text)
-    if looks_like_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+    if looks_like_json or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", path.name, re.I):
         return _json(path, text)
     return _under_header(path, _delimited(path, text, is_header), is_header)
 
 
-def as_text(value: object) -> str:
-    """Return a cell or a JSON value, as the person who typed it would read it."""
-    if isinstance(value, str):
-        return value.strip() if value.isascii() else value.strip().encode(errors="replace").decode()
-    if value is None or value != value:  # NaN is how pandas writes a missing value.
-        return ""
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else f"{value:.15g}"
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return str(value).removesuffix(" 00:00:00")
-    return as_text(json.dumps(value, ensure_ascii=False))
+def _unzipped(path: Path, data: bytes) -> bytes:
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is a damaged gzip file ({error}). Fetch it again.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} unpacks to over {MAX_BYTES >> 20} MB. {SAVE_A_SAMPLE}")
+    return content
+
+
+def _parquet(path: Path, data: bytes) -> Iterator[Record]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+        size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        if size > MAX_BYTES or file.metadata.num_rows > MOST_ROWS:
+            limits = f"{MAX_BYTES >> 20} MB or {MOST_ROWS:,} rows"
+            raise InputError(f"{path} unpacks to over {limits}. {SAVE_A_SAMPLE}")
+        rows = file.read().to_pylist()
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} is a damaged Parquet file ({error}). Fetch it again.") from None
+    return (Record("row", number, row) for number, row in enumerate(rows, 1))
 
 
 def _json(path: Path, text: str) -> Iterator[Record]:
@@ -75,7 +105,7 @@ def _json(path: Path, text: str) -> Iterator[Record]:
                     f"{path}, row {number}: expected an object such as "
                     f'{{"input": ..., "target": ...}}.'
                 )
-            yield number, row
+            yield Record("line" if rows is None else "row", number, row)
 
 
 def _rows_in(document: object) -> list[Any] | None:
@@ -97,7 +127,9 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> Iterator[Cells]:
         for n, mark in tries
     }
     fullest = max(tries[: len(SEPARATORS)], key=lambda guess: len(split[guess]))
-    skipped, mark = next((guess for guess in tries if is_header(split[guess])), fullest)
+    headers = (guess for guess in tries if is_header and is_header(split[guess]))
+    tabs = (0, "\t")  # A first row of data may have more commas in its text than it has tabs.
+    skipped, mark = next(headers, tabs if split[tabs][1:] else fullest)
     lines = itertools.islice(io.StringIO(text), skipped, None)
     reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True)
     line = skipped + 1
@@ -130,7 +162,9 @@ def _sheet(
                 for s in book.worksheets
             }
             fitting = [
-                name for name, top in tops.items() if any(is_header(map(as_text, r)) for r in top)
+                name
+                for name, top in tops.items()
+                if is_header and any(is_header(map(as_text, row)) for row in top)
             ]
             if len(fitting) > 1:
                 say(f"{path} has several sheets of tasks. Only the first, {fitting[0]!r}, is used.")
@@ -145,6 +179,10 @@ def _sheet(
 
 def _under_header(path: Path, rows: Iterator[Cells], is_header: IsHeader) -> Iterator[Record]:
     filled = (row for row in rows if "".join(row[1]).strip())
+    if not is_header:
+        for line, cells in filled:
+            yield Record("line", line, {str(n): cell for n, cell in enumerate(cells, 1)})
+        return
     top: list[Cells] = []
     for row in itertools.islice(filled, HEADER_WITHIN):
         top.append(row)
@@ -152,7 +190,7 @@ def _under_header(path: Path, rows: Iterator[Cells], is_header: IsHeader) -> Ite
             header_line, header = row
             break
     else:  # The caller names the columns that it lacks.
-        yield from ((line, dict.fromkeys(cells, "")) for line, cells in top[:1])
+        yield from (Record("line", line, {cell: cell for cell in cells}) for line, cells in top[:1])
         return
     names = [name if name.strip() else f"(column {i})" for i, name in enumerate(header, 1)]
     names = [name + " " * names[:i].count(name) for i, name in enumerate(names)]  # all distinct
@@ -164,4 +202,4 @@ def _under_header(path: Path, rows: Iterator[Cells], is_header: IsHeader) -> Ite
                 f"has {width}. Put quotes around a cell that holds the separator."
             )
         if cells != header:  # Files that were joined repeat it.
-            yield line, dict(zip(names, cells, strict=False))
+            yield Record("line", line, dict(zip(names, cells, strict=False)))

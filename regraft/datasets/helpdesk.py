@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.records import Split
 
 ITEMS = (

@@ -14,7 +14,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from regraft.datasets import helpdesk
-from regraft.datasets.table import Columns, Task, read_tasks
+from regraft.datasets.columns import Columns
+from regraft.datasets.reading import read_tasks
+from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically
 from regraft.records import Split
@@ -25,7 +27,7 @@ PUBLISHED = {
     "banking77": "PolyAI-LDN/task-specific-datasets/HEAD/banking_data",
     "bbh": "suzgunmirac/BIG-Bench-Hard/HEAD/bbh",
 }
-WITH_VARIANTS = ("bbh", "reasoning-gym")
+WITH_VARIANTS = {"bbh": "/TASK", "reasoning-gym": "/TASK", "polyglot": "[/LANGUAGE]"}
 SPLIT_FILES: tuple[Split, ...] = ("train", "test")
 
 
@@ -41,13 +43,12 @@ class SourceRequest:
     read: list[Path] = field(default_factory=list)
 
     def tasks_in(self, source: str, name: str) -> list[Task]:
-        path = (self.folder or cache_dir("data") / source) / name
-        if not self.folder and not path.exists():
-            _download(
-                f"{os.environ.get('REGRAFT_DATA_HOST', HOST)}/{PUBLISHED[source]}/{name}",
-                path,
-                self.say,
-            )
+        published = f"{PUBLISHED[source]}/{name}"
+        if self.folder:  # It may be the root of a clone.
+            in_a_clone = self.folder / published.partition("/HEAD/")[2]
+            path = in_a_clone if in_a_clone.is_file() else self.folder / name
+        else:
+            path = downloaded(source, HOST, published, self.say)
         self.read.append(path)
         return read_tasks(path, Columns(), None, self.say)
 
@@ -69,8 +70,7 @@ def _helpdesk(request: SourceRequest) -> list[Task]:
 
 
 def _gsm8k(request: SourceRequest) -> list[Task]:
-    tasks = request.published_splits("gsm8k", "jsonl")
-    return [task._replace(target=task.target.rpartition("####")[2].strip()) for task in tasks]
+    return request.published_splits("gsm8k", "jsonl")
 
 
 def _banking77(request: SourceRequest) -> list[Task]:
@@ -121,7 +121,11 @@ def _reasoning_gym(request: SourceRequest) -> list[Task]:
     return [Task(str(number), *pair) for number, pair in enumerate(distinct.items(), 1)]
 
 
-def _download(url: str, path: Path, say: Callable[[str], None]) -> None:
+def downloaded(source: str, host: str, address: str, say: Callable[[str], None]) -> Path:
+    """Return the file's place in the cache."""
+    if (path := cache_dir("data") / source / address.rpartition("/")[2]).exists():
+        return path
+    url = f"{os.environ.get('REGRAFT_DATA_HOST', host)}/{address}"
     say(f"Downloading {url} (first use only)")
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
@@ -133,6 +137,7 @@ def _download(url: str, path: Path, say: Callable[[str], None]) -> None:
             f"as in {path.parent.name}:FOLDER."
         ) from None
     write_atomically(path, content)
+    return path
 
 
 SOURCES: dict[str, Callable[[SourceRequest], list[Task]]] = {

@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable
 
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.records import SPLITS, Split
 
@@ -54,11 +54,11 @@ def _carve(
 
 
 def _sample(pool: list[Task], count: int | None, rng: random.Random) -> list[Task]:
-    """Sample in random order. If targets are labels, every stretch holds them in proportion."""
-    count = count or len(pool)
-    by_label: dict[str, list[Task]] = defaultdict(list)
+    """Sample in random order. Every stretch holds the slices in proportion, or else the labels."""
+    count, has_slices = count or len(pool), any(task.slices for task in pool)
+    by_label: dict[object, list[Task]] = defaultdict(list)
     for task in pool:
-        by_label[task.target.casefold()].append(task)
+        by_label[task.slices if has_slices else task.target.casefold()].append(task)
     if len(by_label) > min(len(pool) // 3, 10_000):
         return rng.sample(pool, count)
     places = []

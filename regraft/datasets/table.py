@@ -1,126 +1,148 @@
-"""Find the tasks in a file's records: which column is which, and whether every row is whole."""
+"""The records of a data file, or of a folder with a file for each split, as one table."""
 
+import itertools
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from regraft.datasets.formats import as_text, read_records
+from regraft.datasets.cells import as_structure, as_text
+from regraft.datasets.chat import messages_in
+from regraft.datasets.formats import IsHeader, Record, read_records
 from regraft.errors import InputError
-from regraft.records import Split
+from regraft.progress.formatting import some_of
+from regraft.records import Json, Split
 
-INPUTS = ("input", "question", "text", "prompt", "query", "problem", "sentence", "instruction")
-TARGETS = ("target", "answer", "label", "category", "completion", "output", "intent", "expected")
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
-MAX_CELL = 1_000_000  # characters
+DATA_FILE = re.compile(r"\.(csv|tsv|jsonl?|ndjson|xlsx|parquet)(\.gz)?$", re.I)
+SHARD = re.compile(r"[-_.]?\d+(-of-\d+)?(-[0-9a-f]{8,})?$")
+DEEPEST = 3  # levels of nesting
 
 
-class Task(NamedTuple):
-    id: str
-    input: str
-    target: str
-    split: Split | None = None
-    extra: tuple[tuple[str, str], ...] = ()
-    hidden: bytes = b""
+class Table:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows: list[Json] = []
+        self.names: list[str] = []  # of the columns that any row has
+        self.splits: list[Split | None] = []  # of each row, as the name of its file says
+        self._places: list[tuple[Path, str, int]] = []
+
+    def add(self, file: Path, records: list[Record], split: Split | None) -> None:
+        self.rows += [record.values for record in records]
+        self.splits += [split] * len(records)
+        self._places += [(file, unit, number) for unit, number, _ in records]
+        self.names = list(dict.fromkeys(itertools.chain.from_iterable(self.rows)))
+
+    def add_column(self, name: str, cells: Sequence[object]) -> None:
+        self.rows = [row | {name: cell} for row, cell in zip(self.rows, cells, strict=True)]
+        self.names = list(dict.fromkeys([*self.names, name]))
+
+    def cells(self, names: Sequence[str]) -> list[Any]:
+        """Return each row's cell. Of several columns, that is the first that is filled."""
+        cells = [row.get(names[0]) for row in self.rows]
+        for name in names[1:]:
+            pairs = zip(cells, self.rows, strict=True)
+            cells = [cell if as_text(cell) else row.get(name) for cell, row in pairs]
+        return cells
+
+    def texts(self, *names: str) -> list[str]:
+        return list(map(as_text, self.cells(names)))
+
+    def structures(self, *names: str) -> list[Any]:
+        return list(map(as_structure, self.cells(names)))
+
+    def is_empty(self, name: str) -> bool:
+        return not any(as_text(row.get(name)) for row in self.rows)
+
+    def agree(self, names: Sequence[str]) -> bool:
+        """Say whether no row has two different values in these columns."""
+        return all(len({as_text(row.get(n)) for n in names} - {""}) < 2 for row in self.rows)
+
+    def place(self, index: int) -> str:
+        file, unit, number = self._places[index]
+        return f"{file}, {unit} {number}"
+
+    def fault(self, index: int, problem: str) -> InputError:
+        return InputError(f"{self.place(index)}: {problem}.")
 
 
-@dataclass(frozen=True)
-class Columns:
-    input: str | None = None
-    target: str | None = None
-    extra: tuple[str, ...] = ()
-
-    def candidates(self, names: Iterable[str]) -> tuple[list[str], list[str]]:
-        """Return the columns that could be the input, and those that could be the target."""
-        names = list(names)
-        inputs, targets = _named(names, self.input), _named(names, self.target)
-        others = [name for name in names if name not in inputs + targets]
-        return (
-            inputs if self.input else _named(others, "input") or _named(others, *INPUTS),
-            targets if self.target else _named(others, "target") or _named(others, *TARGETS),
-        )
-
-    def is_header(self, names: Iterable[str]) -> bool:
-        return all(self.candidates(names))
+def read_table(
+    path: Path, is_header: IsHeader, encoding: str | None, say: Callable[[str], None]
+) -> Table:
+    table = Table(path)
+    for file, split in _files_to_read(path, say).items():
+        records = list(read_records(file, is_header, encoding, say))
+        if not records:
+            raise InputError(f"{file} has no rows. It needs `input` and `target` for each task.")
+        if is_header and not is_header(records[0].values):
+            records = [
+                r._replace(values=row) for r in records for row in _flat(r.values, is_header)
+            ]
+        table.add(file, records, split)
+    return table
 
 
-class _Layout(NamedTuple):
-    input: str
-    target: str
-    id: str | None
-    split: str | None
-    extra: list[tuple[str, str]]
+def split_files(folder: Path) -> dict[Split, list[Path]]:
+    """Find files such as train.csv, data/test-00000-of-00002.parquet and dev/0000.json."""
+    for pattern in ("*", "*/*"):
+        found: dict[Split, list[Path]] = defaultdict(list)
+        for file in sorted(folder.glob(pattern)):
+            name = file.relative_to(folder).as_posix().lower()
+            splits = {SPLIT_NAMES[w] for w in re.findall("[a-z]+", name) if w in SPLIT_NAMES}
+            if DATA_FILE.search(name) and len(splits) == 1 and not file.name.startswith((".", "~")):
+                found[splits.pop()].append(file)
+        if found:
+            return dict(found)
+    return {}
 
 
-def read_tasks(
-    path: Path, columns: Columns, encoding: str | None, say: Callable[[str], None]
-) -> list[Task]:
-    tasks: list[Task] = []
-    layouts: dict[tuple[str, ...], _Layout] = {}
-    for line, record in read_records(path, columns.is_header, encoding, say):
-        try:
-            if not (layout := layouts.get(names := tuple(record))):
-                layout = layouts[names] = _layout(list(record), columns, first=not tasks)
-            tasks.append(_task(record, layout, len(tasks) + 1))
-            if (tasks[-1].split is None) != (tasks[0].split is None):
-                raise ValueError("some rows have a split and some have none. Give all or none one")
-        except ValueError as problem:
-            raise InputError(f"{path}, line {line}: {problem}.") from None
-    if not tasks:
-        raise InputError(f"{path} has no rows. It needs `input` and `target` for each task.")
-    return tasks
+def _files_to_read(path: Path, say: Callable[[str], None]) -> dict[Path, Split | None]:
+    if not path.is_dir():
+        return {path: None}
+    found = {split: _one_set(files, split, say) for split, files in split_files(path).items()}
+    if not found:
+        raise InputError(f"{path} has no file such as train.csv or test.jsonl. Name a file.")
+    if len(found) == 1:
+        return {file: None for files in found.values() for file in files}
+    if "train" not in found:
+        say(f"{path} has no training file, so {found['val'][0].name} is used as one.")
+        found["train"] = found.pop("val")
+    return {file: split for split, files in found.items() for file in files}
 
 
-def _layout(names: list[str], columns: Columns, first: bool) -> _Layout:
-    found = ", ".join(repr(name.strip()[:30]) for name in names[:12])
-    inputs, targets = columns.candidates(names)
-    for role, fitting in (("input", inputs), ("target", targets)):
-        wanted = getattr(columns, role) or role
-        if not fitting and not first:
-            raise ValueError(f"this row has no {wanted}. Fill it in or delete the row")
-        if not fitting:
-            raise ValueError(f"no column {wanted!r} among {found}. Name one with --{role}-column")
-        if len(fitting) > 1:
-            both = " or ".join(repr(name.strip()) for name in fitting)
-            raise ValueError(f"the {role} could be {both}. Rename one, or use --{role}-column")
-    if inputs == targets:
-        raise ValueError("the input and the target are the same column. Name two columns")
-    extra = []
-    for name in columns.extra:
-        if _named(targets, name) or _plain(name) in ("id", "input", "domain", "target"):
-            raise ValueError(f"the agent may not be given a column {name!r}. Drop or rename it")
-        if first and not _named(names, name):
-            raise ValueError(f"no column {name!r} among {found}. Check --extra-column")
-        extra.append((name, next(iter(_named(names, name)), "")))
-    optional = [next(iter(_named(names, name)), None) for name in ("id", "split")]
-    return _Layout(inputs[0], targets[0], optional[0], optional[1], extra)
+def _one_set(files: list[Path], split: Split, say: Callable[[str], None]) -> list[Path]:
+    """A split may come in numbered parts. Other versions of it must not be mixed in."""
+    versions = defaultdict(list)
+    for file in files:
+        versions[
+            file.parent, SHARD.sub("", DATA_FILE.sub("", file.name)).lower(), file.suffix
+        ].append(file)
+    plain = [parts for (_, stem, _), parts in versions.items() if stem in SPLIT_NAMES]
+    if len(versions) > 1 and len(plain) != 1:
+        names = some_of([str(parts[0]) for parts in versions.values()])
+        raise InputError(f"The {split} split could be any of {names}. Keep one in the folder.")
+    chosen = plain[0] if plain else files
+    if others := [file.name for file in files if file not in chosen]:
+        say(f"The {split} split is {chosen[0].name}. Not read: {some_of(others)}")
+    return chosen
 
 
-def _task(record: dict[str, object], layout: _Layout, number: int) -> Task:
-    text, target = as_text(record[layout.input]), as_text(record[layout.target])
-    if not text or not target or target in SPREADSHEET_ERRORS:
-        fault = f"the target is {target or 'empty'}" if text else "the input is empty"
-        raise ValueError(f"{fault}. Fill it in or delete the row")
-    if len(text) > MAX_CELL or len(target) > MAX_CELL:
-        raise ValueError(f"a cell is over {MAX_CELL:,} characters. Shorten it or delete the row")
-    split = as_text(record[layout.split]).lower() if layout.split else ""
-    if split and split not in SPLIT_NAMES:
-        raise ValueError(f"the split is {split[:30]!r}. Make it train, val or test")
-    name = as_text(record[layout.id]) if layout.id else ""
-    extra = tuple([(shown, as_text(record.get(column))) for shown, column in layout.extra])
-    return Task(name or str(number), text, target, SPLIT_NAMES.get(split), extra)
-
-
-def _named(names: list[str], *wanted: str | None) -> list[str]:
-    plain = {_plain(name) for name in wanted if name}
-    return [name for name in names if _plain(name) in plain]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_\ufeff\u200b-]+", " ", name).strip(" :*").casefold()
+def _flat(row: Json, is_header: IsHeader, depth: int = DEEPEST) -> Iterator[Json]:
+    """Make a row of each item in a row's one list of objects, as SQuAD's nesting needs."""
+    assert is_header
+    nested = [
+        name
+        for name, value in row.items()
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
+    ]
+    if is_header(row) or not depth or len(nested) != 1 or messages_in(row[nested[0]]):
+        yield row
+        return
+    outer = {name: value for name, value in row.items() if name != nested[0]}
+    for item in row[nested[0]]:
+        yield from _flat(outer | item, is_header, depth - 1)

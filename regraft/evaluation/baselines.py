@@ -28,7 +28,10 @@ def trivial_scores(train: Sequence[Row], test: Sequence[Row]) -> dict[str, list[
 
 
 def has_labels(train: Sequence[Row]) -> bool:
-    return 0 < len(set(map(_label, train))) <= len(train) / 2
+    """A list or an object may be partly right, and a row with a rubric has no target."""
+    labels = set(map(_label, train))
+    are_plain = all(label and not label.startswith(("[", "{")) for label in labels)
+    return are_plain and 0 < len(labels) <= len(train) / 2
 
 
 def _label(row: Row) -> str:

@@ -1,11 +1,14 @@
 """Find the domain that a name or a path means, and read its domain.yaml."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.datasets.sources import PUBLISHED, WITH_VARIANTS
 from regraft.datasets.splits import Sizes
+from regraft.datasets.table import split_files
+from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.evaluation.harbor.task import is_task_folder
 from regraft.records import SPLITS, Json
@@ -22,11 +25,10 @@ class DomainFile(Reading):
     """domain.yaml. Paths are relative to it, and flags win over it."""
 
     goal: str | None = None
-    data: str | None = None  # a file, or a folder of Harbor tasks
+    data: str | None = None  # a file, or a folder of Harbor tasks or of a file for each split
     source: str | None = None  # or a built-in source
-    scorer: str = "exact"
+    scorer: str | None = None  # By default, the targets decide.
     score_range: tuple[float, float] = (0, 1)
-    rubric: str | None = None
 
     def sizes(self) -> Sizes:
         return {split: getattr(self, f"{split}_size") for split in SPLITS}
@@ -61,15 +63,22 @@ def locate(given: str, settings: Settings) -> Place:
     name, _, copy = given.partition(":")
     name, _, variant = name.partition("/")
     if path.is_file():
-        return _place(path.stem, Path(), {"data": str(path)}, settings)
+        return _place(
+            Path(path.name.removesuffix(".gz")).stem, Path(), {"data": str(path)}, settings
+        )
     if given and (_says_where_tasks_are(path) or is_task_folder(path)):
         return _in_folder(path.resolve().name, path, settings)
     if path.is_dir() and path.resolve().name in PUBLISHED:
         name, variant, copy = path.resolve().name, "", str(path)
     if not (folder := known_domains(settings).get(name)) or (variant and name not in WITH_VARIANTS):
+        if given and path.is_dir() and split_files(path):
+            return _place(path.resolve().name, Path(), {"data": str(path)}, settings)
+        if given and any(path.glob("*/exercises/practice")):
+            return locate(f"polyglot:{path}", settings)
         raise InputError(
-            f"There is no domain {given!r}. Give a data file, a folder of Harbor tasks, a folder "
-            "whose domain.yaml names its `data`, or a name that `regraft domains` lists."
+            f"There is no domain {given!r}. Give a data file, a folder with files such as "
+            "train.csv and test.csv, a folder of Harbor tasks, a folder whose domain.yaml names "
+            "its `data`, or a name that `regraft domains` lists."
         )
     place = _in_folder(f"{name}-{variant}" if variant else name, folder, settings)
     place.variant, place.copy = variant, Path(copy).expanduser() if copy else None
@@ -90,7 +99,19 @@ def _place(name: str, folder: Path, values: Json, settings: Settings) -> Place:
     if ".py" in flags.get("scorer", ""):
         flags["scorer"] = str(Path(flags["scorer"]).absolute())
     file = validated(DomainFile, values | flags, str(folder / "domain.yaml"))
+    if settings.rubric:
+        file.rubric = _rubric_in(settings.rubric)
+        file.scorer = settings.scorer or "judge"
     return Place(re.sub(r"[^\w.-]+", "_", name).strip(".-")[:60] or "tasks", folder, file)
+
+
+def _rubric_in(given: str) -> str:
+    path = Path(given.strip()).expanduser()
+    if os.path.isfile(path) or re.fullmatch(r"\S+\.(md|txt|ya?ml)", given):
+        given = read_text(path)
+    if not given.strip():
+        raise InputError("The --rubric is empty. Say what a good answer does.")
+    return given.strip()
 
 
 def _says_where_tasks_are(folder: Path) -> bool:

@@ -45,6 +45,7 @@ class DomainSpec(Strict):
     rubric: str | None = None
     choices: list[str] = []
     has_json_targets: bool = False  # `exact` then compares data. In format 1 it compared text.
+    marks_as_in_format_1: bool = False  # whether the run began before its scorer was corrected
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
     commands: Commands | None = None
 
@@ -93,6 +94,7 @@ class Grade(NamedTuple):
     score: float | None
     feedback: str | None = None
     flag: Flag | None = None
+    metrics: dict[str, float] = {}  # other numbers, by name
 
 
 class CommandAgent(NamedTuple):
@@ -110,6 +112,7 @@ class CommandsRun(NamedTuple):
     output: str  # the end of what they printed
     seconds: float  # for all of it, with the sandboxes' starts
     numbers: dict[str, float] = {}  # that the last one printed, and those that were measured
+    units: dict[str, str] = {}  # that were printed after the wanted numbers
     reports: Tree = {}  # files that the last one made, if they were asked for
     remark: str | None = None  # on files that the last one was not given
 
@@ -168,7 +171,7 @@ class ScoringContext(Protocol):
 class Solve(Protocol):
     def __call__(
         self,
-        inputs: dict[str, str],
+        inputs: Json,
         shell: Handler | None = None,
         timeout: float | None = None,
         host: Session | None = None,
@@ -197,12 +200,20 @@ class Domain(Protocol):
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what the task's own right answer scores, or None if it has none."""
 
+    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
+        """Return what an empty answer or an untouched environment scores, if that can be tried."""
+
 
 class TextDomain:
     """Text in, text out, and a scorer."""
 
-    def __init__(self, spec: DomainSpec, scorer: Scorer) -> None:
-        self.spec, self._scorer = spec, scorer
+    def __init__(
+        self,
+        spec: DomainSpec,
+        scorer: Scorer,
+        right_answer: Callable[[Row], str | None] = lambda row: row.target or None,
+    ) -> None:
+        self.spec, self._scorer, self._right_answer = spec, scorer, right_answer
 
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
@@ -215,5 +226,9 @@ class TextDomain:
             return Grade(0.0)
         return await self._scorer(self.spec, row, prediction, context)
 
-    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade:
-        return await self.grade(row, row.target, context)
+    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
+        answer = self._right_answer(row)
+        return None if answer is None else await self.grade(row, answer, context)
+
+    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
+        return await self.grade(row, "", context)

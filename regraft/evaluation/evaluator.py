@@ -1,6 +1,7 @@
 """Run a tree's task agent on tasks, and score it. An attempt with a score is never run again."""
 
 import asyncio
+from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
@@ -16,11 +17,11 @@ from regraft.evaluation.measuring import measure_together
 from regraft.evaluation.scoring import AttemptScoring
 from regraft.evaluation.setup import Setup
 from regraft.execution.seeds import derive_seed
-from regraft.files.tree import Tree
+from regraft.files.tree import File, Tree
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
-from regraft.records import Result, Row, Split
+from regraft.records import Attachment, Json, Result, Row, Split
 from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
@@ -38,6 +39,8 @@ class ResultStore(Protocol):
     def results(self, generation: int, split: Split) -> list[Result]: ...
 
     def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None: ...
+
+    def attachment(self, digest: str) -> bytes: ...
 
 
 class Attempt(NamedTuple):
@@ -97,6 +100,10 @@ class Evaluator:
     ) -> AttemptScoring:
         say = self.progress.say
         return AttemptScoring(self.gateway, pool, self.settings, generation, step, allowance, say)
+
+    def contents_of(self, files: Iterable[Attachment]) -> Tree:
+        store = self.store
+        return {file.name: File(store.attachment(file.digest)) for file in files} if store else {}
 
     @property
     def start_timeout(self) -> float:
@@ -213,7 +220,7 @@ class Evaluation:
             unseen = fold_of(position, len(self.rows))
 
         async def solve(
-            inputs: dict[str, str],
+            inputs: Json,
             shell: Handler | None = None,
             timeout: float | None = None,
             host: Session | None = None,
@@ -221,7 +228,7 @@ class Evaluation:
             nonlocal step, limit
             limit = timeout or limit
             outcome, step = await self.solve(
-                name, inputs, shell, limit, recorded_time, unseen, host
+                name, inputs, shell, limit, recorded_time, unseen, host, row.files
             )
             return outcome
 
@@ -250,6 +257,7 @@ class Evaluation:
             tokens=usage.tokens,
             cost=usage.cost,
             flag=grade.flag,
+            metrics=grade.metrics,
         )
         is_unscored = grade.score is None and not result.gave_no_number
         return Attempt(result, is_unscored or may_be_bad_luck(outcome, step, limit))
@@ -301,18 +309,23 @@ class Evaluation:
     async def solve(
         self,
         name: str,
-        inputs: dict[str, str],
+        inputs: Json,
         shell: Handler | None = None,
         timeout: float | None = None,
         recorded_time: RecordedTime = "counted",
         unseen: range = NO_ROWS,
         host: Session | None = None,
+        files: Sequence[Attachment] = (),
     ) -> tuple[Outcome, Step]:
         """Run the task agent once, as the step called `name`, built without the `unseen` rows."""
         tree, build_error = await self._build(unseen)
         if build_error:
             return Outcome("", build_error, "", 0.0), self._step(name)
         steps: list[Step] = []
+        arguments: Json = {"inputs": inputs}
+        if files:
+            contents = self.evaluator.contents_of(files)
+            arguments["files"] = {name: b64encode(f.data).decode() for name, f in contents.items()}
 
         def job() -> Job:
             steps.append(step := self._step(name))  # A second try replays the first one's calls.
@@ -320,7 +333,7 @@ class Evaluation:
             handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
             return Job(
                 "visit" if host else "task",
-                {} if host else {"inputs": inputs},
+                {} if host else arguments,
                 timeout or self.settings.task_timeout,
                 seed=derive_seed(self.settings.seed, name.removeprefix(self._prefix)),
                 env=step.environment(),

@@ -1,8 +1,6 @@
 """From `--domain` to domains with their rows split."""
 
-import ast
 import json
-import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +8,16 @@ from pathlib import Path
 
 import yaml
 
+from regraft.datasets.assertions import written_in
+from regraft.datasets.cells import as_structure, as_text
+from regraft.datasets.columns import Columns
 from regraft.datasets.copies import groups_of_copies, without_copies
+from regraft.datasets.reading import read_dataset
+from regraft.datasets.slices import with_slices
 from regraft.datasets.sources import SOURCES, SourceRequest
 from regraft.datasets.splits import same_for_all, split_tasks
-from regraft.datasets.table import Columns, Task, read_tasks
-from regraft.datasets.text import read_text
+from regraft.datasets.table import split_files
+from regraft.datasets.task import Dataset, Task
 from regraft.errors import InputError
 from regraft.evaluation.catalogue import Place, locate
 from regraft.evaluation.commands.metric import MetricDomain
@@ -22,20 +25,30 @@ from regraft.evaluation.commands.suite import SuiteDomain
 from regraft.evaluation.domain import Domain, DomainSpec, TextDomain
 from regraft.evaluation.harbor.domain import HarborDomain
 from regraft.evaluation.harbor.placement import tasks_for_docker
-from regraft.evaluation.harbor.task import read_task_folders
-from regraft.evaluation.scorers import scorer_for
-from regraft.evaluation.scorers.text import as_data, last_number
+from regraft.evaluation.harbor.task import is_task_folder, read_task_folders
+from regraft.evaluation.polyglot.exercises import read_exercises
+from regraft.evaluation.scorers import promptfoo, scorer_for, symbolic
+from regraft.evaluation.scorers.choosing import choose_scorer, doubt_about_scorer, with_scorer
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
 from regraft.records import SPLITS, Row, Split
+from regraft.records.metric import Bound
 from regraft.settings import ROWS, Settings
 from regraft.workspace.data import Data
 
 Say = Callable[[str], None]
-MAX_CHOICES = 1000
+CHECKS_RUBRIC = "The reference lists checks, as KIND:VALUE. Full marks if the answer passes all."
 MOST_GENERATED = 20_000
+
+
+def _text_domain(spec: DomainSpec) -> Domain:
+    if spec.scorer == "promptfoo":
+        return TextDomain(spec, scorer_for(spec), promptfoo.answer_that_passes)
+    return TextDomain(spec, scorer_for(spec))
+
+
 DOMAINS: dict[str, Callable[[DomainSpec], Domain]] = {
-    "text": lambda spec: TextDomain(spec, scorer_for(spec)),
+    "text": _text_domain,
     "harbor": HarborDomain,
     "metric": MetricDomain,
     "suite": SuiteDomain,
@@ -48,6 +61,13 @@ class TaskSet:
     rows: dict[Split, list[Row]] = field(default_factory=lambda: {split: [] for split in SPLITS})
     sources: list[Path] = field(default_factory=list)  # where answers are on disk
     data: Data = field(default_factory=Data)  # that a domain's commands need besides the tree
+    attachments: dict[str, Path | bytes] = field(default_factory=dict)  # tasks' files, by digest
+    datasets: dict[str, Dataset] = field(default_factory=dict)  # how each domain was read
+
+    @property
+    def requirements(self) -> list[str]:
+        """Return the packages that the scorers need in a sandbox."""
+        return [symbolic.REQUIREMENT] if any(spec.scorer == "math" for spec in self.specs) else []
 
     def workspace_files(self) -> Tree:
         """Return what an agent finds under domains/."""
@@ -58,7 +78,9 @@ class TaskSet:
             own = [row for row in self.rows["train"] if row.domain == spec.name]
             lines = [json.dumps(r.inputs() | {"target": r.target}, ensure_ascii=False) for r in own]
             tree[f"domains/{spec.name}/domain.yaml"] = File(shown.encode())
-            tree[f"domains/{spec.name}/train.jsonl"] = File("\n".join([*lines, ""]).encode())
+            tree[f"domains/{spec.name}/train.jsonl"] = File(
+                "\n".join([*lines, ""]).encode(errors="replace")
+            )
         return tree
 
 
@@ -77,10 +99,16 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
         place = places[given] = locate(given, settings)
         if place.name in found:
             raise InputError(f"Two domains are called {place.name!r}. Rename or drop one.")
-        found[place.name] = _read(place, settings, loaded.sources, say)
-        loaded.specs.append(_spec(place, found[place.name], say))
+        dataset = _read(place, settings, loaded.sources, say)
+        loaded.specs.append(_spec(place, dataset, say))
+        loaded.attachments |= dataset.attachments
+        loaded.datasets[place.name], found[place.name] = replace(dataset, tasks=[]), dataset.tasks
+        for warning in dataset.warnings:
+            say(f"Warning, {place.name}: {warning}")
     literal = [place.name for place in places.values() if place.file.keep_near_copies]
-    found = without_copies(found, say, literal)
+    sliced = [column for place in places.values() for column in place.file.slice]
+    sliced += filter(None, (Bound.parse(rule).slice_column for rule in settings.require))
+    found = with_slices(without_copies(found, say, literal), sliced)
     for given, place in places.items():
         tasks, rng = found[place.name], rng_for(settings.split_seed, "split")
         try:
@@ -93,12 +121,32 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
         except InputError as error:
             raise InputError(f"{given}: {error}") from None
         for split, chosen in splits.items():
-            loaded.rows[split] += [
-                Row(place.name, t.id, t.input, t.target, dict(t.extra), t.hidden, bool(t.extra))
-                for t in chosen
-            ]
+            loaded.rows[split] += [_row(place.name, task) for task in chosen]
     loaded.rows = {split: _interleaved(rows) for split, rows in loaded.rows.items()}
     return loaded
+
+
+def _row(domain: str, task: Task) -> Row:
+    """Its columns are made plain data, as they will be once they are stored."""
+    cells = {
+        name.strip(): as_structure(cell)
+        for name, cell in task.columns.items()
+        if not (task.files and isinstance(cell, bytes | dict))
+    }
+    return Row(
+        domain=domain,
+        id=task.id,
+        input=task.input,
+        target=task.target,
+        extra=dict(task.extra),
+        hidden=task.hidden,
+        keyed_by_extra=bool(task.extra),
+        messages=task.messages,
+        files=task.files,
+        other_answers=task.other_answers,
+        columns=json.loads(json.dumps(cells, default=as_text)),
+        slices=task.slices,
+    )
 
 
 def _load_rows(settings: Settings, say: Say) -> TaskSet:
@@ -123,70 +171,60 @@ def count_copies(rows: Mapping[Split, Sequence[Row]]) -> int:
     return sum(tasks[n].split != "train" for group in groups_of_copies(tasks) for n in group[1:])
 
 
-def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> list[Task]:
+def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> Dataset:
     file = place.file
-    if file.source in SOURCES:
+    if read_source := (SOURCES | {"polyglot": read_exercises}).get(file.source or ""):
         sizes = {split: min(size or 300, MOST_GENERATED) for split, size in file.sizes().items()}
         rng = rng_for(settings.split_seed, "generate")
-        return SOURCES[file.source](
-            SourceRequest(place.variant, place.copy, sizes, rng, say, sources)
-        )
+        request = SourceRequest(place.variant, place.copy, sizes, rng, say, sources)
+        return Dataset(read_source(request))
     if not file.data:
         raise InputError(
             f"{place.folder / 'domain.yaml'} must name its file, as in `data: tasks.csv`."
         )
-    sources.append(place.data)
-    if place.data.is_dir():
-        return read_task_folders(place.data, say)
-    columns = Columns(file.input_column, file.target_column, tuple(file.extra_column))
-    return read_tasks(place.data, columns, file.encoding, say)
+    if _has_terminal_tasks(place):
+        sources.append(place.data)
+        return Dataset(read_task_folders(place.data, say))
+    in_a_folder = split_files(place.data).values() if place.data.is_dir() else [[place.data]]
+    sources += [path for paths in in_a_folder for path in paths]
+    columns = Columns(
+        input=file.input_column,
+        target=file.target_column,
+        extra=tuple(file.extra_column),
+        files=tuple(file.file_column),
+        ignored=tuple(file.ignore_column),
+        lists=file.lists,
+        no_header=file.no_header,
+        has_rubric=bool(file.rubric),
+        scorer=file.scorer,
+        folders=(Path(settings.repo).expanduser(),) if settings.repo else (),
+    )
+    return read_dataset(place.data, columns, file.encoding, say)
 
 
-def _spec(place: Place, tasks: list[Task], say: Say) -> DomainSpec:
-    name, file = place.name, place.file
+def _has_terminal_tasks(place: Place) -> bool:
+    is_a_folder = bool(place.file.data) and place.data.is_dir()
+    return place.file.source == "polyglot" or (is_a_folder and is_task_folder(place.data))
+
+
+def _spec(place: Place, dataset: Dataset, say: Say) -> DomainSpec:
+    """The dataset is told which scorer was chosen, and any doubt about that."""
+    name, file, tasks = place.name, place.file, dataset.tasks
     if file.score_range[0] >= file.score_range[1]:
         raise InputError(f"The score_range of {name} must be [lowest, highest].")
-    spec = DomainSpec(name=name, **file.model_dump(include=set(DomainSpec.model_fields)))
-    if file.data and place.data.is_dir():
+    spec = DomainSpec(name=name, goal=file.goal, score_range=file.score_range, rubric=file.rubric)
+    if _has_terminal_tasks(place):
         own = {"kind": "harbor", "scorer": "tests", "in_docker": tasks_for_docker(tasks, say)}
         return spec.model_copy(update=own)
-    return with_scorer(spec, file.scorer, place.folder, tasks)
-
-
-def with_scorer(
-    spec: DomainSpec, scorer: str, folder: Path, tasks: Sequence[Task] | Sequence[Row]
-) -> DomainSpec:
-    """Check that the scorer suits the tasks. A scorer's file is looked for from `folder`."""
-    spec = spec.model_copy(update={"scorer": scorer, "scorer_source": None})
-    if named := re.fullmatch(r"(.+\.py)(?::(\w+))?", scorer):
-        script, function = folder / named[1], named[2] or "score"
-        spec.scorer = f"{script.name}:{function}"
-        spec.scorer_source = _read_scorer(script, function)
-    spec.has_json_targets = scorer == "exact" and any(as_data(t.target) is not None for t in tasks)
-    if spec.scorer == "choice":
-        spec.choices = sorted({task.target for task in tasks})[:MAX_CHOICES]
-    if spec.scorer == "humaneval" and not tasks[0].hidden:
-        raise InputError("The humaneval scorer needs HumanEval's tests. Use --domain humaneval.")
-    for task in tasks if spec.scorer == "numeric" else ():
-        if last_number(task.target) is None:
-            raise InputError(
-                f"{spec.name}, row {task.id}: the target {task.target[:40]!r} is not a number. "
-                "Fix it, or use another --scorer."
-            )
-    scorer_for(spec)
+    if not tasks:
+        raise InputError(f"{place.data} has no row with an assertion. Fill in `__expected`.")
+    dataset.suggestion = choose_scorer(file.scorer, dataset)
+    spec = with_scorer(spec, dataset.suggestion.scorer, place.folder, tasks)
+    if spec.scorer == "judge" and written_in(tasks[0].columns):
+        spec.rubric = spec.rubric or CHECKS_RUBRIC
+    if not file.source:
+        dataset.warnings += filter(None, [doubt_about_scorer(spec, tasks)])
     return spec
-
-
-def _read_scorer(script: Path, function: str) -> str:
-    source = read_text(script, "utf-8")
-    try:
-        tree = ast.parse(source)
-    except SyntaxError as error:
-        raise InputError(f"{script}, line {error.lineno}: {error.msg}. Fix the scorer.") from None
-    names = {getattr(node, "name", None) or getattr(node, "id", None) for node in ast.walk(tree)}
-    if function not in names:
-        raise InputError(f"{script} has no function {function}. Name it as FILE.py:FUNCTION.")
-    return source
 
 
 def _interleaved(rows: list[Row]) -> list[Row]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+from regraft.evaluation.breakdown import means
 from regraft.records import DomainScore, EvaluationSummary, Result, Row, Split
 
 
@@ -62,4 +63,5 @@ def summarise(rows: Sequence[Row], results: Sequence[Result]) -> EvaluationSumma
         seconds_per_task=fmean(result.seconds for result in results),
         unscored=len(tasks) - scored,
         flagged=dict(Counter(sorted(result.flag for result in results if result.flag))),
+        metrics=means(rows, results),
     )

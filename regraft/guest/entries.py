@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import importlib
+import inspect
 import json
 import os
 import subprocess
@@ -18,6 +19,8 @@ from collections.abc import Callable
 from typing import Any
 
 from . import confine, measuring
+
+OWN_KEYS = ("id", "domain", "input", "messages", "files")  # of a task. Others are extra columns.
 
 
 def _build(module: str, name: str) -> Any:
@@ -65,13 +68,20 @@ def check(agent: str) -> None:
         raise TypeError(f"the {agent} agent cannot be called")
 
 
-def task(inputs: dict[str, str]) -> str:
-    others = [f"{k}:\n{v}" for k, v in inputs.items() if k not in ("id", "domain", "input")]
-    text = "\n\n".join([inputs["input"], *others])
+def task(inputs: dict[str, Any], files: dict[str, str] | None = None) -> str:
+    if files:
+        inputs["files"] = [_saved(name, files[name]) for name in inputs["files"]]
+    others = [f"{k}:\n{v}" for k, v in inputs.items() if k not in OWN_KEYS]
+    text = "\n\n".join(filter(None, [inputs["input"], *others, "\n".join(inputs.get("files", []))]))
+    messages = inputs.get("messages")
+    if messages and (added := text.removeprefix(inputs["input"]).strip()):
+        messages = [*messages, {"role": "user", "content": added}]
     if os.environ.get("REGRAFT_COMMAND"):
-        return command(os.environ["REGRAFT_COMMAND"], text).strip()
+        stdin = json.dumps(messages, ensure_ascii=False) if messages else text
+        return command(os.environ["REGRAFT_COMMAND"], stdin).strip()
     if os.environ.get("REGRAFT_ENTRY"):
-        answer = _entry_point()(text)
+        entry = _entry_point()
+        answer = entry(messages if messages and not _takes_text(entry) else text)
         answer = asyncio.run(answer) if asyncio.iscoroutine(answer) else answer
     else:
         result = _build("task_agent", "TaskAgent").forward(inputs)
@@ -83,6 +93,23 @@ def task(inputs: dict[str, str]) -> str:
     if answer is None:
         raise TypeError("the prediction must be text or data, not NoneType")
     return json.dumps(answer, ensure_ascii=False, default=_as_data)
+
+
+def _saved(name: str, encoded: str) -> str:
+    """Put a task's file in the folder that is that task's alone, and return its path."""
+    path = os.path.join(os.environ["TMPDIR"], name)
+    with open(path, "wb") as file:
+        file.write(base64.b64decode(encoded))
+    return path
+
+
+def _takes_text(entry: Any) -> bool:
+    """An entry whose parameter is annotated as text gets a chat's transcript."""
+    try:
+        first, *_ = inspect.signature(entry).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return first.annotation in (str, "str")
 
 
 def _as_data(value: Any) -> Any:

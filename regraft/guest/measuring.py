@@ -26,7 +26,9 @@ def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
         watcher = _Watcher(reading, output, watch_memory)
         watcher.start()
         began = time.perf_counter()
-        process = subprocess.Popen(["bash", "-c", line], stdout=writing, stderr=writing)
+        # Python would hold its stdout back, which would then seem to come after its stderr.
+        env = {"PYTHONUNBUFFERED": "1", **os.environ}
+        process = subprocess.Popen(["bash", "-c", line], stdout=writing, stderr=writing, env=env)
         _, status, used = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         os.close(writing)
@@ -40,7 +42,8 @@ def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
         "code": os.waitstatus_to_exitcode(status),
         "seconds": seconds,
         "memory": max(used.ru_maxrss * RUSAGE_UNIT, watcher.most_memory),
-        "numbers": numbers,
+        "numbers": {name: printed.value for name, printed in numbers.items()},
+        "units": {name: numbers[name].unit for name in wanted if name in numbers},
     }
 
 

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from regraft.archive.directory import RunDirectory
 from regraft.evaluation.evaluator import Evaluator
-from regraft.files.tree import Tree
+from regraft.files.tree import Tree, under
 from regraft.proposers import facts
 from regraft.proposers.evidence import METRIC_GUIDE, Evidence, cases_of
 from regraft.proposers.history import History
 from regraft.proposers.metric_history import MetricHistory
-from regraft.records import Generation
+from regraft.records import Generation, Result
 from regraft.search.objective import slack
 from regraft.search.training import TrainingRows, rows_shown_for
 from regraft.workspace.rules import Rules
 
+ROOM_FOR_FILES = 20 << 20  # bytes
 SEEK_COST = (
     "The objective of this run is cost, whatever is said above. Make a task as cheap as you can, "
     "in dollars or else in tokens, with a validation score of at least {lowest:.3g}. A higher "
@@ -45,17 +46,26 @@ class Briefer:
         sections = {
             "facts": facts.facts(self.evaluator, run.settings, run.rows, self.rules),
             "source": facts.source(tree, self.rules),
-            "scores": history.scores(parent),
+            "scores": history.scores(parent, results),
             "attempts": history.attempts(parent, known),
         }
+        attached = self._files_of([result for result in results if result.failed])
         return Evidence(
             sections=sections,
-            files=history.archive(known) | history.released_files(parent, known),
+            files=history.archive(known) | history.released_files(parent, known) | attached,
             cases=cases_of(history.record, run.rows["train"], parent.id, results, before),
             training_rows=run.rows["train"],
             least_seen_first=training.least_seen_first(parent.id, known),
             parent_results={result.position: result for result in results},
         )
+
+    def _files_of(self, failures: Sequence[Result]) -> Tree:
+        """Return the files of these training rows, as many as there is room for."""
+        files: Tree = {}
+        for result in failures:
+            if sum(len(file.data) for file in files.values()) < ROOM_FOR_FILES:
+                files |= self.evaluator.contents_of(self.run.rows["train"][result.position].files)
+        return under("files", files)
 
     def directions(self, child: int, first: Generation) -> str:
         """Return what is added to program.md for this child."""

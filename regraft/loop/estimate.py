@@ -28,7 +28,10 @@ ASSUMPTIONS = (
     f"{THINKING} tokens of thinking in a reply of a model that reasons, no racing and no prompt "
     "caching. An evolved agent can use many times more, which only a budget prevents."
 )
-FOR_A_METRIC = "This assumes 20 calls for each edit, and none by the commands."
+FOR_A_METRIC = (
+    "This assumes 20 calls for each edit, and none by the commands. A time budget ends the search "
+    "sooner: a generation takes its edit, and 1 to 5 attempts. `regraft check` times one."
+)
 
 
 def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) -> dict[str, Usage]:

@@ -6,11 +6,13 @@ import re
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.evaluator import CUT
 from regraft.evaluation.faults import describe_unscored
+from regraft.evaluation.wrong_answers import doubts_about_wrong_answers
 from regraft.gateway.gateway import HELLO, Gateway
 from regraft.gateway.request import Refusal
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.step import Step
 from regraft.loop.blockers import Blockers, with_a_fix
+from regraft.loop.floors import problems_with_metrics
 from regraft.loop.foresight import likely_next
 from regraft.loop.measuring import Measurer
 from regraft.records import Result
@@ -50,6 +52,15 @@ async def try_generation_0(measurer: Measurer) -> list[Result]:
                 blockers.add(
                     with_a_fix(f"Generation 0 is invalid, so every child would be: {fault}")
                 )
+        for name, domain in measurer.evaluator.domains.items():
+            rows, context = (
+                [r for r in evaluation.rows if r.domain == name],
+                evaluation.scoring("check"),
+            )
+            for doubt in await doubts_about_wrong_answers(domain, rows, context):
+                measurer.progress.say(f"Warning, {name}: {doubt}")
+        for problem in await problems_with_metrics(settings.bounds, evaluation, results):
+            blockers.add(problem)
     if crash:
         tree, said = measurer.tree_of(0), _in_brief(crash)
         for problem in await likely_next(measurer.evaluator, settings, tree, said):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.archive.directory import read_run
+from regraft.datasets.chat import text_of
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import Tree
@@ -63,6 +64,7 @@ def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tu
         )
     # The run is judged on rows, whatever commands regraft.yaml has for other runs.
     own = EvalKeys().model_dump() | {"editable": settings.editable or project.editable}
+    own["require"] = settings.require
     project = project.model_copy(update=own)
     point_out_absent_files(project, tree, progress)
     tree = {path: file for path, file in tree.items() if not matches(path, project.hidden)}
@@ -96,7 +98,10 @@ def without_held_out_rows(
     tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress
 ) -> Tree:
     held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
-    return without_answers(tree, tasks.sources, (row.input for row in held_out), progress.say)
+    texts = [row.input for row in held_out]
+    texts += [text_of(row.messages[-1]) for row in held_out if row.messages]
+    files = [source for source in tasks.attachments.values() if isinstance(source, Path)]
+    return without_answers(tree, [*tasks.sources, *files], texts, progress.say)
 
 
 def repository_of(settings: Settings) -> Path | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.loading import TaskSet, load_tasks
+from regraft.evaluation.scorers.choosing import ASKED_FOR, THE_DEFAULT
 from regraft.evaluation.stats import detectable_gain, paired_difference
 from regraft.files.tree import Tree
 from regraft.gateway.defaults import with_models_chosen
@@ -15,15 +16,18 @@ from regraft.loop.blockers import Blocked, Blockers
 from regraft.loop.commands.options import problems_without_eval
 from regraft.loop.commands.planning import (
     describe_what_may_change,
+    floors_of,
     has_commands,
     read_with_commands,
 )
 from regraft.loop.commands.suites import with_suite
+from regraft.loop.floors import problems_with_slices
 from regraft.loop.models import model_names
 from regraft.loop.origin import read_agent, with_tasks
+from regraft.loop.runtime import with_packages_for
 from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
-from regraft.records.metric import SECONDS
+from regraft.records.metric import SECONDS, Bound
 from regraft.sandbox.base import Sandbox
 from regraft.search.selection import check_policy
 from regraft.settings import Settings
@@ -111,11 +115,17 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
             blockers.add(problem)
         with blockers.noting():
             check_target(settings)
+        settings = settings.model_copy(update={"require": floors_of(settings)})
         with blockers.noting():
             tasks = load_tasks(settings, progress.say)
+            for problem in problems_with_slices(
+                list(map(Bound.parse, settings.require)), tasks.rows
+            ):
+                blockers.add(problem)
         with blockers.noting():
             settings, tree = read_agent(settings, progress, blockers)
             tree = with_tasks(tree, tasks, settings, progress)
+            settings = with_packages_for(tasks, settings)
     try:
         settings = with_models_chosen(settings, progress.say)
     except InputError as error:
@@ -142,6 +152,11 @@ def describe_plan(plan: Plan) -> list[str]:
     models = dict.fromkeys(f"{name} ({role.name})" for role, name in names if name != NO_MODEL)
     lines = [f"Models: {', '.join(models)}"] if models else []
     lines.append(_describe_metric(settings) if settings.optimized_metric else _describe_tasks(plan))
+    for name, dataset in plan.tasks.datasets.items():
+        if (chosen := dataset.suggestion) and chosen.reason not in (ASKED_FOR, THE_DEFAULT):
+            lines.append(f"{name} is scored by {chosen.scorer}, since {chosen.reason}.")
+    if settings.bounds and not settings.optimized_metric:
+        lines.append(f"A winner must meet {', and '.join(settings.project.require)} on validation.")
     for commands in filter(None, (spec.commands for spec in specs)):
         lines.append(describe_what_may_change(settings.project, plan.tree))
         lines += [f"Warning: {caveat}" for caveat in commands.caveats]

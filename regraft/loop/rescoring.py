@@ -16,7 +16,9 @@ from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import too_many_unscored
-from regraft.evaluation.loading import build_domain, with_scorer
+from regraft.evaluation.loading import build_domain
+from regraft.evaluation.scorers import keeps_old_rules
+from regraft.evaluation.scorers.choosing import with_scorer
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.loop.models import model_names, save_models
 from regraft.loop.runtime import runtime_of_run, stored_domains
@@ -77,6 +79,8 @@ class Rescorer:
         for old, new in zip(self.before, self.after, strict=True):
             if new.scorer != old.scorer:
                 self.changes[new.name] = f"the scorer changed from {old.scorer} to {new.scorer}"
+            elif keeps_old_rules(old) and not keeps_old_rules(new):
+                self.changes[new.name] = f"the scorer {new.scorer} was corrected"
             elif new.scorer_source != old.scorer_source:
                 self.changes[new.name] = f"the scorer {new.scorer} was edited"
             elif new.scorer == "judge" and settings.judge_model != old_judge:
@@ -154,7 +158,7 @@ class Rescorer:
                 async with evaluator.task_slots:
                     new = await evaluation.grade_again(result)
                 assert new
-                after = result._replace(score=new.score, feedback=new.feedback, flag=new.flag)
+                after = result._replace(**new._asdict())
                 return _Regraded(number, split, result, after)
 
             return await gather_or_cancel(

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from regraft.archive.directory import RunDirectory
-from regraft.errors import OutOfBudget, TooManyUnscored
+from regraft.errors import OutOfBudget, Stopped, TooManyUnscored
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.scores import latest_set
 from regraft.execution.concurrency import gather_or_cancel
@@ -25,6 +25,7 @@ from regraft.search.verdict import next_comparison
 
 T = TypeVar("T")
 TICK = 0.25  # seconds
+FAILED_EDITS = 5
 
 
 class Runner:
@@ -94,12 +95,24 @@ class Runner:
                     await self.builder.make_generation(number)
                 except OutOfBudget as error:
                     return await self.builder.abandon(number, error)
+                self._stop_if_the_editor_is_broken(number)
                 if number not in self.search.nodes:  # The search has ended before it.
                     return
 
         await gather_or_cancel(work() for _ in range(self.settings.parallel_children))
         if self.builder.abandoned:
             raise next(iter(self.builder.abandoned.values()))
+
+    def _stop_if_the_editor_is_broken(self, number: int) -> None:
+        """A long run would otherwise spend all its generations or its time on the same error."""
+        if not 0 < number < (self.settings.generations or 0) or number % FAILED_EDITS:
+            return
+        children = self.search.generations[1 : number + 1]
+        if len(children) == number and all(child.status == "failed" for child in children):
+            raise Stopped(
+                f"All {number} edits so far have failed. In the last, {children[-1].reason}\n"
+                "Check --meta-command or the meta agent, and start again."
+            )
 
     async def _name_the_winner(self) -> int:
         """Return the number of the winner's test, which is a new one if the search went on."""

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
+from regraft.datasets.attachments import content_of
 from regraft.evaluation.commands.files import FixedFiles
 from regraft.evaluation.domain import DomainSpec, EvaluationSettings
 from regraft.evaluation.evaluator import Evaluator
@@ -82,10 +83,20 @@ def store_tasks(store: Store, tasks: TaskSet) -> None:
     Record(store.db).create_tables()
     for split in SPLITS:
         store.add_rows(split, tasks.rows[split])
+    for digest in {file.digest for s in SPLITS for row in tasks.rows[s] for file in row.files}:
+        store.add_attachment(digest, content_of(tasks.attachments[digest]))
     sources = [str(path.resolve()) for path in tasks.sources]
     store.set_notes(domains=[spec.model_dump() for spec in tasks.specs], sources=sources)
     store.add_hidden_files(tasks.data.hidden)
     store.set_notes(mounts=tasks.data.mounts, hidden_mounts=tasks.data.hidden_mounts)
+
+
+def with_packages_for(tasks: TaskSet, settings: Settings) -> Settings:
+    """A scorer's sandbox has the same packages as the agent's."""
+    project = settings.project
+    requirements = list(dict.fromkeys(project.requirements + tasks.requirements))
+    project = project.model_copy(update={"requirements": requirements})
+    return settings.model_copy(update={"project": project})
 
 
 def stored_data(store: Store) -> Data:
@@ -198,7 +209,7 @@ def temporary_runtime(
 
     With no `roles`, it has no model. `first_tree` is the one for a project's `setup` and `image`.
     """
-    first = first_tree or {}
+    first, settings = first_tree or {}, with_packages_for(tasks, settings)
     sandbox, names = OnDemand(lambda: find_sandbox(settings, progress, first.copy)), {}
     if roles:
         settings = with_models_chosen(settings, progress.say)

@@ -22,8 +22,12 @@ class _Stored(BaseModel):
     rows: list[Row]
 
     def of_text_only(self) -> "_Stored":
-        """A terminal task builds an image, which nobody should get without asking for it."""
-        specs = [spec for spec in self.specs if spec.kind == "text"]
+        """A terminal task builds an image, which nobody should get without asking for it.
+
+        A task's files are not kept here.
+        """
+        with_files = {row.domain for row in self.rows if row.files}
+        specs = [s for s in self.specs if s.kind == "text" and s.name not in with_files]
         names = {spec.name for spec in specs}
         return _Stored(specs=specs, rows=[row for row in self.rows if row.domain in names])
 

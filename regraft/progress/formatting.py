@@ -1,6 +1,7 @@
 """Figures in words, the same on the terminal, on a page and in a pull request."""
 
 from regraft.records import EvaluationSummary, Flag, Generation
+from regraft.records.metric import MEMORY
 from regraft.records.verdict import Verdict
 
 FLAGS: dict[Flag, str] = {
@@ -63,9 +64,8 @@ def per_task(summary: EvaluationSummary) -> str:
 
 def measurement(summary: EvaluationSummary) -> str:
     spread = f" (standard deviation {figure(summary.deviation, 2)})" if summary.deviation else ""
-    return (
-        f"{summary.metric} {figure(summary.score or 0)}{spread} in {counted(summary.n, 'attempt')}"
-    )
+    value = figure(summary.score or 0) + (" MB" if summary.metric == MEMORY else "")
+    return f"{summary.metric} {value}{spread} in {counted(summary.n, 'attempt')}"
 
 
 def validation_score(generation: Generation) -> str:

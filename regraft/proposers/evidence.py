@@ -21,6 +21,7 @@ FOLDER_GUIDE = {
     "train/": "the whole conversation on each of those rows, as ID.md",
     "archive/": "for each generation N, gen_N/ has its summary, its patch, its results on training "
     "rows, and the conversation that made it, with its cost",
+    "files/": "the files of the training rows that it failed",
     "timing.json": "the seconds that a task takes",
 }
 METRIC_GUIDE = {

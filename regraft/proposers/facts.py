@@ -26,11 +26,16 @@ from regraft.workspace.rules import Rules, matches
 MOST_LABELS = 100
 LARGEST_SOURCE = 16_000  # bytes
 # Of the seed's agent/ folder, these are the task agent's alone.
-TASK_SIDE = ("agent/config.yaml", "agent/memory.py", "agent/planners.py")
+TASK_SIDE = ("agent/config.yaml", "agent/content.py", "agent/memory.py", "agent/planners.py")
 SCORERS = {
     "exact": "the answer must equal the target, apart from case, outer space and JSON's layout",
     "contains": "the answer must hold the target, as whole words",
-    "numeric": "the last number in the answer must equal the target's",
+    "numeric": "the number that is boxed or stated as the answer, or else the last, must be right",
+    "math": "the boxed or final expression must be equivalent to the target",
+    "final_answer": 'the answer, or what follows its last "the answer is", must equal the target',
+    "set": "the F1 of the labels, given as a JSON list or between commas",
+    "json": "the share of the target's fields that the answer's JSON object has right",
+    "promptfoo": "the share of the target's assertions that hold, by promptfoo's rules",
     "choice": "the answer must name the target's letter or label, and no other",
     "token_f1": "the overlap of words with the target, from 0 to 1",
     "judge": "a model marks the answer",
@@ -99,9 +104,15 @@ def _about_the_metric(settings: Settings) -> Iterator[str]:
 
 def _about_commands(evaluator: Evaluator, settings: Settings, rules: Rules) -> Iterator[str]:
     project, lines = settings.project, [f"`{line}`" for line in settings.project.eval]
+    limit = f"{settings.eval_timeout:g} s for each command"
+    if any(
+        each.spec.commands and each.spec.commands.selects_tests
+        for each in evaluator.domains.values()
+    ):
+        limit = f"{settings.task_timeout:g} s for each test"
     yield (
         f"It is judged by {', then '.join(lines)}, in a writable copy of this folder, with "
-        f"{settings.eval_memory:,} MB and {settings.eval_timeout:g} s for each command."
+        f"{settings.eval_memory:,} MB and {limit}."
     )
     if lines[1:]:
         yield "The last command runs apart. It gets the data files that the others made."
@@ -127,6 +138,16 @@ def _about_the_tasks(spec: DomainSpec, rows: Mapping[Split, Sequence[Row]]) -> I
     if spec.goal:
         yield f"Goal: {spec.goal}"
     yield f"Scorer: {spec.scorer}: {SCORERS.get(spec.scorer, 'a function that you cannot see')}."
+    if any(row.messages for row in train):
+        yield (
+            "A task is a chat. TaskAgent has it as `inputs['messages']`, an entry as its argument, "
+            "and a command as JSON."
+        )
+    if any(row.files for row in train):
+        yield (
+            "A task has files, whose paths are in `inputs['files']`, or else at the end of its "
+            "text. The gateway takes images and PDFs as data URLs."
+        )
     if spec.rubric:
         yield f"Rubric: {spec.rubric}"
     if has_labels(train) and not train[0].hidden:
@@ -209,6 +230,8 @@ def _about_building(settings: Settings) -> Iterator[str]:
 
 def _about_the_rules(settings: Settings, rules: Rules) -> Iterator[str]:
     project = settings.project
+    for bound in [] if settings.optimized_metric else settings.bounds:
+        yield f"A winner must meet {bound} on validation."
     if project.check:
         yield f"A child must pass `{project.check}`."
     protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from regraft.evaluation.baselines import has_labels
 from regraft.evaluation.evaluator import CUT
+from regraft.evaluation.scorers.writing import plain
 from regraft.records import Json, Result, Row
 
 MOST_KINDS = 12
@@ -34,6 +35,8 @@ class Case(NamedTuple):
         fields: Json = {**self.row.inputs(), "target": self.row.target}
         for name in ("prediction", "score", "error", "feedback"):
             fields[name] = getattr(self.result, name)
+        more = {"other_answers": self.row.other_answers, "slices": self.row.slices}
+        fields |= {k: v for k, v in (more | {"metrics": self.result.metrics}).items() if v}
         return fields if self.score_before is None else fields | {"score_before": self.score_before}
 
 
@@ -43,7 +46,7 @@ class FailureKinds:
         for row in training_rows:
             by_domain[row.domain].append(row)
         self._labels = {
-            domain: {_plain(row.target): row.target for row in rows}
+            domain: {plain(row.target): row.target for row in rows}
             for domain, rows in by_domain.items()
             if has_labels(rows) and not rows[0].hidden
         }
@@ -57,8 +60,8 @@ class FailureKinds:
             yield f"- {rest} × of rarer kinds"
 
     def kind_of(self, case: Case) -> str:
-        result, target = case.result, _plain(case.row.target)
-        answer, labels = _plain(result.prediction), self._labels.get(case.row.domain)
+        result, target = case.result, plain(case.row.target)
+        answer, labels = plain(result.prediction), self._labels.get(case.row.domain)
         if case.was_cut or (result.error or "").startswith(CUT):
             return "the reply was cut at max_tokens"
         if result.error:  # Errors that differ only in what they quote are of one kind.
@@ -92,7 +95,8 @@ def examples(failures: Sequence[Case]) -> str:
 
 def example(case: Case) -> str:
     row, result = case.row, case.result
-    fields = {"input": row.input, **row.extra, "expected": row.target}
+    fields = {"input": row.input, **row.extra, "files": ", ".join(f.name for f in row.files)}
+    fields |= {"slices": ", ".join(row.slices), "expected": " OR ".join(row.right_answers)}
     fields |= (
         {"crashed": result.error}
         if result.error
@@ -108,7 +112,3 @@ def shortened(text: str, limit: int) -> str:
     """Return it on one line, without its middle if it is too long."""
     line = " ".join(text.split())
     return line if len(line) <= limit else f"{line[: limit // 2]} […] {line[-limit // 2 :]}"
-
-
-def _plain(text: str) -> str:
-    return text.strip().casefold()

@@ -6,15 +6,16 @@ from functools import cache, lru_cache
 from statistics import stdev
 
 from regraft.archive.directory import RunDirectory
+from regraft.evaluation.breakdown import SCORE, broken_bounds, is_worth_showing
 from regraft.evaluation.scores import by_task, in_set
 from regraft.evaluation.stats import paired_difference
 from regraft.files.tree import File, Tree, json_file, under
 from regraft.gateway.record import Exchange, Record
 from regraft.gateway.transcript import conversation, markdown, readable_arguments, text_of
-from regraft.progress.formatting import counted, difference, dollars, troubles
+from regraft.progress.formatting import counted, difference, dollars, figure, troubles
 from regraft.proposers.evidence import results_file
 from regraft.proposers.failures import Case, shortened
-from regraft.records import Generation, Json
+from regraft.records import Generation, Json, Result
 from regraft.workspace.git import Objects
 
 MOST_ANCESTORS, MOST_SIBLINGS, MOST_ATTEMPTS = 8, 16, 24
@@ -23,6 +24,7 @@ LONGEST_HYPOTHESIS = 600  # characters
 LARGEST_FILE, LARGEST_ARCHIVE = 200_000, 32 << 20  # bytes
 # A relation is to the child that is being made, and the editor reads of its parent.
 IN_WORDS = {"ancestor": "its ancestor", "sibling": "its child", None: "another branch"}
+MOST_PARTS = 40  # metrics and slices
 
 
 class History:
@@ -35,7 +37,8 @@ class History:
         self._patch = cache(self._read_patch)
         self._files = lru_cache(maxsize=4 * MOST_ATTEMPTS)(self._read_files)
 
-    def scores(self, parent: Generation) -> str:
+    def scores(self, parent: Generation, trained: Sequence[Result] = ()) -> str:
+        """`trained` are its results on the training rows that the editor is shown."""
         summary = parent.summary
         if not summary or parent.val is None:
             return f"This agent is generation {parent.id}. It has no score: {parent.reason}"
@@ -50,7 +53,23 @@ class History:
         lines = [f"This agent is generation {parent.id}: {', '.join(parts)}."]
         if len(summary.domains) > 1:
             lines += [f"- {k}: {d.score:.3g} on {d.n} tasks" for k, d in summary.domains.items()]
+        bounds = self.run.settings.bounds
+        lines += [
+            f"- {name}: {figure(each.score, 3)} on {counted(each.n, 'task')}"
+            for name, each in summary.metrics.items()
+            if is_worth_showing(name, bounds) and self._may_be_named(name, trained)
+        ][:MOST_PARTS]
+        lines += [f"It cannot win, since {fault}." for fault in broken_bounds(summary, bounds)]
         return "\n".join(lines)
+
+    def _may_be_named(self, name: str, trained: Sequence[Result]) -> bool:
+        """A name that only validation has would be text from there, which no editor may read."""
+        metric, _, group = name.removesuffix("]").partition("[")
+        is_known = metric == SCORE or any(metric in result.metrics for result in trained)
+        is_known = is_known and (
+            not group or any(group in r.slices for r in self.run.rows["train"])
+        )
+        return is_known or any(bound.among([name]) for bound in self.run.settings.bounds)
 
     def attempts(self, parent: Generation, known: Sequence[Generation]) -> str:
         """Give each one's hypothesis and outcome. The parent's own relatives come first."""
@@ -120,8 +139,10 @@ class History:
         return "; ".join(parts) + "."
 
     def _summary(self, other: Generation) -> Json:
-        fields = other.as_json() | {"hypothesis": self._hypothesis(other)}
+        fields: Json = other.as_json() | {"hypothesis": self._hypothesis(other)}
         del fields["seconds_per_task"]
+        if metrics := fields.pop("metrics", None):
+            fields["metrics"] = {k: v for k, v in metrics.items() if self._may_be_named(k, ())}
         spent = self.record.spent_on(other.id, "meta")
         return fields | {
             "edit_tokens": int(spent.token_budget),

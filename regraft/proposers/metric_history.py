@@ -7,14 +7,14 @@ from regraft.gateway.transcript import fenced
 from regraft.progress.formatting import figure, measurement, outcome
 from regraft.proposers.failures import shortened
 from regraft.proposers.history import History
-from regraft.records import Generation
+from regraft.records import Generation, Result
 from regraft.records.metric import SECONDS
 
 QUOTED_LINES = 30
 
 
 class MetricHistory(History):
-    def scores(self, parent: Generation) -> str:
+    def scores(self, parent: Generation, trained: Sequence[Result] = ()) -> str:
         assert parent.summary
         text = f"The parent is generation {parent.id}: {measurement(parent.summary)}."
         others = [

@@ -26,25 +26,52 @@ Flag = Literal["scorer_raised", "answer_shortened", "shadowing", "failed_attempt
 METRIC_FIELDS = ("metric", "deviation", "numbers")
 
 
+class Attachment(NamedTuple):
+    """A file that belongs to a task. The name that the user gave it may give the answer away."""
+
+    digest: str  # of its content, under which the run stores it
+    suffix: str
+
+    @property
+    def name(self) -> str:
+        return self.digest[:16] + self.suffix
+
+
 class Row(NamedTuple):
     """A task: its input, and what its answer is judged against."""
 
     domain: str
     id: str  # This is the user's, which may give the answer away.
     input: str
-    target: str
+    target: str  # It is empty if only a rubric says what is right.
     extra: dict[str, str]  # other columns that the agent is meant to see
     hidden: bytes = b""  # for the scorer alone, even on a training row: tests, an environment
     keyed_by_extra: bool = False  # whether it takes `extra` to tell it from another row
+    messages: tuple[Json, ...] = ()  # if the task is a chat, of which `input` is then a transcript
+    files: tuple[Attachment, ...] = ()
+    other_answers: tuple[str, ...] = ()  # that are as right as the target
+    columns: Json = {}  # the whole row as the file has it, for the scorer alone
+    slices: tuple[str, ...] = ()  # the groups that it is reported in, such as "kind=refund"
 
     @property
     def key(self) -> str:
         """Return the id that the agent sees, which tells it nothing that the input does not."""
         seen = [self.domain, self.input, *(self.extra.values() if self.keyed_by_extra else ())]
+        seen += [file.digest for file in self.files]
         return hashlib.sha256("\n".join(seen).encode()).hexdigest()[:12]
 
-    def inputs(self) -> dict[str, str]:
-        return {**self.extra, "id": self.key, "domain": self.domain, "input": self.input}
+    @property
+    def right_answers(self) -> tuple[str, ...]:
+        return self.target, *self.other_answers
+
+    def inputs(self) -> Json:
+        """Return all that the agent gets. In a sandbox, the files' names become their paths."""
+        inputs: Json = {**self.extra, "id": self.key, "domain": self.domain, "input": self.input}
+        if self.messages:
+            inputs["messages"] = list(self.messages)
+        if self.files:
+            inputs["files"] = [file.name for file in self.files]
+        return inputs
 
 
 class Usage(NamedTuple):
@@ -75,6 +102,7 @@ class Result(NamedTuple):
     tokens: int
     cost: float | None
     flag: Flag | None = None
+    metrics: dict[str, float] = {}  # the scorer's other numbers
 
     @property
     def crashed(self) -> bool:
@@ -96,7 +124,7 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True)
 class DomainScore:
-    """The mean score over one domain's `n` tasks."""
+    """The mean over `n` tasks: those of one domain, or those that a named metric covers."""
 
     score: float
     n: int
@@ -120,18 +148,21 @@ class EvaluationSummary:
     metric: str | None = None
     deviation: float | None = None
     numbers: dict[str, float] = field(default_factory=dict)
+    # The scorer's other numbers, and each slice's, named as --require names them.
+    metrics: dict[str, DomainScore] = field(default_factory=dict)
 
     def as_json(self) -> Json:
         """Fields that do not apply are left out, so that older runs' files still match."""
-        absent = [name for name in ("unscored", "flagged") if not getattr(self, name)]
+        absent = [name for name in ("unscored", "flagged", "metrics") if not getattr(self, name)]
         if not self.metric:
             absent += METRIC_FIELDS
         return {name: value for name, value in asdict(self).items() if name not in absent}
 
     @classmethod
     def from_json(cls, fields: Json) -> "EvaluationSummary":
-        domains = {name: DomainScore(**each) for name, each in fields["domains"].items()}
-        typed: Json = fields | {"domains": domains}
+        typed = dict(fields)
+        for key in ("domains", "metrics"):
+            typed[key] = {name: DomainScore(**each) for name, each in fields.get(key, {}).items()}
         return cls(**typed)
 
 
@@ -179,7 +210,7 @@ class Generation:
         facts = self.facts
         fields = {name: getattr(self, name) for name in own}
         fields |= {name: facts.get(name) for name in measured}
-        optional = ("unscored", "flagged", *METRIC_FIELDS)
+        optional = ("unscored", "flagged", "metrics", *METRIC_FIELDS)
         fields |= {name: facts[name] for name in optional if name in facts}
         if self.shown_rows is not None:  # The files of format 1 lack these.
             fields |= self.account_of_its_edit()
@@ -216,6 +247,7 @@ class SearchNode(NamedTuple):
     training_gain: float = 0.0  # its own and its ancestors', which settles a tie
     validation: float = 0.0  # its score on the whole split; an estimate if it was raced out
     merit: float = 0.0  # of its metric, which `score` holds too coarsely to settle a near tie
+    is_out_of_bounds: bool = False  # by --require, so that it can be a parent but not the winner
 
     @classmethod
     def of(cls, generation: Generation, tasks: tuple[float, ...] = ()) -> "SearchNode":

@@ -1,8 +1,9 @@
 """The one number that a run seeks to improve, and the bounds on other numbers."""
 
+import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 SECONDS, MEMORY = "seconds", "memory"  # The runner measures these. A command prints the others.
@@ -14,7 +15,11 @@ COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
-BOUND = re.compile(rf"([^<>=]+?)\s*({'|'.join(COMPARISONS)})\s*([-+]?\d*\.?\d+([eE][-+]?\d+)?)")
+BOUND = re.compile(
+    rf"(?P<name>[^<>=]+?)\s*(\[\s*(?P<column>[^=\]]+?)\s*==?\s*(?P<value>.+?)\s*\])?\s*"
+    rf"(?P<comparison>{'|'.join(COMPARISONS)})\s*"
+    r"(?P<limit>[-+]?\d*\.?\d+([eE][-+]?\d+)?)\s*(?P<percent>%)?"
+)
 
 
 @dataclass(frozen=True)
@@ -40,19 +45,35 @@ class Metric:
 class Bound:
     """One `--require`: a number's mean must stay on one side of a limit."""
 
-    name: str
+    name: str  # with its slice if it has one, as in score[kind=refund]
     comparison: str
     limit: float
+    slice_column: str | None = None
 
     @classmethod
     def parse(cls, rule: str) -> "Bound":
         """Raises ValueError."""
         if not (parts := BOUND.fullmatch(rule.strip())):
             raise ValueError("must be a name, a comparison and a number, as in 'accuracy >= 0.9'")
-        return cls(parts[1], parts[2], float(parts[3]))
+        name, column = parts["name"], parts["column"]
+        if column:
+            value = parts["value"].strip("\"'")
+            name += f"[{column}={value}]"
+        limit = float(parts["limit"]) / (100 if parts["percent"] else 1)
+        return cls(name, parts["comparison"], limit, column)
+
+    @property
+    def metric(self) -> str:
+        """Return its name without the slice."""
+        return self.name.partition("[")[0] if self.slice_column else self.name
+
+    def among(self, names: Iterable[str]) -> str | None:
+        """Return its number's name as these spell it. Letter case does not count."""
+        return next((name for name in names if name.casefold() == self.name.casefold()), None)
 
     def holds_for(self, value: float) -> bool:
-        return COMPARISONS[self.comparison](value, self.limit)
+        is_equal = math.isclose(value, self.limit, rel_tol=1e-12)  # A mean of floats is inexact.
+        return COMPARISONS[self.comparison](self.limit if is_equal else value, self.limit)
 
     def __str__(self) -> str:
         return f"{self.name} {self.comparison} {self.limit:.12g}"

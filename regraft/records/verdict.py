@@ -6,6 +6,8 @@ from typing import NamedTuple
 from regraft.records import Flag, Json
 from regraft.records.metric import Metric
 
+GAINS = ("better", "cheaper, and not worse")
+
 
 @dataclass(frozen=True)
 class Side:
@@ -38,6 +40,26 @@ class TrivialBaseline:
 
 
 @dataclass(frozen=True)
+class Requirement:
+    """How the two sides stood to one `--require`."""
+
+    rule: str
+    baseline: float | None  # None if no task gave that number
+    best: float | None
+    met: bool  # by the winner
+
+
+@dataclass(frozen=True)
+class Part:
+    """The two sides on one named metric, or on one slice of the test."""
+
+    baseline: float | None  # None if no task gave that number
+    best: float | None
+    n: int
+    ci95: list[float] | None = None  # of the difference in a slice's score
+
+
+@dataclass(frozen=True)
 class VerdictDetails:
     """What a reader needs in order to tell what a difference is worth."""
 
@@ -49,10 +71,15 @@ class VerdictDetails:
     no_model: list[TrivialBaseline]
     method: str  # of the interval
     comparison: int  # 1 for the first winner that this test split has judged, then 2, and so on
+    metrics: dict[str, Part] = field(default_factory=dict)
+    requirements: list[Requirement] = field(default_factory=list)
 
     def as_json(self) -> Json:
         fields = asdict(self)
         sides = {name: fields.pop(name) for name in ("baseline", "best")}
+        for name in ("metrics", "requirements"):
+            if not fields[name]:
+                del fields[name]
         return fields | {"sides": sides}
 
     @classmethod
@@ -66,6 +93,8 @@ class VerdictDetails:
             no_model=[TrivialBaseline(**each) for each in fields["no_model"]],
             method=fields["method"],
             comparison=fields["comparison"],
+            metrics={name: Part(**each) for name, each in fields.get("metrics", {}).items()},
+            requirements=[Requirement(**each) for each in fields.get("requirements", [])],
         )
 
 
@@ -82,23 +111,12 @@ class Saving:
 
 
 @dataclass(frozen=True)
-class Requirement:
-    """How the two sides stood to one `--require`."""
-
-    rule: str
-    baseline: float
-    best: float
-    met: bool  # by the winner
-
-
-@dataclass(frozen=True)
 class MetricDetails:
     """What a verdict adds if its scores are a metric's, and its tasks are attempts."""
 
     metric: Metric
     held_out: bool  # whether other commands than the search's were run
     varied: bool  # whether either side's number did
-    requirements: list[Requirement]
 
     def as_json(self) -> Json:
         fields = asdict(self)
@@ -110,7 +128,6 @@ class MetricDetails:
             metric=Metric(fields["name"], fields["minimize"]),
             held_out=fields["held_out"],
             varied=fields["varied"],
-            requirements=[Requirement(**each) for each in fields["requirements"]],
         )
 
 
@@ -130,21 +147,25 @@ class Verdict:
 
     @property
     def is_gain(self) -> bool:
-        if self.saving:
-            return self.saving.low > 0 and self.ci95[0] > -self.saving.margin
-        return self.in_words == "better"
+        return self.in_words in GAINS
 
     @property
     def in_words(self) -> str:
+        words = self._finding
+        is_allowed = all(each.met for each in (self.details.requirements if self.details else []))
+        if words in GAINS and not is_allowed:
+            return f"{words.partition(',')[0]}, but out of bounds"
+        return words
+
+    @property
+    def _finding(self) -> str:
         if self.measured:
-            words = interval_in_words(*sorted(map(self.measured.metric.merit, self.ci95)))
-            is_allowed = all(each.met for each in self.measured.requirements)
-            return "better, but out of bounds" if words == "better" and not is_allowed else words
+            return interval_in_words(*sorted(map(self.measured.metric.merit, self.ci95)))
         if not self.saving:
             return interval_in_words(*self.ci95)
         if self.saving.low <= 0:
             return "no demonstrated saving"
-        if self.is_gain:
+        if self.ci95[0] > -self.saving.margin:
             return "cheaper, and not worse"
         is_worse = self.ci95[1] < -self.saving.margin
         return "cheaper, but worse" if is_worse else "cheaper, but perhaps worse"

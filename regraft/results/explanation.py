@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from regraft.evaluation.breakdown import broken_bounds, is_worth_showing
 from regraft.progress.formatting import FLAGS, counted, dollars, figure, validation_score
 from regraft.progress.text import one_line
 from regraft.records import Generation, SearchNode
@@ -12,6 +13,7 @@ from regraft.search.winner import are_in_dollars, costs, is_too_dear
 from regraft.settings import Settings
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
+MOST_PARTS = 20  # metrics and slices
 
 
 def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[str]:
@@ -30,6 +32,8 @@ def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[s
         )
     if best:
         yield f"It fixed {counted(details.fixed, 'task')} and broke {details.broken:,}."
+    yield from _about_the_bounds(details, best)
+    yield from _about_the_parts(details, best)
     in_dollars = are_in_dollars([side.cost_per_task for side in sides.values()])
     for name, side in sides.items():
         yield f"{name.capitalize()}: {_side(side, in_dollars)}"
@@ -46,12 +50,33 @@ def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[s
         yield f"Method: {details.method}."
 
 
+def _about_the_bounds(details: VerdictDetails, best: int) -> Iterator[str]:
+    for each in details.requirements:
+        before = f", where generation 0 had {_number(each.baseline)}" if best else ""
+        verb = "meets" if each.met else "breaks"
+        yield f"It {verb} {each.rule}, with {_number(each.best)}{before}."
+
+
+def _about_the_parts(details: VerdictDetails, best: int) -> Iterator[str]:
+    """Those that fell most come first."""
+    shown = [(name, part) for name, part in details.metrics.items() if is_worth_showing(name, ())]
+    shown.sort(key=lambda pair: (not pair[1].ci95, (pair[1].best or 0) - (pair[1].baseline or 0)))
+    for name, part in shown[:MOST_PARTS]:
+        before = f"{_number(part.baseline)} → " if best else ""
+        text = f"{one_line(name, 100)}: {before}{_number(part.best)}, on {counted(part.n, 'task')}"
+        yield text + (". It is worse there." if part.ci95 and part.ci95[1] < 0 else ".")
+    if others := shown[MOST_PARTS:]:
+        yield f"`regraft status --json` has {len(others)} more."
+
+
+def _number(value: float | None) -> str:
+    return "no number" if value is None else figure(value, 4)
+
+
 def _about_the_attempts(
     measured: MetricDetails, details: VerdictDetails, best: int
 ) -> Iterator[str]:
-    for each in measured.requirements:
-        values = f"{figure(each.best)}" + (f", against {figure(each.baseline)}" if best else "")
-        yield f"It {'meets' if each.met else 'breaks'} {each.rule}, with {values}."
+    yield from _about_the_bounds(details, best)
     for pair in details.left_out:
         yield f"Attempt {pair.id} is left out of both sides: {pair.reason}"
     if best and measured.varied:
@@ -98,7 +123,7 @@ def passed_over(generations: Sequence[Generation], best: int, settings: Settings
         return _better_numbers(generations, best, metric)
     if settings.objective == "cost":
         return _cheaper_ones(generations, best, settings)
-    return _higher_ones(generations, best, settings.max_cost_ratio)
+    return _higher_ones(generations, best, settings)
 
 
 def _better_numbers(generations: Sequence[Generation], best: int, metric: Metric) -> Iterator[str]:
@@ -121,19 +146,23 @@ def _cheaper_ones(
     for node in sorted((n for n in nodes if cost[n] < cost[winner]), key=cost.__getitem__)[
         :MOST_NAMED
     ]:
+        if node.is_out_of_bounds:
+            yield f"Generation {node.id} is cheaper, but {generations[node.id].reason}."
+            continue
         when = "on validation" if node.score < winner.score else "when it ran again"
         yield f"Generation {node.id} is cheaper, but {when} it fell short of {lowest:.1%}."
 
 
-def _higher_ones(
-    generations: Sequence[Generation], best: int, max_cost_ratio: float | None
-) -> Iterator[str]:
+def _higher_ones(generations: Sequence[Generation], best: int, settings: Settings) -> Iterator[str]:
+    max_cost_ratio = settings.max_cost_ratio
     winner, first = generations[best], SearchNode.of(generations[0])
     scored = [g for g in generations if g.status == "evaluated" and g.val is not None]
     higher = [g for g in scored if round(g.val or 0, 9) > round(winner.val or 0, 9)]
     for other in sorted(higher, key=lambda g: -(g.val or 0))[:MOST_NAMED]:
         node = SearchNode.of(other)
-        if is_too_dear(node, first, max_cost_ratio):
+        if other.summary and (broken := broken_bounds(other.summary, settings.bounds)):
+            why = " and ".join(broken)
+        elif is_too_dear(node, first, max_cost_ratio):
             own, baseline = costs([node, first])
             why = (
                 f"costs {own / baseline:.2f} times what generation 0 does"

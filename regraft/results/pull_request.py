@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
-from regraft.progress.formatting import comparison, per_task, verdict_title
+from regraft.progress.formatting import comparison, outcome, per_task, verdict_title
 from regraft.records import Generation
 from regraft.results.export import Export
 from regraft.results.status import run_status
@@ -30,11 +30,13 @@ def summary(export: Export) -> str:
         result += "\n\n" + fenced("\n".join(status.beside_the_headline()), "text")
     else:
         result = "This generation has no test score, so no gain is demonstrated."
+        result += "\n\n" + fenced(f"In the search: {outcome(generation)}", "text")
     title = f"## Generation {generation.id} of a regraft run"
     if generation.parent is None:
         return f"{title}\n\n{result}\n\nThis is the agent that the run began with, unchanged."
     lines = changed_lines(patch_between(export.first, export.last).encode())
     is_outside = any(ancestor.edited_outside for ancestor in export.line)
+    costs = f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}."
     shown = lines[:MOST_LINES]
     if len(lines) > MOST_LINES:
         shown.append(f"and {len(lines) - MOST_LINES} more lines")
@@ -42,8 +44,7 @@ def summary(export: Export) -> str:
         [
             title,
             result,
-            f"For each {'attempt' if status.metric else 'task'}, before: {_cost(export.line[0])}. "
-            f"After: {_cost(generation)}.",
+            *([] if status.metric else [costs]),
             f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
             fenced("\n".join(shown) or "none", "diff"),

@@ -22,6 +22,7 @@ CORRECTED = (
 )
 LOOKS = "a test now runs both agents side by side, and allows for repeated looks."
 JUDGE = "a judge now sees a long answer whole, and its reply is read as models write it."
+SCORER = "today's {0} scorer marks some answers otherwise. `resume --scorer {0}` applies it."
 GRADED = "the interval for graded scores is now narrower, and allows for skew."
 COSTS = "costs in dollars are no longer compared with costs in tokens."
 

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from regraft.evaluation.commands.metric import numbers_of
+from regraft.evaluation.breakdown import broken_bounds
+from regraft.evaluation.commands.metric import numbers_of, other_units
 from regraft.evaluation.faults import describe_failure
 from regraft.evaluation.scores import summarise
-from regraft.progress.formatting import figure
 from regraft.records import Generation, Result, Row, Split
 from regraft.records.verdict import Verdict
 from regraft.search.metric_verdict import FEWEST_PAIRS, metric_verdict, pairs_for, varies
@@ -33,6 +33,7 @@ class MetricSearch(SearchState):
         assert settings.optimized_metric
         self.metric = settings.optimized_metric
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
+        self._first_attempt: Result  # of generation 0, once that is finished
 
     def first_look(self, generation: int) -> int:
         return 1 if generation else FEWEST_TO_LEAD
@@ -53,6 +54,8 @@ class MetricSearch(SearchState):
     def finish(self, generation: Generation, results: list[Result]) -> None:
         self.generations[generation.id] = generation
         self.nodes[generation.id] = node_for(generation, self.nodes, self.settings)
+        if not generation.id:
+            self._first_attempt = next(result for result in results if result.score is not None)
         if generation.summary:
             self._merits[generation.id] = self._merits_of(results)
 
@@ -69,6 +72,8 @@ class MetricSearch(SearchState):
             if (last := results[-1]).gave_no_number:
                 reason = f"attempt {count} failed: {describe_failure(last)}"
                 return replace(child, status="invalid", reason=reason)
+            if problem := other_units(last, self._first_attempt):
+                return replace(child, status="invalid", reason=problem)
             if last.score is None:
                 return replace(child, status="unscored", reason=last.feedback)
             # A number that never varies is known at once, and ranks as it is.
@@ -76,8 +81,9 @@ class MetricSearch(SearchState):
             if is_ahead is not None:
                 break
         child = self._with_summary(child, results)
-        if broken := self._broken_bounds(child):
-            return replace(child, status="rejected", reason=broken)
+        assert child.summary
+        if broken := broken_bounds(child.summary, self.settings.bounds):
+            return replace(child, status="rejected", reason="; ".join(broken))
         if is_ahead:
             return child
         # No policy may take it for better than the leader.
@@ -130,15 +136,6 @@ class MetricSearch(SearchState):
         mean = summary.score
         return replace(
             child, status="evaluated", val=mean, val_n=summary.n, summary=summary, estimate=mean
-        )
-
-    def _broken_bounds(self, child: Generation) -> str:
-        assert child.summary
-        numbers = child.summary.numbers
-        return "; ".join(
-            f"it breaks {bound}, with {figure(numbers[bound.name])}"
-            for bound in self.settings.bounds
-            if not bound.holds_for(numbers[bound.name])
         )
 
     def _merits_of(self, results: Sequence[Result]) -> list[float]:

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.commands.metric import numbers_of
+from regraft.evaluation.commands.metric import numbers_of, other_units
 from regraft.evaluation.faults import describe_failure, describe_unscored, too_many_unscored
 from regraft.evaluation.stats import Difference, detectable_difference, mean_interval
 from regraft.progress.formatting import figure
@@ -88,7 +88,7 @@ def metric_verdict(
         delta=difference.delta,
         ci95=(difference.low, difference.high),
         n=len(pairs),
-        measured=MetricDetails(metric, bool(settings.project.test_eval), varied, requirements),
+        measured=MetricDetails(metric, bool(settings.project.test_eval), varied),
     )
     details = VerdictDetails(
         fixed=sum(metric.merit(change) > 0 for change in changes),
@@ -99,6 +99,7 @@ def metric_verdict(
         no_model=[],
         method=METHOD,
         comparison=comparison,
+        requirements=requirements,
     )
     return replace(headline, domains={rows[0].domain: headline}, details=details)
 
@@ -115,6 +116,8 @@ def _complete_pairs(
         )
     pairs, left_out = [], []
     for pair in zip(baseline, best, strict=True):
+        if problem := other_units(pair[1], pair[0]):
+            raise TooManyUnscored(f"in a fresh attempt of the winner, {problem}")
         if lacking := next((result for result in pair if result.score is None), None):
             row = rows[lacking.position]
             left_out.append(LeftOut(row.domain, row.id, " ".join(str(lacking.error).split())))

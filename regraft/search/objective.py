@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from regraft.evaluation.breakdown import broken_bounds
 from regraft.records import Generation, SearchNode
 from regraft.records.metric import Metric
 from regraft.search.winner import costs
@@ -27,6 +28,8 @@ def node_for(
     if generation.parent in earlier:
         inherited = earlier[generation.parent or 0].training_gain
         node = node._replace(training_gain=inherited + node.training_gain)
+    if generation.id and generation.summary and broken_bounds(generation.summary, settings.bounds):
+        node = node._replace(is_out_of_bounds=True)
     if settings.objective == "cost" and generation.summary:
         node = node._replace(score=_thrift(node, earlier.get(0, node), slack(settings)))
     if (metric := settings.optimized_metric) and generation.summary:

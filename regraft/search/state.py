@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
 from regraft.evaluation import scores
+from regraft.evaluation.breakdown import broken_bounds
 from regraft.evaluation.faults import too_many_unscored
 from regraft.records import Generation, Result, Row, SearchNode, Split
 from regraft.records.verdict import Verdict
@@ -119,6 +120,8 @@ class SearchState:
         if rival and outcome.dropped:
             reason = f"{self.racing.finding} generation {rival.id} after {summary.n} tasks"
             return replace(child, status="raced_out", reason=reason)
+        if broken := broken_bounds(summary, self.settings.bounds):
+            return replace(child, reason="; ".join(broken))
         return child
 
     async def winner(
@@ -150,7 +153,8 @@ class SearchState:
         self, rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int
     ) -> Verdict:
         """Raises TooManyUnscored."""
-        return verdict_of(rows, baseline, best, comparison, self.settings.cost_margin)
+        settings = self.settings
+        return verdict_of(rows, baseline, best, comparison, settings.cost_margin, settings.bounds)
 
     def _history(self, finished: Iterable[int], begun: int) -> History:
         children = Counter(g.parent or 0 for g in self.generations[1:begun])

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.baselines import trivial_scores
+from regraft.evaluation.breakdown import SCORE, values_by_task
 from regraft.evaluation.faults import describe_unscored, too_many_unscored
 from regraft.evaluation.scores import by_task, summarise
 from regraft.evaluation.stats import (
@@ -17,9 +18,12 @@ from regraft.evaluation.stats import (
     paired_difference,
 )
 from regraft.records import Result, Row, Split
+from regraft.records.metric import Bound
 from regraft.records.verdict import (
     HoldoutTest,
     LeftOut,
+    Part,
+    Requirement,
     Saving,
     Side,
     TrivialBaseline,
@@ -43,6 +47,7 @@ def verdict_of(
     best: Sequence[Result],
     comparison: int = 1,
     cost_margin: float | None = None,
+    bounds: Sequence[Bound] = (),
 ) -> Verdict:
     """Each domain counts equally, however many tasks it has. Raises TooManyUnscored.
 
@@ -66,6 +71,7 @@ def verdict_of(
             n=sum(len(domains[name].rows) for name in names),
         )
 
+    headline, parts = over(list(domains)), _parts(rows["test"], baseline, best)
     changes = [change for domain in domains.values() for change in domain.changes]
     details = VerdictDetails(
         fixed=sum(change > 0 for change in changes),
@@ -76,13 +82,40 @@ def verdict_of(
         no_model=[found for each in domains.values() for found in each.trivial(rows["train"])],
         method=", and ".join(sorted({method_for(each.changes) for each in domains.values()})),
         comparison=comparison,
+        metrics=parts,
+        requirements=[_requirement(bound, headline, parts) for bound in bounds],
     )
     return replace(
-        over(list(domains)),
+        headline,
         domains={name: over([name]) for name in domains},
         details=details,
         saving=_saving(baseline, best, comparison, cost_margin) if cost_margin else None,
     )
+
+
+def _parts(
+    rows: Sequence[Row], baseline: Sequence[Result], best: Sequence[Result]
+) -> dict[str, Part]:
+    """A task that either side has no score for is left out of both, as in the headline."""
+    unscored = {result.position for result in (*baseline, *best) if result.score is None}
+    before, after = (
+        values_by_task(rows, [result for result in side if result.position not in unscored])
+        for side in (baseline, best)
+    )
+    parts = {}
+    for name in sorted(before.keys() | after):
+        old, new = (list(side.get(name, {}).values()) for side in (before, after))
+        interval = list(paired_difference(old, new)[1:]) if name.startswith(f"{SCORE}[") else None
+        means = [fmean(values) if values else None for values in (old, new)]
+        parts[name] = Part(means[0], means[1], max(len(old), len(new)), interval)
+    return parts
+
+
+def _requirement(bound: Bound, headline: Verdict, parts: Mapping[str, Part]) -> Requirement:
+    whole = {SCORE: Part(headline.baseline, headline.best, headline.n), **parts}
+    part = whole.get(bound.among(whole) or "", Part(None, None, 0))
+    is_met = part.best is not None and bound.holds_for(part.best)
+    return Requirement(str(bound), part.baseline, part.best, is_met)
 
 
 def _saving(

@@ -32,11 +32,13 @@ def is_too_dear(node: SearchNode, first: SearchNode, max_cost_ratio: float | Non
 
 
 def contenders(nodes: Sequence[SearchNode], max_cost_ratio: float | None) -> list[SearchNode]:
-    """Return those that could win: fully evaluated, and not too dear beside generation 0."""
+    """Return those that could win: fully evaluated, within bounds, and not too dear."""
     return [
         node
         for node in nodes
-        if node.status == "evaluated" and not is_too_dear(node, nodes[0], max_cost_ratio)
+        if node.status == "evaluated"
+        and not node.is_out_of_bounds
+        and not is_too_dear(node, nodes[0], max_cost_ratio)
     ]
 
 

@@ -66,6 +66,12 @@ class Reading(Strict):
     input_column: str | None = None
     target_column: str | None = None
     extra_column: Names = []
+    file_column: Names = []
+    ignore_column: Names = []
+    lists: Literal["any", "all", "whole"] | None = None  # what a target that is a list means
+    no_header: bool = False
+    rubric: str | None = None  # the text, or a file that holds it
+    slice: Names = []
     encoding: str | None = None
     keep_near_copies: bool = False
     train_size: Count | None = None

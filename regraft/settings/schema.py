@@ -95,7 +95,10 @@ def validated(kind: type[Model], values: Any, source: str) -> Model:
                 problems.append(f"{name} is missing")
             else:
                 rule = re.sub(r"^(Value error,|Input|String) ", "", detail["msg"])
-                problems.append(f"{name} {rule}, not {repr(detail['input'])[:60]}".strip())
+                given = detail["input"]
+                if isinstance(given, tuple):  # A flag that may be repeated comes as one.
+                    given = list(given) if given[1:] else given[0]
+                problems.append(f"{name} {rule}, not {repr(given)[:60]}".strip())
         raise InputError(f"In {source}: {'; '.join(problems)}.") from None
 
 

@@ -32,7 +32,7 @@ class Marker:
     async def try_the_judge(self, row: Row, context: ScoringContext) -> None:
         """Once, on an answer that has nothing to do with the request."""
         if self._judge_is_sound is None:
-            given, feedback, _ = await judge.score(CHECKS, row, DECOY, context)
+            given, feedback, *_ = await judge.score(CHECKS, row, DECOY, context)
             if given is None:
                 raise unusable_judge(feedback)
             self._judge_is_sound = given < PASS_MARK

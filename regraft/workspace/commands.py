@@ -1,6 +1,8 @@
 """Tell from a command's words which of a repository's files it runs."""
 
 import ast
+import contextlib
+import json
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -10,6 +12,7 @@ from regraft.guest.listing import EXECUTABLE
 
 WORD = re.compile(r"""[^\s'"=:;&|<>()]+""")
 SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|lua|R|jl|sh|go)$")
+MAKE_RULE = re.compile(r"^(\w[\w./-]*) *:(?!=)(.*(?:\n\t.*)*)", re.M)
 TEST_FILE = re.compile(
     r"(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.[cm]?[jt]sx?)$"
 )
@@ -27,8 +30,26 @@ def paths_named(line: str, tree: Tree) -> list[str]:
 
 
 def scripts_named(lines: Iterable[str], tree: Tree) -> list[str]:
+    lines = [text for line in lines for text in (line, *recipes_of(line, tree).values())]
     named = [path for line in lines for path in paths_named(line, tree) if path in tree]
     return [path for path in named if SCRIPT.search(path) or tree[path].mode == EXECUTABLE]
+
+
+def recipes_of(line: str, tree: Tree) -> dict[str, str]:
+    """Return what `make TARGET` or `npm run SCRIPT` stands for, by the file that says so."""
+    recipes, words = {}, WORD.findall(line)
+    if "make" in words and "Makefile" in tree:
+        rules = dict(MAKE_RULE.findall(tree["Makefile"].data.decode(errors="replace")))
+        targets = [word for word in words if word in rules] or list(rules)[:1]
+        for target in targets:
+            needed = rules[target].partition("\n")[0].split()
+            targets += [name for name in needed if name in rules and name not in targets]
+        recipes["Makefile"] = "\n".join(rules[name].partition("\n")[2] for name in targets)
+    if {"npm", "yarn", "pnpm"} & set(words) and "package.json" in tree:
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            scripts = json.loads(tree["package.json"].data)["scripts"]
+            recipes["package.json"] = "\n".join(scripts[w] for w in words if w in scripts)
+    return recipes
 
 
 def with_all_they_run(scripts: list[str], tree: Tree) -> list[str]:

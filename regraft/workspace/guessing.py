@@ -14,6 +14,7 @@ from regraft.workspace.packages import LOCK, PYPROJECT, packages_in
 
 HEADING = "# How regraft runs this agent. This is a guess: `regraft check` tries it.\n"
 MORE = """\
+# eval: pytest evals  # to be judged by a command, and not on rows. With `metric`, by its number
 # editable: [src, prompts]  # by default, all the rest
 # writable: [checkpoints]  # empty and private for each task
 # allow_hosts:
@@ -21,6 +22,8 @@ MORE = """\
 #     - host: https://api.example.com
 #       headers: {Authorization: Bearer $REGRAFT_SECRET_API}
 """
+MEASURES = re.compile(r"(train|bench)\w*\.py")
+PRINTED_NAME = re.compile(r"""print\(f?["'](?:\\n)?(\w+) *[:=]""")
 NO_ENTRY = "module:function"
 CALLS_A_MODEL = re.compile(r"openai|anthropic|litellm|dspy|langchain|pydantic_ai", re.I)
 
@@ -35,12 +38,15 @@ class Line(NamedTuple):
 class Draft(NamedTuple):
     text: str
     unknown: list[str]  # what could not be guessed, in sentences
+    needs_rows: bool = True
 
 
 def draft_project(tree: Tree, ignored: list[str]) -> Draft:
     """`ignored` are the files and folders at the root that are on disk, but not in the tree."""
     sources = needs.sources_in(tree)
     text, entry = "\n".join(sources.values()), _likeliest_entry(sources)
+    if not CALLS_A_MODEL.search(text) and (script := next(filter(MEASURES.fullmatch, sources), "")):
+        return _for_a_metric(script, sources[script])
     is_node = "package.json" in tree and entry == NO_ENTRY
     lines = list(_for_node(tree) if is_node else _for_python(tree, entry, text))
     models = needs.models_in(sources)
@@ -71,6 +77,22 @@ def draft_project(tree: Tree, ignored: list[str]) -> Draft:
         f"{'' if ln.is_known else '# '}{ln.key}: {ln.value}  # {ln.comment}\n" for ln in lines
     ]
     return Draft(HEADING + "".join(written) + MORE, unknown)
+
+
+def _for_a_metric(script: str, source: str) -> Draft:
+    printed = PRINTED_NAME.findall(source)
+    metric = next((name for name in printed if re.search("val|test|eval", name)), None)
+    metric = metric or (printed[-1] if printed else "seconds")
+    is_lower_better = bool(re.search("loss|err|bpb|time|sec|latency", metric))
+    lines = [
+        f"eval: python {script}  # the command that is measured",
+        f"metric: {metric}  # a number that it prints, or seconds, or memory",
+        f"minimize: {str(is_lower_better).lower()}",
+        "# editable: [model.py]  # by default, all",
+        "# include: [data]  # needed, though git ignores it",
+        "# check: python -m pytest -q  # that a child must pass",
+    ]
+    return Draft(HEADING + "".join(f"{line}\n" for line in lines), [], needs_rows=False)
 
 
 def _for_python(tree: Tree, entry: str, text: str) -> Iterator[Line]:

@@ -1,5 +1,8 @@
 """A child that tries to set its own score, where the last command is a separate grader."""
 
+from regraft.files.tree import File
+from regraft.loop.commands.guarding import with_judges_protected
+from regraft.settings.project import Project
 from tests.conftest import column, make_repo
 
 REPOSITORY = {
@@ -43,6 +46,16 @@ def test_no_trick_raises_the_graders_number(improve):
     failed = {"reads the answers": None, "links to them": None}
     assert scores == dict.fromkeys(tricks, 1) | failed | {"is honest": 2}
     assert state["test"]["delta"] == 1 and state["caveats"] == []
+
+
+def test_a_grader_behind_make_is_protected_with_its_makefile():
+    makefile = "solve:\n\tpython solve.py\ngrade: guess.txt\n\tpython grade.py\n"
+    tree = {
+        name: File(text.encode()) for name, text in (REPOSITORY | {"Makefile": makefile}).items()
+    }
+    project = with_judges_protected(Project(eval=["make solve", "make grade"]), tree)
+    assert {"Makefile", "grade.py", "marking.py"} <= set(project.protected)
+    assert "solve.py" not in project.protected
 
 
 def test_a_grader_that_runs_the_childs_code_is_warned_of(improve):

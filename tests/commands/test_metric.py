@@ -114,6 +114,31 @@ def test_a_gain_that_is_not_there_on_the_test_command_is_not_claimed(improve, tr
     assert (state["best"], state["test"]["gain"], state["test"]["delta"]) == (1, False, 0)
 
 
+def test_a_number_in_another_unit_does_not_win_and_the_two_streams_stay_in_order(improve):
+    work = "import sys\nprint('latency: 5 ms')\nprint('latency: 900ms', file=sys.stderr)\n"
+    make_repo("repo", {"work.py": work})
+    flags = ["--eval=python work.py", "--metric=latency", "--minimize"]
+    state = improve("sed -i s/900ms/1.2s/ work.py", flags=flags)
+    assert column(state, "val") == [900, None] and "one unit" in column(state, "reason")[1]
+
+
+def test_init_drafts_the_keys_and_a_new_metric_has_its_own_direction(trainer):
+    regraft("init", "repo")
+    output = regraft("run", "--repo=repo", "--metric=loss", "--manual", "--dry-run").output
+    assert "loss, from `python train.py`" in output
+    write("repo", {"regraft.yaml": "eval: python train.py\nmetric: loss\nminimize: true\n"})
+    assert (
+        "higher size"
+        in regraft("run", "--repo=repo", "--metric=size", "--manual", "--dry-run").output
+    )
+
+
+def test_an_editor_that_always_fails_stops_the_run(improve, trainer):
+    flags = [*STEADY, "--meta-command=nosuchtool", "--generations=50"]
+    assert len(improve(flags=flags, code=3)["generations"]) == 6
+    assert "All 5 edits so far have failed" in improve.output
+
+
 def test_the_runner_measures_memory(improve):
     make_repo("repo", {"work.py": "kept = b'x' * (200 << 20)\nprint('memory: 1')\n"})
     state = improve("sed -i s/200/50/ work.py", flags=["--eval=python work.py", "--metric=memory"])

@@ -1,5 +1,6 @@
 """Reading a number from a command's output, and deciding whether it is better."""
 
+import json
 import math
 
 import pytest
@@ -11,7 +12,8 @@ from regraft.search.repeats import deviation_of, leads, noise_near
 
 
 def loss_in(output, name="loss"):
-    return numbers_in(output.splitlines(), [name]).get(name)
+    printed = numbers_in(output.splitlines(), [name]).get(name)
+    return printed and printed.value
 
 
 @pytest.mark.parametrize(
@@ -41,13 +43,16 @@ def loss_in(output, name="loss"):
         ("loss=1,accuracy=2", 1),
         ("val_loss: 1\ntrain/loss: 2\nloss_sum: 3", None),
         ("the loss is low", None),
+        ("loss: 1_000", 1000),
+        ("loss: 0.25\nval loss: 0.9", 0.25),
+        ("Test loss: 0.25", 0.25),
     ],
 )
 def test_a_number_is_read_as_programs_print_it(output, value):
     assert loss_in(output) == value
 
 
-@pytest.mark.parametrize("last", ["nan", "-inf", "0,25", "1.2.3", "01:30", "None"])
+@pytest.mark.parametrize("last", ["nan", "-inf", "0,25", "1.2.3", "01:30", "None", "1m30s", "0x1F"])
 def test_a_last_value_that_is_no_number_does_not_give_way_to_an_earlier_one(last):
     assert not math.isfinite(loss_in(f"loss: 1\nloss: {last}"))
 
@@ -57,9 +62,14 @@ def test_any_name_can_be_asked_for(name):
     assert loss_in(f"step 3 {name}: 0.5", name) == 0.5
 
 
+def test_indented_json_keeps_its_nested_names():
+    output = json.dumps({"eval": {"loss": 0.2}, "train": {"loss": 0.1}}, indent=2)
+    assert loss_in(f"Results:\n{output}\nDone.", "eval.loss") == 0.2
+
+
 def test_a_flood_of_other_names_does_not_crowd_out_the_metric():
     numbers = numbers_in([*(f"item_{n}: 1" for n in range(500)), "loss: 2"], ["loss"])
-    assert numbers["loss"] == 2 and len(numbers) < 60
+    assert numbers["loss"].value == 2 and len(numbers) < 60
 
 
 def test_bounds():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from regraft.datasets import helpdesk
 from regraft.datasets.copies import groups_of_copies
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.evaluation.loading import load_tasks
 from regraft.settings import Settings

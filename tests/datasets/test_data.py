@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regraft.datasets.columns import Columns
+from regraft.datasets.reading import read_tasks
 from regraft.datasets.sources import PUBLISHED
-from regraft.datasets.table import Columns, read_tasks
 from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.evaluation.loading import load_tasks

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from regraft.errors import InputError
-from regraft.evaluation.scorers.text import same_data
+from regraft.evaluation.scorers.structured import same_data
 from regraft.files.tree import File
 from regraft.gateway.indexes import find_indexes
 from regraft.sandbox.engine import build_image

@@ -11,6 +11,7 @@ from regraft.records.metric import MEMORY, SECONDS
 from regraft.sandbox.session import Outcome
 
 LARGEST = 1e100  # Above this, sums of squares could overflow.
+UNITS = "units:"  # a key of a prediction. No number's name has a colon.
 
 
 class CommandDomain:
@@ -24,6 +25,9 @@ class CommandDomain:
         return None
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> None:
+        return None
+
+    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> None:
         return None
 
 
@@ -40,7 +44,8 @@ class MetricDomain(CommandDomain):
         ran = await context.commands.run(pipeline, context.settings.eval_timeout, numbers=needed)
         error = ran.error or _what_is_missing(ran, needed, pipeline.lines[-1])
         numbers = {name: value for name, value in ran.numbers.items() if _is_usable(value)}
-        outcome = Outcome(json.dumps(numbers), error, "", ran.seconds)
+        units = {UNITS: ran.units} if ran.units else {}
+        outcome = Outcome(json.dumps(numbers | units), error, "", ran.seconds)
         feedback = "\n\n".join(filter(None, [ran.output, ran.remark]))
         if error:
             return outcome, Grade(None, feedback, "failed_attempt")
@@ -48,7 +53,25 @@ class MetricDomain(CommandDomain):
 
 
 def numbers_of(result: Result) -> dict[str, float]:
-    return dict(json.loads(result.prediction))
+    return {name: value for name, value in json.loads(result.prediction).items() if name != UNITS}
+
+
+def units_of(result: Result) -> dict[str, str]:
+    return dict(json.loads(result.prediction).get(UNITS, {}))
+
+
+def other_units(result: Result, first: Result) -> str | None:
+    """Say how an attempt's units differ from generation 0's: 1.2 s must not beat 900 ms."""
+    if result.score is None or first.score is None:
+        return None
+    now, before = units_of(result), units_of(first)
+    for name in sorted(now.keys() | before):
+        if now.get(name) != before.get(name):
+            new, old = (units.get(name, "no unit") for units in (now, before))
+            return (
+                f"{name} was printed with {new}, and by generation 0 with {old}. Keep to one unit"
+            )
+    return None
 
 
 def _is_usable(value: float) -> bool:

@@ -101,6 +101,7 @@ class _Commands:
     def __post_init__(self) -> None:
         self.output, self.seconds, self.memory = "", 0.0, 0.0
         self.printed: dict[str, float] = {}
+        self.units: dict[str, str] = {}
         self.reports: Tree = {}
         self.remark: str | None = None
 
@@ -121,6 +122,9 @@ class _Commands:
             output=self.output[-KEPT_OUTPUT:].strip(),
             seconds=time.monotonic() - began,
             numbers=self.printed | measured,
+            units={
+                name: unit for name, unit in self.units.items() if unit and name not in measured
+            },
             reports=self.reports,
             remark=self.remark,
         )
@@ -177,6 +181,7 @@ class _Commands:
         try:
             report = outcome.value
             self.printed = {str(name): float(value) for name, value in report["numbers"].items()}
+            self.units = {str(name): str(unit)[:10] for name, unit in report["units"].items()}
             self.seconds += float(report["seconds"])
             self.memory = max(self.memory, float(report["memory"]))
             code = int(report["code"])

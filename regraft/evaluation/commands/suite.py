@@ -90,8 +90,12 @@ def _cases_in(ran: CommandsRun) -> Iterator[TestCase]:
             root = ElementTree.fromstring(file.data)
         except (ElementTree.ParseError, ValueError, LookupError):
             continue
+        groups = {case: suite.get("name") for suite in root.iter("testsuite") for case in suite}
         for case in root.iter("testcase"):
-            name = "::".join(filter(None, [case.get("classname"), case.get("name")]))
+            # Node gives every test the class "test", and names its group in the suite.
+            group = case.get("classname")
+            group = groups.get(case) if group in (None, "test") else group
+            name = "::".join(filter(None, [group, case.get("name")]))
             seen[name] += 1
             skip = case.find("skipped")
             yield TestCase(
@@ -105,6 +109,8 @@ def _cases_in(ran: CommandsRun) -> Iterator[TestCase]:
 def _failure_of(case: ElementTree.Element) -> str | None:
     for part in case:
         if part.tag in ("failure", "error", "skipped"):
-            heading = f"{part.tag}: {part.get('message', '')}"[: LONGEST_FAILURE // 4]
+            heading = f"{part.tag}: {part.get('message') or part.get('type', '')}"[
+                : LONGEST_FAILURE // 4
+            ]
             return f"{heading}\n{(part.text or '').strip()[-LONGEST_FAILURE:]}".strip()
     return None

@@ -97,6 +97,12 @@ class HarborDomain:
             return Grade(None, f"The verifier could not run: {verification.doubt}")
         return verification.grade if "solution/solve.sh" in task.files else None
 
+    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
+        with contextlib.suppress(ShellBroken):  # Trying the solution shows that.
+            async with self._environment(HarborTask.unpack(row.id, row.hidden), context) as place:
+                return (await self._verify(place, row.input)).grade
+        return None
+
     async def _try_solution(
         self, task: HarborTask, instruction: str, context: ScoringContext
     ) -> Verification:

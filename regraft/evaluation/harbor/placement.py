@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.evaluation.harbor.task import HarborTask
 from regraft.sandbox.base import Unavailable

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.datasets.text import MAX_BYTES, read_text
 from regraft.errors import InputError
 from regraft.evaluation.harbor.layout import Layout, plain_layout

@@ -4,34 +4,91 @@ from collections.abc import Callable
 
 from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec, Grade, Scorer, ScoringContext
-from regraft.evaluation.scorers import custom, humaneval, judge, text
+from regraft.evaluation.scorers import (
+    choices,
+    custom,
+    format_1,
+    humaneval,
+    judge,
+    numbers,
+    promptfoo,
+    structured,
+    symbolic,
+    text,
+)
 from regraft.records import Row
 
 
-def _comparing(compare: Callable[[str, str], float]) -> Scorer:
+def _comparing(compare: Callable[[str, str], float | Grade]) -> Scorer:
     async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
-        return Grade(compare(prediction, row.target))
+        grade = compare(prediction, row.target)
+        return grade if isinstance(grade, Grade) else Grade(grade)
+
+    return _against_each_answer(score)
+
+
+def _against_each_answer(scorer: Scorer) -> Scorer:
+    """Of a row's several right answers, the one that gives the highest score counts."""
+
+    async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
+        grades = []
+        for answer in row.right_answers:
+            grades.append(await scorer(spec, row._replace(target=answer), prediction, context))
+            if grades[-1].score in (1, None):
+                return grades[-1]
+        return max(grades, key=lambda grade: grade.score or 0)
 
     return score
 
 
 async def _choice(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
-    return Grade(text.choice(prediction, row.target, spec.choices))
+    """An option's text must be the whole answer, or a reply could just list the options."""
+    scores = [
+        choices.final_answer(prediction, answer)
+        if choices.letter_in(row.target) and not choices.letter_in(answer)
+        else choices.choice(prediction, answer, spec.choices)
+        for answer in row.right_answers
+    ]
+    return Grade(max(scores))
+
+
+async def _as_in_format_1(
+    spec: DomainSpec, row: Row, prediction: str, context: ScoringContext
+) -> Grade:
+    if spec.scorer == "choice":
+        return Grade(format_1.choice(prediction, row.target, spec.choices))
+    return Grade(getattr(format_1, spec.scorer)(prediction, row.target))
 
 
 SCORERS: dict[str, Scorer] = {
-    **{f.__name__: _comparing(f) for f in (text.exact, text.contains, text.numeric, text.token_f1)},
+    "exact": _comparing(text.exact),
+    "final_answer": _comparing(choices.final_answer),
+    "contains": _comparing(text.contains),
+    "numeric": _comparing(numbers.numeric),
+    "math": _against_each_answer(symbolic.score),
     "choice": _choice,
+    "token_f1": _comparing(text.token_f1),
+    "set": _comparing(structured.label_set),
+    "json": _comparing(structured.fields),
+    "promptfoo": promptfoo.score,
     "judge": judge.score,
     "humaneval": humaneval.score,
 }
+CORRECTED_SINCE_FORMAT_1 = ("exact", "contains", "numeric", "choice", "token_f1")
+
+
+def keeps_old_rules(spec: DomainSpec) -> bool:
+    is_text = spec.kind == "text" and not spec.has_json_targets
+    return is_text and spec.marks_as_in_format_1 and spec.scorer in CORRECTED_SINCE_FORMAT_1
 
 
 def scorer_for(spec: DomainSpec) -> Scorer:
     if spec.scorer_source is not None:
-        return custom.score
+        return _against_each_answer(custom.score)
     if spec.scorer not in SCORERS:
         raise InputError(
             f"Unknown scorer {spec.scorer!r}. Use {', '.join(SCORERS)}, or FILE.py:FUNCTION."
         )
-    return _comparing(text.same_data) if spec.has_json_targets else SCORERS[spec.scorer]
+    if keeps_old_rules(spec):
+        return _as_in_format_1
+    return _comparing(structured.same_data) if spec.has_json_targets else SCORERS[spec.scorer]

@@ -1,9 +1,10 @@
 """The user's own Python function as a scorer. It runs in a sandbox too."""
 
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
-from regraft.records import Row
+from regraft.records import Json, Row
 
 TIMEOUT = 60  # seconds
+LONGEST_NAME, LARGEST = 80, 1e100  # of a named metric
 # Appended to the user's source. It passes `input` and `row` to a function that asks for them.
 ADAPTER = """
 
@@ -20,12 +21,16 @@ def _regraft_score(name, prediction, target, row):
 async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
     name = spec.scorer.rpartition(":")[2]
     source = f"{spec.scorer_source}{ADAPTER}"
-    fields = {**row.extra, "id": row.id, "input": row.input, "target": row.target}
+    fields = {**row.columns, **row.extra, "id": row.id, "input": row.input, "target": row.target}
     outcome = await context.run_apart(
         "scorer", source, "_regraft_score", [name, prediction, row.target, fields], TIMEOUT
     )
     if not outcome.error:
         return _checked(spec, outcome.value)
+    if not row.target:  # There is no right answer by which to tell whose fault it is.
+        return Grade(
+            0.0, f"The scorer could not read this answer: {outcome.error}", "scorer_raised"
+        )
     if prediction == row.target:
         return Grade(
             None,
@@ -40,9 +45,10 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
 
 
 def _checked(spec: DomainSpec, returned: object) -> Grade:
-    value, feedback = returned, None
+    value, feedback, metrics = returned, None, {}
     if isinstance(returned, dict):
         value, feedback = returned.get("score"), returned.get("feedback")
+        metrics = _metrics_in(returned)
     elif isinstance(returned, list) and len(returned) == 2:
         value, feedback = returned
     low, high = spec.score_range
@@ -58,4 +64,13 @@ def _checked(spec: DomainSpec, returned: object) -> Grade:
             f"{low:g} to {high:g}, or declare another score_range in domain.yaml.",
         )
     text = None if feedback is None else str(feedback)[:4000].encode(errors="replace").decode()
-    return Grade((value - low) / (high - low), text)
+    return Grade((value - low) / (high - low), text, metrics=metrics)
+
+
+def _metrics_in(returned: Json) -> dict[str, float]:
+    return {
+        name.encode(errors="replace").decode()[:LONGEST_NAME]: float(value)
+        for name, value in returned.items()
+        if name not in ("score", "feedback") and isinstance(value, int | float)
+        if abs(value) < LARGEST  # which NaN is not
+    }

@@ -1,7 +1,7 @@
 """Try a metric's commands once on generation 0: a fault should show now, and not in the morning."""
 
 from regraft.errors import OutOfBudget
-from regraft.evaluation.commands.metric import numbers_of
+from regraft.evaluation.commands.metric import numbers_of, units_of
 from regraft.evaluation.commands.runner import NOT_GIVEN
 from regraft.evaluation.faults import describe_failure
 from regraft.loop.blockers import Blockers, with_a_fix
@@ -42,6 +42,8 @@ async def try_the_commands(measurer: Measurer) -> list[Result]:
     blockers.raise_any()
     if NOT_GIVEN in (output := first.feedback or ""):
         say(f"Warning: {output[output.rindex(NOT_GIVEN) :]}")
+    for name, unit in units_of(first).items():
+        say(f"{name} is printed with {unit}. An attempt that prints another unit is invalid.")
     for bound in run.settings.bounds:
         if not bound.holds_for(value := numbers_of(first)[bound.name]):
             say(

@@ -8,7 +8,7 @@ from regraft.files.tree import Tree
 from regraft.progress.formatting import some_of
 from regraft.records.metric import Bound, Metric
 from regraft.settings.project import Project
-from regraft.workspace.commands import files_of_tests, scripts_named, with_all_they_run
+from regraft.workspace.commands import files_of_tests, recipes_of, scripts_named, with_all_they_run
 from regraft.workspace.project import BUILD_SCRIPT, rules_for
 from regraft.workspace.rules import matches
 
@@ -88,7 +88,8 @@ def suite_caveats(project: Project, files: list[str]) -> list[str]:
 
 
 def _run_by(lines: list[str], tree: Tree) -> list[str]:
-    return with_all_they_run(scripts_named(lines, tree), tree)
+    recipes = [path for line in lines for path in recipes_of(line, tree)]
+    return with_all_they_run(scripts_named(lines, tree), tree) + recipes
 
 
 def _why_forgeable(pipeline: Pipeline, tree: Tree) -> str | None:
@@ -100,7 +101,7 @@ def _why_forgeable(pipeline: Pipeline, tree: Tree) -> str | None:
             "from that file."
         )
     if not (run := _run_by([last], tree)):
-        return f"`{last}` names no script of the repository. Have a script compute the number."
+        return f"`{last}` names no script of the repository. Name the grader's script itself."
     if pipeline.last_runs_editable_code:
         return (
             f"`{last}` runs or imports code that it can edit. Have the last command read only "

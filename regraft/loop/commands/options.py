@@ -11,13 +11,20 @@ from regraft.settings.project import EvalKeys, Project
 
 MOST_ATTEMPTS = 1000
 USUALLY_MINIMIZED = re.compile(r"loss|err|latency|time|cost|bpb|perplexity|ppl|mse|mae|_ms$", re.I)
-FOR_ROWS = ("scorer", "judge_model", "input_column", "target_column", "extra_column", "agent")
+USUALLY_MAXIMIZED = re.compile(r"acc(uracy)?$|f1|auc|recall|precision|reward|throughput", re.I)
+FOR_COMMANDS = ("eval", "test_eval", "metric", "minimize")
+FOR_ROWS = (
+    *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header"),
+    *("input_column", "target_column", "extra_column", "file_column", "ignore_column"),
+)
 FOR_TASKS = ("repeats", "objective", "no_holdout", "no_race", "max_cost_ratio", "train_size")
 
 
 def with_flags(project: Project, settings: Settings) -> Project:
     """A flag replaces the key of its name. Time and memory are always minimized."""
     given = {key: getattr(settings, key) for key in (*EvalKeys.model_fields, "editable")}
+    if settings.metric not in (None, project.metric) and project.metric:
+        project = project.model_copy(update={"minimize": False})  # That was the other one's.
     project = project.model_copy(update={key: value for key, value in given.items() if value})
     if project.metric in (SECONDS, MEMORY):
         project = project.model_copy(update={"minimize": True})
@@ -25,7 +32,7 @@ def with_flags(project: Project, settings: Settings) -> Project:
 
 
 def problems_without_eval(settings: Settings) -> Iterator[str]:
-    for name in _given(settings, tuple(EvalKeys.model_fields)):
+    for name in _given(settings, FOR_COMMANDS):
         yield f"{name} needs --eval, the command to run, in place of --domain."
 
 
@@ -53,6 +60,8 @@ def problems_with_eval(settings: Settings) -> Iterator[str]:
 def doubt_about_direction(project: Project) -> str | None:
     if project.metric and not project.minimize and USUALLY_MINIMIZED.search(project.metric):
         return f"This run seeks a higher {project.metric}. For a lower one, add --minimize."
+    if project.metric and project.minimize and USUALLY_MAXIMIZED.search(project.metric):
+        return f"This run seeks a lower {project.metric}. For a higher one, drop `minimize`."
     return None
 
 

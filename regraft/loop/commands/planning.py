@@ -45,9 +45,19 @@ def has_commands(settings: Settings) -> bool:
     """Say whether the run is judged by commands. --domain wins over regraft.yaml's."""
     if settings.eval or "domain" in settings.model_fields_set or settings.agent:
         return bool(settings.eval)
-    with contextlib.suppress(InputError):  # It is reported when the agent is read.
+    try:
         return bool(_project_of(settings).eval)
-    return False
+    except InputError:  # It is reported when the agent is read.
+        file = Path(settings.repo or ".", FILE).expanduser()
+        return file.is_file() and bool(re.search(rb"(?m)^eval *:", file.read_bytes()))
+
+
+def floors_of(settings: Settings) -> list[str]:
+    """Return the `require` of a run on rows. What regraft.yaml has beside an `eval` is for that."""
+    with contextlib.suppress(InputError):  # It is reported when the agent is read.
+        if not settings.require and not (project := _project_of(settings)).eval:
+            return project.require
+    return settings.require
 
 
 def read_with_commands(
@@ -125,11 +135,11 @@ def _source_run(settings: Settings) -> Path:
 def _with_usual_packages(
     project: Project, tree: Tree, others: list[str], progress: Progress
 ) -> Project:
-    """One command should be enough for a repository that has no regraft.yaml."""
+    """One command should be enough, for a repository that names no packages for regraft."""
     if project.image or project.setup:
         return project
     listed = list(project.requirements)
-    if FILE not in tree and not listed and not others:
+    if "requirements" not in project.model_fields_set and not others:
         has_dependencies = b"dependencies" in tree.get("pyproject.toml", File(b"")).data
         usual = ["requirements.txt", *(["pyproject.toml"] if has_dependencies else [])]
         if listed := [name for name in usual if name in tree][:1]:

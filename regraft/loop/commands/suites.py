@@ -6,7 +6,7 @@ from pathlib import Path
 
 from regraft.archive.store import Store
 from regraft.datasets.splits import same_for_all, split_tasks
-from regraft.datasets.table import Task
+from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.evaluation.commands.suite import TestCase, find_tests
 from regraft.evaluation.domain import Commands, DomainSpec, Pipeline

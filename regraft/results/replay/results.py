@@ -8,6 +8,7 @@ from functools import partial
 from regraft.archive.directory import RunDirectory
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.evaluator import Evaluation, Evaluator, step_name
+from regraft.evaluation.scorers import keeps_old_rules, scorer_for
 from regraft.evaluation.scores import in_set
 from regraft.evaluation.stats import TANGO
 from regraft.execution.concurrency import gather_or_cancel
@@ -93,9 +94,8 @@ class ResultCheck:
         if not result.can_be_graded:
             return
         step = step_name(evaluation.split, result.position, result.repeat)
-        by_old_judge = (
-            self.began_in_format_1 and self.evaluator.domains[row.domain].spec.scorer == "judge"
-        )
+        spec = self.evaluator.domains[row.domain].spec
+        by_old_judge = self.began_in_format_1 and spec.scorer == "judge"
         if by_old_judge:
             replies = self.evaluator.gateway.record.exchanges(
                 evaluation.generation, f"judge/{step}"
@@ -107,6 +107,15 @@ class ResultCheck:
                     self.checked.taken_on_trust += 1
                     return
                 same(where, "the score", result.score, grade.score)
+                if not spec.marks_as_in_format_1:
+                    same(where, "the metrics", result.metrics, grade.metrics)
+                elif keeps_old_rules(spec) and not result.error:
+                    today = scorer_for(spec.model_copy(update={"marks_as_in_format_1": False}))
+                    now = await today(spec, row, result.prediction, evaluation.scoring(step))
+                    if now.score != result.score:
+                        self.checked.remark(
+                            format_1.CORRECTED + format_1.SCORER.format(spec.scorer)
+                        )
                 # Whether a task runs out of time depends on the machine.
                 if self.rerun and not str(result.error).startswith(TIMED_OUT):
                     same(

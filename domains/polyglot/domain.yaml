@@ -1,0 +1,2 @@
+goal: Solve the programming exercise by editing its files, with the bash tool.
+source: polyglot

@@ -1,0 +1,54 @@
+"""Read the assertions that promptfoo keeps in its `__expected` columns."""
+
+import re
+from typing import NamedTuple
+
+from regraft.datasets.cells import as_text
+from regraft.datasets.columns import ASSERTIONS
+from regraft.records import Json
+
+CHECKED = r"equals|i?contains(-any|-all)?|starts-with|regex|(is|contains)-json"
+JUDGED = r"llm-rubric|grade|factuality|model-graded-[\w-]+|similar|answer-relevance|g-eval"
+OTHERS = r"javascript|fn|eval|python|ruby|file|webhook|cost|latency|levenshtein|bleu|rouge-n|"
+OTHERS += r"perplexity(-score)?|classifier|moderation|(is|contains|context)-[\w-]+"
+ASSERTION = re.compile(
+    rf"(?P<not>not-)?(?P<kind>{CHECKED}|{JUDGED}|{OTHERS})(\([\d.]+\))?"
+    r"(:(?P<value>.*)|(?<=-json)|(?<=-sql)|(?<=-xml)|(?<=-html)|(?<=-refusal))",
+    re.S,
+)
+
+
+class Assertion(NamedTuple):
+    kind: str
+    value: str
+    is_negated: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Assertion":
+        if not (found := ASSERTION.fullmatch(text)):
+            return cls("equals", text)
+        return cls(found["kind"], (found["value"] or "").strip(), bool(found["not"]))
+
+    @property
+    def can_be_checked(self) -> bool:
+        """One about JSON may come with a schema, which is not read."""
+        has_schema = self.kind.endswith("json") and self.value
+        return bool(re.fullmatch(CHECKED, self.kind)) and not has_schema
+
+    @property
+    def can_be_judged(self) -> bool:
+        return self.can_be_checked or bool(re.fullmatch(JUDGED, self.kind))
+
+    @property
+    def values(self) -> list[str]:
+        is_list = self.kind.endswith(("-any", "-all"))
+        return [each.strip() for each in self.value.split(",")] if is_list else [self.value]
+
+
+def written_in(row: Json) -> list[str]:
+    cells = [cell for name, cell in row.items() if ASSERTIONS.fullmatch(name.strip())]
+    return list(filter(None, map(as_text, cells)))
+
+
+def assertions_in(row: Json) -> list[Assertion]:
+    return list(map(Assertion.parse, written_in(row)))

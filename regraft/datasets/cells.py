@@ -1,0 +1,45 @@
+"""Read one cell, so that it means the same whichever format the file was saved in."""
+
+import ast
+import datetime
+import json
+import warnings
+from decimal import Decimal
+from typing import Any
+
+LONGEST_LITERAL = 100_000  # characters
+
+
+def as_text(value: object) -> str:
+    """Return a cell or a JSON value, as the person who typed it would read it."""
+    if isinstance(value, str):
+        return value.strip() if value.isascii() else value.strip().encode(errors="replace").decode()
+    if value is None or value != value:  # NaN is how pandas writes a missing value.
+        return ""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else f"{value:.15g}"
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, Decimal):
+        return str(value)
+    return as_text(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def as_structure(value: object) -> Any:
+    """Return the list or object that a cell spells out, as JSON or as pandas writes it.
+
+    Any other value comes back as it is.
+    """
+    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
+        return value
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            parsed = ast.literal_eval(text[:LONGEST_LITERAL])
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return value
+    # Python would take numpy's ['a' 'b'] for ['ab'].
+    return parsed if isinstance(parsed, list | dict) and repr(parsed) == text else value

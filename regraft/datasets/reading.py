@@ -1,0 +1,326 @@
+"""Make tasks of a table's rows, and keep an account of what each column was taken for."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from string import ascii_uppercase as LETTERS
+
+from regraft.datasets import chat
+from regraft.datasets.attachments import LOOKS_LIKE_A_FILE, read_attachments
+from regraft.datasets.cells import as_text
+from regraft.datasets.columns import ASSERTIONS, QUESTIONS, Columns, lacking, named, plain
+from regraft.datasets.options import LISTS, multiple_choice, shown
+from regraft.datasets.table import SPLIT_NAMES, Table, read_table
+from regraft.datasets.targets import Targets, read_assertions, read_targets
+from regraft.datasets.task import Dataset, Suggestion, Task
+from regraft.errors import InputError
+from regraft.progress.formatting import counted
+from regraft.records import Attachment, Json, Split
+
+CONTEXTS = ("context", "contexts", "passage", "body", "article", "paragraph", "story", "document")
+PERHAPS_CONTEXTS = (*CONTEXTS, *LISTS, *QUESTIONS, "text", "input", "system", "premise", "table")
+NOT_FOR_THE_AGENT = re.compile(
+    r"answer|solution|rationale|explanation|reason|output|response|reference|cot|proof|"
+    r"test|code|source|url|link|licen[cs]e|note|comment|meta|slots|description"
+)
+RESERVED = ("id", "input", "domain", "target", "messages", "files")  # keys of an agent's inputs
+SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
+MAX_CELL = 1_000_000  # characters
+LONG_TEXT, SAMPLE = 80, 200  # characters, and rows
+
+
+def read_tasks(
+    path: Path, columns: Columns, encoding: str | None, say: Callable[[str], None]
+) -> list[Task]:
+    return read_dataset(path, columns, encoding, say).tasks
+
+
+def read_dataset(
+    path: Path, columns: Columns, encoding: str | None, say: Callable[[str], None]
+) -> Dataset:
+    table = read_table(path, None if columns.no_header else columns.is_header, encoding, say)
+    return _Reader(table, columns).read()
+
+
+class _Reader:
+    """Each step takes some columns, and fills in one part of every task."""
+
+    def __init__(self, table: Table, columns: Columns) -> None:
+        self.table, self.columns, self.dataset = table, columns, Dataset([])
+        self.count = len(table.rows)
+        self.chats: list[list[Json]] = []
+        self.last_turns = [""] * self.count  # where a chat ends in the reply that is wanted
+        self.ignored = self._named_by(columns.ignored, "--ignore-column")
+        self.file_columns = self._named_by(columns.files, "--file-column")
+        self.extra_columns = self._named_by(columns.extra, "--extra-column")
+        named_target = [columns.target] if columns.target else table.names
+        self.has_assertions = any(map(_is_assertion, named_target))
+        takes_all = self.has_assertions and not columns.input
+        self.input_columns = [] if takes_all else columns.choose(table, "input")
+        self.target_columns = [] if self.has_assertions else columns.choose(table, "target")
+
+    def read(self) -> Dataset:
+        table, dataset = self.table, self.dataset
+        if set(self.input_columns) & set(self.target_columns):
+            raise InputError(
+                f"{table.path}: the input and the target are the same column. Name two."
+            )
+        self._use(self.input_columns, "the input")
+        self._use(self.target_columns, "the target")
+        ids, splits, extras, files = self._ids(), self._splits(), self._extras(), self._files()
+        inputs = self._inputs()
+        inputs, targets = self._with_options(inputs, self._targets())
+        if targets.instruction:
+            inputs = [f"{text}\n\n{targets.instruction}" for text in inputs]
+        dataset.suggestion = targets.suggestion
+        for index, row in enumerate(table.rows):
+            text, (target, *others) = inputs[index], targets.answers[index]
+            if self.has_assertions and not target:
+                continue
+            self._check(index, text or bool(files[index]), target)
+            task = Task(
+                id=ids[index] or str(index + 1),
+                input=text,
+                target=target,
+                split=splits[index],
+                extra=extras[index],
+                messages=tuple(self.chats[index]) if self.chats else (),
+                files=files[index],
+                other_answers=tuple(others),
+                columns=row,
+            )
+            dataset.tasks.append(task)
+        if left_out := self.count - len(dataset.tasks):
+            dataset.warnings.append(f"Left out {counted(left_out, 'row')} with no assertion.")
+        dataset.used = {name.strip(): use for name, use in dataset.used.items()}
+        unused = [name for name in table.names if name.strip() not in dataset.used]
+        dataset.ignored = [name.strip() for name in unused if not table.is_empty(name)]
+        dataset.warnings += [*filter(None, [targets.warning]), *self._doubts(unused)]
+        return dataset
+
+    def _ids(self) -> list[str]:
+        names = named(self.table.names, "id")[:1]
+        self._use(names, "the id")
+        return self.table.texts(*names) if names else [""] * self.count
+
+    def _splits(self) -> list[Split | None]:
+        table = self.table
+        if table.splits[0] or not (names := named(self._free(), "split")[:1]):
+            return table.splits
+        self._use(names, "the split")
+        texts = [text.lower() for text in table.texts(*names)]
+        for index, text in enumerate(texts):
+            if text and text not in SPLIT_NAMES:
+                raise table.fault(index, f"the split is {text[:30]!r}. Make it train, val or test")
+            if bool(text) != bool(texts[0]):
+                problem = "some rows have a split and some have none. Give all or none one"
+                raise table.fault(index, problem)
+        if set(map(SPLIT_NAMES.get, texts)) in ({"test"}, {"val"}):
+            self.dataset.warnings.append(
+                f"Every row is marked {texts[0]}, so they are split afresh."
+            )
+            return table.splits
+        return list(map(SPLIT_NAMES.get, texts))
+
+    def _extras(self) -> list[tuple[tuple[str, str], ...]]:
+        shown_as = {}
+        for given, name in zip(self.columns.extra, self.extra_columns, strict=True):
+            if name in self.dataset.used or plain(name) in ("domain", "target"):
+                raise InputError(
+                    f"The agent may not be given a column {given!r}. Drop or rename it."
+                )
+            shown_as[name] = f"more {given}" if plain(name) in RESERVED else given
+        self._use(self.extra_columns, "shown to the agent")
+        if not shown_as:
+            return [()] * self.count
+        return [
+            tuple((label, as_text(row.get(name))) for name, label in shown_as.items())
+            for row in self.table.rows
+        ]
+
+    def _files(self) -> list[tuple[Attachment, ...]]:
+        if not (names := self.file_columns):
+            return [()] * self.count
+        self._use(names, "the task's file")
+        return read_attachments(self.table, names, self.columns.folders, self.dataset.attachments)
+
+    def _inputs(self) -> list[str]:
+        table, names = self.table, self.input_columns
+        if self.has_assertions and not self.columns.input:
+            return self._variables()
+        if not names:
+            if self.file_columns:
+                return [""] * self.count
+            raise self._lacks_an_input()
+        values = table.structures(*names)
+        if any(map(chat.messages_in, values)):
+            return self._chats(values)
+        if all(isinstance(value, dict) and "stem" in value for value in values):  # as ARC has it
+            table.add_column("choices", [value.get("choices") for value in values])
+            return [as_text(value["stem"]) for value in values]
+        texts = table.texts(*names)
+        if self.columns.input:
+            return texts
+        before = named(self._free(), "instruction") if named(names, "input") else []
+        if named(names, *QUESTIONS, "input"):
+            before += named(self._free(), *CONTEXTS)
+        if not before:
+            return texts
+        self._use(before, "put before the input")
+        parts = zip(
+            *(map(_as_passage, table.structures(name)) for name in before), texts, strict=True
+        )
+        return ["\n\n".join(filter(None, own)) for own in parts]
+
+    def _variables(self) -> list[str]:
+        """All of promptfoo's other columns go into its prompt."""
+        names = [name for name in self._free() if not name.strip().startswith(("__", "(column "))]
+        names = [name for name in names if not self.table.is_empty(name)]
+        if not names:
+            raise self._lacks_an_input()
+        self._use(names, "the input")
+        if not names[1:]:
+            return self.table.texts(*names)
+        rows = self.table.rows
+        return ["\n".join(f"{n.strip()}: {as_text(row.get(n))}" for n in names) for row in rows]
+
+    def _chats(self, values: list[object]) -> list[str]:
+        """The inputs are transcripts. A row that is plain text is a chat of one message."""
+        self._use(self.input_columns, "the messages")
+        for value in values:
+            said = [{"role": "user", "content": as_text(value)}] if value else []
+            self.chats.append(chat.messages_in(value) or said)
+        for index, messages in enumerate([] if self.target_columns else self.chats):
+            if messages and messages[-1]["role"] == "assistant":
+                self.last_turns[index] = chat.text_of(messages.pop())
+        return list(map(chat.transcript, self.chats))
+
+    def _targets(self) -> Targets:
+        table, columns = self.table, self.columns
+        if self.has_assertions:
+            targets = read_assertions(table, columns)
+            self._use(list(filter(_is_assertion, table.names)), targets.meaning)
+        elif self.target_columns:
+            targets = read_targets(table, self.target_columns, columns)
+            self._use(self.target_columns, targets.meaning)
+        elif any(self.last_turns):
+            targets = Targets([(text,) for text in self.last_turns])
+            self._use(self.input_columns, "the messages, whose last reply is the target")
+        elif columns.has_rubric or columns.has_own_scorer:
+            targets = Targets([("",)] * self.count)
+        else:
+            ways = " If there are no right answers, say what a good one is with --rubric."
+            raise lacking(table, "target", "--target-column", ways)
+        return targets
+
+    def _with_options(self, inputs: list[str], targets: Targets) -> tuple[list[str], Targets]:
+        """The options join the input, and the target becomes the right one's letter."""
+        written = [own[0] for own in targets.answers]
+        free = [] if self.chats else self._free()
+        if not (found := multiple_choice(self.table, free, written, self.columns.no_header)):
+            return inputs, targets
+        self._use(found.columns, "the options")
+        pairs = zip(inputs, map(shown, found.options), strict=True)
+        inputs = ["\n\n".join(filter(None, pair)) for pair in pairs]
+        if self.columns.has_own_scorer or not any(written):
+            return inputs, targets
+        answers = list(targets.answers)
+        for index, right in enumerate(found.right):
+            if right is not None:
+                text = found.options[index][right].text
+                is_a_letter = len(text) == 1 and text.isalpha()
+                answers[index] = (LETTERS[right],) if is_a_letter else (LETTERS[right], text)
+        self.dataset.warnings += filter(None, [found.doubt])
+        unclear = [n for n, right in enumerate(found.right) if right is None and found.options[n]]
+        if unclear:
+            self.dataset.warnings.append(
+                f"In {counted(len(unclear), 'row')}, the target names no single option, and is "
+                f"left as it is. The first is {self.table.place(unclear[0])}."
+            )
+        if len(unclear) == self.count:
+            return inputs, targets
+        suggestion = Suggestion("choice", "each target is one of its row's options")
+        return inputs, targets._replace(answers=answers, suggestion=suggestion)
+
+    def _check(self, index: int, text: str | bool, target: str) -> None:
+        needs_none = self.columns.has_rubric or not (self.target_columns or self.chats)
+        if not text or target in SPREADSHEET_ERRORS or not (target or needs_none):
+            role, names = ("target", self.target_columns) if text else ("input", self.input_columns)
+            fault = f"the {role} is {target if text and target else 'empty'}"
+            if names and not any(name in self.table.rows[index] for name in names):
+                fault = f"this row has no {names[0].strip()}"
+            elif text and not names:
+                fault = "this chat does not end in a reply, as others do, and there is no --rubric"
+            raise self.table.fault(index, f"{fault}. Fill it in or delete the row")
+        if len(str(text)) > MAX_CELL or len(target) > MAX_CELL:
+            problem = f"a cell is over {MAX_CELL:,} characters. Shorten it or delete the row"
+            raise self.table.fault(index, problem)
+
+    def _doubts(self, unused: list[str]) -> Iterator[str]:
+        for name in [*self.input_columns, *self.extra_columns, *unused]:
+            if name in self.ignored or not (texts := self._sample(name)):
+                continue
+            label = repr(name.strip())
+            if _are_files(texts):
+                yield (
+                    f"The column {label} seems to name files, which the agent does not get. To "
+                    f"hand each task its own, add --file-column {label}."
+                )
+            elif name in unused and _looks_like_context(name, texts):
+                yield (
+                    f"The agent does not see the column {label}, which looks like part of the "
+                    f"task. Add --extra-column {label}, or --ignore-column {label} if it is not."
+                )
+        is_a_guess = not self.columns.target and named(self.target_columns, "category")
+        if is_a_guess and named(self.input_columns, *QUESTIONS):
+            yield (
+                "The target is 'category', so the task is to sort the questions. To have them "
+                "answered, give --target-column or --rubric."
+            )
+
+    def _lacks_an_input(self) -> InputError:
+        for name in self.table.names:
+            if len(self.table.rows) > 1 and _are_files(self._sample(name)):
+                return lacking(
+                    self.table, "input", f"--input-column, or add --file-column {name!r}"
+                )
+        ways = " If it names files, use --file-column. If there is no header row, add --no-header."
+        return lacking(self.table, "input", "--input-column", ways)
+
+    def _sample(self, name: str) -> list[str]:
+        return [text for row in self.table.rows[:SAMPLE] if (text := as_text(row.get(name)))]
+
+    def _named_by(self, given: Sequence[str], flag: str) -> list[str]:
+        for name in given:
+            if not named(self.table.names, name):
+                raise lacking(self.table, name, flag)
+        return [named(self.table.names, name)[0] for name in given]
+
+    def _free(self) -> list[str]:
+        taken = {*self.dataset.used, *self.ignored, *self.extra_columns}
+        return [name for name in self.table.names if name not in taken]
+
+    def _use(self, names: list[str], use: str) -> None:
+        self.dataset.used |= dict.fromkeys(names, use)
+
+
+def _is_assertion(name: str) -> bool:
+    return bool(ASSERTIONS.fullmatch(name.strip()))
+
+
+def _as_passage(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n\n".join(map(as_text, value))
+    return as_text(value)
+
+
+def _are_files(texts: list[str]) -> bool:
+    return bool(texts) and all(len(t) < 300 and LOOKS_LIKE_A_FILE.search(t) for t in texts)
+
+
+def _looks_like_context(name: str, texts: list[str]) -> bool:
+    if plain(name) in PERHAPS_CONTEXTS:
+        return True
+    is_prose = fmean(map(len, texts)) >= LONG_TEXT and len(set(texts)) > 1
+    return is_prose and not NOT_FOR_THE_AGENT.search(plain(name))

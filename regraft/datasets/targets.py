@@ -1,0 +1,146 @@
+"""Read what a file's targets mean: one answer, several, a set of labels, or checks to pass."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from regraft.datasets.assertions import assertions_in, written_in
+from regraft.datasets.cells import as_text
+from regraft.datasets.columns import Columns, plain
+from regraft.datasets.table import Table
+from regraft.datasets.task import Suggestion
+from regraft.progress.formatting import counted
+
+NAMES_OF_ALTERNATIVES = re.compile(r"answer|ideal|reference|alias|ground truths")
+NAMES_OF_LABELS = re.compile(r"label|intent|tag|categor|topic|class|genre|emotion")
+WORKED = re.compile(r"\n\s*#### *(.+)$")
+BOXED = re.compile(r"\\boxed\s*\{")
+UNANSWERABLE = "unanswerable"
+
+
+class Targets(NamedTuple):
+    answers: Sequence[tuple[str, ...]]  # for each row: those that are right, with the target first
+    meaning: str = "the target"
+    suggestion: Suggestion | None = None
+    instruction: str = ""  # that each task needs, to be answered in the targets' form
+    warning: str | None = None
+
+
+def read_targets(table: Table, names: list[str], columns: Columns) -> Targets:
+    """Your own scorer gets each target as the file has it, unless --lists says otherwise."""
+    texts = table.texts(*names)
+    as_written = Targets([(text,) for text in texts])
+    if columns.has_own_scorer and not columns.lists:
+        return as_written
+    if columns.scorer == "set" and not columns.lists:
+        columns = replace(columns, lists="all")
+    if any(text.startswith(("[", "{")) for text in texts) or columns.lists in ("any", "all"):
+        return _lists(table, names, columns) or as_written
+    if all(WORKED.search(text) for text in texts if text):
+        finals = [(found[1].strip() if (found := WORKED.search(t)) else "",) for t in texts]
+        why = "the targets are worked solutions that end in #### N"
+        return Targets(finals, "the target, after its ####", Suggestion("numeric", why))
+    if columns.scorer is None and sum(bool(BOXED.search(t)) for t in texts) > 0.9 * len(texts):
+        why = "the targets are worked solutions with a boxed answer"
+        return as_written._replace(suggestion=Suggestion("math", why))
+    return as_written
+
+
+def read_assertions(table: Table, columns: Columns) -> Targets:
+    targets = [("\n".join(written_in(row)),) for row in table.rows]
+    found = [(n, each) for n, row in enumerate(table.rows) for each in assertions_in(row)]
+    if columns.scorer not in (None, "judge", "promptfoo") and not columns.has_own_scorer:
+        if all(each.kind == "equals" and not each.is_negated for _, each in found):
+            values = [tuple(each.value for each in assertions_in(row)) for row in table.rows]
+            return Targets([own or ("",) for own in values])
+        raise table.fault(found[0][0], "`__expected` holds promptfoo's assertions. Drop --scorer")
+    for index, each in [] if columns.has_own_scorer else found:
+        if not (each.can_be_checked if columns.scorer == "promptfoo" else each.can_be_judged):
+            raise table.fault(
+                index,
+                f"promptfoo's `{each.kind}` cannot be checked here. Delete or rewrite that "
+                "assertion, or give a --scorer FILE.py of your own, which gets it as the target",
+            )
+    suggestion = Suggestion("promptfoo", "the targets are promptfoo's assertions")
+    if not all(each.can_be_checked for _, each in found):
+        suggestion = Suggestion("judge", "some of promptfoo's assertions need a model")
+    return Targets(targets, "promptfoo's assertions", suggestion)
+
+
+def _lists(table: Table, names: list[str], columns: Columns) -> Targets | None:
+    """Return None if each target is to be compared as a whole."""
+    name, values = plain(names[0]), table.structures(*names)
+    lists = [_items(value, name) for value in values]
+    meaning = columns.lists or _meaning_of_lists(table, name, lists, columns.scorer)
+    if meaning == "whole":
+        return None
+    answers = []
+    for value, items in zip(values, lists, strict=True):
+        if items is None:  # A spreadsheet has "a; b" for a list.
+            text = as_text(value)
+            separator = ";|\n" if meaning == "any" else ",;|\n"
+            items = re.split(f"[{separator}]", text) if columns.lists else [text]
+        answers.append(tuple(dict.fromkeys(filter(None, map(as_text, items)))))
+    if meaning == "all":
+        return _label_sets(answers)
+    suggestion = None
+    if name == "answers" and any(isinstance(v, dict) or _has_objects(v) for v in values):
+        suggestion = Suggestion("token_f1", "the answers are spans of a passage, as in SQuAD")
+    targets = Targets(answers, "the right answers, of which any one counts", suggestion)
+    if suggestion and () in answers:
+        instruction = f"If the text does not say, answer: {UNANSWERABLE}"
+        answers = [own or (UNANSWERABLE,) for own in answers]
+        return targets._replace(answers=answers, instruction=instruction)
+    return targets._replace(answers=[own or ("",) for own in answers])
+
+
+def _label_sets(labels: list[tuple[str, ...]]) -> Targets:
+    warning = None
+    if empty := labels.count(()):
+        warning = f"For {counted(empty, 'row')} with no labels, the right answer is an empty list."
+    sets = [(json.dumps(sorted(own), ensure_ascii=False),) for own in labels]
+    suggestion = Suggestion("set", "each target is a list of labels")
+    return Targets(sets, "the labels, all of which are needed", suggestion, warning=warning)
+
+
+def _meaning_of_lists(
+    table: Table, name: str, lists: list[list[object] | None], scorer: str | None
+) -> str:
+    items = [item for own in lists for item in own or ()]
+    are_texts = all(isinstance(item, str) for item in items)
+    if not items or any(isinstance(item, list | dict) for item in items) or scorer == "json":
+        return "whole"
+    if NAMES_OF_LABELS.search(name):
+        return "all"
+    if NAMES_OF_ALTERNATIVES.search(name) and (are_texts or name.endswith("s")):
+        return "any"
+    if scorer in ("exact", "judge") or (scorer is None and not are_texts):
+        return "whole"
+    longer = [index for index, own in enumerate(lists) if own and own[1:]]
+    if scorer or not longer:
+        return "any"
+    raise table.fault(
+        longer[0],
+        f"the target is a list, {as_text(lists[longer[0]])[:60]}. Add --lists any if any one item "
+        "is a right answer, --lists all if they are labels that are all needed, or --lists whole "
+        "if the list itself is the answer",
+    )
+
+
+def _items(value: object, name: str) -> list[object] | None:
+    """SQuAD's answers are objects with a `text`, and TriviaQA's have `aliases`."""
+    if isinstance(value, dict) and NAMES_OF_ALTERNATIVES.fullmatch(name.removesuffix("s")):
+        if isinstance(value.get("aliases"), list):
+            return [value.get("value", ""), *value["aliases"]]
+        value = value.get("text")
+    if _has_objects(value) and name == "answers":
+        assert isinstance(value, list)
+        return [item["text"] for item in value]
+    return value if isinstance(value, list) else None
+
+
+def _has_objects(value: object) -> bool:
+    items = value if isinstance(value, list) else []
+    return bool(items) and all(isinstance(item, dict) and "text" in item for item in items)

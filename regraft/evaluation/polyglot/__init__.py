@@ -1,0 +1,1 @@
+"""Aider's Polyglot benchmark, whose exercises are made into terminal tasks."""
