@@ -112,6 +112,9 @@ tasks = all_of(
         "the target last.",
     ),
     click.option(
+        "--skip-incomplete", is_flag=True, help="Leave out rows that lack an input or a target."
+    ),
+    click.option(
         "--slice", multiple=True, metavar="COLUMN", help="Also report by this column's groups."
     ),
     click.option("--encoding", metavar="NAME", help="Of a data file that is not Unicode."),

@@ -50,6 +50,7 @@ class Columns:
     ignored: tuple[str, ...] = ()
     lists: Literal["any", "all", "whole"] | None = None  # what a list of targets means
     no_header: bool = False
+    skip_incomplete: bool = False
     has_rubric: bool = False  # It can stand in for the targets.
     scorer: str | None = None
     folders: tuple[Path, ...] = ()  # from which files' paths may start, besides the data's own
@@ -106,8 +107,7 @@ class Columns:
 
 def lacking(table: Table, wanted: str, flag: str, other_ways: str = "") -> InputError:
     names = [name.strip() for name in table.names]
-    lacks_a_header = len(table.rows) == 1 and all(n == cell for n, cell in table.rows[0].items())
-    if lacks_a_header and any(map(_looks_like_data, names)):
+    if any(map(_looks_like_data, names)):
         return InputError(
             f"{table.path} seems to have no header row: it begins with {names[0][:40]!r}. Add "
             f"--no-header. If that is a column's name, name the right one with {flag}."

@@ -19,6 +19,7 @@ from regraft.errors import InputError
 from regraft.records import Json
 
 SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\x1f"
 HEADER_WITHIN = 30  # lines
 MOST_ROWS = 5_000_000
 SAVE_A_SAMPLE = "Save a random sample of it: a run uses a few thousand rows at most."
@@ -130,6 +131,8 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> Iterator[Cells]:
     headers = (guess for guess in tries if is_header and is_header(split[guess]))
     tabs = (0, "\t")  # A first row of data may have more commas in its text than it has tabs.
     skipped, mark = next(headers, tabs if split[tabs][1:] else fullest)
+    if is_header and not split[skipped, mark][1:] and is_header(split[skipped, mark]):
+        mark = NO_SEPARATOR  # There is one column, whose cells may hold any of them.
     lines = itertools.islice(io.StringIO(text), skipped, None)
     reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True)
     line = skipped + 1
@@ -183,15 +186,12 @@ def _under_header(path: Path, rows: Iterator[Cells], is_header: IsHeader) -> Ite
         for line, cells in filled:
             yield Record("line", line, {str(n): cell for n, cell in enumerate(cells, 1)})
         return
-    top: list[Cells] = []
-    for row in itertools.islice(filled, HEADER_WITHIN):
-        top.append(row)
-        if is_header(row[1]):
-            header_line, header = row
-            break
-    else:  # The caller names the columns that it lacks.
-        yield from (Record("line", line, {cell: cell for cell in cells}) for line, cells in top[:1])
+    if not (top := list(itertools.islice(filled, HEADER_WITHIN))):
         return
+    # If no row is the header that was hoped for, the caller names the columns that it lacks.
+    fullest = max(top, key=lambda row: sum(bool(cell.strip()) for cell in row[1]))
+    header_line, header = next((row for row in top if is_header(row[1])), fullest)
+    filled = (row for row in itertools.chain(top, filled) if row[0] > header_line)
     names = [name if name.strip() else f"(column {i})" for i, name in enumerate(header, 1)]
     names = [name + " " * names[:i].count(name) for i, name in enumerate(names)]  # all distinct
     width = max(i for i, name in enumerate(header, 1) if name.strip())

@@ -51,6 +51,7 @@ class _Reader:
         self.count = len(table.rows)
         self.chats: list[list[Json]] = []
         self.last_turns = [""] * self.count  # where a chat ends in the reply that is wanted
+        self.needs_targets = not columns.has_rubric
         self.ignored = self._named_by(columns.ignored, "--ignore-column")
         self.file_columns = self._named_by(columns.files, "--file-column")
         self.extra_columns = self._named_by(columns.extra, "--extra-column")
@@ -74,11 +75,14 @@ class _Reader:
         if targets.instruction:
             inputs = [f"{text}\n\n{targets.instruction}" for text in inputs]
         dataset.suggestion = targets.suggestion
+        incomplete = []
         for index, row in enumerate(table.rows):
             text, (target, *others) = inputs[index], targets.answers[index]
-            if self.has_assertions and not target:
+            if len(text) > MAX_CELL or len(target) > MAX_CELL:
+                raise table.fault(index, f"a cell is over {MAX_CELL:,} characters. Shorten it")
+            if fault := self._what_is_lacking(index, bool(text or files[index]), target):
+                incomplete.append(f"{table.place(index)}: {fault}")
                 continue
-            self._check(index, text or bool(files[index]), target)
             task = Task(
                 id=ids[index] or str(index + 1),
                 input=text,
@@ -91,8 +95,7 @@ class _Reader:
                 columns=row,
             )
             dataset.tasks.append(task)
-        if left_out := self.count - len(dataset.tasks):
-            dataset.warnings.append(f"Left out {counted(left_out, 'row')} with no assertion.")
+        self._account_for(incomplete)
         dataset.used = {name.strip(): use for name, use in dataset.used.items()}
         unused = [name for name in table.names if name.strip() not in dataset.used]
         dataset.ignored = [name.strip() for name in unused if not table.is_empty(name)]
@@ -208,7 +211,7 @@ class _Reader:
             targets = Targets([(text,) for text in self.last_turns])
             self._use(self.input_columns, "the messages, whose last reply is the target")
         elif columns.has_rubric or columns.has_own_scorer:
-            targets = Targets([("",)] * self.count)
+            targets, self.needs_targets = Targets([("",)] * self.count), False
         else:
             ways = " If there are no right answers, say what a good one is with --rubric."
             raise lacking(table, "target", "--target-column", ways)
@@ -243,19 +246,27 @@ class _Reader:
         suggestion = Suggestion("choice", "each target is one of its row's options")
         return inputs, targets._replace(answers=answers, suggestion=suggestion)
 
-    def _check(self, index: int, text: str | bool, target: str) -> None:
-        needs_none = self.columns.has_rubric or not (self.target_columns or self.chats)
-        if not text or target in SPREADSHEET_ERRORS or not (target or needs_none):
-            role, names = ("target", self.target_columns) if text else ("input", self.input_columns)
-            fault = f"the {role} is {target if text and target else 'empty'}"
-            if names and not any(name in self.table.rows[index] for name in names):
-                fault = f"this row has no {names[0].strip()}"
-            elif text and not names:
-                fault = "this chat does not end in a reply, as others do, and there is no --rubric"
-            raise self.table.fault(index, f"{fault}. Fill it in or delete the row")
-        if len(str(text)) > MAX_CELL or len(target) > MAX_CELL:
-            problem = f"a cell is over {MAX_CELL:,} characters. Shorten it or delete the row"
-            raise self.table.fault(index, problem)
+    def _what_is_lacking(self, index: int, has_input: bool, target: str) -> str | None:
+        if has_input and target not in SPREADSHEET_ERRORS and (target or not self.needs_targets):
+            return None
+        names = self.target_columns if has_input else self.input_columns
+        if names and not any(name in self.table.rows[index] for name in names):
+            return f"this row has no {names[0].strip()}"
+        if has_input and self.chats and not names:
+            return "this chat does not end in a reply, as others do, and there is no --rubric"
+        return f"the target is {target or 'empty'}" if has_input else "the input is empty"
+
+    def _account_for(self, incomplete: list[str]) -> None:
+        if not incomplete:
+            return
+        rows = counted(len(incomplete), "incomplete row")
+        if not self.dataset.tasks:
+            raise InputError(f"{incomplete[0]}. No row is complete: fill them in.")
+        if not self.columns.skip_incomplete:
+            raise InputError(
+                f"{incomplete[0]}. Fill it in, or add --skip-incomplete to drop {rows}."
+            )
+        self.dataset.warnings.append(f"Left out {rows}. The first is {incomplete[0]}.")
 
     def _doubts(self, unused: list[str]) -> Iterator[str]:
         for name in [*self.input_columns, *self.extra_columns, *unused]:
@@ -281,7 +292,7 @@ class _Reader:
 
     def _lacks_an_input(self) -> InputError:
         for name in self.table.names:
-            if len(self.table.rows) > 1 and _are_files(self._sample(name)):
+            if _are_files(self._sample(name)):
                 return lacking(
                     self.table, "input", f"--input-column, or add --file-column {name!r}"
                 )

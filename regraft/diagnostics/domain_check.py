@@ -51,7 +51,7 @@ class CheckedDomain:
             return dict(
                 Counter(x for row in rows for x in sorted(labels_in(row.target))).most_common()
             )
-        are_labels = has_labels(rows) and not rows[0].hidden
+        are_labels = has_labels(rows) and not rows[0].hidden and self.scorer != "numeric"
         return dict(Counter(row.target for row in rows).most_common()) if are_labels else {}
 
     @property

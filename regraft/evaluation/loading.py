@@ -195,6 +195,7 @@ def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> Da
         ignored=tuple(file.ignore_column),
         lists=file.lists,
         no_header=file.no_header,
+        skip_incomplete=file.skip_incomplete,
         has_rubric=bool(file.rubric),
         scorer=file.scorer,
         folders=(Path(settings.repo).expanduser(),) if settings.repo else (),
@@ -216,8 +217,6 @@ def _spec(place: Place, dataset: Dataset, say: Say) -> DomainSpec:
     if _has_terminal_tasks(place):
         own = {"kind": "harbor", "scorer": "tests", "in_docker": tasks_for_docker(tasks, say)}
         return spec.model_copy(update=own)
-    if not tasks:
-        raise InputError(f"{place.data} has no row with an assertion. Fill in `__expected`.")
     dataset.suggestion = choose_scorer(file.scorer, dataset)
     spec = with_scorer(spec, dataset.suggestion.scorer, place.folder, tasks)
     if spec.scorer == "judge" and written_in(tasks[0].columns):

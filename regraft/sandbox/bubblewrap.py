@@ -180,7 +180,8 @@ def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:
     flags: list[str] = []
     mounted: list[Path] = []
     python = [Path(sys.base_prefix, "lib").resolve(), environment.INTERPRETER]
-    for path in [*map(Path, SYSTEM + SYSTEM_CONFIG), *python]:
+    java = sorted(Path("/etc").glob("java-*-openjdk"))  # Debian's cannot start without these.
+    for path in [*map(Path, SYSTEM + SYSTEM_CONFIG), *java, *python]:
         if path.is_symlink():
             flags += ["--symlink", os.readlink(path), str(path)]
         elif path.exists() and not any(map(path.is_relative_to, mounted)):

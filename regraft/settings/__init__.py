@@ -70,6 +70,7 @@ class Reading(Strict):
     ignore_column: Names = []
     lists: Literal["any", "all", "whole"] | None = None  # what a target that is a list means
     no_header: bool = False
+    skip_incomplete: bool = False
     rubric: str | None = None  # the text, or a file that holds it
     slice: Names = []
     encoding: str | None = None

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from regraft.cli.scripts import run_eval
 from regraft.evaluation.loading import load_tasks
-from regraft.evaluation.scorers import text
+from regraft.evaluation.scorers import choices, numbers, text
 from regraft.evaluation.scorers.judgement import read_judgement
 from regraft.settings import Settings
 from tests.conftest import column, regraft, run_on, write
@@ -25,12 +25,12 @@ from tests.scripted import is_meta, set_level, sums, write_sums
         (text.exact, "yes.", "yes", 0),
         (text.contains, "It is Paris.", "paris", 1),
         (text.contains, "42 or 4.5", "4", 0),
-        (text.numeric, "2 + 2, so $1,234.50.", "1234.5", 1),
-        (text.numeric, "It is -3", "3", 0),
-        (text.numeric, "10-3", "3", 1),
-        (text.numeric, "1/2", "0.5", 1),
-        (text.numeric, "1000001", "1000000", 0),
-        (text.numeric, "nan 1/0", "0", 0),
+        (numbers.numeric, "2 + 2, so $1,234.50.", "1234.5", 1),
+        (numbers.numeric, "It is -3", "3", 0),
+        (numbers.numeric, "10-3", "3", 1),
+        (numbers.numeric, "1/2", "0.5", 1),
+        (numbers.numeric, "1000001", "1000000", 0),
+        (numbers.numeric, "nan 1/0", "0", 0),
         (text.token_f1, "The red fox!", "red dog", 0.5),
         (text.token_f1, "", "red", 0),
     ],
@@ -52,7 +52,7 @@ def test_text_scorers(scorer, prediction, target, score):
     ],
 )
 def test_a_choice_must_be_one_choice(prediction, target, score):
-    assert text.choice(prediction, target, ["spam", "not spam"]) == score
+    assert choices.choice(prediction, target, ["spam", "not spam"]) == score
 
 
 def test_a_domain_folder_with_its_own_scorer_range_and_feedback(endpoint, tmp_path):

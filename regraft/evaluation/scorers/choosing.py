@@ -18,10 +18,11 @@ from regraft.evaluation.scorers.numbers import is_a_number, only_number_in
 from regraft.evaluation.scorers.structured import as_data
 from regraft.records import Row
 
-ASKED_FOR, THE_DEFAULT = "it was asked for", "that is the default"
+ASKED_FOR, THE_DEFAULT = "--scorer or the domain names it", "that is the default"
 MAX_CHOICES = 1000
 SAMPLE = 300  # targets that decide whether a scorer suits them
-LONG = 12  # words, beyond which nobody would write a target letter for letter
+LONG = 6  # words, beyond which nobody would write a target letter for letter
+FEW = 20  # different numbers, which may be the names of classes
 LATEX = re.compile(r"\\[a-zA-Z]{2,}|^\$.+\$$")
 
 Tasks = Sequence[Task] | Sequence[Row]
@@ -62,6 +63,7 @@ def doubt_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
     """Say why a right answer may well get no marks, and what to use instead."""
     targets = [task.target for task in tasks[:SAMPLE]]
     are_labels = len(set(targets)) <= len(targets) / 2
+    are_classes = are_labels and len(set(targets)) <= FEW
     is_long = median(len(target.split()) for target in targets) > LONG and not are_labels
     scorer = spec.scorer
 
@@ -79,7 +81,7 @@ def doubt_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
             f"The targets are long, and {scorer} needs them word for word. Use --rubric, or "
             "--scorer judge or token_f1."
         )
-    if scorer == "exact" and not are_labels and share(_is_a_bare_number) == 1:
+    if scorer == "exact" and not are_classes and share(_is_a_bare_number) == 1:
         return (
             'The targets are numbers, and exact gives "It is 5" or "5.0" nothing for 5. '
             "--scorer numeric reads the number."

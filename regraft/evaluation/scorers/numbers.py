@@ -48,7 +48,9 @@ NUMBER = regex.compile(
     r"|\^[{(]?(?P<power>-?\d{1,3})(?!\d)[})]?)?"
 )
 LEAD_IN = regex.compile(r"(?:about|approximately|roughly|around|exactly|\w ?=|[\s$≈\p{Sc}])*")
-CALCULATION = regex.compile(r".*=|[^.,;]{0,20}?[-+*/×x] ?\$?\d|[.)] \w.*\d")
+CALCULATION = regex.compile(
+    r".*=|[^.,;]{0,20}?[-+*/×x] ?\$?\d|(?<=^1)[.)] \w"
+)  # or a list of steps
 ALTERNATIVE = regex.compile(r"[^.;\d]{0,12}?\bor (?:maybe |perhaps |possibly )?\$?(?=-?\d)")
 WORD = regex.compile(r"(?<!\\\p{L}*)\p{L}{3}|\p{Han}")
 LONGEST = 300  # characters of a number

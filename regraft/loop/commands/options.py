@@ -14,7 +14,7 @@ USUALLY_MINIMIZED = re.compile(r"loss|err|latency|time|cost|bpb|perplexity|ppl|m
 USUALLY_MAXIMIZED = re.compile(r"acc(uracy)?$|f1|auc|recall|precision|reward|throughput", re.I)
 FOR_COMMANDS = ("eval", "test_eval", "metric", "minimize")
 FOR_ROWS = (
-    *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header"),
+    *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header", "skip_incomplete"),
     *("input_column", "target_column", "extra_column", "file_column", "ignore_column"),
 )
 FOR_TASKS = ("repeats", "objective", "no_holdout", "no_race", "max_cost_ratio", "train_size")

@@ -1,0 +1,283 @@
+"""The shapes that evaluation files come in, each saved in every format that can hold it."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import pandas
+import pytest
+
+from regraft.errors import InputError
+from regraft.evaluation.loading import load_tasks
+from regraft.settings import Settings
+from tests.conftest import regraft, write
+
+
+def chat(*turns):
+    roles = ["user", "assistant"] * len(turns)
+    return [{"role": role, "content": turn} for role, turn in zip(roles, turns, strict=False)]
+
+
+# For each shape: a row, and then the input, the right answers and the scorer that it must give.
+SHAPES = {
+    "a chat that ends in its target": (
+        {"messages": chat("Hi", "Hello", "Capital of Peru?", "Lima")},
+        "user: Hi\n\nassistant: Hello\n\nuser: Capital of Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "ShareGPT": (
+        {"conversations": [{"from": "human", "value": "Peru?"}, {"from": "gpt", "value": "Lima"}]},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "a chat as the input": ({"input": chat("Peru?"), "ideal": "Lima"}, "Peru?", ("Lima",), "exact"),
+    "an instruction": (
+        {"instruction": "Name its capital.", "input": "Peru", "output": "Lima"},
+        "Name its capital.\n\nPeru",
+        ("Lima",),
+        "exact",
+    ),
+    "an instruction alone": (
+        {"instruction": "Peru?", "input": "", "output": "Lima"},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "a passage, and a category that is no answer": (
+        {"category": "maps", "question": "Where?", "context": "In Lima.", "response": "Lima"},
+        "In Lima.\n\nWhere?",
+        ("Lima",),
+        "exact",
+    ),
+    "a logged output beside the expected one": (
+        {"input": "Peru?", "output": "Quito", "expected_output": "Lima"},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "choices by index": (
+        {"question": "Peru?", "choices": ["Lima", "Quito"], "answer": 0},
+        "Peru?\n\nA. Lima\nB. Quito",
+        ("A", "Lima"),
+        "choice",
+    ),
+    "choices with their own labels": (
+        {
+            "question": "Peru?",
+            "choices": {"text": ["Quito", "Lima"], "label": ["1", "2"]},
+            "answerKey": "2",
+        },
+        "Peru?\n\nA. Quito\nB. Lima",
+        ("B", "Lima"),
+        "choice",
+    ),
+    "option columns by text": (
+        {"question": "Peru?", "Option A": "Quito", "Option B": "Lima", "answer": "Lima"},
+        "Peru?\n\nA. Quito\nB. Lima",
+        ("B", "Lima"),
+        "choice",
+    ),
+    "columns a and b that are no options": (
+        {"question": "Add them.", "a": 3, "b": 4, "answer": "seven"},
+        "Add them.",
+        ("seven",),
+        "exact",
+    ),
+    "several answers": (
+        {"question": "Peru?", "answers": ["Lima", "Ciudad de los Reyes"]},
+        "Peru?",
+        ("Lima", "Ciudad de los Reyes"),
+        "exact",
+    ),
+    "spans": (
+        {
+            "question": "Where?",
+            "context": "In Lima.",
+            "answers": {"text": ["Lima"], "answer_start": [3]},
+        },
+        "In Lima.\n\nWhere?",
+        ("Lima",),
+        "token_f1",
+    ),
+    "labels": (
+        {"text": "Late card", "labels": ["late", "card"]},
+        "Late card",
+        ('["card", "late"]',),
+        "set",
+    ),
+    "a worked solution": (
+        {"question": "2 + 2?", "answer": "Add 2 to 2.\n#### 4"},
+        "2 + 2?",
+        ("4",),
+        "numeric",
+    ),
+    "promptfoo": (
+        {
+            "land": "Peru",
+            "tone": "dry",
+            "__expected1": "icontains:lima",
+            "__expected2": "not-contains:Quito",
+        },
+        "land: Peru\ntone: dry",
+        ("icontains:lima\nnot-contains:Quito",),
+        "promptfoo",
+    ),
+}
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    cells = [[c if isinstance(c, str) else json.dumps(c) for c in row.values()] for row in rows]
+    csv.writer(text, delimiter=";").writerows([["My tasks"], [], rows[0], *cells])
+    return text.getvalue()
+
+
+def as_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+SAVE = {
+    "a.jsonl": lambda rows, path: path.write_text(as_lines(rows)),
+    "a.json": lambda rows, path: path.write_text(json.dumps(rows, indent=1)),
+    "a.jsonl.gz": lambda rows, path: path.write_bytes(gzip.compress(as_lines(rows).encode())),
+    "a.csv": lambda rows, path: path.write_text(as_csv(rows), "utf-16"),
+    "a.tsv": lambda rows, path: pandas.DataFrame(rows).to_csv(path, sep="\t", index=False),
+    "a.xlsx": lambda rows, path: pandas.DataFrame(rows).to_excel(path, index=False),
+    "a.parquet": lambda rows, path: pandas.DataFrame(rows).to_parquet(path),
+}
+
+
+def load(rows, name="a.jsonl", **settings):
+    """Return the tasks, and all that was said."""
+    if rows:
+        SAVE[name](rows, Path(name))
+    said = []
+    tasks = load_tasks(Settings(**{"domain": [name], "no_holdout": True, **settings}), said.append)
+    return tasks, "\n".join(said)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_shape_reads_the_same_however_it_was_saved(shape):
+    row, text, answers, scorer = SHAPES[shape]
+    loaded = [load([row, row], name)[0] for name in SAVE]
+    (first,) = loaded[0].rows["train"]
+    assert (first.input, first.right_answers) == (text, answers)
+    for tasks in loaded:
+        (other,) = tasks.rows["train"]
+        assert other._replace(columns={}) == first._replace(columns={})
+        assert other.columns.keys() == row.keys() and tasks.specs[0].scorer == scorer
+
+
+def test_nested_questions_get_their_passage_and_may_have_no_answer():
+    questions = [
+        {"id": "1", "question": "Where?", "answers": [{"text": "Lima"}, {"text": "in Lima"}]},
+        {"id": "2", "question": "When?", "answers": [], "plausible_answers": [{"text": "May"}]},
+    ]
+    nested = {
+        "data": [{"title": "Peru", "paragraphs": [{"context": "In Lima.", "qas": questions}]}]
+    }
+    write(".", {"squad.json": json.dumps(nested)})
+    where, when = sorted(load(None, "squad.json")[0].rows["test"])
+    assert where.right_answers == ("Lima", "in Lima") and when.target == "unanswerable"
+    assert when.input == "In Lima.\n\nWhen?\n\nIf the text does not say, answer: unanswerable"
+
+
+def test_a_list_whose_meaning_is_unclear_is_asked_about():
+    rows = [{"input": "Sort b, a", "output": ["a", "b"]}] * 2
+    with pytest.raises(InputError, match=r"line 1: the target is a list.*--lists any"):
+        load(rows)
+    for lists, answers in {"any": ("a", "b"), "whole": ('["a", "b"]',)}.items():
+        assert load(rows, lists=lists)[0].rows["val"][0].right_answers == answers
+    assert load(rows, lists="all")[0].specs[0].scorer == "set"
+    between_semicolons = load([{"input": "Peru?", "target": "Lima; Lima, Peru"}], lists="any")[0]
+    assert between_semicolons.rows["val"][0].right_answers == ("Lima", "Lima, Peru")
+
+
+def test_rows_with_one_question_and_different_passages_are_different_tasks():
+    rows = [{"Body": f"Ann has {n} pears.", "Question": "How many?", "Answer": n} for n in range(4)]
+    tasks, said = load(rows)
+    assert len({row.key for row in tasks.rows["val"]}) == 4 and "--scorer numeric" in said
+    tasks, said = load(rows, input_column="question")
+    assert "does not see the column 'Body'" in said and "--extra-column 'Body'" in said
+    assert "Body" not in load(rows, ignore_column="body")[1]
+
+
+def test_a_file_with_no_header():
+    write(".", {"a.csv": "What is the capital of Peru?,Quito,Lima,B\nOf Chad?,Bata,N'Djamena,B\n"})
+    with pytest.raises(InputError, match=r"no header row.*--no-header"):
+        load(None, "a.csv")
+    first = min(load(None, "a.csv", no_header=True)[0].rows["val"])
+    assert (first.input, first.target) == ("What is the capital of Peru?\n\nA. Quito\nB. Lima", "B")
+
+
+def test_incomplete_rows_are_counted_and_can_be_left_out():
+    rows = [{"input": "a", "target": "x"}, {"input": "b"}, {"input": "", "target": "y"}]
+    with pytest.raises(InputError, match=r"row 2: this row has no target.*drop 2 incomplete rows"):
+        load(rows, "a.json")
+    tasks, said = load(rows, "a.json", skip_incomplete=True)
+    assert len(tasks.rows["val"]) == 1 and "Left out 2 incomplete rows" in said
+
+
+def test_a_folder_has_a_file_or_several_for_each_split():
+    names = ["train-00000-of-00002", "train-00001-of-00002", "Validation", "test", "test_hints"]
+    write("set/data", {f"{n}.jsonl": as_lines([{"input": n, "target": "x"}]) for n in names})
+    tasks, said = load(None, "set", no_holdout=False)
+    inputs = {split: sorted(row.input for row in rows) for split, rows in tasks.rows.items()}
+    assert inputs == {"train": names[:2], "val": ["Validation"], "test": ["test"]}
+    assert "Not read: test_hints.jsonl" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.jsonl.gz", gzip.compress(b"{}" * 99)[:-9], "damaged gzip"),
+        ("a.parquet", b"PAR1 and no more", "damaged Parquet"),
+        ("a.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (
+            "a.csv",
+            "q,__expected\na,javascript:output.length < 5\n",
+            "`javascript` cannot be checked",
+        ),
+        ("a.csv", "prompt,topic\nWrite a poem,rain\n", "--rubric"),
+        ("a.csv", "scan,expected\n1.png,a\n2.png,b\n", "--file-column 'scan'"),
+    ],
+)
+def test_what_cannot_be_read_names_a_way_on(name, content, words):
+    write(".", {name: content})
+    with pytest.raises(InputError, match=words):
+        load(None, name)
+
+
+@pytest.mark.parametrize("path", ["../outside.png", ".env", "link.png", "absent.png"])
+def test_a_data_file_cannot_name_just_any_file(path, monkeypatch):
+    write(".", {"outside.png": "secret", "work/.env": "secret"})
+    Path("work/link.png").symlink_to("../outside.png")
+    monkeypatch.chdir("work")
+    with pytest.raises(InputError, match=r"outside the data's folder|there is no file"):
+        load([{"file": path, "target": "x"}], file_column="file")
+
+
+def test_check_says_how_a_file_was_read_and_that_wrong_answers_pass():
+    kinds = {"cat": 4, "big cat": 2}
+    rows = [
+        {"Text": f"Animal {kind} {n}", "Label": kind, "Keeper": "Ann"}
+        for kind, count in kinds.items()
+        for n in range(count)
+    ]
+    write(".", {"zoo.jsonl": as_lines(rows)})
+    command = ["domains", "check", "zoo.jsonl", "--scorer=contains"]
+    (found,) = json.loads(regraft(*command, "--json").stdout)["domains"]
+    assert found["columns"] == {
+        "used": {"Text": "the input", "Label": "the target"},
+        "ignored": ["Keeper"],
+    }
+    assert (found["labels"], found["passed"]) == (kinds, 6)
+    assert "Use --scorer choice" in found["warnings"][0]
+    assert "Another row's target gets full marks on 4 of 6 rows" in found["warnings"][1]
+    output = regraft(*command).output
+    assert f"| {found['example']['inputs']['input']}" in output and "cat 67%, big cat 33%" in output
+    assert all(warning in output for warning in found["warnings"])
