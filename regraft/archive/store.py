@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, fields
@@ -196,6 +197,17 @@ class Store:
             Result(**record | {"metrics": json.loads(record["metrics"])})
             for record in self._read(Result._fields, source, generation, split)
         ]
+
+    def count_results(self) -> Counter[int]:
+        """Count each generation's attempts."""
+        return Counter(dict(self.db.execute("SELECT generation, count(*) FROM results GROUP BY 1")))
+
+    def commonest_error(self, generation: int, split: Split) -> str:
+        source = (
+            "results WHERE generation = ? AND split = ? AND score IS NOT NULL "
+            "AND error IS NOT NULL GROUP BY error ORDER BY count(*) DESC, min(position) LIMIT 1"
+        )
+        return "".join(each["error"] for each in self._read(["error"], source, generation, split))
 
     def save_holdout_test(self, number: int, test: HoldoutTest) -> None:
         record = {

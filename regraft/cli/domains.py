@@ -76,6 +76,8 @@ def _in_words(domain: "CheckedDomain") -> Iterator[str]:
     else:
         passed = domain.tried - len(domain.failed)
         yield f"  {passed:,} of {domain.tried:,} right answers pass.{untried}"
+    if domain.scorer == "tests" and not domain.doubts:
+        yield "  No task passes untouched."
     for row, grade in domain.failed[:MOST_SHOWN]:
         scored = "has no score" if grade.score is None else f"scores {grade.score:g}"
         yield f"  FAIL {one_line(row.id, 60)} {scored}. {one_line(grade.feedback or '', 300)}"
@@ -85,8 +87,7 @@ def _in_words(domain: "CheckedDomain") -> Iterator[str]:
 
 def _example(row: Row) -> Iterator[str]:
     yield f"  One task, as the agent gets it{' in messages' if row.messages else ''}:"
-    parts = [row.input, *(f"{name}:\n{value}" for name, value in row.extra.items())]
-    text = "\n\n".join(filter(None, [*parts, *(f"$TMPDIR/{file.name}" for file in row.files)]))
+    text = row.as_text()
     yield from (f"    | {line}".rstrip() for line in text[:LONGEST_EXAMPLE].splitlines())
     if rest := text[LONGEST_EXAMPLE:]:
         yield f"    and {len(rest):,} more characters, which --json has"

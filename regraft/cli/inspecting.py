@@ -45,6 +45,7 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
     from regraft.loop.generation_files import GenerationFiles
     from regraft.results.following import follow_edit
     from regraft.search.lookup import find_generation
+    from regraft.workspace.patches import readable
 
     for turns in follow_edit(path, name) if follow else ():
         show(turns, err=as_json)
@@ -63,7 +64,7 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
         show(f"Its editor said: {generation.hypothesis}\n")
     if chat and not follow:
         show(files.get("chat_history.md", ""))
-    show(files["model_patch.diff"].rstrip("\n") or "No patch.")
+    show(readable(files["model_patch.diff"].encode()).rstrip("\n") or "No patch.")
 
 
 @click.command()
@@ -75,6 +76,7 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
     from regraft.archive.directory import read_run
     from regraft.results.comparison import compare
     from regraft.search.lookup import find_generation
+    from regraft.workspace.patches import readable
 
     with read_run(path) as run:
         compared = compare(run, find_generation(run, names[0]), find_generation(run, names[1]))
@@ -87,7 +89,7 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
         for verb, ids in (("fixed", compared.fixed), ("broke", compared.broken)):
             rows = f" (rows {one_line(', '.join(ids), 200)})" if ids else ""
             show(f"  generation {compared.after.id} {verb} {len(ids)}{rows}")
-    show(f"\n{compared.patch.decode(errors='replace').rstrip() or 'Their files are the same.'}")
+    show(f"\n{readable(compared.patch).rstrip() or 'Their files are the same.'}")
 
 
 @click.command()

@@ -14,15 +14,15 @@ from regraft.loop.estimate import ASSUMPTIONS, FOR_A_METRIC, estimate, usual_spe
 from regraft.loop.models import describe_models, model_names
 from regraft.loop.planning import Plan, describe_plan
 from regraft.progress import Progress
-from regraft.progress.formatting import spend
+from regraft.progress.formatting import counted, some_of, spend
 from regraft.progress.text import one_line
-from regraft.records import Usage
+from regraft.records import Generation, Usage
 from regraft.results.status import RunStatus, run_status
 from regraft.search.lookup import ancestry
 from regraft.workspace.git import Objects
-from regraft.workspace.patches import changed_lines
+from regraft.workspace.patches import changed_files
 
-SHOWN_LINES = 24  # of the winner's patch
+SHOWN_ANCESTORS = 8
 
 
 def show_result(path: Path, as_json: bool) -> None:
@@ -47,16 +47,9 @@ def show_result(path: Path, as_json: bool) -> None:
 
 def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:
     path, line = finished.path, ancestry(status.generations, status.best or 0)
-    patch = Objects(finished.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
     if status.best:
-        show(
-            f"\nBest: generation {status.best} ({' → '.join(str(g.id) for g in line)}). It changed:"
-        )
-        lines = changed_lines(patch)
-        for text in lines[:SHOWN_LINES]:
-            show(f"  {one_line(text, 120)}")
-        if len(lines) > SHOWN_LINES:
-            show(f"  and {len(lines) - SHOWN_LINES} more lines")
+        show(f"\nBest: generation {status.best} ({' → '.join(str(g.id) for g in line)}).")
+        _show_its_story(finished, line)
     elif status.passed_over:
         show("\nBest: generation 0.")
     elif any(child.summary for child in status.generations[1:]):
@@ -72,6 +65,18 @@ def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:
         show(text)
     show(f"See why: {path / 'report.html'}")
     show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
+
+
+def _show_its_story(run: RunDirectory, line: list[Generation]) -> None:
+    """Give its ancestors' hypotheses, and the files that differ from generation 0's."""
+    if earlier := line[1:-SHOWN_ANCESTORS]:
+        show(f"  After {counted(len(earlier), 'earlier edit')}:")
+    for each in line[1:][-SHOWN_ANCESTORS:]:
+        hypothesis = one_line(each.hypothesis or "It stated no hypothesis.", 200)
+        show(f"  gen {each.id}: {hypothesis}")
+    patch = Objects(run.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
+    show(f"  Changed: {some_of([one_line(each, 100) for each in changed_files(patch)], 10)}")
+    show(f"  See the diff: {command_line('diff', run.path, '0', 'best')}")
 
 
 def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:

@@ -10,7 +10,6 @@ from regraft.datasets.table import Table
 from regraft.records import Attachment
 
 LARGEST_MB = 20  # of one task's files
-LOOKS_LIKE_A_FILE = re.compile(r"\.(png|jpe?g|gif|webp|tiff?|pdf|wav|mp3|docx|xlsx)$", re.I)
 SIGNATURES = {b"\x89PNG": ".png", b"\xff\xd8": ".jpg", b"GIF8": ".gif", b"%PDF": ".pdf"}
 
 

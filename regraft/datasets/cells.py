@@ -3,11 +3,17 @@
 import ast
 import datetime
 import json
+import re
 import warnings
 from decimal import Decimal
 from typing import Any
 
 LONGEST_LITERAL = 100_000  # characters
+# numpy writes ['a' 'b'] and array([1], dtype=int32). Strings are matched so that they stay whole.
+NUMPY = re.compile(
+    r"""(?P<item>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\})(?P<gap>\s+(?=['"{]))?"""
+    r"|\barray(?=\()|,\s*dtype=[\w'<]+"
+)
 
 
 def as_text(value: object) -> str:
@@ -36,10 +42,15 @@ def as_structure(value: object) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         pass
+    if len(text) > LONGEST_LITERAL:
+        return value
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = ast.literal_eval(text[:LONGEST_LITERAL])
+            parsed = ast.literal_eval(NUMPY.sub(_as_python, text))
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return value
-    # Python would take numpy's ['a' 'b'] for ['ab'].
-    return parsed if isinstance(parsed, list | dict) and repr(parsed) == text else value
+    return parsed if isinstance(parsed, list | dict) else value
+
+
+def _as_python(found: re.Match[str]) -> str:
+    return (found["item"] or "") + ("," if found["gap"] else "")

@@ -11,6 +11,7 @@ from regraft.datasets.table import Table
 from regraft.errors import InputError
 
 QUESTIONS = ("question", "prompt", "query", "problem", "instruction")
+CONTEXTS = ("context", "contexts", "passage", "body", "article", "paragraph", "story", "document")
 CHATS = ("messages", "conversation", "conversations", "chat")
 # In each of these lists, an earlier group of names wins over a later one.
 INPUTS = (
@@ -26,11 +27,12 @@ TARGETS = (
     (
         *("expected", "expected output", "expected answer", "expected response", "ideal", "gold"),
         *("ground truth", "best answer", "correct answer", "final answer", "reference answer"),
+        "ground truths",
     ),
     ("answer", "completion", "output", *LABELS),
     (
         *("answers", "answerkey", "answer key", "correct answers", "gold answer", "gold answers"),
-        *("golden answers", "possible answers", "ground truths", "references", "targets"),
+        *("golden answers", "possible answers", "references", "targets", "outputs"),
     ),
     ("category",),
     ("labels", "intents", "tags", "categories", "topics", "class", "sentiment", "gold label"),

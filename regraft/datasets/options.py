@@ -54,6 +54,8 @@ def multiple_choice(
         doubt = (
             "The targets are taken to count the options from 0. If they count from 1, use letters."
         )
+    if best is _by_text and fits[_from_0] == fits[best] and ways[_from_0] != ways[best]:
+        doubt = "The targets are taken for the options' texts. If they are positions, use letters."
     return MultipleChoice(columns, options, ways[best], doubt)
 
 

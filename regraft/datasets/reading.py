@@ -1,16 +1,15 @@
 """Make tasks of a table's rows, and keep an account of what each column was taken for."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import fmean
 from string import ascii_uppercase as LETTERS
 
 from regraft.datasets import chat
-from regraft.datasets.attachments import LOOKS_LIKE_A_FILE, read_attachments
+from regraft.datasets.attachments import read_attachments
 from regraft.datasets.cells import as_text
-from regraft.datasets.columns import ASSERTIONS, QUESTIONS, Columns, lacking, named, plain
-from regraft.datasets.options import LISTS, multiple_choice, shown
+from regraft.datasets.columns import ASSERTIONS, CONTEXTS, QUESTIONS, Columns, lacking, named, plain
+from regraft.datasets.doubts import doubts, names_files
+from regraft.datasets.options import multiple_choice, shown
 from regraft.datasets.table import SPLIT_NAMES, Table, read_table
 from regraft.datasets.targets import Targets, read_assertions, read_targets
 from regraft.datasets.task import Dataset, Suggestion, Task
@@ -18,16 +17,9 @@ from regraft.errors import InputError
 from regraft.progress.formatting import counted
 from regraft.records import Attachment, Json, Split
 
-CONTEXTS = ("context", "contexts", "passage", "body", "article", "paragraph", "story", "document")
-PERHAPS_CONTEXTS = (*CONTEXTS, *LISTS, *QUESTIONS, "text", "input", "system", "premise", "table")
-NOT_FOR_THE_AGENT = re.compile(
-    r"answer|solution|rationale|explanation|reason|output|response|reference|cot|proof|"
-    r"test|code|source|url|link|licen[cs]e|note|comment|meta|slots|description"
-)
 RESERVED = ("id", "input", "domain", "target", "messages", "files")  # keys of an agent's inputs
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
 MAX_CELL = 1_000_000  # characters
-LONG_TEXT, SAMPLE = 80, 200  # characters, and rows
 
 
 def read_tasks(
@@ -69,18 +61,22 @@ class _Reader:
             )
         self._use(self.input_columns, "the input")
         self._use(self.target_columns, "the target")
+        self._unwrap()
         ids, splits, extras, files = self._ids(), self._splits(), self._extras(), self._files()
         inputs = self._inputs()
         inputs, targets = self._with_options(inputs, self._targets())
         if targets.instruction:
             inputs = [f"{text}\n\n{targets.instruction}" for text in inputs]
         dataset.suggestion = targets.suggestion
-        incomplete = []
+        incomplete, withheld = [], _splits_with_no_labels(splits, targets)
         for index, row in enumerate(table.rows):
             text, (target, *others) = inputs[index], targets.answers[index]
             if len(text) > MAX_CELL or len(target) > MAX_CELL:
                 raise table.fault(index, f"a cell is over {MAX_CELL:,} characters. Shorten it")
-            if fault := self._what_is_lacking(index, bool(text or files[index]), target):
+            fault = self._what_is_lacking(index, bool(text or files[index]), target)
+            if splits[index] in withheld:
+                fault = f"every {splits[index]} row has the label -1, which stands for a hidden one"
+            if fault:
                 incomplete.append(f"{table.place(index)}: {fault}")
                 continue
             task = Task(
@@ -99,8 +95,18 @@ class _Reader:
         dataset.used = {name.strip(): use for name, use in dataset.used.items()}
         unused = [name for name in table.names if name.strip() not in dataset.used]
         dataset.ignored = [name.strip() for name in unused if not table.is_empty(name)]
-        dataset.warnings += [*filter(None, [targets.warning]), *self._doubts(unused)]
+        dataset.warnings += [
+            *filter(None, [targets.warning]),
+            *doubts(table, self.columns, dataset),
+        ]
         return dataset
+
+    def _unwrap(self) -> None:
+        """LangSmith exports a row as {"inputs": {"question": ...}, "outputs": {"answer": ...}}."""
+        for name in named([*self.input_columns, *self.target_columns], "inputs", "outputs"):
+            cells = self.table.structures(name)
+            if all(isinstance(cell, dict) and len(cell) == 1 for cell in cells):
+                self.table.add_column(name, [next(iter(cell.values())) for cell in cells])
 
     def _ids(self) -> list[str]:
         names = named(self.table.names, "id")[:1]
@@ -210,6 +216,9 @@ class _Reader:
         elif any(self.last_turns):
             targets = Targets([(text,) for text in self.last_turns])
             self._use(self.input_columns, "the messages, whose last reply is the target")
+            if any('"function"' in text for text in self.last_turns):
+                warning = "Some targets are tool calls. To compare those, give a --scorer FILE.py."
+                targets = targets._replace(warning=warning)
         elif columns.has_rubric or columns.has_own_scorer:
             targets, self.needs_targets = Targets([("",)] * self.count), False
         else:
@@ -268,39 +277,14 @@ class _Reader:
             )
         self.dataset.warnings.append(f"Left out {rows}. The first is {incomplete[0]}.")
 
-    def _doubts(self, unused: list[str]) -> Iterator[str]:
-        for name in [*self.input_columns, *self.extra_columns, *unused]:
-            if name in self.ignored or not (texts := self._sample(name)):
-                continue
-            label = repr(name.strip())
-            if _are_files(texts):
-                yield (
-                    f"The column {label} seems to name files, which the agent does not get. To "
-                    f"hand each task its own, add --file-column {label}."
-                )
-            elif name in unused and _looks_like_context(name, texts):
-                yield (
-                    f"The agent does not see the column {label}, which looks like part of the "
-                    f"task. Add --extra-column {label}, or --ignore-column {label} if it is not."
-                )
-        is_a_guess = not self.columns.target and named(self.target_columns, "category")
-        if is_a_guess and named(self.input_columns, *QUESTIONS):
-            yield (
-                "The target is 'category', so the task is to sort the questions. To have them "
-                "answered, give --target-column or --rubric."
-            )
-
     def _lacks_an_input(self) -> InputError:
         for name in self.table.names:
-            if _are_files(self._sample(name)):
+            if names_files(self.table, name):
                 return lacking(
                     self.table, "input", f"--input-column, or add --file-column {name!r}"
                 )
         ways = " If it names files, use --file-column. If there is no header row, add --no-header."
         return lacking(self.table, "input", "--input-column", ways)
-
-    def _sample(self, name: str) -> list[str]:
-        return [text for row in self.table.rows[:SAMPLE] if (text := as_text(row.get(name)))]
 
     def _named_by(self, given: Sequence[str], flag: str) -> list[str]:
         for name in given:
@@ -316,6 +300,14 @@ class _Reader:
         self.dataset.used |= dict.fromkeys(names, use)
 
 
+def _splits_with_no_labels(splits: list[Split | None], targets: Targets) -> set[Split | None]:
+    """Hugging Face gives the rows of a split whose labels are secret the label -1."""
+    rows = list(zip(splits, targets.answers, strict=True)) if splits[0] else []
+    marked = {split for split, answers in rows if answers == ("-1",)}
+    labelled = {split for split, answers in rows if answers != ("-1",)}
+    return set() if "train" in marked else marked - labelled
+
+
 def _is_assertion(name: str) -> bool:
     return bool(ASSERTIONS.fullmatch(name.strip()))
 
@@ -324,14 +316,3 @@ def _as_passage(value: object) -> str:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "\n\n".join(map(as_text, value))
     return as_text(value)
-
-
-def _are_files(texts: list[str]) -> bool:
-    return bool(texts) and all(len(t) < 300 and LOOKS_LIKE_A_FILE.search(t) for t in texts)
-
-
-def _looks_like_context(name: str, texts: list[str]) -> bool:
-    if plain(name) in PERHAPS_CONTEXTS:
-        return True
-    is_prose = fmean(map(len, texts)) >= LONG_TEXT and len(set(texts)) > 1
-    return is_prose and not NOT_FOR_THE_AGENT.search(plain(name))

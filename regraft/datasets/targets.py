@@ -15,6 +15,7 @@ from regraft.progress.formatting import counted
 
 NAMES_OF_ALTERNATIVES = re.compile(r"answer|ideal|reference|alias|ground truths")
 NAMES_OF_LABELS = re.compile(r"label|intent|tag|categor|topic|class|genre|emotion")
+PLURALS = ("labels", "intents", "tags", "categories", "topics")
 WORKED = re.compile(r"\n\s*#### *(.+)$")
 BOXED = re.compile(r"\\boxed\s*\{")
 UNANSWERABLE = "unanswerable"
@@ -34,7 +35,9 @@ def read_targets(table: Table, names: list[str], columns: Columns) -> Targets:
     as_written = Targets([(text,) for text in texts])
     if columns.has_own_scorer and not columns.lists:
         return as_written
-    if columns.scorer == "set" and not columns.lists:
+    is_plural = columns.scorer is None and plain(names[0]) in PLURALS
+    is_typed = is_plural and any(re.match(r"[^\[{].*[,;|]", text) for text in texts)
+    if (columns.scorer == "set" or is_typed) and not columns.lists:
         columns = replace(columns, lists="all")
     if any(text.startswith(("[", "{")) for text in texts) or columns.lists in ("any", "all"):
         return _lists(table, names, columns) or as_written
@@ -112,7 +115,8 @@ def _meaning_of_lists(
     are_texts = all(isinstance(item, str) for item in items)
     if not items or any(isinstance(item, list | dict) for item in items) or scorer == "json":
         return "whole"
-    if NAMES_OF_LABELS.search(name):
+    has_repeats = any(len(set(map(as_text, own))) < len(own) for own in lists if own)
+    if NAMES_OF_LABELS.search(name) and not has_repeats:  # With those, it is a tag for each word.
         return "all"
     if NAMES_OF_ALTERNATIVES.search(name) and (are_texts or name.endswith("s")):
         return "any"

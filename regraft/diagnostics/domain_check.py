@@ -33,7 +33,9 @@ class CheckedDomain:
 
     @property
     def why(self) -> str:
-        return self.dataset.suggestion.reason if self.dataset.suggestion else "its tasks have some"
+        return (
+            self.dataset.suggestion.reason if self.dataset.suggestion else "each task has its own"
+        )
 
     @property
     def tried(self) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from regraft.datasets.sources import PUBLISHED, WITH_VARIANTS
 from regraft.datasets.splits import Sizes
-from regraft.datasets.table import split_files
+from regraft.datasets.table import DATA_FILE, split_files
 from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.evaluation.harbor.task import is_task_folder
@@ -75,6 +75,10 @@ def locate(given: str, settings: Settings) -> Place:
             return _place(path.resolve().name, Path(), {"data": str(path)}, settings)
         if given and any(path.glob("*/exercises/practice")):
             return locate(f"polyglot:{path}", settings)
+        if DATA_FILE.search(given):
+            raise InputError(
+                f"There is no domain {given!r}, since there is no such file. Check the path."
+            )
         raise InputError(
             f"There is no domain {given!r}. Give a data file, a folder with files such as "
             "train.csv and test.csv, a folder of Harbor tasks, a folder whose domain.yaml names "

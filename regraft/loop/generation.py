@@ -26,6 +26,7 @@ from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
 from regraft.workspace.edits import store_edit
 from regraft.workspace.git import Objects
+from regraft.workspace.patches import readable
 from regraft.workspace.project import rules_for
 
 
@@ -179,7 +180,7 @@ class GenerationBuilder:
     async def _ask_the_user(self, child: Generation) -> Generation:
         if child.approved:
             return child
-        patch = self.measurer.files.patch(child).decode(errors="replace")
+        patch = readable(self.measurer.files.patch(child))
         async with self._asking:
             self.progress.say(f"\n{patch}")
             if not await self.progress.confirm(f"Evaluate generation {child.id}?"):

@@ -111,7 +111,7 @@ class Runner:
         if len(children) == number and all(child.status == "failed" for child in children):
             raise Stopped(
                 f"All {number} edits so far have failed. In the last, {children[-1].reason}\n"
-                "Check --meta-command or the meta agent, and start again."
+                "Check --meta-command or the meta agent."
             )
 
     async def _name_the_winner(self) -> int:

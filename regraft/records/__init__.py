@@ -64,6 +64,12 @@ class Row(NamedTuple):
     def right_answers(self) -> tuple[str, ...]:
         return self.target, *self.other_answers
 
+    def as_text(self) -> str:
+        """Return what the agent gets, for a person to read."""
+        extra = [f"{name}:\n{value}" for name, value in self.extra.items()]
+        files = [f"$TMPDIR/{file.name}" for file in self.files]
+        return "\n\n".join(filter(None, [self.input, *extra, *files]))
+
     def inputs(self) -> Json:
         """Return all that the agent gets. In a sandbox, the files' names become their paths."""
         inputs: Json = {**self.extra, "id": self.key, "domain": self.domain, "input": self.input}

@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from regraft.evaluation.breakdown import broken_bounds, is_worth_showing
-from regraft.progress.formatting import FLAGS, counted, dollars, figure, validation_score
+from regraft.progress.formatting import (
+    FLAGS,
+    counted,
+    dollars,
+    figure,
+    per_task,
+    some_of,
+    validation_score,
+)
 from regraft.progress.text import one_line
 from regraft.records import Generation, SearchNode
 from regraft.records.metric import Metric
@@ -14,6 +22,14 @@ from regraft.settings import Settings
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
 MOST_PARTS = 20  # metrics and slices
+STOPS = {
+    "killed": "its process was killed",
+    "interrupted": "it was interrupted",
+    "outage": "a provider, a sandbox or the editor kept failing",
+    "disk": "a file could not be written",
+    "unscored": "too many tasks could not be scored",
+    "error": "regraft met an error",
+}
 
 
 def what_it_is_worth(verdict: Verdict, best: int, in_sample: bool) -> Iterator[str]:
@@ -115,6 +131,39 @@ def edited_outside(generations: Sequence[Generation]) -> str | None:
         f"{which} edited outside the sandbox, by a person or their coding agent. Such an editor "
         "can read the whole machine, held-out rows too, so the result holds only if it did not."
     )
+
+
+def why_it_stopped(reason: str | None) -> str:
+    if reason == "waiting_for_editor":
+        return "The run waits for an editor. `regraft checkout` or `regraft finish` goes on."
+    why = STOPS.get(reason or "", f"its {str(reason).replace('_', ' ')} is used up")
+    return f"The run has stopped, since {why}. Nothing is lost: `regraft resume` goes on."
+
+
+def why_it_won(generations: Sequence[Generation], best: int | None, settings: Settings) -> str:
+    """`passed_over` says why any that did better on validation did not."""
+    if best is None or not generations[1:]:
+        return ""
+    if not best:
+        return "No child that could win did better on validation than generation 0."
+    winner, first = generations[best], generations[0]
+    assert winner.summary and first.summary
+    if settings.objective == "cost":
+        return (
+            f"It is the cheapest whose validation score is good enough: {per_task(winner.summary)} "
+            f"a task, against {per_task(first.summary)} for generation 0."
+        )
+    text = (
+        f"Of those that could win, it did best on validation: {validation_score(winner)}, against "
+        f"{validation_score(first)} for generation 0."
+    )
+    tied = [str(g.id) for g in generations if g.status == "evaluated" and g.val == winner.val]
+    if tied[1:]:
+        text += (
+            f" Generations {some_of(tied)} tie there, which is settled by a second run of the "
+            "leaders, then by training rows, then by cost, and then by age."
+        )
+    return text
 
 
 def passed_over(generations: Sequence[Generation], best: int, settings: Settings) -> Iterator[str]:

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import itertools
 import json
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,10 +17,12 @@ from regraft.files.atomic import write_atomically
 from regraft.files.spreadsheet import spreadsheet
 from regraft.records import Json
 from regraft.viewer import charts
-from regraft.viewer.content import Details, arms, overview
+from regraft.viewer.arms import arms_of
+from regraft.viewer.content import overview
+from regraft.viewer.details import BRIEF, IN_A_FILE, Details
 
 ASSETS = Path(__file__).parent / "assets"
-SCRIPTS = ("dom.js", "overview.js", "generation.js", "main.js")
+SCRIPTS = ("format", "dom", "table", "diff", "lineage", "tasks", "overview", "generation", "main")
 ROOM = 20_000_000  # bytes of details in a file, after which the other generations come in brief
 COLUMNS = (
     "id",
@@ -33,25 +37,24 @@ COLUMNS = (
 )
 
 
-def with_charts(facts: Json, number: int) -> Json:
-    """Return the overview of the page's run of that number, with its charts."""
-    drawn = [charts.lineage(facts, f"#/run/{number}/gen/"), *_progress_charts([facts])]
-    return facts | {"charts": [_for_page(svg) for svg in drawn]}
+def with_charts(facts: Json) -> Json:
+    return facts | {"charts": _progress_charts([facts])}
 
 
 def site(runs: list[Json], live: bool) -> Json:
-    if (
-        len({run["metric"] and (run["metric"]["name"], run["metric"]["minimize"]) for run in runs})
-        > 1
-    ):
+    sought = {run["metric"] and (run["metric"]["name"], run["metric"]["minimize"]) for run in runs}
+    if len(sought) > 1:
         raise InputError("These runs seek different numbers, which do not compare. Name one kind.")
-    compared = [_for_page(svg) for svg in _progress_charts(runs)] if len(runs) > 1 else []
-    return {"runs": runs, "arms": arms(runs), "charts": compared, "live": live}
+    arms, notes = arms_of(runs)
+    if any(run["cost_usd"] for run in runs) and not all(run["cost_usd"] for run in runs):
+        notes.append("Spend is plotted in tokens, since some runs are free or have no price.")
+    compared = _progress_charts(runs) if len(runs) > 1 else []
+    return {"runs": runs, "arms": arms, "notes": notes, "charts": compared, "live": live}
 
 
 def render(data: Json, details: dict[str, Json]) -> bytes:
     """Its policy lets the page's own script run, and nothing load."""
-    script = "\n".join((ASSETS / name).read_text("utf-8") for name in SCRIPTS)
+    script = "\n".join((ASSETS / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     template = jinja2.Environment(autoescape=True).from_string(
         (ASSETS / "page.html").read_text("utf-8")
@@ -66,13 +69,14 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
     """Returns the files written."""
     with ExitStack() as stack:
         runs = [stack.enter_context(read_run(path)) for path in paths]
-        summaries = [with_charts(overview(run), number) for number, run in enumerate(runs)]
+        summaries = [with_charts(overview(run)) for run in runs]
         details: dict[str, Json] = {}
         for number, (run, summary) in enumerate(zip(runs, summaries, strict=True)):
             source, room = Details(run), ROOM // len(runs)
             foremost = [summary["path"][-1], 0, *summary["path"]]
             for generation in dict.fromkeys([*foremost, *range(len(summary["generations"]))]):
-                details[f"{number}-{generation}"] = shown = source.of(generation, room <= 0)
+                shown = source.of(generation, IN_A_FILE if room > 0 else BRIEF)
+                details[f"{number}-{generation}"] = shown
                 room -= len(json.dumps(shown))
     files = {page: render(site(summaries, live=False), details)}
     if with_extras:
@@ -81,16 +85,27 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
             for run in summaries
             for g in run["generations"]
         ]
-        files[page.with_name("progress.svg")] = charts.both_progress_plots(summaries).encode()
-        files[page.with_name("generations.csv")] = spreadsheet([["run", "label", *COLUMNS], *rows])
+        plot, header = charts.both_progress_plots(summaries).encode(), ["run", "label", *COLUMNS]
+        files[_beside(page, "progress.svg", b">Spend on the search (")] = plot
+        files[_beside(page, "generations.csv", spreadsheet([header]))] = spreadsheet(
+            [header, *rows]
+        )
     for path, content in files.items():
         write_atomically(path, content)
     return list(files)
 
 
-def _progress_charts(runs: list[Json]) -> list[str]:
-    return [charts.progress(runs, by_spend) for by_spend in (False, True)]
+def _beside(page: Path, name: str, mark: bytes) -> Path:
+    """Return a place that is free, or whose file has the mark of an earlier report's."""
+    numbered = (f"{page.stem}-{number}-{name}" for number in itertools.count(2))
+    places = map(page.with_name, itertools.chain([name, f"{page.stem}-{name}"], numbered))
+    return next(
+        p for p in places if not os.path.lexists(p) or (p.is_file() and mark in p.read_bytes())
+    )
 
 
-def _for_page(svg: str) -> str:
-    return svg.replace(charts.INK, "currentColor").replace(' target="_blank"', "")
+def _progress_charts(runs: list[Json]) -> list[str | None]:
+    """There is no chart by spend where nothing was spent."""
+    by_spend = charts.progress(runs, True) if any(run["tokens"] for run in runs) else None
+    drawn = (charts.progress(runs, False), by_spend)
+    return [svg and svg.replace(charts.INK, "currentColor") for svg in drawn]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sqlite3
 import threading
 from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +14,8 @@ from regraft.archive.directory import read_run
 from regraft.errors import InputError, RegraftError
 from regraft.records import Json
 from regraft.viewer import page
-from regraft.viewer.content import Details, overview
+from regraft.viewer.content import overview
+from regraft.viewer.details import WHOLE, Details
 
 # Any other name means that a site has pointed its own at this machine.
 LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.I)
@@ -27,6 +29,7 @@ class Viewer(ThreadingHTTPServer):
         self.paths = paths
         self._lock = threading.Lock()  # matplotlib's settings are global.
         self._drawn: tuple[object, Json] = (None, {})
+        self._last_read: dict[int, Json] = {}
         self.data()
         for candidate in [DEFAULT_PORT, 0] if port is None else [port]:
             with contextlib.suppress(OSError):
@@ -36,19 +39,26 @@ class Viewer(ThreadingHTTPServer):
 
     def data(self) -> Json:
         """Charts are drawn again only when a generation has changed."""
-        with self._lock, contextlib.ExitStack() as stack:
-            runs = [stack.enter_context(read_run(path)) for path in self.paths]
-            now = [overview(run) for run in runs]
-            shape = [
-                (run["best"], [g["status"] for g in run["generations"]], run["test"]) for run in now
-            ]
+        with self._lock:
+            now = [self._overview(number) for number in range(len(self.paths))]
+            shape = [(run["identity"], [g["status"] for g in run["generations"]]) for run in now]
             if shape != self._drawn[0]:
-                charted = [page.with_charts(facts, number) for number, facts in enumerate(now)]
-                self._drawn = shape, page.site(charted, live=True)
+                self._drawn = shape, page.site(list(map(page.with_charts, now)), live=True)
             drawn = self._drawn[1]
-            return drawn | {
-                "runs": [old | new for old, new in zip(drawn["runs"], now, strict=True)]
-            }
+            charts = [{"charts": run["charts"]} for run in drawn["runs"]]
+            return drawn | {"runs": [run | own for run, own in zip(now, charts, strict=True)]}
+
+    def _overview(self, number: int) -> Json:
+        """A run that can no longer be read is shown as it last was, and the others go on."""
+        try:
+            with read_run(self.paths[number]) as run:
+                self._last_read[number] = overview(run)
+        except (RegraftError, OSError, sqlite3.Error) as error:
+            if number not in self._last_read:
+                raise
+            problem = f"{self.paths[number]} cannot be read now, and is shown as it was. {error}"
+            return self._last_read[number] | {"problem": problem}
+        return self._last_read[number]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -59,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, kind, body = self._answer()
         except LookupError:
             status, kind, body = 404, "text/plain", b"Not found."
-        except (RegraftError, OSError) as error:
+        except (RegraftError, OSError, sqlite3.Error) as error:
             status, kind, body = 500, "text/plain", str(error).encode(errors="replace")
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
@@ -80,7 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not (asked := re.fullmatch(r"/details/(\d{1,9})-(\d{1,9})", self.path)):
             raise LookupError
         with read_run(self.server.paths[int(asked[1])]) as run:
-            return 200, "application/json", json.dumps(Details(run).of(int(asked[2]))).encode()
+            details = Details(run).of(int(asked[2]), WHOLE)
+        return 200, "application/json", json.dumps(details).encode()
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

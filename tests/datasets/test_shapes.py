@@ -109,6 +109,24 @@ SHAPES = {
         ('["card", "late"]',),
         "set",
     ),
+    "labels between commas": (
+        {"text": "Late card", "tags": "late, card"},
+        "Late card",
+        ('["card", "late"]',),
+        "set",
+    ),
+    "LangSmith": (
+        {"inputs": {"question": "Peru?"}, "outputs": {"answer": "Lima"}},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "ragas": (
+        {"question": "Peru?", "answer": "Quito", "ground_truths": ["Lima"]},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
     "a worked solution": (
         {"question": "2 + 2?", "answer": "Add 2 to 2.\n#### 4"},
         "2 + 2?",
@@ -146,6 +164,9 @@ SAVE = {
     "a.jsonl.gz": lambda rows, path: path.write_bytes(gzip.compress(as_lines(rows).encode())),
     "a.csv": lambda rows, path: path.write_text(as_csv(rows), "utf-16"),
     "a.tsv": lambda rows, path: pandas.DataFrame(rows).to_csv(path, sep="\t", index=False),
+    "a.txt": lambda rows, path: pandas.read_parquet(
+        io.BytesIO(pandas.DataFrame(rows).to_parquet())
+    ).to_csv(path, index=False),
     "a.xlsx": lambda rows, path: pandas.DataFrame(rows).to_excel(path, index=False),
     "a.parquet": lambda rows, path: pandas.DataFrame(rows).to_parquet(path),
 }
@@ -206,6 +227,12 @@ def test_rows_with_one_question_and_different_passages_are_different_tasks():
     assert "Body" not in load(rows, ignore_column="body")[1]
 
 
+def test_a_column_is_not_offered_to_the_agent_if_it_holds_the_answer_or_an_image():
+    row = {"instruction": "Capital?", "input": "Peru", "output": "Lima", "text": "Peru? ### Lima"}
+    said = load([row | {"image": {"bytes": b"\x89PNG", "path": "lima.png"}}], "a.parquet")[1]
+    assert "--file-column 'image'" in said and "--extra-column" not in said
+
+
 def test_a_file_with_no_header():
     write(".", {"a.csv": "What is the capital of Peru?,Quito,Lima,B\nOf Chad?,Bata,N'Djamena,B\n"})
     with pytest.raises(InputError, match=r"no header row.*--no-header"):
@@ -242,6 +269,8 @@ def test_a_folder_has_a_file_or_several_for_each_split():
             "q,__expected\na,javascript:output.length < 5\n",
             "`javascript` cannot be checked",
         ),
+        ("a.csv", "text,label,split\na,1,train\nb,-1,test\n", "every test row has the label -1"),
+        ("a.jsonl", '{"text": "a b", "tags": ["O", "O"]}\n' * 2, "--lists whole"),
         ("a.csv", "prompt,topic\nWrite a poem,rain\n", "--rubric"),
         ("a.csv", "scan,expected\n1.png,a\n2.png,b\n", "--file-column 'scan'"),
     ],

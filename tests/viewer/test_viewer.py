@@ -2,23 +2,27 @@
 
 import contextlib
 import csv
-import http.client
+import json
 import os
-import shutil
-import threading
+import random
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from regraft.viewer.server import Viewer
+from regraft.archive.directory import read_run
+from regraft.viewer.arms import arms_of
+from regraft.viewer.content import overview
+from regraft.viewer.details import IN_A_FILE, Details
+from regraft.viewer.page import render, site, with_charts
 from tests.conftest import as_openai, make_repo, regraft, run_on
 from tests.scripted import bash, set_level, sums, write_sums
 
 HOSTILE = "</script><img src=x onerror=document.title=1>"
 EDITS = (
-    [set_level(7), bash(f"echo '{HOSTILE}' | tee '<b>.md'")],
+    [set_level(7), bash(f"echo '{HOSTILE}' | tee '<b>é.md'")],
     [bash(f"""echo 'raise OSError("{HOSTILE}")' >> task_agent.py""")],
     [set_level(6)],
 )
@@ -34,34 +38,12 @@ def runs(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def page():
-    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-quic"]
-        ).new_page()
-        problems = []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "console", lambda message: message.type == "error" and problems.append(message.text)
-        )
-        page.on(
-            "request",
-            lambda r: (
-                r.url.startswith(("file:", "data:", "http://127.0.0.1")) or problems.append(r.url)
-            ),
-        )
-        yield page
-        assert problems == [] and page.locator("main img, main b, main i").count() == 0
-
-
 def test_a_report_opens_on_the_answer_and_every_view_has_a_link(runs, page):
     address = (runs / "full" / "report.html").as_uri()
     page.goto(address)
     expect(page.locator("h1")).to_have_text("The agent got better")
     expect(page.locator("dd").first).to_have_text("20.0% → 70.0%")
+    expect(page.get_by_text("it did best on validation: 0.70, against 0.20")).to_be_visible()
 
     page.get_by_role("button", name="Validation").press("Enter")
     page.keyboard.press("Enter")
@@ -75,7 +57,7 @@ def test_a_report_opens_on_the_answer_and_every_view_has_a_link(runs, page):
     expect(page.locator("pre.bad")).to_contain_text(HOSTILE)
 
     page.goto(address)
-    page.locator("svg a[*|href$='gen/1'] > *").click()
+    page.locator(".dot", has_text="1").first.click()
     expect(page.locator(".added")).to_contain_text([HOSTILE, "level 7"])
     page.get_by_role("link", name="Conversation").click()
     expect(page.locator("details[open]")).to_have_count(0)
@@ -129,9 +111,12 @@ def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):
 def test_runs_are_grouped_by_label_with_a_plot_and_a_table_beside_them(runs, page):
     regraft("report", runs / "full", runs / "none")
     page.goto(Path("report.html").resolve().as_uri())
-    # Gains of 50 and 0 points: 25 ± 12.706 × 25.
+    page.get_by_role("searchbox").fill("full")
+    page.get_by_role("link", name="full").click()
+    page.go_back()
+    # Gains of 50 and 0 points: 25 ± 12.706 × 25, of which no more than 100 points can be.
     expect(page.locator("tbody tr").first.locator("td")).to_have_text(
-        ["=<i>$a$", "2 of 2", "45.0%", "+25.0 points", "−292.7 to +342.7"]
+        ["=<i>$a$", "2 of 2", "45.0%", "+25.0 points", "−100.0 to +100.0"]
     )
     assert "Spend on the search (tokens)" in "".join(
         ElementTree.parse("progress.svg").getroot().itertext()
@@ -143,27 +128,125 @@ def test_runs_are_grouped_by_label_with_a_plot_and_a_table_beside_them(runs, pag
     ]
 
 
-def test_the_live_page_follows_a_run_and_answers_loopback_names_only(runs, page, endpoint):
-    shutil.copytree(runs / "none", "run")
-    with Viewer([Path("run")], 0) as viewer:
-        threading.Thread(target=viewer.serve_forever, daemon=True).start()
-        page.goto(f"http://127.0.0.1:{viewer.server_port}/")
-        expect(page.locator("h1")).to_have_text("No demonstrated gain")
-        endpoint.script = sums([set_level(9)])
-        resuming = threading.Thread(target=regraft, args=["resume", "run", "--generations", 1])
-        resuming.start()
-        resuming.join()
-        expect(page.locator("h1")).to_have_text("The agent got better", timeout=30_000)
-        page.get_by_role("link", name="generation 1").click()
-        expect(page.locator(".added")).to_contain_text("level 9")
-        for host, path, status in (
-            ("attacker.example", "/data", 403),
-            ("localhost.example", "/", 403),
-            ("localhost", "/../run.db", 404),
-            ("localhost", "/details/0-9", 404),
-        ):
-            client = http.client.HTTPConnection("127.0.0.1", viewer.server_port)
-            client.request("GET", path, headers={"Host": host})
-            assert client.getresponse().status == status
-        page.goto("about:blank")
-        viewer.shutdown()
+def test_a_report_leaves_a_users_own_table_alone(runs):
+    Path("generations.csv").write_text("mine\n")
+    for _ in range(2):
+        regraft("report", runs / "none", "--out", "my.html")
+    assert Path("generations.csv").read_text() == "mine\n"
+    assert sorted(os.listdir()) == [
+        "generations.csv",
+        "my-generations.csv",
+        "my.html",
+        "progress.svg",
+    ]
+
+
+def test_an_arm_mixes_no_data_and_counts_no_run_twice():
+    def run(identity, delta=0.1, data="a", in_sample=False):
+        test = {
+            "delta": delta,
+            "best": 0.5,
+            "ci95": [delta - 0.2, delta + 0.2],
+            "in_sample": in_sample,
+        }
+        return {
+            "name": identity,
+            "identity": identity,
+            "label": "x",
+            "metric": None,
+            "test_data": data,
+            "test": test,
+        }
+
+    arms, notes = arms_of(
+        [run("1"), run("1"), run("2"), run("3", data="b"), run("4", in_sample=True)]
+    )
+    assert [(arm["label"], arm["runs"]) for arm in arms] == [
+        ("x, test data 1", [0, 2]),
+        ("x, test data 2", [3]),
+        ("x, test data 1, in-sample", [4]),
+    ]
+    assert arms[0]["ci95"] == pytest.approx([0.1 - 0.2 / 2**0.5, 0.1 + 0.2 / 2**0.5])
+    assert "counts once" in notes[1]
+
+
+def test_any_two_generations_can_be_compared(runs, page):
+    page.goto((runs / "full" / "report.html").as_uri() + "#/run/0/gen/3")
+    page.get_by_label("Compare with").select_option(label="gen 2")
+    expect(page.locator("h1")).to_have_text("From generation 2 to generation 3")
+    expect(page.locator(".removed")).to_contain_text(["level 7", "raise OSError"])
+    expect(page.locator(".added")).to_have_text(["+system_prompt: Work at level 6."])
+    page.get_by_label("From").select_option(label="gen 0")
+    expect(page.get_by_text("generation 3 fixed 4 and broke 0")).to_be_visible()
+    expect(page.locator(".file")).to_contain_text(["<b>é.md"])
+
+
+@pytest.mark.parametrize("count", [10, 100, 1000])
+def test_each_dot_of_the_lineage_has_its_own_number_and_link_and_back_keeps_the_place(
+    runs, page, count
+):
+    with read_run(runs / "full") as run:
+        facts, details = with_charts(overview(run)), Details(run).of(3, IN_A_FILE)
+    rng, last = random.Random(0), facts["generations"][-1]
+    facts["generations"] += [
+        last | {"id": n, "parent": rng.randrange(n), "val": rng.random()} for n in range(4, count)
+    ]
+    Path("long.html").write_bytes(render(site([facts], False), {f"0-{count - 1}": details}))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(Path("long.html").resolve().as_uri())
+    reachable = page.evaluate("""() => {
+        document.querySelector(".lineage details")?.setAttribute("open", "");
+        return [...document.querySelectorAll(".dot")].filter((dot) => {
+            dot.scrollIntoView({ block: "center" });
+            const box = dot.getBoundingClientRect();
+            return box.width >= 24 && document.elementFromPoint(box.x + box.width / 2, box.y + 15) === dot;
+        }).map((dot) => [parseInt(dot.textContent), dot.getAttribute("href")]);
+    }""")
+    assert dict(reachable) == {n: f"#/run/0/gen/{n}" for n in range(count)}
+    page.reload()
+    link = page.locator("tbody a").last
+    link.click()
+    expect(page.locator("h1")).to_have_text(f"Generation {count - 1}")
+    page.go_back()
+    expect(link).to_be_in_viewport()
+
+
+def test_crashes_repeats_and_filters(endpoint, request):
+    """Generation 1 raises on every task. Generation 2 is right only the first time of three."""
+    rows = [
+        {"input": f"{'Long. ' * 30}A broken ITEM{n}: what is {n}0 plus 1?", "target": f"{n}1"}
+        for n in range(1, 8)
+    ]
+    Path("tasks.json").write_text(json.dumps(rows))
+    raising = bash("sed -i 's/^        settings = self.config/        1 \\/ 0/' task_agent.py")
+    usual, asked = sums([raising], [set_level(9)]), Counter()
+
+    def script(request):
+        system, task = (str(request["messages"][n]["content"]) for n in (0, -1))
+        with endpoint.lock:
+            asked[system, task] += 1
+            return (
+                "unsure" if "level 9" in system[:40] and asked[system, task] > 1 else usual(request)
+            )
+
+    endpoint.script = script
+    regraft(*run_on("tasks.json", 2), "--repeats=3", "--select=best", "--label=mine", "--seed=7")
+    page = request.getfixturevalue("page")
+    page.goto(Path("run/report.html").resolve().as_uri())
+    expect(page.get_by_text("Label mine · Seed 7")).to_be_visible()
+    page.get_by_role("searchbox").fill("zerodivision")
+    expect(page.locator("tbody tr")).to_contain_text(["6 of 6 crashed: ZeroDivisionError"])
+    page.locator("tbody a").click()
+    expect(page.locator("pre.bad")).to_contain_text("6 of 6 crashed: ZeroDivisionError")
+
+    page.goto(Path("run/report.html").resolve().as_uri() + "#/run/0/gen/2/tasks")
+    box = page.get_by_role("searchbox")
+    box.fill("fixed")
+    expect(page.get_by_text('No matches for "fixed"')).to_be_visible()
+    box.fill("a broken item")  # This is past the end of what a row shows.
+    expect(page.locator("tbody tr", has_text="unsure")).to_have_count(2)
+    box.fill("broke")
+    expect(page.locator("tbody td:nth-child(3)")).to_have_text(["broke"] * 2)
+    page.locator("tbody a").first.click()
+    expect(page.locator("h3")).to_have_count(6)
+    expect(page.locator(".pair pre", has_text="unsure")).to_have_count(2)

@@ -19,7 +19,11 @@ from regraft.progress.formatting import some_of
 HOST, ARCHIVE = "https://github.com", "Aider-AI/polyglot-benchmark/archive/HEAD.tar.gz"
 IN_AN_EXERCISE = re.compile(r"(?:.*/)?(\w+)/exercises/practice/([\w-]+)/(.+)")
 IS_A_TEST = re.compile(r"(^|/)tests?/|_test\.\w+$|\.spec\.js$|(^|/)test_\w+\.py$")
-NEEDS_A_CRATE = re.compile(rb"^\[(dev-)?dependencies\](\s*#.*)*\s*\w", re.M)
+# How a build file asks for a package, other than Java's test tools.
+NEEDS = {
+    "Cargo.toml": re.compile(rb"^\[(dev-)?dependencies\](\s*#.*)*\s*\w", re.M),
+    "build.gradle": re.compile(rb"""[iI]mplementation\W+(?!org\.(junit|assertj)|platform)\w"""),
+}
 INSTRUCTIONS = (".docs/introduction.md", ".docs/instructions.md", ".docs/instructions.append.md")
 REQUEST = """\
 Carry out these instructions by editing {files}, in the current folder. Keep the names that are \
@@ -70,14 +74,15 @@ def read_exercises(request: SourceRequest) -> list[Task]:
         raise InputError("\n".join(notices))
     for notice in notices:
         request.say(f"Left out, since {notice}")
-    offline = {
-        place: files
-        for place, files in sorted(exercises.items())
-        if not NEEDS_A_CRATE.search(files.get("Cargo.toml", File(b"")).data)
-    }
-    if online := ["/".join(p) for p in sorted(exercises.keys() - offline) if p[0] not in lacking]:
-        request.say(f"Left out, since they need crates from the network: {some_of(online)}")
-    return [_task(*place, files) for place, files in offline.items() if place[0] not in lacking]
+    usable = {place: files for place, files in sorted(exercises.items()) if place[0] not in lacking}
+    if online := [place for place, files in usable.items() if _needs_a_package(files)]:
+        names = some_of(["/".join(place) for place in online], 10)
+        request.say(f"Left out, since they need packages from the network: {names}")
+    return [_task(*place, files) for place, files in usable.items() if place not in online]
+
+
+def _needs_a_package(files: Tree) -> bool:
+    return any(pattern.search(files[name].data) for name, pattern in NEEDS.items() if name in files)
 
 
 def _published_files(request: SourceRequest) -> Tree:

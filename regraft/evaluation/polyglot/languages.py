@@ -7,7 +7,7 @@ from typing import NamedTuple
 NODE_MODULES = "/usr/lib/node_modules /usr/local/lib/node_modules"
 JARS = (
     "junit-jupiter-*[a-z].jar junit-platform-{commons,console,engine,launcher,reporting}.jar "
-    "{apiguardian-api,assertj-core,byte-buddy,json,picocli,univocity-parsers}.jar opentest4j*.jar"
+    "{apiguardian-api,assertj-core,byte-buddy,picocli,univocity-parsers}.jar opentest4j*.jar"
 )
 CLASS_PATH = f"cd /usr/share/java; for jar in {JARS}; do printf %s: $PWD/$jar; done"
 
@@ -44,8 +44,7 @@ LANGUAGES = {
     ),
     "java": Language(
         needs=("bin/javac", "share/java/junit-platform-console.jar", "share/java/assertj-core.jar"),
-        install="apt-get install default-jdk-headless junit5 libassertj-core-java "
-        "libandroid-json-org-java",
+        install="apt-get install default-jdk-headless junit5 libassertj-core-java",
         command=f'jars=$({CLASS_PATH}); export JAVA_TOOL_OPTIONS="-Xmx512m -XX:+UseSerialGC"; '
         'javac -encoding UTF-8 -cp "$jars" -d classes $(find src -name "*.java") && '
         'java -cp "$jars:classes" org.junit.platform.console.ConsoleLauncher '

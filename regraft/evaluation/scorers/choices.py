@@ -30,6 +30,10 @@ CALLED_RIGHT = regex.compile(
     rf"(?<!{EDGE})({LISTED.pattern}) (?:is|are) (?:the )?(?:correct|right|best|answer)\b"
 )
 HEADING = regex.compile(r"^\s*(?:\(?([A-Za-z])[.):]|([A-Z]) *$)(?!\S| (?:is|or|and)\b)", regex.M)
+RULED_OUT = regex.compile(
+    rf"(?i:\bnot|n't|\bcannot)(?: be)? {LISTED.pattern}|"
+    rf"(?<!{EDGE}){LISTED.pattern} (?:is|are)(?:n't| (?:incorrect|wrong|false|not))\b"
+)
 MENTION = regex.compile(rf"(?<!{EDGE}|['-])({CAPITAL})")
 
 
@@ -54,7 +58,8 @@ def choice(prediction: str, target: str, choices: Sequence[str]) -> float:
 def final_answer(prediction: str, target: str) -> float:
     """The stated final answer must be the target. For a letter, the option's text may follow."""
     answer = final_answer_in(prediction)
-    if exact(prediction, target) or exact(answer, without_markup(target).removesuffix(".")):
+    wanted = without_markup(target).removesuffix(".")
+    if exact(prediction, target) or any(exact(answer, form) for form in (wanted, f'"{wanted}"')):
         return 1.0
     letter = letter_in(target)
     return float(bool(letter) and _letters_at_the_start(answer) == {letter})
@@ -71,6 +76,7 @@ def letters_chosen(reply: str) -> set[str]:
             return letters
     if HEADING.match(text):
         return {"".join(found).lower() for found in HEADING.findall(text)}
+    text = RULED_OUT.sub("", text)
     named = regex.findall(BRACKETED, text) or MENTION.findall(text)
     return {letter.lower() for letter in named}
 

@@ -16,6 +16,7 @@ from regraft.evaluation.scorers import scorer_for
 from regraft.evaluation.scorers.choices import letter_in
 from regraft.evaluation.scorers.numbers import is_a_number, only_number_in
 from regraft.evaluation.scorers.structured import as_data
+from regraft.evaluation.scorers.writing import set_apart
 from regraft.records import Row
 
 ASKED_FOR, THE_DEFAULT = "--scorer or the domain names it", "that is the default"
@@ -86,6 +87,8 @@ def doubt_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
             'The targets are numbers, and exact gives "It is 5" or "5.0" nothing for 5. '
             "--scorer numeric reads the number."
         )
+    if scorer == "numeric" and share(lambda t: len(t.split()) > 3 and not set_apart(t)) > 0.5:
+        return "The targets are sentences, of which numeric compares only the final number."
     if scorer in ("contains", "token_f1") and share(letter_in) == 1:
         return f"The targets are letters, which {scorer} finds in any reply. Use --scorer choice."
     if scorer == "contains" and are_labels:

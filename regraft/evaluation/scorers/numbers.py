@@ -46,6 +46,7 @@ NUMBER = regex.compile(
     r"(?:[eE](?P<tens>[-+]?\d{1,3})\b"
     r"| ?(?:\\times|\\cdot|[×x*·]) ?10\^[{(]?(?P<tens>[-+]?\d{1,3})[})]?"
     r"|\^[{(]?(?P<power>-?\d{1,3})(?!\d)[})]?)?"
+    r"(?: +(?P<scale>thousand|million|billion|trillion)\b)?"
 )
 LEAD_IN = regex.compile(r"(?:about|approximately|roughly|around|exactly|\w ?=|[\s$≈\p{Sc}])*")
 CALCULATION = regex.compile(
@@ -53,6 +54,7 @@ CALCULATION = regex.compile(
 )  # or a list of steps
 ALTERNATIVE = regex.compile(r"[^.;\d]{0,12}?\bor (?:maybe |perhaps |possibly )?\$?(?=-?\d)")
 WORD = regex.compile(r"(?<!\\\p{L}*)\p{L}{3}|\p{Han}")
+SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}  # powers of ten
 LONGEST = 300  # characters of a number
 
 
@@ -114,7 +116,7 @@ def _value(found: regex.Match[str]) -> Fraction | None:
         value = (value + int(found["whole"] or 0)) ** int(found["power"] or 1)
     except (ValueError, ZeroDivisionError, OverflowError):
         return None
-    value *= Fraction(10) ** int(found["tens"] or 0)
+    value *= Fraction(10) ** (int(found["tens"] or 0) + SCALES.get(found["scale"], 0))
     return -value if bool(found["minus"]) != bool(found["sign"]) else value
 
 

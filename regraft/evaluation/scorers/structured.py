@@ -14,6 +14,7 @@ from regraft.progress.formatting import some_of
 MOST_TRIES = 200  # brackets at which JSON is looked for in a reply
 DEEPEST = 20
 BULLET = regex.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
+HEADING = regex.compile(r"^(?:the )?(?:label|tag|intent|topic|categorie)s?(?: are)?:\s*", regex.I)
 NO_LABELS = ("", "none", "no labels", "n/a")
 PLAIN_NUMBER = regex.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
@@ -72,7 +73,7 @@ def labels_in(reply: str) -> set[str]:
     """Read a JSON list, or labels between commas or on lines of their own."""
     items = data_in(reply, list)
     if not isinstance(items, list):
-        parts = regex.split(r"[,;|、\n]", final_answer_in(reply))
+        parts = regex.split(r"[,;|、\n]", HEADING.sub("", final_answer_in(reply)))
         items = [BULLET.sub("", part).strip(" \"'[]{}").removeprefix("and ") for part in parts]
         if all(plain(item) in NO_LABELS for item in items):
             items = []

@@ -21,6 +21,7 @@ BOX = regex.compile(r"\\(?:boxed|fbox)\s*\{")
 TAGGED = regex.compile(r"<answer>((?:(?!</?answer>).)*)</answer>", regex.I | regex.S)
 STATEMENT = regex.compile(
     r"(?:\b(?:answer|(?:correct|right|best) (?:option|choice))(?: is\b| would be\b|(?= ?:))|"
+    r"\bfinal answer(?= *\n)|"
     r"答案|答え|正解|정답|\brespuesta(?: es\b|(?=:))|\bréponse(?: est\b|(?= ?:))|"
     r"\bantwort(?: ist\b| lautet\b|(?=:))|\bответ(?=:))[是为為は은]?\s*:?\s*",
     regex.I,
@@ -40,8 +41,9 @@ def plain(text: str) -> str:
 
 
 def without_markup(text: str) -> str:
-    """Take out Markdown's emphasis, and LaTeX's wrappers of text."""
-    return WRAPPER.sub(r" \1", EMPHASIS.sub("", normal(text))).strip()
+    """Take out thinking, Markdown's emphasis, and LaTeX's wrappers of text."""
+    said = normal(text).rpartition("</think>")[2]
+    return WRAPPER.sub(r" \1", EMPHASIS.sub("", said)).strip()
 
 
 def set_apart(text: str) -> str | None:

@@ -8,9 +8,12 @@ const VERDICTS = {
   "cheaper, but perhaps worse": ["The agent got cheaper, but perhaps worse", ""],
   "cheaper, but worse": ["The agent got cheaper, but worse", "bad"],
   "better, but out of bounds": ["Better, but it breaks a requirement", "bad"],
+  "cheaper, but out of bounds": ["Cheaper, but it breaks a requirement", "bad"],
   "no demonstrated saving": ["No demonstrated saving", ""],
 };
-const statusOf = (generation) => generation.status.replace("_", " ") + (generation.edited_outside ? ", edited outside" : "");
+const statusOf = (g) => (g.activity ?? g.status.replace("_", " ")) + (g.edited_outside ? ", edited outside" : "");
+const addressOf = (g, base) => `${base}/gen/${g.id}${g.is_made ? "" : "/chat"}`;
+const faultsOf = (g) => [g.crashes, g.reason].filter(Boolean).join("\n");
 
 function answer(run, base) {
   const { test, metric } = run;
@@ -18,13 +21,13 @@ function answer(run, base) {
   const winner = run.best != null && link(`${base}/gen/${run.best}`, `generation ${run.best}`);
   const about = [
     ...run.notices.map((notice) => (notice.count ? el("p", { class: "bad" }, notice.message) : note(notice.message))),
-    note(run.spend_text),
-    note([metric?.name ?? Object.keys(run.domains).join(", "), run.models.join(", ")].filter(Boolean).join(" · ")),
+    run.spend_text && note(`Spent on ${run.spend_text}`),
+    note([run.label && `Label ${run.label}`, `Seed ${run.seed}`, !metric && Object.keys(run.domains).join(", "), run.models.join(", ")].filter(Boolean).join(" · ")),
   ];
   const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
   const explanation = run.explanation.map((line) => el("p", { class: "beside" }, line));
   if (!test) {
-    const title = { running: "Still running", finished: "No verdict" }[run.state] ?? `Stopped (${run.stop_reason?.replaceAll("_", " ")})`;
+    const title = { running: "Still running", finished: "No verdict" }[run.state] ?? "Stopped";
     const facts = { "Best so far": winner, [`Its ${metric?.name ?? "validation score"}`]: score(run.generations[run.best]?.val), Spent: run.spent_text };
     const caveat = el("p", {}, "There is no test score yet. Validation picks the winner, so its scores flatter it.");
     return card("", el("h1", {}, title), caveat, figures(facts), explanation, blocked, about);
@@ -51,29 +54,42 @@ function answer(run, base) {
 }
 
 function progressCards([byGeneration, bySpend]) {
-  const titled = (title, svg) => card(title, chart(svg, title));
+  const titled = (title, svg) => card(title, svg ? chart(svg, title) : note("No model has been called."));
   return el("div", { class: "pair" }, titled("Best score by generation", byGeneration), titled("Best score by spend", bySpend));
 }
 
+function underWay(run, base) {
+  const line = (g) => el("div", { "data-key": `gen ${g.id}` }, el("p", {}, link(addressOf(g, base), `Generation ${g.id}`), ` is ${g.activity}.`), g.last_words && el("pre", {}, g.last_words));
+  const busy = run.generations.filter((g) => g.activity);
+  return busy.length > 0 && card("Now", busy.map(line));
+}
+
+function story(run, base) {
+  const step = (g) => el("li", {}, link(`${base}/gen/${g.id}`, `gen ${g.id}`), ` (${scaleOf(run).score(g.val)}) `, short(g.hypothesis ?? "It stated no hypothesis.", 400), note(short(g.changed_files.join(", "), 200)));
+  return run.why_it_won && card(run.test ? "Why it won" : "Why it leads", el("p", {}, run.why_it_won), el("ol", {}, run.path.slice(1).map((id) => step(run.generations[id]))));
+}
+
 function runPage(run, base) {
-  const name = (g) => [link(`${base}/gen/${g.id}`, `gen ${g.id}`), g.id === run.best && el("span", { class: "winner" }, " ★")];
+  const name = (g) => [link(addressOf(g, base), `gen ${g.id}`), g.id === run.best && el("span", { class: "winner" }, " ★")];
   const columns = [
     { name: "Generation", value: (g) => g.id, show: name },
     { name: "Parent", value: (g) => g.parent },
     { name: "Status", value: statusOf },
     { name: run.metric?.name ?? "Validation", value: (g) => g.val, show: (g) => scaleOf(run).score(g.val) },
     { name: run.metric ? "Attempts" : "Tasks", value: (g) => g.val_n || null },
-    { name: "Cost a task", value: (g) => (run.cost_usd ? g.cost_per_task : g.tokens_per_task), show: (g) => g.per_task },
-    { name: "Trouble", value: (g) => g.troubles || null },
-    { name: "Changed", value: (g) => short(g.changed_files.join(", "), 80), long: true },
-    { name: "Reason", value: (g) => short(g.reason ?? "", 100), long: true },
+    !run.metric && { name: "Cost a task", value: (g) => (run.cost_usd ? g.cost_per_task : g.tokens_per_task), show: (g) => g.per_task },
+    { name: "Reason", value: (g) => faultsOf(g) || g.troubles, most: 160 },
+    { name: "Hypothesis", value: (g) => g.hypothesis?.replace(/^Hypothesis: /, ""), most: 100 },
+    { name: "Changed", value: (g) => g.changed_files.join(", "), most: 80 },
   ];
-  const key = note("The orange line leads to the winner. A cross has no score. Click a dot to open it.");
+  const options = { hint: "Filter by status, error, hypothesis or file", key: (g) => g.id, moreText: (g) => g.troubles };
   return [
     answer(run, base),
-    card("Lineage", chart(run.charts[0], "The family tree, coloured by score"), key),
-    progressCards(run.charts.slice(1)),
-    card("Generations", table(columns, run.generations, "Filter by status, file or reason")),
+    underWay(run, base),
+    story(run, base),
+    card("Lineage", lineage(run, base)),
+    progressCards(run.charts),
+    card("Generations", table(columns.filter(Boolean), run.generations, options)),
   ];
 }
 
@@ -86,18 +102,20 @@ function comparisonPage(data) {
     { name: "Mean gain", value: (arm) => arm.delta, show: (arm) => gain(arm.delta) },
     { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => interval(arm.ci95) || "needs two runs" },
   ];
+  const verdictOf = (run) => (run.problem ? "cannot be read" : run.test?.in_sample ? "in-sample" : (run.test?.verdict ?? run.state));
+  const isPriced = data.runs.some((run) => run.cost_usd);
   const runs = [
     { name: "Run", value: (run) => run.name, show: (run) => link(`#/run/${data.runs.indexOf(run)}`, run.name) },
     { name: "Label", value: (run) => run.label },
+    { name: "Seed", value: (run) => run.seed },
     { name: "Gain", value: (run) => run.test?.delta, show: (run) => gain(run.test?.delta) },
     { name: "95% interval", value: (run) => run.test?.ci95[0], show: (run) => interval(run.test?.ci95) },
-    { name: "Verdict", value: (run) => (run.test?.in_sample ? "in-sample" : (run.test?.verdict ?? run.state)) },
-    { name: "Spent", value: (run) => run.tokens, show: (run) => run.spent_text },
+    { name: "Verdict", value: verdictOf },
+    { name: "Spent", value: (run) => (isPriced ? run.cost_usd : run.tokens), show: (run) => run.spent_text },
   ];
-  const caveat = note("An arm's interval covers the spread between its runs. Runs that share a test split share its luck.");
   return [
-    card("", el("h1", {}, `${data.runs.length} runs`), table(arms, data.arms), caveat),
+    card("", el("h1", {}, `${data.runs.length} runs`), table(arms, data.arms, { name: "arms-", key: (arm) => arm.label }), data.notes.map((text) => note(text))),
     progressCards(data.charts),
-    card("Runs", table(runs, data.runs, "Filter the runs")),
+    card("Runs", table(runs, data.runs, { hint: "Filter the runs" })),
   ];
 }

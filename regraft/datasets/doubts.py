@@ -1,0 +1,72 @@
+"""Signs that a file was not read as its author meant, each with the flag that would mend it."""
+
+import re
+from collections.abc import Iterator
+from statistics import fmean
+
+from regraft.datasets.cells import as_text
+from regraft.datasets.columns import CONTEXTS, QUESTIONS, Columns, named, plain
+from regraft.datasets.options import LISTS
+from regraft.datasets.table import Table
+from regraft.datasets.task import Dataset
+
+PERHAPS_CONTEXTS = (*CONTEXTS, *LISTS, *QUESTIONS, "text", "input", "system", "premise", "table")
+NOT_FOR_THE_AGENT = re.compile(
+    r"answer|solution|rationale|explanation|reason|output|response|reference|cot|proof|"
+    r"test|code|source|url|link|licen[cs]e|note|comment|meta|slots|description"
+)
+A_FILE = re.compile(
+    r"""^.{0,300}\.(png|jpe?g|gif|webp|tiff?|pdf|wav|mp3|docx|xlsx)$|^\{"bytes": """, re.I
+)
+LONG_TEXT, SAMPLE = 80, 200  # characters, and rows
+
+
+def doubts(table: Table, columns: Columns, dataset: Dataset) -> Iterator[str]:
+    tasks = dataset.tasks[:SAMPLE]
+    for name in table.names:
+        label, is_unused = repr(name.strip()), name.strip() in dataset.ignored
+        if named([name], *columns.ignored, *columns.files):
+            continue
+        if names_files(table, name) and dataset.used.get(name.strip()) != "the target":
+            yield (
+                f"The column {label} seems to hold files, which the agent does not get. To hand "
+                f"each task its own, add --file-column {label}."
+            )
+        elif is_unused and plain(name) in ("reference", "references") and not columns.target:
+            yield f"If {label} holds the right answers, add --target-column {label}."
+        elif is_unused and _looks_like_context(table, name):
+            # Alpaca's `text` is the task and its answer in one.
+            whole = [as_text(task.columns.get(name)) for task in tasks]
+            if not all(
+                t.target and w.endswith(t.target) for t, w in zip(tasks, whole, strict=True)
+            ):
+                yield (
+                    f"The agent does not see the column {label}, which looks like part of the "
+                    f"task. Add --extra-column {label}, or --ignore-column {label} if it is not."
+                )
+    if columns.target:
+        return
+    if named(dataset.used, "category") and named(dataset.used, *QUESTIONS):
+        yield (
+            "The target is 'category', so the task is to sort the questions. To have them "
+            "answered, give --target-column or --rubric."
+        )
+    if columns.no_header and 2 * len({t.input for t in tasks}) <= len({t.target for t in tasks}):
+        yield "If the first column is the label, add --target-column 1 --input-column 2."
+
+
+def names_files(table: Table, name: str) -> bool:
+    texts = _sample(table, name)
+    return bool(texts) and all(map(A_FILE.match, texts))
+
+
+def _looks_like_context(table: Table, name: str) -> bool:
+    if plain(name) in PERHAPS_CONTEXTS:
+        return True
+    texts = _sample(table, name)
+    is_prose = len(set(texts)) > 1 and fmean(map(len, texts)) >= LONG_TEXT
+    return is_prose and not NOT_FOR_THE_AGENT.search(plain(name))
+
+
+def _sample(table: Table, name: str) -> list[str]:
+    return [text for row in table.rows[:SAMPLE] if (text := as_text(row.get(name)))]
