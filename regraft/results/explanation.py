@@ -17,7 +17,7 @@ from regraft.records import Generation, SearchNode
 from regraft.records.metric import Metric
 from regraft.records.verdict import MetricDetails, Side, Verdict, VerdictDetails
 from regraft.search.objective import nodes_of, slack
-from regraft.search.winner import are_in_dollars, costs, is_too_dear
+from regraft.search.winner import are_in_dollars, contenders, costs, is_too_dear, ranked
 from regraft.settings import Settings
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
@@ -153,6 +153,9 @@ def why_it_won(generations: Sequence[Generation], best: int | None, settings: Se
             f"It is the cheapest whose validation score is good enough: {per_task(winner.summary)} "
             f"a task, against {per_task(first.summary)} for generation 0."
         )
+    leader = ranked(contenders(nodes_of(generations, settings), settings.max_cost_ratio))[0]
+    if leader.id != best:
+        return f"Generation {leader.id} led on validation, but lost when the leaders ran again."
     text = (
         f"Of those that could win, it did best on validation: {validation_score(winner)}, against "
         f"{validation_score(first)} for generation 0."
@@ -160,8 +163,8 @@ def why_it_won(generations: Sequence[Generation], best: int | None, settings: Se
     tied = [str(g.id) for g in generations if g.status == "evaluated" and g.val == winner.val]
     if tied[1:]:
         text += (
-            f" Generations {some_of(tied)} tie there, which is settled by a second run of the "
-            "leaders, then by training rows, then by cost, and then by age."
+            f" Generations {some_of(tied)} tie there, which is settled by training rows, then "
+            "by cost, and then by age."
         )
     return text
 
