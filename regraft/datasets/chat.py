@@ -5,7 +5,9 @@ import json
 from regraft.datasets.cells import as_text
 from regraft.records import Json
 
-ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "bot": "assistant"}
+KNOWN_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+ROLES = dict.fromkeys(("human", "customer"), "user")
+ROLES |= dict.fromkeys(("gpt", "chatgpt", "ai", "bot", "model", "agent"), "assistant")
 KEPT = ("name", "tool_calls", "tool_call_id")  # besides the role and the content
 
 

@@ -197,9 +197,12 @@ class _Reader:
     def _chats(self, values: list[object]) -> list[str]:
         """The inputs are transcripts. A row that is plain text is a chat of one message."""
         self._use(self.input_columns, "the messages")
-        for value in values:
+        for index, value in enumerate(values):
             said = [{"role": "user", "content": as_text(value)}] if value else []
             self.chats.append(chat.messages_in(value) or said)
+            if odd := [m["role"] for m in self.chats[-1] if m["role"] not in chat.KNOWN_ROLES]:
+                known = ", ".join(chat.KNOWN_ROLES)
+                raise self.table.fault(index, f"the role {odd[0][:30]!r} is unknown. Use {known}")
         for index, messages in enumerate([] if self.target_columns else self.chats):
             if messages and messages[-1]["role"] == "assistant":
                 self.last_turns[index] = chat.text_of(messages.pop())
@@ -234,7 +237,8 @@ class _Reader:
             return inputs, targets
         self._use(found.columns, "the options")
         pairs = zip(inputs, map(shown, found.options), strict=True)
-        inputs = ["\n\n".join(filter(None, pair)) for pair in pairs]
+        can_be_empty = bool(self.file_columns)
+        inputs = [f"{text}\n\n{own}".strip() if text or can_be_empty else "" for text, own in pairs]
         if self.columns.has_own_scorer or not any(written):
             return inputs, targets
         answers = list(targets.answers)

@@ -271,6 +271,8 @@ def test_a_folder_has_a_file_or_several_for_each_split():
         ),
         ("a.csv", "text,label,split\na,1,train\nb,-1,test\n", "every test row has the label -1"),
         ("a.jsonl", '{"text": "a b", "tags": ["O", "O"]}\n' * 2, "--lists whole"),
+        ("a.csv", "question,A,B,answer\n,x,y,A\n", "the input is empty"),
+        ("a.jsonl", '{"messages": [{"role": "usr", "content": "a"}]}\n' * 2, "'usr' is unknown"),
         ("a.csv", "prompt,topic\nWrite a poem,rain\n", "--rubric"),
         ("a.csv", "scan,expected\n1.png,a\n2.png,b\n", "--file-column 'scan'"),
     ],
