@@ -14,8 +14,6 @@ from agent.planners import PLANNERS
 from agent.tools import load_tools
 from agent.tools.bash import IN_TASK_ENVIRONMENT
 
-OWN_KEYS = ("id", "domain", "input", "messages", "files")
-
 
 class TaskAgent(AgentSystem):
     def __init__(
@@ -33,22 +31,23 @@ class TaskAgent(AgentSystem):
         settings = self.config
         memory = MEMORIES[settings.memory]()
         system = f"{settings.instructions()}\n\n{domain.goal(inputs.get('domain'))}".strip()
-        task, chat = inputs["input"], list(inputs.get("messages", []))
+        lists = {k: inputs[k] for k in ("messages", "files") if isinstance(inputs.get(k), list)}
+        task, chat = inputs["input"], list(lists.get("messages", []))
         while chat and chat[0]["role"] == "system" and isinstance(chat[0]["content"], str):
             system = f"{system}\n\n{chat.pop(0)['content']}".strip()
         history: list[Message] = [{"role": "system", "content": system}] if system else []
         for example in settings.few_shot_examples + memory.recall(inputs, settings.memory_size):
             history.append({"role": "user", "content": str(example["input"])})
             history.append({"role": "assistant", "content": str(example["output"])})
-        if "messages" in inputs:
+        if "messages" in lists:
             asks = chat and chat[-1]["role"] == "user" and isinstance(chat[-1]["content"], str)
             task = chat.pop()["content"] if asks else "Reply now."
             history += chat
-        if files := inputs.get("files"):
+        if files := lists.get("files"):
             history.append({"role": "user", "content": parts_for(files)})
             task = task or "Do the task for this file."
         for name, value in inputs.items():  # extra columns, or a terminal task's environment
-            task += "" if name in OWN_KEYS else f"\n\n{name}:\n{value}"
+            task += "" if name in ("id", "domain", "input", *lists) else f"\n\n{name}:\n{value}"
         planner = PLANNERS[settings.planner]
         history = planner(task, history, self.chat, memory, settings.max_steps)
         return (history[-1].get("content") or "").strip(), history

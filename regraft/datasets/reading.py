@@ -17,7 +17,6 @@ from regraft.errors import InputError
 from regraft.progress.formatting import counted
 from regraft.records import Attachment, Json, Split
 
-RESERVED = ("id", "input", "domain", "target", "messages", "files")  # keys of an agent's inputs
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
 MAX_CELL = 1_000_000  # characters
 
@@ -133,13 +132,18 @@ class _Reader:
         return list(map(SPLIT_NAMES.get, texts))
 
     def _extras(self) -> list[tuple[tuple[str, str], ...]]:
+        own_keys = [
+            "id",
+            "input",
+            *(["files"] if self.file_columns else []),
+        ]  # of an agent's inputs
         shown_as = {}
         for given, name in zip(self.columns.extra, self.extra_columns, strict=True):
             if name in self.dataset.used or plain(name) in ("domain", "target"):
                 raise InputError(
                     f"The agent may not be given a column {given!r}. Drop or rename it."
                 )
-            shown_as[name] = f"more {given}" if plain(name) in RESERVED else given
+            shown_as[name] = f"more {given}" if plain(name) in own_keys else given
         self._use(self.extra_columns, "shown to the agent")
         if not shown_as:
             return [()] * self.count

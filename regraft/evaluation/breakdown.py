@@ -9,6 +9,7 @@ from regraft.records import DomainScore, EvaluationSummary, Result, Row
 from regraft.records.metric import Bound
 
 SCORE = "score"
+BREAKS = "it breaks"  # How a generation's reason begins, if it is about a bound.
 MOST_METRICS = 100  # names, of which the commonest are kept
 
 
@@ -49,9 +50,9 @@ def broken_bounds(summary: EvaluationSummary, bounds: Iterable[Bound]) -> list[s
     for bound in bounds:
         value = numbers.get(bound.name, numbers.get(bound.among(numbers) or ""))
         if value is None:
-            broken.append(f"it breaks {bound}, since no task gave that number")
+            broken.append(f"{BREAKS} {bound}, since no task gave that number")
         elif not bound.holds_for(value):
-            broken.append(f"it breaks {bound}, with {figure(value)}")
+            broken.append(f"{BREAKS} {bound}, with {figure(value)}")
     return broken
 
 

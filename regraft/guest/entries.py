@@ -20,8 +20,6 @@ from typing import Any
 
 from . import confine, measuring
 
-OWN_KEYS = ("id", "domain", "input", "messages", "files")  # of a task. Others are extra columns.
-
 
 def _build(module: str, name: str) -> Any:
     history = os.path.join(os.environ.get("TMPDIR", "/tmp"), "chat_history.md")
@@ -69,11 +67,13 @@ def check(agent: str) -> None:
 
 
 def task(inputs: dict[str, Any], files: dict[str, str] | None = None) -> str:
-    if files:
-        inputs["files"] = [_saved(name, files[name]) for name in inputs["files"]]
-    others = [f"{k}:\n{v}" for k, v in inputs.items() if k not in OWN_KEYS]
-    text = "\n\n".join(filter(None, [inputs["input"], *others, "\n".join(inputs.get("files", []))]))
-    messages = inputs.get("messages")
+    paths = [_saved(name, files[name]) for name in inputs["files"]] if files else []
+    if paths:
+        inputs["files"] = paths
+    texts = {k: v for k, v in inputs.items() if isinstance(v, str)}
+    extra = [f"{k}:\n{v}" for k, v in texts.items() if k not in ("id", "domain", "input")]
+    text = "\n\n".join(filter(None, [inputs["input"], *extra, "\n".join(paths)]))
+    messages = None if "messages" in texts else inputs.get("messages")
     if messages and (added := text.removeprefix(inputs["input"]).strip()):
         messages = [*messages, {"role": "user", "content": added}]
     if os.environ.get("REGRAFT_COMMAND"):

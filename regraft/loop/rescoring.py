@@ -13,6 +13,7 @@ from typing import NamedTuple
 from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
 from regraft.errors import InputError
+from regraft.evaluation.breakdown import BREAKS
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import too_many_unscored
@@ -210,7 +211,8 @@ class Rescorer:
 
 
 def _pending_again(generation: Generation) -> Generation:
-    reason = generation.reason if generation.status == "evaluated" else None
+    is_about_scores = generation.status != "evaluated" or BREAKS in (generation.reason or "")
+    reason = None if is_about_scores else generation.reason
     return replace(
         generation,
         status="pending",

@@ -226,6 +226,7 @@ def test_the_built_in_domains_are_listed():
         "gsm8k",
         "helpdesk",
         "humaneval",
+        "polyglot[/LANGUAGE]",
         "reasoning-gym/TASK",
         "terminal",
     ]

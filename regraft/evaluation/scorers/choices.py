@@ -13,6 +13,7 @@ from regraft.evaluation.scorers.writing import (
     without_markup,
 )
 
+EACH_END = 20_000  # characters of a long reply in which its choice is looked for
 BARE = regex.compile(r"[\s$:]*(?:option |choice )?[(\[]?([a-z])[)\]]?[\s$:.。]*", regex.I)
 EDGE = r"[\p{Latin}\d_]"
 # Before any other word, "A" is an article and "I" a pronoun.
@@ -25,7 +26,8 @@ LETTER = (
 )
 OR = r"\s*,?\s*(?:or|and|/|&|或者?|和|、)\s*(?:(?:maybe|perhaps|possibly|else|also),? )?"
 # "A, B or C" lists options. In "B, and C is too heavy", the second begins a new clause.
-LISTED = regex.compile(rf"{LETTER}(?:(?:{OR}|\s*,\s*){LETTER}(?! (?:is|are) (?!correct|right)))*")
+ANOTHER = rf"(?:{OR}|\s*,\s*){LETTER}(?! (?:is|are) (?!correct|right))"
+LISTED = regex.compile(rf"{LETTER}(?:{ANOTHER}){{0,4}}")
 CALLED_RIGHT = regex.compile(
     rf"(?<!{EDGE})({LISTED.pattern}) (?:is|are) (?:the )?(?:correct|right|best|answer)\b"
 )
@@ -68,6 +70,8 @@ def final_answer(prediction: str, target: str) -> float:
 def letters_chosen(reply: str) -> set[str]:
     """What a reply states as its answer counts first, then how it begins, then all it names."""
     text = without_markup(reply)
+    if len(text) > 2 * EACH_END:
+        text = f"{text[:EACH_END]}\n{text[-EACH_END:]}"
     if bare := BARE.fullmatch(text):
         return {bare[1].lower()}
     called_right = [found[1] for found in CALLED_RIGHT.finditer(text)][-1:]
