@@ -206,7 +206,7 @@ def test_no_reply_makes_a_scorer_raise(reply):
 
 
 def test_expressions_are_compared_by_math_verify_in_a_sandbox():
-    replies = {r"(x+1)^2": r"So \boxed{x^2+2x+1}.", r"(-\infty, 3]": r"\boxed{(-\infty, 3)}"}
+    replies = {r"\$(x+1)^2": r"So \boxed{x^2+2x+1}.", r"(-\infty, 3]": r"\boxed{(-\infty, 3)}"}
     splits = zip([*replies] * 2, ["val", "val", "train", "test"], strict=True)
     rows = [
         {"problem": f"{split}: {replies[answer]}", "answer": answer, "split": split}

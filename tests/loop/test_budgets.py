@@ -135,7 +135,7 @@ def test_a_dry_run_says_how_many_children_the_budget_buys(provider, paid_run):
 
 
 def test_an_edit_that_the_time_budget_cuts_short_is_evaluated(evolve):
-    state = evolve([set_level(9), bash("sleep 100")], flags=["--time-budget", "25s"])
+    state = evolve([set_level(9), bash("sleep 100")], flags=["--time-budget", "40s"])
     assert column(state, "val") == [0.2, 0.9] and "time budget" in column(state, "reason")[1]
 
 

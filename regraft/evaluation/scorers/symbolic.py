@@ -11,8 +11,9 @@ SOURCE = r"""
 from math_verify import parse, verify
 
 def read(text):
-    is_bare = "$" not in text and "\\boxed" not in text and "\\(" not in text and "\n" not in text
-    return (is_bare and " is " not in text and parse("\\boxed{" + text + "}")) or parse(text)
+    text = text.replace("\\$", "")
+    is_bare = not any(mark in text for mark in ("$", "\\boxed", "\\(", "\n", " is "))
+    return (is_bare and parse("\\boxed{" + text + "}")) or parse(text)
 
 def is_right(prediction, target):
     wanted = read(target)
