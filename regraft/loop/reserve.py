@@ -23,7 +23,7 @@ WIDE_MARGIN, FEW_TASKS = 0.25, 10  # for time, for the judge, and when few tasks
 GROWTH, GROWTH_SHARE = 9, 0.03
 EDITS_AVERAGED = 5  # the latest
 SPARE_SECONDS = 3  # to start sandboxes and write the report
-SECONDS_TO_START_A_CHILD = 8  # to archive it, and check that both of its agents start
+SECONDS_TO_START_A_CHILD = 8  # at most, to archive it and check that both of its agents start
 
 
 class TaskCost(NamedTuple):
@@ -106,7 +106,8 @@ class Reserve:
             return math.inf
         child = self._cost_of(parent)
         test = self._seconds_for_the_test([child, *self._possible_winners()])
-        return left - self._seconds(child, "val") - SECONDS_TO_START_A_CHILD - test
+        starting = min(SECONDS_TO_START_A_CHILD, max(SPARE_SECONDS, left / 5))
+        return left - self._seconds(child, "val") - starting - test
 
     def begin_child(self, child: int, parent: int) -> None:
         self._editing[child] = self._cost_of(parent)
