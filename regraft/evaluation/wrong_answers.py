@@ -24,10 +24,8 @@ async def doubts_about_wrong_answers(
         targets = (other.target for other in (*rows[place + 1 :], *rows[:place]))
         if wrong := next((target for target in targets if _differs(target, row)), None):
             others.append((row, wrong))
-    for what, tries in (
-        ("Another row's target", others),
-        ("An empty answer", [(r, "") for r in rows if r.target != "[]"]),
-    ):
+    empty = [(row, "") for row in rows if row.target != "[]"]
+    for what, tries in (("Another row's target", others), ("An empty answer", empty)):
         grades = [await domain.grade(row, answer, context) for row, answer in tries]
         if passed := [pair for pair, g in zip(tries, grades, strict=True) if g and g.score == 1]:
             row, answer = passed[0]

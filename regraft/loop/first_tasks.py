@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.evaluator import CUT
+from regraft.evaluation.evaluator import CUT, Evaluation
 from regraft.evaluation.faults import describe_unscored
 from regraft.evaluation.wrong_answers import doubts_about_wrong_answers
 from regraft.gateway.gateway import HELLO, Gateway
@@ -52,13 +52,7 @@ async def try_generation_0(measurer: Measurer) -> list[Result]:
                 blockers.add(
                     with_a_fix(f"Generation 0 is invalid, so every child would be: {fault}")
                 )
-        for name, domain in measurer.evaluator.domains.items():
-            rows, context = (
-                [r for r in evaluation.rows if r.domain == name],
-                evaluation.scoring("check"),
-            )
-            for doubt in await doubts_about_wrong_answers(domain, rows, context):
-                measurer.progress.say(f"Warning, {name}: {doubt}")
+        await _warn_if_wrong_answers_pass(evaluation)
         for problem in await problems_with_metrics(settings.bounds, evaluation, results):
             blockers.add(problem)
     if crash:
@@ -72,6 +66,14 @@ async def try_generation_0(measurer: Measurer) -> list[Result]:
         blockers.add("Generation 0 calls no model, so nothing is cheaper. Drop --objective.")
     blockers.raise_any()
     return results
+
+
+async def _warn_if_wrong_answers_pass(evaluation: Evaluation) -> None:
+    evaluator = evaluation.evaluator
+    for name, domain in evaluator.domains.items():
+        rows = [row for row in evaluation.rows if row.domain == name]
+        for doubt in await doubts_about_wrong_answers(domain, rows, evaluation.scoring("check")):
+            evaluator.progress.say(f"Warning, {name}: {doubt}")
 
 
 def _in_brief(error: str) -> str:

@@ -27,9 +27,11 @@ REWRITES = [
     )
 ]
 DIGITS = (
-    r"(?P<grouped>(?:\d{1,3}(?:,\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d{1,3}(?:[ ']\d{3})+)"
-    r"(?![\d/])(?:\.\d+)?)"
+    # 1,234.5, India's 1,25,000, and 1 234
+    r"(?:\d{1,3}(?:,\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d{1,3}(?:[ ']\d{3})+)(?![\d/])(?:\.\d+)?"
+    # 1.234,5 and 2,5, but not the list 1,2,3
     r"|(?P<european>\d{1,3}(?:\.\d{3})+,\d+|(?<!\d,)\d+,\d+(?![,.]?\d))"
+    # 12, 1.5 and .5
     r"|\d+(?:\.\d+)?|(?<![\p{L}.])\.\d+"
 )
 # Digits, a root and pi may each be there or not.
@@ -39,20 +41,26 @@ TERM = regex.compile(
 )
 ANY_TERM = regex.sub(r"\?P<\w+>", "?:", TERM.pattern)
 NUMBER = regex.compile(
+    # A dash after a word or a number is no sign, and a digit within a word is no number.
     r"(?:(?<![\p{Latin}\d)}])(?P<minus>-)\p{Sc}?|(?<![\p{Latin}\d]|\d\.))"
+    # The whole part of 3 1/4
     r"(?:(?P<whole>\d+)(?: ?(?=\\frac\{\d+\}\{\d+\})| (?=\d+/\d)))?"
+    # A fraction in LaTeX, or a term that a slash and another may follow
     rf"(?:\\frac ?\{{(?P<sign>-)?(?P<top>{ANY_TERM})\}} ?\{{(?P<bottom>{ANY_TERM})\}}"
     rf"(?P<factor> ?(?=\\){ANY_TERM})?|(?P<top>{ANY_TERM})(?:/(?P<bottom>{ANY_TERM}))?)"
+    # e3, × 10^3 or ^3
     r"(?:[eE](?P<tens>[-+]?\d{1,3})\b"
     r"| ?(?:\\times|\\cdot|[×x*·]) ?10\^[{(]?(?P<tens>[-+]?\d{1,3})[})]?"
     r"|\^[{(]?(?P<power>-?\d{1,3})(?!\d)[})]?)?"
     r"(?: +(?P<scale>thousand|million|billion|trillion)\b)?"
 )
+# What may stand between "the answer is" and its number.
 LEAD_IN = regex.compile(r"(?:about|approximately|roughly|around|exactly|\w ?=|[\s$≈\p{Sc}])*")
-CALCULATION = regex.compile(
-    r".*=|[^.,;]{0,20}?[-+*/×x] ?\$?\d|(?<=^1)[.)] \w"
-)  # or a list of steps
+# What shows that number to begin a calculation, or a list of steps.
+CALCULATION = regex.compile(r".*=|[^.,;]{0,20}?[-+*/×x] ?\$?\d|(?<=^1)[.)] \w")
 ALTERNATIVE = regex.compile(r"[^.;\d]{0,12}?\bor (?:maybe |perhaps |possibly )?\$?(?=-?\d)")
+# A command, an operator or a variable beside a number makes it an expression. A unit does not.
+ALGEBRA = regex.compile(r"\\[a-z]|[+^<>]|\w *- |^\W*[inxyz]\W*$")
 WORD = regex.compile(r"(?<!\\\p{L}*)\p{L}{3}|\p{Han}")
 SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}  # powers of ten
 LONGEST = 300  # characters of a number
@@ -86,11 +94,7 @@ def only_number_in(expression: str) -> Fraction | None:
     """Return None unless it is one number, with perhaps a unit, or an equation that ends in one."""
     text = regex.split(r"=|≈|\\approx", _tidied(expression))[-1]
     numbers, rest = list(NUMBER.finditer(text)), NUMBER.sub(" ", text)
-    if len(numbers) != 1 or regex.search(
-        r"\\[a-z]|[+^<>]|\w *- |^\W*[a-z]\W*$(?<=[inxyz]\W*)", rest
-    ):
-        return None
-    return _value(numbers[0])
+    return _value(numbers[0]) if len(numbers) == 1 and not ALGEBRA.search(rest) else None
 
 
 def is_a_number(target: str) -> bool:
