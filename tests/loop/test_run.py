@@ -79,9 +79,10 @@ def test_the_result_is_reported_shown_and_exported(evolve, endpoint):
     )
     assert 0.5 < test["ci95"][0] < test["delta"] < test["ci95"][1] < 0.9
     assert (state["tokens"], state["cost_usd"]) == (endpoint.tokens, None)
-    assert all(
-        part in evolve.output for part in ("level 9", "90.0%", "20.0%", "better", "export run best")
-    )
+    for part in ("90.0%", "20.0%", "better", "export run best", "regraft diff run 0 best"):
+        assert part in evolve.output
+    assert "Changed: agent/config.yaml (+1 -1)" in evolve.output
+    assert "+system_prompt" not in evolve.output
     assert [Path(f"run/gen_{n}/eval/test").exists() for n in range(3)] == [True, True, False]
     assert json.loads(Path("run/gen_1/eval/val/report.json").read_text())["score"] == 0.9
     assert "└─ gen 1 ★" in regraft("status", "run").stdout

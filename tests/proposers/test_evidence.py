@@ -125,6 +125,7 @@ def test_the_next_editor_reads_hypotheses_outcomes_and_the_archive(evolve, endpo
         assert expected in files
     assert sorted(map(int, re.findall(r"\d+", rows))) == list(range(10))
     assert column(state, "hypothesis")[1] == "Hypothesis: code adds better than a model."
+    assert "  gen 1: Hypothesis: code adds better than a model." in evolve.output
 
 
 def test_a_row_that_trips_the_editors_filter_is_left_out_and_the_edit_is_made(evolve, endpoint):
