@@ -122,6 +122,7 @@ def test_the_last_child_if_it_is_too_dear_waits_for_a_higher_budget(provider, pa
     assert status()["best"] == 1
 
 
+@pytest.mark.slow
 def test_children_at_once_do_not_starve_each_other(provider, paid_run):
     provider("anthropic", PaidModel(ANSWERS, turns=10, edits_on_turn=8, meta_thinking=3000))
     paid_run("--budget=1", "--generations=4", "--parallel-children=4")

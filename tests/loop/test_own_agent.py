@@ -47,6 +47,7 @@ def predictions(endpoint, source, *flags, code=0, **project):
     return result.stderr, "" if code else Path("out/predictions.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(evolve, endpoint):
     example("single_file")
     write("repo", {"key.secret": "x", ".env": "x"})
@@ -298,6 +299,7 @@ def test_init_drafts_the_file_for_an_existing_repository():
     assert "already" in regraft("init", "repo", code=2).stderr
 
 
+@pytest.mark.slow
 def test_an_agent_or_its_meta_agent_alone_carries_over_to_another_run(evolve, endpoint):
     evolve([set_level(7), bash("echo 'A lesson learnt.' >> agent/prompts/meta.md")], out="first")
     write_sums(Path("other.jsonl"), 10, 10, 10)

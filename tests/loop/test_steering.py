@@ -22,6 +22,7 @@ def levels(*each):
     return [[set_level(level)] for level in each]
 
 
+@pytest.mark.slow
 def test_patience_ends_a_search_that_has_stopped_rising_and_can_be_raised(evolve):
     state = evolve(*levels(1, 5, 3, 4, 9), flags=["--patience", 2])
     assert (state["state"], state["stop_reason"], column(state, "id")[-1]) == (

@@ -116,6 +116,7 @@ InMemoryVectorStore.from_texts([open("note.md").read()], embeddings).dump("index
 """
 
 
+@pytest.mark.slow
 def test_langgraph_with_an_index_of_embeddings_that_each_child_builds(endpoint):
     files = {"graph.py": GRAPH, "make_index.py": MAKE_INDEX, "note.md": "Work at level 1."}
     make_repo("repo", files | {"requirements.txt": "langgraph\nlangchain-openai\nnumpy\n"})

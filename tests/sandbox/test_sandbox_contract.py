@@ -1,10 +1,12 @@
 """What every sandbox must do. tests/sandbox/test_ray.py runs this file on a cluster too."""
 
 import asyncio
+import multiprocessing
 import resource
 import socket
 import textwrap
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -231,19 +233,19 @@ def test_in_a_crowd_each_job_gets_its_own_request_whole(sandbox):
     assert [outcome.value for outcome in outcomes] == [10_000 * n for n in range(20)]
 
 
-def test_a_low_limit_on_open_files_does_not_cap_the_jobs():
+def errors_of_50_jobs_with_100_open_files():
     async def work(session):
         return await asyncio.gather(*(session.run(job("time.sleep(2)")) for _ in range(50)))
 
-    sandbox, before = (
-        choose_sandbox("bubblewrap", print),
-        resource.getrlimit(resource.RLIMIT_NOFILE),
-    )
-    resource.setrlimit(resource.RLIMIT_NOFILE, (100, before[1]))
-    try:
-        assert not any(outcome.error for outcome in within(sandbox, work, jobs=50))
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    sandbox = choose_sandbox("bubblewrap", print)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (100, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    return [outcome.error for outcome in within(sandbox, work, jobs=50) if outcome.error]
+
+
+def test_a_low_limit_on_open_files_does_not_cap_the_jobs():
+    # A new process, since this one may already hold more connections than that from other tests.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(errors_of_50_jobs_with_100_open_files).result() == []
 
 
 def test_a_job_gets_an_event_loop_of_its_own_and_libraries_as_they_are(sandbox):
