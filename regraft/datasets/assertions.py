@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from regraft.datasets.cells import as_text
-from regraft.datasets.columns import ASSERTIONS
+from regraft.datasets.columns import holds_assertions
 from regraft.records import Json
 
 CHECKED = r"equals|i?contains(-any|-all)?|starts-with|regex|(is|contains)-json"
@@ -46,7 +46,7 @@ class Assertion(NamedTuple):
 
 
 def written_in(row: Json) -> list[str]:
-    cells = [cell for name, cell in row.items() if ASSERTIONS.fullmatch(name.strip())]
+    cells = [cell for name, cell in row.items() if holds_assertions(name)]
     return list(filter(None, map(as_text, cells)))
 
 

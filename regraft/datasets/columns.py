@@ -64,7 +64,7 @@ class Columns:
     def is_header(self, cells: Iterable[str]) -> bool:
         names = list(cells)
         inputs = self._candidates(names, "input")
-        if any(ASSERTIONS.fullmatch(name.strip()) for name in names):
+        if any(map(holds_assertions, names)):
             return True
         if not inputs and not named(names, *self.files):
             return False
@@ -118,6 +118,11 @@ def lacking(table: Table, wanted: str, flag: str, other_ways: str = "") -> Input
     return InputError(
         f"{table.path}: no column {wanted!r} among {found}. Name one with {flag}.{other_ways}"
     )
+
+
+def holds_assertions(name: str) -> bool:
+    """Say whether this is one of the columns in which promptfoo keeps its assertions."""
+    return bool(ASSERTIONS.fullmatch(name.strip()))
 
 
 def named(names: Iterable[str], *wanted: str | None) -> list[str]:

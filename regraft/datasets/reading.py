@@ -7,7 +7,15 @@ from string import ascii_uppercase as LETTERS
 from regraft.datasets import chat
 from regraft.datasets.attachments import read_attachments
 from regraft.datasets.cells import as_text
-from regraft.datasets.columns import ASSERTIONS, CONTEXTS, QUESTIONS, Columns, lacking, named, plain
+from regraft.datasets.columns import (
+    CONTEXTS,
+    QUESTIONS,
+    Columns,
+    holds_assertions,
+    lacking,
+    named,
+    plain,
+)
 from regraft.datasets.doubts import doubts, names_files
 from regraft.datasets.options import multiple_choice, shown
 from regraft.datasets.table import SPLIT_NAMES, Table, read_table
@@ -47,7 +55,7 @@ class _Reader:
         self.file_columns = self._named_by(columns.files, "--file-column")
         self.extra_columns = self._named_by(columns.extra, "--extra-column")
         named_target = [columns.target] if columns.target else table.names
-        self.has_assertions = any(map(_is_assertion, named_target))
+        self.has_assertions = any(map(holds_assertions, named_target))
         takes_all = self.has_assertions and not columns.input
         self.input_columns = [] if takes_all else columns.choose(table, "input")
         self.target_columns = [] if self.has_assertions else columns.choose(table, "target")
@@ -216,7 +224,7 @@ class _Reader:
         table, columns = self.table, self.columns
         if self.has_assertions:
             targets = read_assertions(table, columns)
-            self._use(list(filter(_is_assertion, table.names)), targets.meaning)
+            self._use(list(filter(holds_assertions, table.names)), targets.meaning)
         elif self.target_columns:
             targets = read_targets(table, self.target_columns, columns)
             self._use(self.target_columns, targets.meaning)
@@ -314,10 +322,6 @@ def _splits_with_no_labels(splits: list[Split | None], targets: Targets) -> set[
     marked = {split for split, answers in rows if answers == ("-1",)}
     labelled = {split for split, answers in rows if answers != ("-1",)}
     return set() if "train" in marked else marked - labelled
-
-
-def _is_assertion(name: str) -> bool:
-    return bool(ASSERTIONS.fullmatch(name.strip()))
 
 
 def _as_passage(value: object) -> str:

@@ -33,10 +33,13 @@ class Table:
         self._places: list[tuple[Path, str, int]] = []
 
     def add(self, file: Path, records: list[Record], split: Split | None) -> None:
-        self.rows += [record.values for record in records]
+        rows = [record.values for record in records]
+        self.rows += rows
         self.splits += [split] * len(records)
         self._places += [(file, unit, number) for unit, number, _ in records]
-        self.names = list(dict.fromkeys(itertools.chain.from_iterable(self.rows)))
+        self.names = list(
+            dict.fromkeys(itertools.chain(self.names, itertools.chain.from_iterable(rows)))
+        )
 
     def add_column(self, name: str, cells: Sequence[object]) -> None:
         self.rows = [row | {name: cell} for row, cell in zip(self.rows, cells, strict=True)]

@@ -75,10 +75,11 @@ class Details:
         """Validation and training compare with the parent, and test with generation 0."""
         results = self.store.results(own.id, split)
         attempt_set = scores.shown_set(split, results, self.repeats)
-        other = {}
+        other: dict[int, list[Result]] = {}
         if own.id and (split == "test" or not self.is_metric):  # Only those attempts share seeds.
-            other = self._results(0 if split == "test" else own.parent or 0, split, attempt_set)
-        for position, attempts in self._results(own.id, split, attempt_set).items():
+            theirs = self.store.results(0 if split == "test" else own.parent or 0, split)
+            other = self._by_position(theirs, attempt_set)
+        for position, attempts in self._by_position(results, attempt_set).items():
             row, earlier = self.rows[split][position], other.get(position, [])
             score, before = (
                 scores.by_task(attempts)[position],
@@ -103,9 +104,9 @@ class Details:
                 "attempts_before": [_attempt(result, room) for result in earlier],
             }
 
-    def _results(self, number: int, split: Split, attempt_set: int) -> dict[int, list[Result]]:
+    def _by_position(self, results: list[Result], attempt_set: int) -> dict[int, list[Result]]:
         grouped = defaultdict(list)
-        for result in scores.in_set(self.store.results(number, split), attempt_set, self.repeats):
+        for result in scores.in_set(results, attempt_set, self.repeats):
             grouped[result.position].append(result)
         return grouped
 
