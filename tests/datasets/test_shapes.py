@@ -261,7 +261,7 @@ def test_a_folder_has_a_file_or_several_for_each_split():
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("a.jsonl.gz", gzip.compress(b"{}" * 99)[:-9], "damaged gzip"),
+        ("a.jsonl.gz", gzip.compress(b"{}" * 99, mtime=0)[:-9], "damaged gzip"),
         ("a.parquet", b"PAR1 and no more", "damaged Parquet"),
         ("a.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (
