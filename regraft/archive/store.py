@@ -207,7 +207,8 @@ class Store:
             "results WHERE generation = ? AND split = ? AND score IS NOT NULL "
             "AND error IS NOT NULL GROUP BY error ORDER BY count(*) DESC, min(position) LIMIT 1"
         )
-        return "".join(each["error"] for each in self._read(["error"], source, generation, split))
+        found = self._read(["error"], source, generation, split)
+        return str(found[0]["error"]) if found else ""
 
     def save_holdout_test(self, number: int, test: HoldoutTest) -> None:
         record = {

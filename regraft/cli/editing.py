@@ -16,7 +16,6 @@ from regraft.progress.formatting import outcome, validation_score
 if TYPE_CHECKING:
     from regraft.loop.outside import OutsideEditing
 
-run_argument = click.argument("path", metavar="RUN", type=options.PATH)
 folder_argument = click.argument("folder", metavar="DIR", type=options.PATH)
 run_options = options.all_of(
     options.spending, options.time_budget, options.sandbox, options.ray, options.parallel_tasks
@@ -24,19 +23,24 @@ run_options = options.all_of(
 
 
 @contextmanager
-def _editing(path: Path, changes: dict[str, Any]) -> Iterator["OutsideEditing"]:
+def _editing(
+    path: Path, changes: dict[str, Any], *, shows_results: bool = True
+) -> Iterator["OutsideEditing"]:
     from regraft.loop.outside import open_for_editor
     from regraft.progress.terminal import terminal_progress
     from regraft.proposers.folder import TICKET
 
     if (path / TICKET).is_file():
         raise InputError(f"{path} is a checkout. Name the run first, and then the checkout.")
-    with terminal_progress() as progress, open_for_editor(path, changes, progress) as editing:
+    with (
+        terminal_progress(shows_results=shows_results) as progress,
+        open_for_editor(path, changes, progress) as editing,
+    ):
         yield editing
 
 
 @click.command()
-@run_argument
+@options.run_argument
 @folder_argument
 @click.option("--parent", metavar="GEN", help="A number, or best. Default: by the run's policy.")
 @run_options
@@ -53,7 +57,7 @@ def checkout(path: Path, folder: Path, parent: str | None, **changes: Any) -> No
 
 
 @click.command("try")
-@run_argument
+@options.run_argument
 @folder_argument
 @click.option("--rows", type=click.IntRange(1), default=20, metavar="N", show_default=True)
 @click.option(
@@ -77,14 +81,14 @@ def try_edit(
 
 
 @click.command()
-@run_argument
+@options.run_argument
 @folder_argument
 @click.option("--message", "-m", required=True, metavar="TEXT", help="The edit's hypothesis.")
 @run_options
 @options.as_json
 def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any) -> None:
     """Archive an edited checkout as the next generation, and score it on validation."""
-    with _editing(path, changes) as editing:
+    with _editing(path, changes, shows_results=as_json) as editing:
         child = editing.submit(folder, message)
         leader = editing.search.generations[editing.search.leader().id]
     if as_json:
@@ -98,7 +102,7 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
 
 
 @click.command()
-@run_argument
+@options.run_argument
 @run_options
 @options.as_json
 def finish(path: Path, as_json: bool, **changes: Any) -> None:

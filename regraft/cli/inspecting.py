@@ -11,7 +11,7 @@ from regraft.progress.text import one_line
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @options.as_json
 def status(path: Path, as_json: bool) -> None:
     """Draw a run's family tree, with its scores and spend."""
@@ -30,7 +30,7 @@ def status(path: Path, as_json: bool) -> None:
 
 
 @click.command("show")
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @click.argument("name", metavar="GEN")
 @click.option("--chat", is_flag=True, help="Also print the meta agent's conversation.")
 @click.option(
@@ -47,8 +47,9 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
     from regraft.search.lookup import find_generation
     from regraft.workspace.patches import readable
 
-    for turns in follow_edit(path, name) if follow else ():
-        show(turns, err=as_json)
+    if follow:
+        for turns in follow_edit(path, name):
+            show(turns, err=as_json)
     with read_run(path) as run:
         generation, folders = find_generation(run, name), GenerationFiles(run)
         files = {
@@ -68,7 +69,7 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @click.argument("names", metavar="A B", nargs=2)
 @options.as_json
 def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
@@ -93,7 +94,7 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @click.argument("name", metavar="GEN|best")
 @click.argument("destination", metavar="DIR|FILE|BRANCH")
 @click.option(
@@ -125,7 +126,7 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @click.argument("name", metavar="GEN|best")
 @click.argument("destination", metavar="DIR", type=options.PATH)
 def traces(path: Path, name: str, destination: Path) -> None:

@@ -1,4 +1,4 @@
-"""Options that several commands share. Their defaults live in regraft/settings.py."""
+"""Options that several commands share. Their defaults live in regraft/settings/."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +24,7 @@ def _count(name: str, text: str) -> Decorator:
     return click.option(name, type=int, metavar="N", help=text)
 
 
+run_argument = click.argument("path", metavar="RUN", type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON to stdout.")
 config = click.option(
     "--config", type=PATH, metavar="FILE", help="YAML with any of these options, and more."

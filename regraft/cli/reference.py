@@ -20,8 +20,9 @@ input, 3 stopped and resumable, 4 no gain under `--fail-unless-gain`,
 def _sections(command: click.Command, name: str) -> Iterator[str]:
     text = command.get_help(click.Context(command, info_name=name, terminal_width=100))
     yield f"## {name}\n\n```text\n{text}\n```"
-    for word, child in command.commands.items() if isinstance(command, click.Group) else ():
-        yield from _sections(child, f"{name} {word}")
+    if isinstance(command, click.Group):
+        for word, child in command.commands.items():
+            yield from _sections(child, f"{name} {word}")
 
 
 def reference() -> str:

@@ -73,7 +73,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @options.totals
 @options.endings
 @click.option(
@@ -96,7 +96,7 @@ def resume(path: Path, as_json: bool, **changes: Any) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @click.argument("text")
 def steer(path: Path, text: str) -> None:
     """Give the meta agent new directions, in a live or a stopped run.
@@ -111,7 +111,7 @@ def steer(path: Path, text: str) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@options.run_argument
 @click.option(
     "--rerun", is_flag=True, help="Also run the task agents again, on their recorded replies."
 )

@@ -13,8 +13,10 @@ KEPT = ("name", "tool_calls", "tool_call_id")  # besides the role and the conten
 
 def messages_in(value: object) -> list[Json]:
     """Return them in OpenAI's form, or none if the value is no chat."""
+    if not isinstance(value, list):
+        return []
     messages = []
-    for turn in value if isinstance(value, list) else ():
+    for turn in value:
         role = turn.get("role") or turn.get("from") if isinstance(turn, dict) else None
         if not isinstance(role, str):
             return []

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from regraft.datasets.cells import as_text
-from regraft.datasets.text import MAX_BYTES, decode, read_bytes
+from regraft.datasets.text import MAX_BYTES, SAVE_A_SAMPLE, decode, read_bytes
 from regraft.errors import InputError
 from regraft.records import Json
 
@@ -22,7 +22,6 @@ SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 HEADER_WITHIN = 30  # lines
 MOST_ROWS = 5_000_000
-SAVE_A_SAMPLE = "Save a random sample of it: a run uses a few thousand rows at most."
 
 
 class Record(NamedTuple):

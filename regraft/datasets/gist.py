@@ -13,9 +13,8 @@ END = "\0"  # before each of those texts
 
 LETTERS = dict(zip("øłđıħ−–—‐‑", "oldih-----", strict=True)) | {"æ": "ae", "œ": "oe"}
 POWERS = re.compile("[²³¹⁰⁴-⁹]+")
-UNSEEN = re.compile(
-    r"[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufe0f\ufeff‘’ʼ“”„]"
-)  # accents, mostly
+# These are accents, characters of no width, and curly quotes.
+UNSEEN = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufe0f\ufeff‘’ʼ“”„]")
 PAUSES = re.compile("[¡¿«»、。，：；？！「」،؟।]")
 # These marks come between a word and a space. 1.5, 9:30, 4!, != and a grid of dots keep theirs.
 AFTER_A_WORD = re.compile(

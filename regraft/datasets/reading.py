@@ -140,11 +140,8 @@ class _Reader:
         return list(map(SPLIT_NAMES.get, texts))
 
     def _extras(self) -> list[tuple[tuple[str, str], ...]]:
-        own_keys = [
-            "id",
-            "input",
-            *(["files"] if self.file_columns else []),
-        ]  # of an agent's inputs
+        # An agent's inputs have these keys already.
+        own_keys = ["id", "input", "files"] if self.file_columns else ["id", "input"]
         shown_as = {}
         for given, name in zip(self.columns.extra, self.extra_columns, strict=True):
             if name in self.dataset.used or plain(name) in ("domain", "target"):
@@ -215,8 +212,8 @@ class _Reader:
             if odd := [m["role"] for m in self.chats[-1] if m["role"] not in chat.KNOWN_ROLES]:
                 known = ", ".join(chat.KNOWN_ROLES)
                 raise self.table.fault(index, f"the role {odd[0][:30]!r} is unknown. Use {known}")
-        for index, messages in enumerate([] if self.target_columns else self.chats):
-            if messages and messages[-1]["role"] == "assistant":
+        for index, messages in enumerate(self.chats):
+            if not self.target_columns and messages and messages[-1]["role"] == "assistant":
                 self.last_turns[index] = chat.text_of(messages.pop())
         return list(map(chat.transcript, self.chats))
 

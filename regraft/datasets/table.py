@@ -122,9 +122,8 @@ def _one_set(files: list[Path], split: Split, say: Callable[[str], None]) -> lis
     """A split may come in numbered parts. Other versions of it must not be mixed in."""
     versions = defaultdict(list)
     for file in files:
-        versions[
-            file.parent, SHARD.sub("", DATA_FILE.sub("", file.name)).lower(), file.suffix
-        ].append(file)
+        stem = SHARD.sub("", DATA_FILE.sub("", file.name)).lower()
+        versions[file.parent, stem, file.suffix].append(file)
     plain = [parts for (_, stem, _), parts in versions.items() if stem in SPLIT_NAMES]
     if len(versions) > 1 and len(plain) != 1:
         names = some_of([str(parts[0]) for parts in versions.values()])

@@ -59,8 +59,9 @@ def read_assertions(table: Table, columns: Columns) -> Targets:
             values = [tuple(each.value for each in assertions_in(row)) for row in table.rows]
             return Targets([own or ("",) for own in values])
         raise table.fault(found[0][0], "`__expected` holds promptfoo's assertions. Drop --scorer")
-    for index, each in [] if columns.has_own_scorer else found:
-        if not (each.can_be_checked if columns.scorer == "promptfoo" else each.can_be_judged):
+    for index, each in found:
+        is_usable = each.can_be_checked if columns.scorer == "promptfoo" else each.can_be_judged
+        if not is_usable and not columns.has_own_scorer:
             raise table.fault(
                 index,
                 f"promptfoo's `{each.kind}` cannot be checked here. Delete or rewrite that "

@@ -8,7 +8,7 @@ from regraft.records import Attachment, Json, Split
 
 
 class Task(NamedTuple):
-    """`Row` describes the fields."""
+    """One task of a file. Its fields mean what those of `Row` do."""
 
     id: str
     input: str

@@ -10,6 +10,7 @@ import chardet
 from regraft.errors import InputError
 
 MAX_BYTES = 512 * 2**20
+SAVE_A_SAMPLE = "Save a random sample of it: a run uses a few thousand rows at most."
 # Offered more, chardet takes short Western files for Cyrillic or Central European ones.
 DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SILENT = ("ascii", "utf-8", "utf-8-sig")
@@ -27,7 +28,7 @@ def read_bytes(path: Path) -> bytes:
         if (size := path.stat().st_size) > MAX_BYTES:
             raise InputError(
                 f"{path} is {size / 2**20:,.0f} MB, and the limit is {MAX_BYTES >> 20} MB. "
-                "Save a random sample of it: a run uses a few thousand rows at most."
+                f"{SAVE_A_SAMPLE}"
             )
         return path.read_bytes()
     except OSError as error:

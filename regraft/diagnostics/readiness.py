@@ -25,8 +25,9 @@ def check_run(settings: Settings, progress: Progress) -> Readiness:
     blockers = Blockers()
     with blockers.noting():
         plan, sandbox = ready_to_run(settings, progress)
-        for line in describe_plan(plan) if plan.settings.project.eval else ():
-            progress.say(line)
+        if plan.settings.project.eval:
+            for line in describe_plan(plan):
+                progress.say(line)
         return _try_the_agent(plan, sandbox, progress)
     return Readiness(blockers.found, [], Usage())
 

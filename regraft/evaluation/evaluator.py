@@ -111,9 +111,7 @@ class Evaluator:
 
     @property
     def import_timeout(self) -> float | None:
-        """Return how long the one import in a sandbox may take, or None if each task
-        makes its own.
-        """
+        """Return the time for a sandbox's one import, or None if each task makes its own."""
         if self.settings.fork and not self.gateway.began_in_format_1:
             return self.start_timeout
         return None
@@ -159,7 +157,8 @@ class Evaluation:
             return
         env = self._step("check").environment()
         timeout = self.evaluator.start_timeout
-        for agent in ("meta",) if self.evaluator.fixed_files else ("task", "meta"):
+        agents = ["meta"] if self.evaluator.fixed_files else ["task", "meta"]
+        for agent in agents:
             if error := (await self._run(NO_ROWS, tree, partial(self._start_check, agent))).error:
                 yield f"it does not start: {error}"
         if not (command := self.settings.check):

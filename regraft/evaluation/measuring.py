@@ -61,8 +61,9 @@ class _Measuring:
 
         async def work() -> None:
             for place in queue:
-                for side in self.sides if afresh else ():
-                    side.forget_replies(*place)
+                if afresh:
+                    for side in self.sides:
+                        side.forget_replies(*place)
                 attempts = await self._attempt(place)
                 if not is_last_try and any(attempt.deserves_retry for attempt in attempts):
                     unlucky.append(place)

@@ -46,8 +46,10 @@ def method_for(changes: Sequence[float]) -> str:
 
 
 def chance_of_false_gain(comparison: int) -> float:
-    """This is alpha spending with no last look. The first comparison takes 2.5%, as any 95%
-    interval does. The k-th takes 2.5% / (k(k - 1)), so that all the later ones add up to 2.5% more.
+    """This is alpha spending with no last look.
+
+    The first comparison takes 2.5%, as any 95% interval does. The k-th takes 2.5% / (k(k - 1)),
+    so that all the later ones add up to 2.5% more.
     """
     return TAIL / max(1, comparison * (comparison - 1))
 
@@ -95,9 +97,7 @@ def mean_of(parts: Sequence[Difference]) -> Difference:
 
 
 def detectable_gain(tasks: int, disagreement: float = 0.2) -> float:
-    """Return the true gain that is found 4 times in 5, if the agents differ on that
-    share of tasks.
-    """
+    """Return the true gain that is found 4 times in 5, if agents differ on that share of tasks."""
     squared = (Z + Z_POWER) ** 2 / tasks
     return min(1.0, max(math.sqrt(squared * disagreement), squared))
 

@@ -20,10 +20,11 @@ async def doubts_about_wrong_answers(
         return []
     rows = rows[: IN_A_SANDBOX if spec.scorer_source or spec.scorer in SLOW else ROWS_TO_TRY]
     others, doubts = [], []
-    for place, row in enumerate(rows if spec.scorer != "promptfoo" else ()):
-        targets = (other.target for other in (*rows[place + 1 :], *rows[:place]))
-        if wrong := next((target for target in targets if _differs(target, row)), None):
-            others.append((row, wrong))
+    if spec.scorer != "promptfoo":  # Its targets are assertions, and no answers.
+        for place, row in enumerate(rows):
+            targets = (other.target for other in (*rows[place + 1 :], *rows[:place]))
+            if wrong := next((target for target in targets if _differs(target, row)), None):
+                others.append((row, wrong))
     empty = [(row, "") for row in rows if row.target != "[]"]
     for what, tries in (("Another row's target", others), ("An empty answer", empty)):
         grades = [await domain.grade(row, answer, context) for row, answer in tries]

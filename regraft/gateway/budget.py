@@ -80,9 +80,7 @@ class Budget:
         self.spent = total(self.spent, amount)
 
     def broken_by(self, amount: Amount) -> str | None:
-        """Return the name of the cap that leaves no room for this on top of what is
-        spent, if any.
-        """
+        """Name the cap, if any, that leaves no room for this on top of what is spent."""
         pairs = zip(Amount._fields, total(self.spent, amount), self.cap, strict=True)
         return next((name for name, needed, cap in pairs if needed > cap), None)
 

@@ -18,9 +18,7 @@ ANSWER_TOOL = {
 
 
 def constrain(request: Json) -> Json:
-    """Return the same request without `tools`: they are described in words and enforced
-    by schema.
-    """
+    """Return the request with its `tools` described in words, and enforced by a schema."""
     plain = {k: v for k, v in request.items() if "tool" not in k}
     plain["messages"] = [_as_text(message) for message in request["messages"]]
     if not (offered := _offered(request)):
@@ -83,7 +81,9 @@ def _parameters(tool: Json) -> Json:
 def _describe(tool: Json) -> str:
     lines = [f"{tool['name']}: {tool.get('description', '')}"]
     properties = _parameters(tool).get("properties")
-    for name, schema in properties.items() if isinstance(properties, dict) else ():
+    if not isinstance(properties, dict):
+        return lines[0]
+    for name, schema in properties.items():
         facts = schema if isinstance(schema, dict) else {}
         kind = json.dumps(facts["enum"]) if "enum" in facts else facts.get("type", "any")
         lines.append(f"  {name} ({kind}) {facts.get('description', '')}".rstrip())

@@ -38,9 +38,7 @@ class Retirement(NamedTuple):
 
 
 def with_models_chosen(settings: Settings, say: Callable[[str], None]) -> Settings:
-    """If no model is named, choose the first provider whose key is set, or else the
-    local models.
-    """
+    """If no model is named, choose the first provider with a key, or else the local models."""
     keyed = (pair for key, pair in BY_KEY.items() if os.environ.get(key))
     default = next(keyed, Pair(LOCAL_META, LOCAL_TASK))
     own = (

@@ -108,9 +108,7 @@ class EmbeddingProvider:
 
 
 def _packed(vector: list[float] | str) -> str:
-    """Pack the vector as OpenAI's base64, which takes a quarter of the room that JSON's
-    numbers do.
-    """
+    """Pack the vector as OpenAI's base64, which is a quarter of the size of JSON's numbers."""
     if isinstance(vector, str):
         return vector
     return base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()

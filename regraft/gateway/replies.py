@@ -72,9 +72,7 @@ def read_choice(
 
 
 def reported_tokens(reply: Json) -> Tokens | None:
-    """Return the usage in a reply, in the form of OpenAI's two APIs, Anthropic's, Gemini's or
-    Ollama's.
-    """
+    """Return a reply's usage, as OpenAI's two APIs, Anthropic, Gemini or Ollama give it."""
     usage = reply.get("usage") or reply.get("usageMetadata") or reply
 
     def count(*names: str, within: object = usage) -> int:

@@ -255,7 +255,8 @@ def allowed_request(asked: Json) -> Json:
     for name, advice in REFUSED.items():
         if asked.get(name) not in (None, False, []):
             raise Refusal("invalid_request", f"{name} is not served. {advice}")
-    for tool in asked["tools"] if isinstance(asked.get("tools"), list) else []:
+    tools = asked["tools"] if isinstance(asked.get("tools"), list) else []
+    for tool in tools:
         if isinstance(tool, dict) and (kind := tool.get("type")) != "function":
             advice = "Only tools that the agent runs itself are."
             raise Refusal("invalid_request", f"The tool type {kind!r:.40} is not served. {advice}")
@@ -274,9 +275,7 @@ def allowed_request(asked: Json) -> Json:
 
 
 def unknown_fields(asked: Json) -> list[str]:
-    """Return the fields that are left out of the request, and that might have changed
-    its answer.
-    """
+    """Return the fields that are left out, and that might have changed the answer."""
     known = IGNORED | REFUSED.keys() | _Request.model_fields.keys()
     return [name for name, value in asked.items() if name not in known and value is not None]
 

@@ -67,9 +67,7 @@ def _as_chat(step: "Step", asked: Json, route: str) -> Json:
 
 
 def _models(step: "Step", wanted: str) -> Json:
-    """Return the list of models, or the `wanted` one, with the fields of both OpenAI
-    and Anthropic.
-    """
+    """Return all models, or the `wanted` one, with both OpenAI's and Anthropic's fields."""
     entries = [
         {"id": name, "object": "model", "created": 0, "owned_by": model.provider}
         | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}

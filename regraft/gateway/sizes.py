@@ -82,9 +82,7 @@ class CallSizes:
         return ReplyRoom(asked, self._ample(asked), least)
 
     def room_for_one_call(self, prompt_bytes: int) -> Amount:
-        """Return what has to be free for one more call like those so far, or with this
-        much text.
-        """
+        """Return what must be free for one more call like those so far, or with this much text."""
         prompt = max(self._largest_prompt, prompt_bytes + PROMPT_OVERHEAD)
         return self.worst_case(prompt, {}).with_reply(self._ample(self.model.max_tokens))
 
@@ -124,9 +122,7 @@ def _attachments(messages: list[Json]) -> Iterator[Json]:
 
 
 def _text_bytes(messages: list[Json], request: Json) -> int:
-    """Count the bytes of the messages and the request's other fields, less the data of images and
-    PDFs.
-    """
+    """Count the bytes of the whole request, less the data of images and PDFs."""
     options = {name: value for name, value in request.items() if name != "messages"}
     size = len(json.dumps([messages, options], ensure_ascii=False).encode())
     for part in _attachments(messages):

@@ -19,9 +19,7 @@ class CallTrace:
     original: object = None
 
     def received(self) -> Json:
-        """Return the provider's JSON, which has the usage even of a reply that litellm
-        cannot read.
-        """
+        """Return the provider's JSON, which has the usage even if litellm cannot read the reply."""
         try:
             reply = json.loads(text) if isinstance(text := self.original, str) else text
         except (ValueError, RecursionError):

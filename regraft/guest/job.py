@@ -75,9 +75,7 @@ class JobProcess:
         self._kill()
 
     def newly_waited(self, pids: list[int]) -> float:
-        """Return the longest that one of its processes has waited for a processor since the last
-        call, in seconds.
-        """
+        """Return the longest wait for a processor among its processes, since the last call."""
         before, self._waited = self._waited, {pid: usage.waited_for_processor(pid) for pid in pids}
         return max(waited - before.get(pid, 0) for pid, waited in self._waited.items())
 

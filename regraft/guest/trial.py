@@ -1,6 +1,7 @@
-"""Run the task agent once, for a meta agent: `python -m regraft_guest.trial INPUTS ANSWER`.
+"""Run the task agent once: `python -m regraft_guest.trial INPUTS ANSWER`.
 
-INPUTS is a JSON file. The prediction is written to the file ANSWER.
+The meta agents in runs of format 1 try their edits with this. INPUTS is a JSON file, and the
+prediction is written to the file ANSWER.
 """
 
 import json

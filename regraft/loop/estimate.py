@@ -68,9 +68,7 @@ def usual_edit(settings: Settings, meta: Model) -> Amount:
 
 
 def attempts_needed(settings: Settings, rows: Rows, children: int) -> int:
-    """Count the attempts to score generation 0 and the children, trace their parents, and test a
-    winner.
-    """
+    """Count the attempts to score every generation, trace the parents, and test a winner."""
     if settings.optimized_metric:
         return 1 + FEWEST_TO_LEAD + children + 2 * FEWEST_PAIRS
     tested = 2 if children else 1

@@ -17,7 +17,9 @@ def problems_with_slices(
     for bound in bounds:
         if bound.metric.casefold() == SCORE and not 0 <= bound.limit <= 1:
             yield f"--require '{bound}' cannot work: a score is from 0 to 1, as in 0.95 or 95%."
-        for split in ("val", "test") if bound.slice_column else ():
+        if not bound.slice_column:
+            continue
+        for split in ("val", "test"):
             groups = sorted({group for row in rows[split] for group in row.slices})
             if not bound.among(f"{bound.metric}[{group}]" for group in groups):
                 yield (

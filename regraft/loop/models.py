@@ -49,12 +49,14 @@ def load_models(settings: Settings, names: dict[ModelRole, str], progress: Progr
 
 def describe_models(settings: Settings, names: dict[ModelRole, str], progress: Progress) -> Models:
     """Look the models up, and warn of those that are being retired."""
+    if not names:
+        return {}
     models = {role: describe_model(name, role, settings) for role, name in names.items()}
     for name in dict.fromkeys(names.values()):
         if warning := retirement_warning(name, settings):
             progress.say(f"Warning: {warning}")
     for setting, given in (("prices", settings.prices), ("base_models", settings.base_models)):
-        for unused in given.keys() - names.values() if names else ():
+        for unused in given.keys() - names.values():
             close = difflib.get_close_matches(unused, names.values(), 1)
             hint = f" Did you mean {close[0]}?" if close else ""
             progress.say(f"Warning: {setting} has {unused}, which is not in use.{hint}")

@@ -112,9 +112,7 @@ def _edit(
 
 
 def _patch(committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
-    """Diff from the base commit to the folder as it will be, with protected paths as in that
-    commit.
-    """
+    """Diff from the base commit to the folder as it will be, but for its protected paths."""
     nested = paths.repo != paths.top and paths.repo.is_relative_to(paths.top)
     prefix = f"{paths.repo.relative_to(paths.top).as_posix()}/" if nested else ""
     before = {

@@ -39,9 +39,7 @@ TASK_FILES = ("domains/*/domain.yaml", "domains/*/train.jsonl")
 
 
 def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tuple[Settings, Tree]:
-    """Return the settings with the tree's regraft.yaml in them, and the tree, with training rows
-    only.
-    """
+    """Return the settings with regraft.yaml in them, and the tree with its training rows."""
     settings, tree = read_agent(settings, progress, blockers := Blockers())
     blockers.raise_any()
     return settings, with_tasks(tree, tasks, settings, progress)

@@ -71,23 +71,18 @@ class Reserve:
         return bool(self._editing or self._scoring)
 
     def cap_against_another_child(self) -> str | None:
-        """Return the name of the cap that cannot pay for one more edit and its
-        evaluation, if any.
-        """
+        """Name the cap, if any, that cannot pay for one more edit and its evaluation."""
         costs = [*self._editing.values(), self._cost_of(self.search.leader().id)]
         meta = self.gateway.models.get(META)  # An outside editor's command has none.
         edits = shortest_edit(meta) if meta else Amount()
-        if (
-            meta and self.has_children_under_way
-        ):  # Several edits that are all cut short would buy nothing.
+        if meta and self.has_children_under_way:
+            # Several edits that are all cut short would buy nothing.
             edits = self._usual_edit().times(len(costs))
         needed = total(self.budget.held_for_test, self._for_children(costs), edits)
         return self.budget.broken_by(needed)
 
     def still_needed_for(self, results: Sequence[Result]) -> Amount:
-        """Return what it takes to finish validating the child that has these results, and to test
-        it as the winner.
-        """
+        """Return the cost of validating the child with these results to the end, and testing it."""
         attempts = max(self._planned("val") - len(results), 0) + self._planned("test")
         own = total(TaskCost.of(results).mean, self._judging).times(attempts)
         return total(own, self._amount(self._cost_of(0), "test"))
@@ -156,9 +151,7 @@ class Reserve:
         return total(self._amount(self._cost_of(0), "test"), winner)
 
     def _for_children(self, costs: list[TaskCost]) -> Amount:
-        """Return what it takes to validate these children, and to test the dearest of them in the
-        leader's place.
-        """
+        """Return the cost of validating these children, and of testing the dearest as winner."""
         validation = total(Amount(), *(self._amount(cost, "val") for cost in costs))
         test, held = self._dearest_test(costs), self._dearest_test(self._possible_winners())
         wanted = total(validation, test).times(GROWTH)

@@ -29,8 +29,9 @@ COLOURS = {
 
 
 @contextmanager
-def terminal_progress() -> Iterator[Progress]:
-    progress = _Terminal()
+def terminal_progress(*, shows_results: bool = True) -> Iterator[Progress]:
+    """A command that prints a generation's result itself turns `shows_results` off."""
+    progress = _Terminal(shows_results)
     try:
         yield progress
     finally:
@@ -38,7 +39,8 @@ def terminal_progress() -> Iterator[Progress]:
 
 
 class _Terminal(Progress):
-    def __init__(self) -> None:
+    def __init__(self, shows_results: bool) -> None:
+        self.shows_results = shows_results
         self.console = Console(
             stderr=True,
             force_jupyter=False,
@@ -74,6 +76,8 @@ class _Terminal(Progress):
 
     def finished(self, generation: Generation) -> None:
         self.leave(generation.id)
+        if not self.shows_results:
+            return
         origin = "seed" if generation.parent is None else f"from {generation.parent}"
         line = f"gen {generation.id} ({origin}): {one_line(outcome(generation), 600)}"
         colour = COLOURS.get(generation.status, "dim")

@@ -230,8 +230,9 @@ def _about_building(settings: Settings) -> Iterator[str]:
 
 def _about_the_rules(settings: Settings, rules: Rules) -> Iterator[str]:
     project = settings.project
-    for bound in [] if settings.optimized_metric else settings.bounds:
-        yield f"A winner must meet {bound} on validation."
+    if not settings.optimized_metric:
+        for bound in settings.bounds:
+            yield f"A winner must meet {bound} on validation."
     if project.check:
         yield f"A child must pass `{project.check}`."
     protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})

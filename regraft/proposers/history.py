@@ -213,9 +213,8 @@ def _relations(parent: Generation, known: Sequence[Generation]) -> dict[int, str
     while parent.parent is not None and len(ancestors) < MOST_ANCESTORS:
         ancestors.append(parent.id)
         parent = known[parent.parent]
-    return dict.fromkeys(ancestors, "ancestor") | dict.fromkeys(
-        siblings[-MOST_SIBLINGS:], "sibling"
-    )
+    latest = siblings[-MOST_SIBLINGS:]
+    return dict.fromkeys(ancestors, "ancestor") | dict.fromkeys(latest, "sibling")
 
 
 def _costs(generation: Generation) -> list[str]:

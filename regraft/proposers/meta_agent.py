@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from regraft.errors import OutOfBudget
-from regraft.evaluation.evaluator import Evaluator
+from regraft.evaluation.evaluator import CUT, Evaluator
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import Tree, beneath, under
@@ -154,7 +154,7 @@ class MetaAgentProposer:
             status = failed[1] or "no status"
             error = f"--meta-command failed ({status}): {said or 'it printed nothing'}"
         if step.last_cut:
-            cut = f"its last reply was cut. {step.last_cut}"
+            cut = f"{CUT}. {step.last_cut}"
             return f"{error}. Also, {cut}" if error else cut
         return error
 

@@ -8,6 +8,11 @@ from dataclasses import dataclass
 
 SECONDS, MEMORY = "seconds", "memory"  # The runner measures these. A command prints the others.
 ABOUT_TIME = re.compile(r"time|sec|latency|duration|speed|through|(^|_)([mun]?s|[foqrt]ps)$", re.I)
+LOWER_IS_BETTER = re.compile(
+    r"loss|err|latency|time|cost|bpb|perplexity|ppl|mse|mae|_ms$|sec(ond)?s?$|memory", re.I
+)
+HIGHER_IS_BETTER = re.compile(r"acc(uracy)?$|f1|auc|recall|precision|reward|throughput", re.I)
+A_RATE = re.compile(r"(_per_|/)s(ec(ond)?)?$", re.I)
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -20,6 +25,14 @@ BOUND = re.compile(
     rf"(?P<comparison>{'|'.join(COMPARISONS)})\s*"
     r"(?P<limit>[-+]?\d*\.?\d+([eE][-+]?\d+)?)\s*(?P<percent>%)?"
 )
+
+
+def is_usually_minimized(name: str) -> bool | None:
+    """Guess from a metric's name. Return None if that does not tell."""
+    if A_RATE.search(name):
+        return False
+    is_lower, is_higher = bool(LOWER_IS_BETTER.search(name)), bool(HIGHER_IS_BETTER.search(name))
+    return None if is_lower == is_higher else is_lower
 
 
 @dataclass(frozen=True)

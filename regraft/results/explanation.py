@@ -190,14 +190,11 @@ def _cheaper_ones(
     generations: Sequence[Generation], best: int, settings: Settings
 ) -> Iterator[str]:
     nodes = [node for node in nodes_of(generations, settings) if node.status == "evaluated"]
-    cost, lowest = (
-        dict(zip(nodes, costs(nodes), strict=True)),
-        nodes[0].validation - slack(settings),
-    )
+    cost = dict(zip(nodes, costs(nodes), strict=True))
+    lowest = nodes[0].validation - slack(settings)
     winner = next(node for node in nodes if node.id == best)
-    for node in sorted((n for n in nodes if cost[n] < cost[winner]), key=cost.__getitem__)[
-        :MOST_NAMED
-    ]:
+    cheaper = [node for node in nodes if cost[node] < cost[winner]]
+    for node in sorted(cheaper, key=cost.__getitem__)[:MOST_NAMED]:
         if node.is_out_of_bounds:
             yield f"Generation {node.id} is cheaper, but {generations[node.id].reason}."
             continue

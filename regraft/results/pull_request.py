@@ -54,22 +54,7 @@ def summary(export: Export) -> str:
 
 
 def warnings(export: Export) -> Iterator[str]:
-    def text(tree: Tree) -> str:
-        contents = [tree[path].data for path in export.changed if path in tree]
-        return " ".join(b" ".join(contents).decode(errors="replace").split())
-
-    before, after = text(export.first), text(export.last)
-    copied = 0
-    for row in [] if export.run.settings.project.eval else export.run.store.rows("train"):
-        start = " ".join(row.input.split())[:200]
-        forms = (
-            start,
-            json.dumps(row.input)[1:-1][:200],
-            start.replace("'", "''"),
-            repr(row.input)[1:-1][:200],
-        )
-        copied += len(start) >= DISTINCTIVE and any(f in after and f not in before for f in forms)
-    if copied:
+    if not export.run.settings.project.eval and (copied := _count_copied_rows(export)):
         yield f"{copied} training rows were copied into the code. Check that they may be shared."
     if packages := export.run.settings.requirement:
         yield f"the agent was given packages that none of its files list: {', '.join(packages)}."
@@ -78,6 +63,24 @@ def warnings(export: Export) -> Iterator[str]:
     yield from export.warnings
     if export.needs_rows:
         yield "the agent reads the training rows, so they come with it, under `domains/`."
+
+
+def _count_copied_rows(export: Export) -> int:
+    """Count the training rows whose text is new in the code, also as JSON, YAML or Python."""
+
+    def text(tree: Tree) -> str:
+        contents = [tree[path].data for path in export.changed if path in tree]
+        return " ".join(b" ".join(contents).decode(errors="replace").split())
+
+    before, after = text(export.first), text(export.last)
+    copied = 0
+    for row in export.run.store.rows("train"):
+        start = " ".join(row.input.split())[:200]
+        quoted = [json.dumps(row.input)[1:-1][:200], repr(row.input)[1:-1][:200]]
+        forms = [start, start.replace("'", "''"), *quoted]
+        if len(start) >= DISTINCTIVE and any(f in after and f not in before for f in forms):
+            copied += 1
+    return copied
 
 
 def _cost(generation: Generation) -> str:

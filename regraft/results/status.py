@@ -69,11 +69,13 @@ class RunStatus:
         elif self.noise and not self.no_verdict:
             lines.append(self.noise.line())
         lines += about_forgery(self.touched_lines)
-        lines += self.commands.caveats if self.commands else []
+        if self.commands:
+            lines += self.commands.caveats
         lines += filter(None, [edited_outside(self.generations)])
         if self.no_verdict:
             lines.append(f"There is no verdict: {self.no_verdict}")
-            lines += [] if self.commands else [TooManyUnscored.advice]
+            if not self.commands:
+                lines.append(TooManyUnscored.advice)
         lines += self.passed_over + [rescoring.line() for rescoring in self.rescorings]
         return lines + [directions.line() for directions in self.directions]
 

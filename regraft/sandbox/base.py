@@ -70,8 +70,10 @@ class Spec:
 
     @property
     def total_memory(self) -> int:
-        """Return the limit for all jobs together, files in /tmp included: at most half of this
-        machine's memory, and room for the given files and a copy of the workspace.
+        """Return the limit for all jobs together, with their files in /tmp.
+
+        It is at most half of this machine's memory, plus room for the given files and for a copy
+        of the workspace.
         """
         machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         each = (self.limits.memory_mb + 2 * self.limits.disk_mb) * MB

@@ -41,16 +41,15 @@ class Docker(Sandbox):
         self.api = connect()
         self.info = self.api.info()
         builder = ImageBuilder(self.api, self.requirements, say)
-        failure, what = InputError if self.is_users else Unavailable, "Docker could not"
+        failure = InputError if self.is_users else Unavailable
         fix = f"Name another with `image` in regraft.yaml, or with ${OWN_IMAGE}."
-        with reporting(
-            failure,
-            f"{what} get {self.base}",
-            DOCKERFILE_RULES if isinstance(self.base, Dockerfile) else fix,
-        ):
+        if isinstance(self.base, Dockerfile):
+            fix = DOCKERFILE_RULES
+        with reporting(failure, f"Docker could not get {self.base}", fix):
             base = builder.base(self.base)
         self.variables = _variables(base["Config"].get("Env") or [])
-        with reporting(failure, f"{what} build on {self.base}", "Mend that image, or use another."):
+        fix = "Mend that image, or use another."
+        with reporting(failure, f"Docker could not build on {self.base}", fix):
             self.image = builder.for_agents(base["Id"], str(self.base))
 
     async def start(self, spec: Spec) -> Channel:

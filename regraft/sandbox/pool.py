@@ -83,9 +83,7 @@ class SandboxLauncher:
         return await self.unless_fatal(attempt) or Outcome(None, FATAL, "", 0.0)
 
     async def unless_fatal(self, attempt: Callable[[], Awaitable[T]]) -> T | None:
-        """Return None if the job's sandbox dies again and again, though others start: the agent is
-        to blame.
-        """
+        """Return None if its sandbox keeps dying while others start, which is the agent's fault."""
         for _ in range(DEATHS_TO_BLAME):
             with suppress(SandboxDied):
                 return await attempt()

@@ -58,9 +58,7 @@ def best(history: History, _: random.Random) -> list[float]:
 
 
 def climb(history: History, _: random.Random) -> list[float]:
-    """Choose as `best` does, but a node loses a point for each child past two, so rivals get a
-    turn.
-    """
+    """Choose as `best` does, but each child past two costs a point, so that rivals get a turn."""
     fatigue = [0.01 * max(0, history.children[node.id] - 2) for node in history.candidates]
     pairs = zip(history.candidates, fatigue, strict=True)
     return _all_on_highest([n._replace(score=n.score - penalty).standing for n, penalty in pairs])
@@ -88,17 +86,16 @@ def dgm(history: History, _: random.Random) -> list[float]:
 
 
 def pareto(history: History, rng: random.Random) -> list[float]:
-    """Weigh agents by the number of tasks on which they are best, less those that another one
-    covers.
-    """
+    """Weigh an agent by the tasks on which it is best, unless another is best on all of those."""
     top: dict[int, float] = defaultdict(float)
     for node in history.candidates:
         for task, score in enumerate(node.tasks):
             top[task] = max(top[task], score)
+    # Each is a set of tasks, held as the bits of a number.
     wins = [
         sum(1 << task for task, score in enumerate(node.tasks) if 0 < score == top[task])
         for node in history.candidates
-    ]  # sets of tasks, as bits
+    ]
     front: list[int] = []
     for won in sorted(set(wins), key=int.bit_count, reverse=True):
         if not any(won & other == won for other in front):

@@ -54,14 +54,14 @@ async def race(
 ) -> Race:
     """It looks after fixed prefixes only, so the outcome does not depend on timing."""
     rule = rule or RacingRule()
-    for count in rule.looks(total) if leader else ():
-        assert leader
-        scores = await measure(count)
-        changes = [own - other for own, other in zip(scores, leader, strict=False)]
-        if rule.drops(changes, total):
-            return Race(scores, max(0.0, fmean(leader) + fmean(changes)), True)
+    if leader:
+        for count in rule.looks(total):
+            scores = await measure(count)
+            changes = [own - other for own, other in zip(scores, leader, strict=False)]
+            if rule.drops(changes, total):
+                return Race(scores, max(0.0, fmean(leader) + fmean(changes)), dropped=True)
     scores = await measure(total)
-    return Race(scores, fmean(scores), False)
+    return Race(scores, fmean(scores), dropped=False)
 
 
 def clearly_worse(changes: Sequence[float]) -> bool:

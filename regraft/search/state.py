@@ -165,12 +165,16 @@ class SearchState:
         return contenders(finished, self.settings.max_cost_ratio)
 
     def _weighted(self, results: list[Result]) -> list[float]:
-        """A task that an agent could not be scored on is neither its gain nor its loss: it takes
+        """Return each task's score, times its weight.
+
+        A task that an agent could not be scored on is neither its gain nor its loss: it takes
         generation 0's score there. One that generation 0 has no score for counts for nobody.
         """
         tasks, weighted = scores.by_task(results), []
         for position, score in tasks.items():
             baseline = (self._baseline or tasks)[position]
-            counted = 0.0 if baseline is None else baseline if score is None else score
-            weighted.append(counted * self._weights[position])
+            if baseline is None:
+                weighted.append(0.0)
+            else:
+                weighted.append((baseline if score is None else score) * self._weights[position])
         return weighted

@@ -153,8 +153,10 @@ class _DomainScores:
         return [new - old for old, new in zip(self.before, self.after, strict=True)]
 
     def difference(self, comparison: int) -> Difference:
-        """A winner might learn to trip a filter where it would fail. So the lower bound also
-        holds if it did fail every task that it alone could not be scored on.
+        """Return the paired difference, with a lower bound that allows for dodged tasks.
+
+        A winner might learn to trip a filter where it would fail. So that bound also holds if it
+        did fail every task that it alone could not be scored on.
         """
         measured = paired_difference(self.before, self.after, comparison)
         failing = self.after + [0.0] * len(self.dodged)

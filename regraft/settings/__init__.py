@@ -208,9 +208,7 @@ class Settings(Reading, EvalKeys):
         return roles.get(name, Role())
 
     def base_model_of(self, name: str) -> str | None:
-        """Return the base model, with the deployment's provider before it if it names
-        none itself.
-        """
+        """Return the base model, under the deployment's provider if it names none itself."""
         base = self.base_models.get(name)
         return f"{name.partition('/')[0]}/{base}" if base and "/" not in base else base
 

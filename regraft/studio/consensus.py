@@ -75,9 +75,7 @@ def choose_panel(
 
 
 def conflicts(points: list[Point]) -> list[list[Point]]:
-    """Return the points of each topic on which different voices want things that exclude each
-    other.
-    """
+    """Return the points of each topic on which voices want things that exclude each other."""
     return [
         own
         for own in _grouped(points, lambda point: point.topic)

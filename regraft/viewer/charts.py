@@ -82,7 +82,7 @@ def _draw_progress(axes: Axes, runs: list[Json], by_spend: bool) -> None:
     axes.grid(axis="y")
     axes.yaxis.set_major_formatter(_formatter(metric))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=not by_spend, min_n_ticks=1))
-    if by_spend and unit == "tokens":
+    if by_spend and not is_priced:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 

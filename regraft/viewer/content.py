@@ -81,7 +81,7 @@ def _while_under_way(generation: Generation, run: RunDirectory, status: RunStatu
 
 def _fingerprint_of_the_test(run: RunDirectory) -> str:
     """Runs have the same one if their test scores mean the same."""
-    rows = sorted((row.input, row.target, row.files) for row in run.rows["test"])
+    rows = sorted((row.input, row.target, row.files) for row in run.store.rows("test"))
     scorers = [(spec.scorer, spec.scorer_source, spec.rubric) for spec in stored_domains(run.store)]
     return _digest(rows, scorers)
 

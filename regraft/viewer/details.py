@@ -59,12 +59,9 @@ class Details:
 
     def _changed_files(self, own: Generation, room: Room) -> Json:
         """From these, the page makes the diff between any two generations."""
-        first, last = (
-            self._first_entries,
-            self.objects.entries(own.tree_id) if own.tree_id else None,
-        )
-        if last is None:
+        if not own.tree_id:
             return {}
+        first, last = self._first_entries, self.objects.entries(own.tree_id)
         paths = sorted(path for path in first.keys() | last if first.get(path) != last.get(path))
         old, new = (
             self.objects.read_entries({p: e[p] for p in paths if p in e}) for e in (first, last)
@@ -81,16 +78,15 @@ class Details:
             other = self._by_position(theirs, attempt_set)
         for position, attempts in self._by_position(results, attempt_set).items():
             row, earlier = self.rows[split][position], other.get(position, [])
-            score, before = (
-                scores.by_task(attempts)[position],
-                scores.by_task(earlier).get(position),
-            )
+            score = scores.by_task(attempts)[position]
+            before = scores.by_task(earlier).get(position)
             if room is BRIEF and before in (None, score):
                 continue
             shown = [_attempt(result, room) for result in attempts]
-            for each, result in zip([] if room is BRIEF else shown, attempts, strict=False):
-                step = step_name(split, position, result.repeat)
-                each["trace"] = self._conversation(own.id, step, room.text)
+            if room is not BRIEF:
+                for each, result in zip(shown, attempts, strict=True):
+                    step = step_name(split, position, result.repeat)
+                    each["trace"] = self._conversation(own.id, step, room.text)
             yield {
                 "split": split,
                 "position": position,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from regraft.errors import InputError
 from regraft.files.tree import Tree
+from regraft.records.metric import is_usually_minimized
 from regraft.workspace import needs
 from regraft.workspace.packages import LOCK, PYPROJECT, packages_in
 
@@ -83,7 +84,7 @@ def _for_a_metric(script: str, source: str) -> Draft:
     printed = PRINTED_NAME.findall(source)
     metric = next((name for name in printed if re.search("val|test|eval", name)), None)
     metric = metric or (printed[-1] if printed else "seconds")
-    is_lower_better = bool(re.search("loss|err|bpb|time|sec|latency", metric))
+    is_lower_better = bool(is_usually_minimized(metric))
     lines = [
         f"eval: python {script}  # the command that is measured",
         f"metric: {metric}  # a number that it prints, or seconds, or memory",
@@ -135,8 +136,9 @@ def _has_pytest(files: list[str], tree: Tree) -> bool:
 
 
 def _likeliest_entry(sources: dict[str, str]) -> str:
-    """Find a public function of one argument, in a file that calls a model, that nothing there
-    calls. A decorated function is more often a tool or a route.
+    """Find a public function of one argument that nothing calls, in a file that calls a model.
+
+    A decorated function is more often a tool or a route.
     """
     guesses = [((False, False, False, 0), NO_ENTRY)]
     for path, source in sources.items():

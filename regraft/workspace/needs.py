@@ -36,9 +36,9 @@ def variables_in(sources: Sources) -> list[str]:
     for source in sources.values():
         names += [python or node for python, node in NEEDED_VARIABLE.findall(source)]
         for statement in statements_in(source):
-            if isinstance(statement, ast.ClassDef) and "BaseSettings" in map(
-                ast.unparse, statement.bases
-            ):
+            if not isinstance(statement, ast.ClassDef):
+                continue
+            if "BaseSettings" in map(ast.unparse, statement.bases):
                 fields = [f for f in statement.body if isinstance(f, ast.AnnAssign) and not f.value]
                 names += [ast.unparse(field.target).upper() for field in fields]
     return [name for name in dict.fromkeys(names) if not RESERVED.fullmatch(name)]

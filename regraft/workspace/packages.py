@@ -46,9 +46,9 @@ def files_behind(item: str, tree: Tree) -> list[str]:
 def plain_requirement(line: str) -> str:
     """Paths, URLs and options are refused: installing from them would run code on the host."""
     try:
-        if not (requirement := Requirement(line)).url and not requirement.name.endswith(
-            (".txt", ".toml", ".lock", ".whl", ".gz", ".zip")
-        ):
+        requirement = Requirement(line)
+        is_a_file = requirement.name.endswith((".txt", ".toml", ".lock", ".whl", ".gz", ".zip"))
+        if not requirement.url and not is_a_file:
             return str(requirement)
     except InvalidRequirement:
         pass
@@ -79,7 +79,9 @@ def _of_project(path: str, wanted: list[str], tree: Tree) -> list[str]:
 
 
 def _members(names: list[str], groups: Json, extras: Json, depth: int = 0) -> Iterator[str]:
-    for name in names if depth <= DEEPEST else []:
+    if depth > DEEPEST:
+        return
+    for name in names:
         for member in groups[name] if name in groups else extras[name]:
             if isinstance(member, dict):
                 yield from _members([member["include-group"]], groups, extras, depth + 1)
@@ -89,7 +91,9 @@ def _members(names: list[str], groups: Json, extras: Json, depth: int = 0) -> It
 
 def _without_itself(lines: list[str], name: str, extras: Json, depth: int = 0) -> Iterator[str]:
     """A project may ask for its own extras by its name. On an index, that could be a stranger's."""
-    for line in lines if depth <= DEEPEST else []:
+    if depth > DEEPEST:
+        return
+    for line in lines:
         if canonicalize_name((asked := Requirement(line)).name) != canonicalize_name(name):
             yield line
         else:

@@ -86,7 +86,7 @@ def with_directions(tree: Tree, directions: str) -> Tree:
 
 
 def meta_folder(tree: Tree) -> str:
-    """Within the tree."""
+    """Return where the meta agent lives, as a path to add to the tree's own."""
     return f"/{BORROWED}" if f"{BORROWED}/meta_agent.py" in tree else ""
 
 

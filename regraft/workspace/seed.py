@@ -20,13 +20,14 @@ from regraft.workspace.rules import Rules, links_out, matches
 SEED = ("meta_agent.py", "task_agent.py", "agent", "program.md", "domains")
 SCRIPTS = ("run_meta_agent.py", "run_eval.py")
 NEW_CODE = (".py", ".md")
-PROJECT_FILES: tuple[str, ...] = (
+PROJECT_FILES = (
     "regraft.yaml",
     "requirements*.txt",
     "uv.lock",
     "package-lock.json",
+    "*Dockerfile*",
+    ".dockerignore",
 )
-PROJECT_FILES += ("*Dockerfile*", ".dockerignore")
 MOST_FILES, MOST_MB = 50_000, 1000
 T = TypeVar("T")
 DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".txt"}

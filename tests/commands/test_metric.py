@@ -7,6 +7,10 @@ import pytest
 
 from regraft import api
 from regraft.archive.directory import read_run
+from regraft.files.tree import File
+from regraft.loop.commands.options import doubt_about_direction
+from regraft.workspace.guessing import draft_project
+from regraft.workspace.project import parse_project
 from tests.commands.conftest import copy_of_example, prompts_of
 from tests.conftest import column, git, make_repo, regraft, spawn, status, write
 from tests.scripted import bash, sums
@@ -204,3 +208,15 @@ def test_from_python(trainer, endpoint):
 def test_a_mistake_is_named_before_anything_is_spent(improve, trainer, endpoint, flags, words):
     assert improve(level(1), flags=flags, code=2) is None
     assert words in improve.output and not endpoint.requests
+
+
+@pytest.mark.parametrize(
+    ("name", "minimize"),
+    [("val_loss", True), ("val_ppl", True), ("tokens_per_sec", False), ("val_acc", False)],
+)
+def test_init_guesses_a_direction_that_a_run_does_not_doubt(name, minimize):
+    draft = draft_project({"train.py": File(f"print('{name}: 1')".encode())}, [])
+    project = parse_project({"regraft.yaml": File(draft.text.encode())})
+    assert (project.metric, project.minimize) == (name, minimize)
+    assert not doubt_about_direction(project)
+    assert doubt_about_direction(project.model_copy(update={"minimize": not minimize}))

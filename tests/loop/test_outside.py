@@ -69,6 +69,7 @@ def test_a_checkout_holds_no_held_out_row_and_its_protected_files_are_reset(manu
     write("c", dict.fromkeys(["a.py~", "agent/.llm.py.swp", ".claude/settings.local.json"], "x"))
     regraft("skill", "c/.claude/skills/regraft")
     said = regraft("submit", "run", "c", "-m", "Six.").output
+    assert said.count(" a task, edited outside") == 1
     assert "The edit changes: agent/config.yaml\n" in said
     assert "count as they were: domains/sums/train.jsonl" in said and "ignored" in said
     assert column(status(), "changed_files")[1] == ["agent/config.yaml"]

@@ -109,8 +109,7 @@ def _cases_in(ran: CommandsRun) -> Iterator[TestCase]:
 def _failure_of(case: ElementTree.Element) -> str | None:
     for part in case:
         if part.tag in ("failure", "error", "skipped"):
-            heading = f"{part.tag}: {part.get('message') or part.get('type', '')}"[
-                : LONGEST_FAILURE // 4
-            ]
-            return f"{heading}\n{(part.text or '').strip()[-LONGEST_FAILURE:]}".strip()
+            heading = f"{part.tag}: {part.get('message') or part.get('type', '')}"
+            body = (part.text or "").strip()
+            return f"{heading[: LONGEST_FAILURE // 4]}\n{body[-LONGEST_FAILURE:]}".strip()
     return None

@@ -153,9 +153,9 @@ def _task_folders(folder: Path) -> list[Path]:
 def _with_sizes_in_mb(values: Json) -> Json:
     """Older tasks say `memory = "2G"`."""
     machine = values.get("environment")
-    for name in ("memory", "storage") if isinstance(machine, dict) else ():
-        if size := re.fullmatch(
-            r"(\d+(?:\.\d+)?)\s*([KMG])B?", str(values["environment"].get(name)).upper()
-        ):
-            values["environment"].setdefault(f"{name}_mb", int(float(size[1]) * MB_IN[size[2]]))
+    if not isinstance(machine, dict):
+        return values
+    for name in ("memory", "storage"):
+        if size := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([KMG])B?", str(machine.get(name)).upper()):
+            machine.setdefault(f"{name}_mb", int(float(size[1]) * MB_IN[size[2]]))
     return values

@@ -27,10 +27,9 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
     )
     if not outcome.error:
         return _checked(spec, outcome.value)
+    unread = Grade(0.0, f"The scorer could not read this answer: {outcome.error}", "scorer_raised")
     if not row.target:  # There is no right answer by which to tell whose fault it is.
-        return Grade(
-            0.0, f"The scorer could not read this answer: {outcome.error}", "scorer_raised"
-        )
+        return unread
     if prediction == row.target:
         return Grade(
             None,
@@ -39,9 +38,8 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
             "library, PyYAML and your repository's requirements.",
         )
     # If it can score the target, the answer is at fault.
-    if (reference := await score(spec, row, row.target, context)).score is None:
-        return reference
-    return Grade(0.0, f"The scorer could not read this answer: {outcome.error}", "scorer_raised")
+    reference = await score(spec, row, row.target, context)
+    return reference if reference.score is None else unread
 
 
 def _checked(spec: DomainSpec, returned: object) -> Grade:

@@ -72,8 +72,9 @@ def _objects_with_a_score(parsed: object) -> Iterator[Json]:
             yield fields
             return
         parsed = list(fields.values())
-    for item in parsed if isinstance(parsed, list) else ():
-        yield from _objects_with_a_score(item)
+    if isinstance(parsed, list):
+        for item in parsed:
+            yield from _objects_with_a_score(item)
 
 
 def _number(value: object, scale: Range) -> float | None:

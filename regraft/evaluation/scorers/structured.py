@@ -96,7 +96,9 @@ def data_in(reply: str, kind: type) -> object:
 
 
 def _leaves(data: object, prefix: str) -> Iterator[tuple[str, object]]:
-    for name, value in data.items() if isinstance(data, dict) else ():
+    if not isinstance(data, dict):
+        return
+    for name, value in data.items():
         if isinstance(value, dict) and value and prefix.count(".") < DEEPEST:
             yield from _leaves(value, f"{prefix}{name}.")
         else:

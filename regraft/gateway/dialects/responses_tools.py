@@ -24,7 +24,8 @@ TEXT_INPUT = {
 def offered_tools(asked: Json) -> dict[str, Json]:
     """Return all of a request's tools, by the name that the model calls them."""
     tools = list(asked.get("tools") or [])
-    for item in asked["input"] if isinstance(asked["input"], list) else []:
+    items = asked["input"] if isinstance(asked["input"], list) else []
+    for item in items:
         if item.get("type") in ("additional_tools", "tool_search_output"):
             tools += item["tools"]
     return {flat_name(tool): tool for tool in _out_of_namespaces(tools)}

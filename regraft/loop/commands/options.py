@@ -1,17 +1,14 @@
 """Join the flags of a run with `eval` commands to regraft.yaml's keys, and check them."""
 
-import re
 from collections.abc import Iterator
 
-from regraft.records.metric import MEMORY, SECONDS
+from regraft.records.metric import MEMORY, SECONDS, is_usually_minimized
 from regraft.search.metric_verdict import FEWEST_PAIRS
 from regraft.search.repeats import FEWEST_TO_LEAD
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 
-MOST_ATTEMPTS = 1000
-USUALLY_MINIMIZED = re.compile(r"loss|err|latency|time|cost|bpb|perplexity|ppl|mse|mae|_ms$", re.I)
-USUALLY_MAXIMIZED = re.compile(r"acc(uracy)?$|f1|auc|recall|precision|reward|throughput", re.I)
+LARGEST_SIZE = 1000  # attempts, for --val-size and --test-size
 FOR_COMMANDS = ("eval", "test_eval", "metric", "minimize")
 FOR_ROWS = (
     *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header", "skip_incomplete"),
@@ -53,14 +50,15 @@ def problems_with_eval(settings: Settings) -> Iterator[str]:
             "Drop it. --val-size and --test-size bound the attempts."
         )
     for name, fewest in (("val_size", FEWEST_TO_LEAD), ("test_size", FEWEST_PAIRS)):
-        if not fewest <= (getattr(settings, name) or fewest) <= MOST_ATTEMPTS:
-            yield f"For a metric, {_flag(name)} counts attempts: give {fewest} to {MOST_ATTEMPTS}."
+        if not fewest <= (getattr(settings, name) or fewest) <= LARGEST_SIZE:
+            yield f"For a metric, {_flag(name)} counts attempts: give {fewest} to {LARGEST_SIZE}."
 
 
 def doubt_about_direction(project: Project) -> str | None:
-    if project.metric and not project.minimize and USUALLY_MINIMIZED.search(project.metric):
+    usually = is_usually_minimized(project.metric or "")
+    if usually and not project.minimize:
         return f"This run seeks a higher {project.metric}. For a lower one, add --minimize."
-    if project.metric and project.minimize and USUALLY_MAXIMIZED.search(project.metric):
+    if usually is False and project.minimize:
         return f"This run seeks a lower {project.metric}. For a higher one, drop `minimize`."
     return None
 
