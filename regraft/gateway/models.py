@@ -100,7 +100,8 @@ def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
         return int(min(wanted, entry.get("max_output_tokens") or wanted))
 
     thinks = bool(own.reasoning_effort) or _thinks_unasked(listed_as, entry)
-    given = settings.prices.get(name)
+    given, is_claude = settings.prices.get(name), "claude" in listed_as
+    price = given_pricing(given, is_claude=is_claude) if given else listed_pricing(entry)
     return Model(
         name=name,
         provider=provider,
@@ -108,9 +109,7 @@ def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
         max_tokens=room(THINKING_ROOM if thinks else 1),
         role=role,
         settings=own,
-        price=given_pricing(given, is_claude="claude" in listed_as)
-        if given
-        else listed_pricing(entry),
+        price=price,
         price_is_exact=given is not None,
         thinks=thinks,
         max_tokens_if_asked_to_think=room(THINKING_ROOM),

@@ -84,10 +84,15 @@ class Coder(BaseSpecialist):
             try:
                 for code in re.findall(r"```py(?:thon)?\n(.*?)```", reply, re.S):
                     ast.parse(code)
-                return reply
+                return reply + _what_was_cut(context.files)
             except SyntaxError as error:
                 text += f"\n\nYour last code had a syntax error: {error.msg}, in {error.text!r}."
         raise ValueError("the model's Python kept having syntax errors")
+
+
+def _what_was_cut(files: dict[str, bytes]) -> str:
+    cut = ", ".join(path for path, data in files.items() if len(data) > CHUNK)
+    return f"\n\nThe model saw only the first {CHUNK:,} bytes of {cut}." if cut else ""
 
 
 def _code_in(reply: str) -> str:

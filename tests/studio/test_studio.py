@@ -595,7 +595,8 @@ def test_the_summariser_splits_long_text_and_the_coder_checks_syntax(model, endp
     assert len(endpoint.requests) == 4
     replies = iter(["```python\ndef (\n```", "```python\nx = 1\n```"])
     model.plain = lambda _: next(replies)
-    assert "x = 1" in agent("ask", "Write", "--agent", "coder").stdout
+    said = agent("ask", "Write", "--agent", "coder", "--file", "long.txt").stdout
+    assert "x = 1" in said and "only the first 12,000 bytes of files/long.txt" in said
 
 
 def test_a_package_registers_a_specialist_by_entry_point(model, monkeypatch, tmp_path):

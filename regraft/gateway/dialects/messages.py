@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from regraft.gateway.caching import MARK
 from regraft.gateway.dialects.base import (
     Dialect,
     other_than,
@@ -17,7 +18,6 @@ from regraft.records import Json
 STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 TRANSLATED = ("system", "stop_sequences", "tool_choice", "output_config", "output_format")
-MARK = "cache_control"
 
 
 def to_chat(asked: Json) -> Json:

@@ -19,7 +19,9 @@ def to_chat(asked: Json) -> Json:
         [{"role": "system", "content": asked["instructions"]}] if asked.get("instructions") else []
     )
     items = asked["input"]
-    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    for item in items:
         _add(messages, item)
     request["messages"] = [message for message in messages if not _is_only_reasoning(message)]
     request["tools"] = list(map(tools.as_function, tools.offered_tools(asked).values()))
