@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from regraft.records import Json
+from regraft.settings import Effort
 
 # These change the answer in a way that is not served, so a request with one is refused.
 REFUSED = {
@@ -33,7 +34,6 @@ IGNORED = {
 # The codes of the refusals that come from a provider. The last two are no fault of the request.
 INVALID, OVERFLOW = "invalid_request", "context_length_exceeded"
 FILTERED, UNSERVED = "content_filter", "unserved"
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 def json_response(value: object, status: int = 200) -> tuple[int, str, bytes]:

@@ -1,4 +1,4 @@
 """The supervisor that runs inside every sandbox, where it is installed as `regraft_guest`.
 
-It may use the standard library and relative imports only. The runner trusts nothing it says.
+It may import the standard library, h11 and its own modules. The runner trusts nothing it says.
 """

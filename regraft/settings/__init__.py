@@ -24,6 +24,7 @@ from regraft.settings.schema import (
 )
 
 ROWS = "rows"  # the name of a domain whose rows were given in memory
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Limits(Strict):
@@ -43,9 +44,7 @@ class Role(Strict):
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: Count | None = None
     context: Count | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
-        None
-    )
+    reasoning_effort: Effort | None = None
     constrain_tools: bool | None = None
     step_calls: Count | None = None
     step_tokens: Count | None = None
