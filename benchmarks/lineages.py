@@ -1,23 +1,23 @@
 """Race the agents of recorded searches, with their tasks in random orders.
 
-    python -m benchmarks.lineages FILE... [--orders 2000] [--first-seed 10000]
+    python -m benchmarks.lineages LOG... [--orders 2000] [--first-seed 10000]
 
-A file is JSON, whose `scores` has each agent's score on each validation task, in the order in which
-the agents were made. A task that some agent has no score for is left out.
+A log is GEPA's, or a notebook that holds one. It has each new agent's score on each validation
+task, in the order in which the agents were made.
 """
 
 import argparse
+import ast
 import asyncio
-import json
 import random
+import re
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from regraft.search.format_1 import PlainRace
-from regraft.search.racing import RacingRule, race
+from regraft.search.racing import race
 
-RULES = {"today's": RacingRule(), "the release's": PlainRace()}
+SCORES = re.compile(r"Individual valset scores for new program: (\[[^\]]*\])")
 
 
 class Outcome(NamedTuple):
@@ -25,13 +25,13 @@ class Outcome(NamedTuple):
     lost_the_best: bool
 
 
-def complete_tasks(path: Path) -> list[tuple[float, ...]]:
+def tasks_in(path: Path) -> list[tuple[float, ...]]:
     """Return the scores on each task, by agent."""
-    tasks = zip(*json.loads(path.read_bytes())["scores"], strict=True)
-    return [task for task in tasks if None not in task]
+    agents = map(ast.literal_eval, SCORES.findall(path.read_text("utf-8")))
+    return list(zip(*agents, strict=True))
 
 
-async def race_all(tasks: list[tuple[float, ...]], rule: RacingRule, seed: int) -> Outcome:
+async def race_all(tasks: list[tuple[float, ...]], seed: int) -> Outcome:
     agents = list(zip(*random.Random(seed).sample(tasks, len(tasks)), strict=True))
     leader, evaluations = agents[0], len(tasks)
     for agent in agents[1:]:
@@ -39,7 +39,7 @@ async def race_all(tasks: list[tuple[float, ...]], rule: RacingRule, seed: int) 
         async def measure(count: int, agent: tuple[float, ...] = agent) -> list[float]:
             return list(agent[:count])
 
-        outcome = await race(measure, len(tasks), leader, rule)
+        outcome = await race(measure, len(tasks), leader)
         evaluations += len(outcome.scores)
         if not outcome.dropped and fmean(agent) > fmean(leader):
             leader = agent
@@ -54,17 +54,12 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=10_000)
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.orders)
-    print("| Search | Agents | Tasks | Rule | Evaluations | Best lost |\n|---|---|---|---|---|---|")
+    print("| Search | Agents | Tasks | Evaluations | Best lost |\n|---|---|---|---|---|")
     for path in args.files:
-        tasks = complete_tasks(path)
-        for name, rule in RULES.items():
-            found = [asyncio.run(race_all(tasks, rule, seed)) for seed in seeds]
-            print(
-                f"| {path.stem} | {len(tasks[0])} | {len(tasks)} | {name} | "
-                f"{fmean(o.share for o in found):.0%} | "
-                f"{fmean(o.lost_the_best for o in found):.1%} |",
-                flush=True,
-            )
+        tasks = tasks_in(path)
+        found = [asyncio.run(race_all(tasks, seed)) for seed in seeds]
+        share, lost = fmean(o.share for o in found), fmean(o.lost_the_best for o in found)
+        print(f"| {path.stem} | {len(tasks[0])} | {len(tasks)} | {share:.0%} | {lost:.1%} |")
 
 
 if __name__ == "__main__":
