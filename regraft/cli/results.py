@@ -64,7 +64,8 @@ def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:
     for text in summaries.spending(status):
         show(text)
     show(f"See why: {path / 'report.html'}")
-    show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
+    if status.best:
+        show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 
 
 def _show_its_story(run: RunDirectory, line: list[Generation]) -> None:

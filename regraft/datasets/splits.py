@@ -26,7 +26,7 @@ def split_tasks(
     else:
         lacking = [split for split in SHARES if not given[split]]
         if lacking:
-            say(f"No row is marked {' or '.join(lacking)}: those come from the training rows.")
+            say(f"The data has no {' or '.join(lacking)} split, so some training rows are used.")
         splits = _carve(given["train"], lacking, sizes, len(tasks), rng)
         for split in SHARES.keys() - lacking:
             _require(sizes[split] or 0, len(given[split]), f"{split} rows")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from regraft.evaluation.harbor.task import TARGET
 from regraft.gateway.budget import Amount, total
 from regraft.gateway.models import Model
 from regraft.gateway.roles import JUDGE, META, TASK, ModelRole
@@ -18,13 +19,15 @@ Rows = Mapping[Split, Sequence[Row]]
 CHARS_PER_TOKEN = 4
 TASK_PROMPT, TASK_REPLY = 300, 100  # tokens beyond the task's own text: instructions, examples
 META_CALLS, META_PROMPT, META_TURN, META_REPLY = 20, 7000, 1000, 300
+TERMINAL_CALLS, TERMINAL_TURN = 10, 500  # for a task with a shell, and the tokens that each adds
 THINKING = 200  # tokens in each reply of a model that reasons
 SMALL_META_PROMPT = 1200
 FIRST_PROMPT_BYTES = 20_000  # The first call of an edit reserves a token for each.
 SHORTEST_EDIT = 3  # calls: one to read, one to write and one to finish
 
 ASSUMPTIONS = (
-    "This assumes one call for each task, 20 for each edit (one with a small model), "
+    f"This assumes one call for each task ({TERMINAL_CALLS} for a terminal task), 20 for each edit "
+    "(one with a small model), "
     f"{THINKING} tokens of thinking in a reply of a model that reasons, no racing and no prompt "
     "caching. An evolved agent can use many times more, which only a budget prevents."
 )
@@ -48,11 +51,15 @@ def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) 
     if settings.optimized_metric:  # Nothing tells how many calls its commands make, if any.
         tasks = 0
     usage = {"meta": _edits(settings, models[META], children) if META in models else Usage()}
+    prompt = task_tokens(rows) + TASK_PROMPT
+    with_a_shell = round(tasks * fmean(row.target == TARGET for row in rows["val"]))
     for role in (TASK, JUDGE):
         if role in models:
-            usage[role.name] = _calls(
-                models[role], tasks, task_tokens(rows) + TASK_PROMPT, TASK_REPLY
-            )
+            usage[role.name] = _calls(models[role], tasks - with_a_shell, prompt, TASK_REPLY)
+    if with_a_shell and TASK in models:
+        grown = prompt + TERMINAL_CALLS * TERMINAL_TURN / 2
+        turns = _calls(models[TASK], with_a_shell * TERMINAL_CALLS, grown, TASK_REPLY)
+        usage[TASK.name] = usage[TASK.name].plus(turns)
     return usage
 
 

@@ -179,9 +179,12 @@ def _describe_tasks(plan: Plan) -> str:
     sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
     gain = 100 * detectable_gain(len(rows["test"]))
     power = f"The test split can detect a gain of about {gain:.0f} points."
+    count = len(rows["test"])
+    if paired_difference([0.0] * count, [1.0] * count).low <= 0:
+        power = "The test split is too small to show any gain. Add rows, or raise --test-size."
     if margin := settings.cost_margin:
         power = f"A winner must be cheaper, and at most {100 * margin:g} points worse."
-        same = [1.0] * len(rows["test"])
+        same = [1.0] * count
         if paired_difference(same, same).low <= -margin:
             power += " So few test tasks cannot show that: use more, or a wider --margin."
     if settings.no_holdout:

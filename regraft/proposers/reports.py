@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from regraft.files.tree import json_file
+from regraft.progress.formatting import counted
 from regraft.proposers.evidence import Evidence
 from regraft.proposers.failures import Case
 from regraft.records import Result, Row
@@ -31,7 +32,9 @@ def evidence_in(evals: Path, training_rows: Sequence[Row], say: Callable[[str], 
             if split == "train":
                 cases += _cases_in(path.with_name("predictions.csv"), training_rows)
     if any(evals.rglob("*")):
-        say(f"Of {evals}, the agent sees {len(scores)} scores and {len(cases)} training rows.")
+        seen = f"{counted(len(scores), 'score')} and {counted(len(cases), 'training row')}"
+        advice = "" if cases else " To show it failures, first use `run_eval.py --split train`."
+        say(f"Of {evals}, the agent sees {seen}.{advice}")
     return Evidence(
         sections={"scores": "\n".join(lines)},
         files={"summary.json": json_file({"parent": scores, "attempts": []})} if scores else {},

@@ -103,13 +103,14 @@ function comparisonPage(data) {
     { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => interval(arm.ci95) || "needs two runs" },
   ];
   const verdictOf = (run) => (run.problem ? "cannot be read" : run.test?.in_sample ? "in-sample" : (run.test?.verdict ?? run.state));
+  const intervalOf = (run) => (run.best ? run.test?.ci95 : null);
   const isPriced = data.runs.some((run) => run.cost_usd);
   const runs = [
     { name: "Run", value: (run) => run.name, show: (run) => link(`#/run/${data.runs.indexOf(run)}`, run.name) },
     { name: "Label", value: (run) => run.label },
     { name: "Seed", value: (run) => run.seed },
-    { name: "Gain", value: (run) => run.test?.delta, show: (run) => gain(run.test?.delta) },
-    { name: "95% interval", value: (run) => run.test?.ci95[0], show: (run) => interval(run.test?.ci95) },
+    { name: "Gain", value: (run) => run.test?.delta, show: (run) => (run.test && !run.best ? "no child won" : gain(run.test?.delta)) },
+    { name: "95% interval", value: (run) => intervalOf(run)?.[0], show: (run) => interval(intervalOf(run)) },
     { name: "Verdict", value: verdictOf },
     { name: "Spent", value: (run) => (isPriced ? run.cost_usd : run.tokens), show: (run) => run.spent_text },
   ];
