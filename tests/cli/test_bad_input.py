@@ -128,3 +128,13 @@ def test_a_dry_run_estimates_and_spends_nothing(endpoint):
     assert 0 < 5 * small["total"]["cost"] < large["total"]["cost"]
     assert small["meta"]["calls"] == 40
     assert endpoint.requests == [] and not Path("run").exists()
+    assert "too small to show any gain" in regraft(*flags, "--test-size=3").stdout
+
+
+def test_a_terminal_task_is_estimated_at_ten_calls(endpoint):
+    flags = ["run", "--dry-run", "--json", "--train-size=3", "--val-size=3", "--test-size=3"]
+    text, terminal = (
+        json.loads(regraft(*flags, "--domain", name).stdout)["task"]["calls"]
+        for name in ("helpdesk", "terminal")
+    )
+    assert terminal == 10 * text > 0

@@ -117,6 +117,7 @@ def test_the_last_child_if_it_is_too_dear_waits_for_a_higher_budget(provider, pa
     provider("anthropic", dear_at(9))
     output = paid_run("--model", SONNET, "--budget=0.8", "--generations=1", "--no-race")
     assert "Generation 1 cannot be finished" in output and "No child was scored" in output
+    assert "Export it" not in output
     assert (column(status(), "status"), status()["test"]["n"]) == (["evaluated", "pending"], 30)
     regraft("resume", "run", "--budget=2")
     assert status()["best"] == 1

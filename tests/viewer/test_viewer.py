@@ -111,6 +111,8 @@ def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):
 def test_runs_are_grouped_by_label_with_a_plot_and_a_table_beside_them(runs, page):
     regraft("report", runs / "full", runs / "none")
     page.goto(Path("report.html").resolve().as_uri())
+    cells = page.locator("tbody tr").last.locator("td")
+    assert cells.all_text_contents()[3:5] == ["no child won", ""]
     page.get_by_role("searchbox").fill("full")
     page.get_by_role("link", name="full").click()
     page.go_back()
