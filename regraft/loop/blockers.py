@@ -7,7 +7,11 @@ from contextlib import contextmanager
 from regraft.errors import InputError
 
 # What an agent's error looks like, and the key of regraft.yaml that usually mends it.
+# The first match counts.
 FIXES = {
+    r"No module named 'module'|module:function": (
+        "`module:function` is a placeholder. Say how your agent is called, as `entry` or `command`"
+    ),
     r"Read-only file system|unable to open database file|readonly database": (
         "A task's folder is read-only. List what it writes to under `writable`"
     ),
@@ -28,6 +32,10 @@ FIXES = {
     r"FileNotFoundError|No such file or directory": (
         "Check the path. If git ignores that file, it is left out: list it under `include`, or "
         "make it in `build`"
+    ),
+    r"it fails `": (
+        "`check` must pass from the start. Tests that the agent should come to pass belong under "
+        "`eval`. Mend the code, or change or drop `check`"
     ),
 }
 

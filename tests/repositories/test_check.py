@@ -95,3 +95,15 @@ def test_init_says_what_it_could_not_guess():
     write("repo", {"main.go": "package main\n"})
     said = regraft("init", "repo").stdout
     assert "Could not guess how the agent is called" in said and "which models" in said
+
+
+@pytest.mark.parametrize(
+    ("project", "fix"),
+    [
+        ({"entry": "module:function"}, "is a placeholder"),
+        ({"check": "test 1 = 2"}, "or change or drop `check`"),
+    ],
+)
+def test_a_wrong_line_of_the_draft_is_named_with_its_fix(endpoint, data, project, fix):
+    agent(ASKS, **project)
+    assert fix in regraft("check", "repo", "--domain", data, "--model=openai/x", code=2).stderr
