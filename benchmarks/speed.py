@@ -317,7 +317,7 @@ def _time_the_page(run: Path) -> None:
             page.goto(report.as_uri())
             page.wait_for_selector("tbody tr")
         with timing("Sorting the table"):
-            page.locator("#sort-Validation").click()
+            page.get_by_role("button", name="Validation", exact=True).click()
             page.wait_for_selector("th[aria-sort=ascending]")
         with timing("Opening a generation"):
             page.locator("tbody a").first.click()
