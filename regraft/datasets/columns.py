@@ -13,6 +13,7 @@ from regraft.errors import InputError
 QUESTIONS = ("question", "prompt", "query", "problem", "instruction")
 CONTEXTS = ("context", "contexts", "passage", "body", "article", "paragraph", "story", "document")
 CHATS = ("messages", "conversation", "conversations", "chat")
+TO_BE_ANSWERED = (*QUESTIONS, *CHATS, "turns", "user input", "question text", "request")
 # In each of these lists, an earlier group of names wins over a later one.
 INPUTS = (
     ("input",),
@@ -100,7 +101,7 @@ class Columns:
         found = _first_group(free, TARGETS)
         if named(found, *LABELS):
             return found + named(free, "category")
-        if named(found, "category") and named(names, *QUESTIONS):
+        if named(found, "category") and named(names, *TO_BE_ANSWERED):
             # A question's category is seldom its answer.
             answers = [name for name in free if re.search(r"(?<!incorrect )answer$", plain(name))]
             return answers or named(free, *WORKED_ANSWERS) or ([] if self.has_rubric else found)

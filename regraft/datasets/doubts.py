@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from regraft.datasets.cells import as_text
-from regraft.datasets.columns import CONTEXTS, QUESTIONS, Columns, named, plain
+from regraft.datasets.columns import CONTEXTS, QUESTIONS, TO_BE_ANSWERED, Columns, named, plain
 from regraft.datasets.options import LISTS
 from regraft.datasets.table import Table
-from regraft.datasets.task import Dataset
+from regraft.datasets.task import Dataset, Task
 
 PERHAPS_CONTEXTS = (*CONTEXTS, *LISTS, *QUESTIONS, "text", "input", "system", "premise", "table")
 NOT_FOR_THE_AGENT = re.compile(
@@ -34,6 +34,11 @@ def doubts(table: Table, columns: Columns, dataset: Dataset) -> Iterator[str]:
             )
         elif is_unused and plain(name) in ("reference", "references") and not columns.target:
             yield f"If {label} holds the right answers, add --target-column {label}."
+        elif is_unused and not columns.target and _names_the_targets(name, tasks):
+            yield (
+                f"The targets are numbers, and the column {label} has a name for each. If the "
+                f"agent is to answer with those, add --target-column {label}."
+            )
         elif is_unused and _looks_like_context(table, name):
             # Alpaca's `text` is the task and its answer in one.
             whole = [as_text(task.columns.get(name)) for task in tasks]
@@ -46,11 +51,17 @@ def doubts(table: Table, columns: Columns, dataset: Dataset) -> Iterator[str]:
                 )
     if columns.target:
         return
-    if named(dataset.used, "category") and named(dataset.used, *QUESTIONS):
-        yield (
-            "The target is 'category', so the task is to sort the questions. To have them "
-            "answered, give --target-column or --rubric."
-        )
+    if named([name for name, use in dataset.used.items() if use == "the target"], "category"):
+        if columns.has_rubric:
+            yield (
+                "The judge is told that 'category' is the right answer. If it only groups the "
+                "tasks, add --ignore-column category."
+            )
+        elif named(dataset.used, *TO_BE_ANSWERED):
+            yield (
+                "The target is 'category', so the task is to sort the questions. To have them "
+                "answered, give --target-column or --rubric."
+            )
     if columns.no_header and 2 * len({t.input for t in tasks}) <= len({t.target for t in tasks}):
         yield "If the first column is the label, add --target-column 1 --input-column 2."
 
@@ -58,6 +69,14 @@ def doubts(table: Table, columns: Columns, dataset: Dataset) -> Iterator[str]:
 def names_files(table: Table, name: str) -> bool:
     texts = _sample(table, name)
     return bool(texts) and all(map(A_FILE.match, texts))
+
+
+def _names_the_targets(name: str, tasks: list[Task]) -> bool:
+    """Say whether a column gives a word for each of a few numbers, as `label_text` does."""
+    pairs = {(task.target, as_text(task.columns.get(name))) for task in tasks}
+    numbers, words = ({pair[side] for pair in pairs} for side in (0, 1))
+    is_one_to_one = 1 < len(pairs) == len(numbers) == len(words) <= len(tasks) / 2
+    return is_one_to_one and all(map(str.isdecimal, numbers)) and not all(map(str.isdecimal, words))
 
 
 def _looks_like_context(table: Table, name: str) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from regraft.datasets.cells import as_text
+from regraft.datasets.class_labels import name_classes
 from regraft.datasets.text import MAX_BYTES, SAVE_A_SAMPLE, decode, read_bytes
 from regraft.errors import InputError
 from regraft.records import Json
@@ -78,6 +79,7 @@ def _parquet(path: Path, data: bytes) -> Iterator[Record]:
             limits = f"{MAX_BYTES >> 20} MB or {MOST_ROWS:,} rows"
             raise InputError(f"{path} unpacks to over {limits}. {SAVE_A_SAMPLE}")
         rows = file.read().to_pylist()
+        name_classes(rows, (file.schema_arrow.metadata or {}).get(b"huggingface", b"{}"))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is a damaged Parquet file ({error}). Fetch it again.") from None
     return (Record("row", number, row) for number, row in enumerate(rows, 1))

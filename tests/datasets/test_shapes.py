@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import pandas
+import pyarrow.parquet
 import pytest
 
 from regraft.errors import InputError
@@ -231,6 +232,67 @@ def test_a_column_is_not_offered_to_the_agent_if_it_holds_the_answer_or_an_image
     row = {"instruction": "Capital?", "input": "Peru", "output": "Lima", "text": "Peru? ### Lima"}
     said = load([row | {"image": {"bytes": b"\x89PNG", "path": "lima.png"}}], "a.parquet")[1]
     assert "--file-column 'image'" in said and "--extra-column" not in said
+
+
+# As the `datasets` library describes a column in the files that it writes.
+MOOD = {"names": ["joy", "anger", "fear"], "_type": "ClassLabel"}
+
+
+def save_with_features(name, rows, features):
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, metadata=metadata), name)
+
+
+@pytest.mark.parametrize(
+    ("feature", "saved", "read"),
+    [
+        (MOOD, 2, "fear"),
+        (MOOD, 7, 7),
+        ({"feature": MOOD, "_type": "List"}, [0, 2], ["joy", "fear"]),
+        ([MOOD], [1], ["anger"]),
+        ({"dtype": "int64", "_type": "Value"}, 2, 2),
+    ],
+)
+def test_a_class_in_parquet_is_read_as_its_name(feature, saved, read):
+    rows = [{"text": "Oh!", "labels": saved}] * 2
+    save_with_features("a.parquet", rows, {"labels": feature, "dropped": MOOD})
+    (task,) = load(None, "a.parquet")[0].rows["val"]
+    (expected,) = load([{"text": "Oh!", "labels": read}] * 2)[0].rows["val"]
+    assert task == expected
+
+
+def test_a_hidden_class_in_parquet_is_not_given_the_last_name():
+    Path("set").mkdir()
+    for split, label in {"train": 0, "validation": 1, "test": -1}.items():
+        rows = [{"text": split, "label": label}]
+        save_with_features(f"set/{split}.parquet", rows, {"label": MOOD})
+    with pytest.raises(InputError, match="every test row has the label -1"):
+        load(None, "set")
+
+
+def test_numbered_labels_beside_their_names_are_pointed_out():
+    rows = [
+        {"text": f"Note {n}", "label": n % 3, "label_text": MOOD["names"][n % 3], "by": "ab"[n % 2]}
+        for n in range(12)
+    ]
+    said = load(rows)[1]
+    assert "--target-column 'label_text'" in said and "'by'" not in said
+    assert "--target-column" not in load(rows, target_column="label_text")[1]
+
+
+@pytest.mark.parametrize("column", ["question", "messages", "turns"])
+def test_the_category_of_a_question_is_not_given_to_a_judge_as_its_answer(column):
+    rows = [{column: "Capital of Peru?", "category": "maps"}] * 2
+    assert "to sort the questions" in load(rows, input_column=column)[1]
+    (task,) = load(rows, input_column=column, rubric="Is it true?")[0].rows["val"]
+    assert task.target == ""
+
+
+def test_a_category_that_a_judge_is_given_is_pointed_out():
+    rows = [{"text": "Capital of Peru?", "category": "maps"}] * 2
+    assert "--ignore-column category" in load(rows, rubric="Is it true?")[1]
+    tasks, said = load(rows, rubric="Is it true?", ignore_column="category")
+    assert tasks.rows["val"][0].target == "" and "--ignore-column" not in said
 
 
 def test_a_file_with_no_header():
