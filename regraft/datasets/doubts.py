@@ -73,7 +73,7 @@ def names_files(table: Table, name: str) -> bool:
 
 def _names_the_targets(name: str, tasks: list[Task]) -> bool:
     """Say whether a column gives a word for each of a few numbers, as `label_text` does."""
-    pairs = {(task.target, as_text(task.columns.get(name))) for task in tasks}
+    pairs = {(t.target.removesuffix(".0"), plain(as_text(t.columns.get(name)))) for t in tasks}
     numbers, words = ({pair[side] for pair in pairs} for side in (0, 1))
     is_one_to_one = 1 < len(pairs) == len(numbers) == len(words) <= len(tasks) / 2
     return is_one_to_one and all(map(str.isdecimal, numbers)) and not all(map(str.isdecimal, words))

@@ -275,6 +275,7 @@ def test_numbered_labels_beside_their_names_are_pointed_out():
         {"text": f"Note {n}", "label": n % 3, "label_text": MOOD["names"][n % 3], "by": "ab"[n % 2]}
         for n in range(12)
     ]
+    rows[0] |= {"label": "0.0", "label_text": "JOY"}
     said = load(rows)[1]
     assert "--target-column 'label_text'" in said and "'by'" not in said
     assert "--target-column" not in load(rows, target_column="label_text")[1]
