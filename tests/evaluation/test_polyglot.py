@@ -4,6 +4,8 @@ import io
 import json
 import tarfile
 
+import pytest
+
 from regraft.evaluation.loading import load_tasks
 from regraft.evaluation.polyglot.languages import LANGUAGES
 from regraft.settings import Settings
@@ -39,6 +41,23 @@ def test_check_names_a_reference_that_fails_and_a_stub_that_passes():
     output = regraft("domains", "check", "polyglot/python:clone", code=1).output
     assert "2 of 3 right answers pass" in output and "FAIL python/wrong" in output
     assert "Doing nothing passes 1 task: python/done" in output
+
+
+@pytest.mark.skipif(not LANGUAGES["javascript"].is_installed(), reason="Jest is not installed")
+def test_a_right_answer_passes_though_a_busy_machine_slows_it():
+    roles = {"solution": ["f.js"], "test": ["f.spec.js"], "example": [".meta/proof.js"]}
+    files = {
+        ".docs/instructions.md": "Make f give 1.",
+        ".meta/config.json": json.dumps({"files": roles}),
+        ".meta/proof.js": "module.exports = () => new Promise((give) => setTimeout(give, 5500, 1))",
+        "f.js": "module.exports = async () => 0",
+        "f.spec.js": "xtest('f', () => expect(require('./f')()).resolves.toBe(1))",
+        "package.json": "{}",
+    }
+    folder = "javascript/exercises/practice/slow"
+    make_repo("clone", {f"{folder}/{path}": text for path, text in files.items()})
+    output = regraft("domains", "check", "polyglot/javascript:clone", "--no-holdout").output
+    assert "1 of 1 right answers pass" in output and "No task passes untouched" in output
 
 
 def test_the_agent_edits_the_stub_and_can_reach_no_test_or_solution(endpoint):

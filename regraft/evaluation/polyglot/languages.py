@@ -58,7 +58,8 @@ LANGUAGES = {
         install="npm install --global jest@29 @exercism/babel-preset-javascript@0.2 core-js@3",
         command=f"for folder in {NODE_MODULES}; do "
         "[ -d $folder/jest ] && ln -s $folder node_modules; done; "
-        "node node_modules/jest/bin/jest.js --runInBand",
+        # With its usual 5 s for a test, Jest fails right answers while other tasks share the cores.
+        "node node_modules/jest/bin/jest.js --runInBand --testTimeout=30000",
         passed="^Tests: .* passed",
         skip_mark=(r"\bx(test|it|describe)\(", r"\1("),
     ),
