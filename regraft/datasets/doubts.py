@@ -21,7 +21,9 @@ A_FILE = re.compile(
 LONG_TEXT, SAMPLE = 80, 200  # characters, and rows
 
 
-def doubts(table: Table, columns: Columns, dataset: Dataset) -> Iterator[str]:
+def doubts(
+    table: Table, columns: Columns, dataset: Dataset, target_columns: list[str]
+) -> Iterator[str]:
     tasks = dataset.tasks[:SAMPLE]
     for name in table.names:
         label, is_unused = repr(name.strip()), name.strip() in dataset.ignored
@@ -51,7 +53,7 @@ def doubts(table: Table, columns: Columns, dataset: Dataset) -> Iterator[str]:
                 )
     if columns.target:
         return
-    if named([name for name, use in dataset.used.items() if use == "the target"], "category"):
+    if named(target_columns, "category"):
         if columns.has_rubric:
             yield (
                 "The judge is told that 'category' is the right answer. If it only groups the "
@@ -73,10 +75,13 @@ def names_files(table: Table, name: str) -> bool:
 
 def _names_the_targets(name: str, tasks: list[Task]) -> bool:
     """Say whether a column gives a word for each of a few numbers, as `label_text` does."""
-    pairs = {(t.target.removesuffix(".0"), plain(as_text(t.columns.get(name)))) for t in tasks}
-    numbers, words = ({pair[side] for pair in pairs} for side in (0, 1))
-    is_one_to_one = 1 < len(pairs) == len(numbers) == len(words) <= len(tasks) / 2
-    return is_one_to_one and all(map(str.isdecimal, numbers)) and not all(map(str.isdecimal, words))
+    numbers = [task.target.removesuffix(".0") for task in tasks]
+    classes = len(set(numbers))
+    if not all(map(str.isdecimal, numbers)) or not 1 < classes <= len(tasks) / 2:
+        return False
+    words = [plain(as_text(task.columns.get(name))) for task in tasks]
+    is_one_to_one = len(set(zip(numbers, words, strict=True))) == len(set(words)) == classes
+    return is_one_to_one and not all(map(str.isdecimal, words))
 
 
 def _looks_like_context(table: Table, name: str) -> bool:

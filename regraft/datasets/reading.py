@@ -104,7 +104,7 @@ class _Reader:
         dataset.ignored = [name.strip() for name in unused if not table.is_empty(name)]
         dataset.warnings += [
             *filter(None, [targets.warning]),
-            *doubts(table, self.columns, dataset),
+            *doubts(table, self.columns, dataset, self.target_columns),
         ]
         return dataset
 

@@ -289,6 +289,11 @@ def test_the_category_of_a_question_is_not_given_to_a_judge_as_its_answer(column
     assert task.target == ""
 
 
+def test_a_list_of_categories_as_the_target_of_a_question_is_pointed_out():
+    rows = [{"question": "Capital of Peru?", "category": ["maps", "cities"]}] * 2
+    assert "to sort the questions" in load(rows, lists="all")[1]
+
+
 def test_a_category_that_a_judge_is_given_is_pointed_out():
     rows = [{"text": "Capital of Peru?", "category": "maps"}] * 2
     assert "--ignore-column category" in load(rows, rubric="Is it true?")[1]
