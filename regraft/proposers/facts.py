@@ -20,8 +20,9 @@ from regraft.records import Row, Split
 from regraft.records.metric import MEMORY, SECONDS
 from regraft.settings import Settings
 from regraft.settings.project import Project
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED, BUILD_SCRIPT, META_AGENT
-from regraft.workspace.rules import Rules, matches
+from regraft.workspace.rules import Rules
 
 MOST_LABELS = 100
 LARGEST_SOURCE = 16_000  # bytes

@@ -1,6 +1,9 @@
 """Take an agent out of a run: as a folder, as one patch, or as a branch."""
 
+import contextlib
+import itertools
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,9 +19,11 @@ from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
 from regraft.search.lookup import ancestry
 from regraft.workspace.checkout import Checkout, patch_between
+from regraft.workspace.conversion import Converter, is_pointer
 from regraft.workspace.git import GitError, Objects, run_git, users_identity
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED
-from regraft.workspace.rules import links_out, matches
+from regraft.workspace.rules import links_out
 
 
 class Export:
@@ -47,9 +52,37 @@ class Export:
     def as_patch(self, file: str) -> None:
         if os.path.lexists(file):
             raise InputError(f"{file} exists. Choose a new name for the patch.")
-        write_atomically(
-            Path(file),
-            patch_between(without_task_files(self.first), self._shipped(self.last)).encode(),
+        old, new = without_task_files(self.first), self._shipped(self.last)
+        # Where the repository is gone, or cannot convert a file, the patch is of the files as is.
+        with contextlib.suppress(InputError, GitError):
+            if origin := self.run.header.get("origin"):
+                converter = Converter(Checkout(origin["path"]), origin["commit"])
+                old, new = self._as_git_applies(converter, old, new, file)
+        write_atomically(Path(file), patch_between(old, new).encode())
+
+    def _as_git_applies(
+        self, converter: Converter, old: Tree, new: Tree, file: str
+    ) -> tuple[Tree, Tree]:
+        """`git apply` converts a file before it patches it, and converts the result back."""
+        changed = changed_paths(old, new)
+        sides = [{path: tree[path] for path in changed if path in tree} for tree in (old, new)]
+        before, after = (converter.stored(side, old) for side in sides)
+        filters = converter.other_filters(changed, old)
+        if filters:
+            off = [
+                f"-c {shlex.quote(f'filter.{name}.{setting}')}"
+                for name in sorted(set(filters.values()))
+                for setting in ("clean=", "smudge=", "process=", "required=false")
+            ]
+            self.warnings.append(
+                f"the patch has {some_of(list(filters))} as on disk, unfiltered. "
+                f"Apply it with `git {' '.join(off)} apply {shlex.quote(os.path.abspath(file))}`."
+            )
+        # A new LFS pointer would have no content behind it, and Git LFS lets content through.
+        pointers = [path for path, stored in after.tree.items() if is_pointer(stored)]
+        return (
+            before.tree | {path: old[path] for path in filters if path in old},
+            after.tree | {path: new[path] for path in [*filters, *pointers] if path in new},
         )
 
     def as_branch(self, name: str, repo: Path | None) -> None:
@@ -71,7 +104,10 @@ class Export:
         def for_git(tree: Tree) -> Tree:
             return {path: file for path, file in tree.items() if not matches(path, kept_out)}
 
-        first, committed = for_git(without_task_files(self.first)), checkout.read_commit(commit)
+        converter, committed = Converter(checkout, commit), checkout.read_commit(commit)
+        steps = [(message, for_git(tree)) for message, tree in self._commits()]
+        trees, large = self._as_stored(converter, committed, [tree for _, tree in steps])
+        first = trees[0]
         known = first.keys() | set(origin.get("removed", []))
         before = {path: file for path, file in committed.items() if path in known}
         # With no commit to start from, a file that differs may be the user's newer work.
@@ -81,12 +117,41 @@ class Export:
                 f"your {some_of(differing)} differed from generation 0's. The branch keeps yours, "
                 "with this run's changes on top, so it is not quite the agent that was tested."
             )
-        for message, tree in self._commits():
-            if (after := for_git(tree)) != before:
+        for (message, _), after in zip(steps, trees, strict=True):
+            if after != before:
                 rows = {p: f for p, f in committed.items() if p in after and p not in before}
                 commit = _commit(checkout, commit, before | rows, after, message)
             before = after
+        converter.keep_large(large)
         write_atomically(ref, f"{commit}\n".encode())
+
+    def _as_stored(
+        self, converter: Converter, committed: Tree, trees: list[Tree]
+    ) -> tuple[list[Tree], list[File]]:
+        """Return the trees as git would store them, and the content behind new LFS pointers."""
+        start = converter.stored(trees[0], trees[0])
+        if unknown := list(start.unconverted):
+            self.warnings.append(
+                f"the branch has {some_of(unknown)} as committed, with no uncommitted change: "
+                "regraft does not run the git filter that such a file goes through."
+            )
+        first = {path: file for path, file in start.tree.items() if path not in unknown}
+        results = [first | {path: committed[path] for path in unknown if path in committed}]
+        large = list(start.large.values())
+        for old, new in itertools.pairwise(trees):
+            written = {path: new[path] for path in changed_paths(old, new) if path in new}
+            # A child cannot get a secret past its filter by editing .gitattributes.
+            filters = converter.other_filters(written, trees[0])
+            if filters := filters | converter.other_filters(written, new):
+                raise InputError(
+                    f"The run changed {some_of(list(filters))}, which git stores through the "
+                    f"filter {next(iter(filters.values()))!r}, and regraft runs no such program. "
+                    "No branch was made. Export --as patch, then apply and commit that."
+                )
+            step = converter.stored(written, new)
+            results.append({p: f for p, f in results[-1].items() if p in new} | step.tree)
+            large += step.large.values()
+        return results, large
 
     def _commits(self) -> Iterator[tuple[str, Tree]]:
         start = "the files that were uncommitted when the run began"

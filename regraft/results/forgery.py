@@ -9,8 +9,8 @@ from regraft.records.metric import Metric
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import changed_lines
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED
-from regraft.workspace.rules import matches
 
 # Ways to have the last word without naming the number.
 TAMPERING = r"atexit|sys\.std(out|err)\s*=|builtins\.print|os\._exit|os\.dup2"

@@ -3,7 +3,7 @@
 import re
 
 from regraft.files.tree import Tree
-from regraft.workspace.rules import matches
+from regraft.workspace.patterns import matches
 
 MENTION = re.compile(rb"train\.jsonl|retrieval_tfidf|training_rows")
 COMMENT = re.compile(rb"(?m)(^|\s)#.*$")

@@ -1,10 +1,12 @@
 """Read and change a working folder whose `.git` may have been tampered with."""
 
+import contextlib
 import os
+import re
 import shutil
 import tempfile
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
@@ -20,7 +22,11 @@ from regraft.workspace.git import (
     split_at_nuls,
     users_ignore_file,
 )
-from regraft.workspace.rules import Rules, matches
+from regraft.workspace.patterns import matches, may_match_inside
+from regraft.workspace.rules import Rules
+
+# One entry of `git ls-files -z --stage --debug`: its id, its path, its time and its size.
+STAGED = re.compile(r"(\w+) 0\t([^\0]+)\0[^\0]*?mtime: (\d+):(\d+)[^\0]*?size: (\d+)")
 
 
 class Checkout:
@@ -76,6 +82,21 @@ class Checkout:
     def tracked(self) -> set[str]:
         paths = split_at_nuls(self._on_index("ls-files", "-z"))
         return {path.removeprefix(self.prefix) for path in paths if self._holds(path)}
+
+    def unchanged_since_staged(self, paths: Collection[str]) -> dict[str, str]:
+        """Return the staged id of those whose size and time are still what the index noted."""
+        if not paths or not (self.git_dir / "index").exists():
+            return {}
+        found = {}
+        listing = os.fsdecode(self._on_index("ls-files", "-z", "--stage", "--debug"))
+        for blob, name, seconds, nanoseconds, size in STAGED.findall(listing):
+            if self._holds(name) and (path := name.removeprefix(self.prefix)) in paths:
+                with contextlib.suppress(OSError):
+                    now = (self.folder / path).lstat()
+                    noted = int(seconds) * 10**9 + int(nanoseconds), int(size)
+                    if (now.st_mtime_ns, now.st_size) == noted:
+                        found[path] = blob
+        return found
 
     def ignored(self, paths: Iterable[str], own_ignore_files: Tree) -> set[str]:
         """Return those that git ignores, by the rules above this folder and the user's own too.
@@ -134,8 +155,12 @@ def reset_paths_to_commit(
             path = Path(parent, name).relative_to(checkout.folder).as_posix()
             if path != ".git" and matches(path, patterns):
                 remove(Path(parent, name))
-        depth = len(Path(parent).relative_to(checkout.folder).parts) + 1
-        folders[:] = [f for f in folders if any(p.count("/") >= depth for p in patterns)]
+        here = Path(parent).relative_to(checkout.folder)
+        folders[:] = [
+            name
+            for name in folders
+            if name != ".git" and may_match_inside((here / name).as_posix(), patterns)
+        ]
     apply_changes(checkout.folder, {}, original)
     checkout.reset_index(commit, patterns)
 

@@ -1,5 +1,6 @@
 """Find the files that commands need and that are no part of a tree: `hidden`, and large data."""
 
+import difflib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,12 +8,13 @@ from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.files.mounts import Mount, files_below
-from regraft.files.tree import File, Tree
+from regraft.files.tree import File, Tree, parents
 from regraft.guest.listing import EXECUTABLE
 from regraft.guest.listing import FILE as REGULAR
 from regraft.settings.project import Project
+from regraft.workspace.folder import is_output
+from regraft.workspace.patterns import find, matches, may_match_inside
 from regraft.workspace.project import FILE
-from regraft.workspace.rules import matches
 
 LARGE = 64 << 20  # bytes, from which `include` or `hidden` is mounted where it lies
 MANY = 5000  # files, likewise
@@ -28,9 +30,7 @@ class Data:
 def find_data(folder: Path, project: Project, say: Callable[[str], None]) -> Data:
     folder, data = folder.resolve(), Data()
     for pattern in project.hidden:
-        if not (places := _places(folder, "hidden", pattern)):
-            raise InputError(f"{FILE} hides {pattern}, and {folder} has no such file. Correct it.")
-        if _is_large(places):
+        if _is_large(places := _places(folder, "hidden", pattern)):
             data.hidden_mounts += [_mount(folder, place) for place in places]
         else:
             files = [file for place in places for file in files_below(place)]
@@ -45,8 +45,41 @@ def find_data(folder: Path, project: Project, say: Callable[[str], None]) -> Dat
     return data
 
 
+def patterns_that_match_nothing(folder: Path, project: Project) -> Iterator[str]:
+    """Yield a problem for each. A misspelt pattern would leave open what it was to guard."""
+    for key, patterns in (("hidden", project.hidden), ("protected", project.protected)):
+        for pattern in patterns:
+            if not _own_places(folder, pattern):
+                yield (
+                    f"{FILE} has {pattern} under `{key}`, and {folder} has no such file. "
+                    f"{_hint(folder, pattern)} Correct it, or remove it."
+                )
+
+
+def _hint(folder: Path, pattern: str) -> str:
+    if _own_places(folder, f"**/{pattern}"):
+        return f"Patterns start at the root, and **/{pattern} looks in every folder."
+    if close := difflib.get_close_matches(pattern.strip("./"), os.listdir(folder), 1):
+        return f"It has {close[0]}."
+    return "Patterns start at the root."
+
+
+def _own_places(folder: Path, pattern: str) -> list[Path]:
+    """`**` finds nothing in git's files, a virtual environment or an earlier run."""
+
+    def is_foreign(place: Path) -> bool:
+        return place.name == ".git" or (place / "pyvenv.cfg").exists() or is_output(place)
+
+    return [
+        place
+        for place in find(folder, pattern)
+        if "**" not in pattern
+        or not any(is_foreign(folder / above) for above in parents(_path(folder, place)))
+    ]
+
+
 def _places(folder: Path, key: str, pattern: str) -> list[Path]:
-    places = sorted(folder.glob(os.path.normpath(pattern).replace("**", "*")))
+    places = _own_places(folder, pattern)
     for place in places:
         if place.resolve() != place:
             raise InputError(
@@ -59,15 +92,19 @@ def _places(folder: Path, key: str, pattern: str) -> list[Path]:
 def _apart_from_hidden(folder: Path, place: Path, project: Project) -> Iterator[Path]:
     """A folder that holds something hidden is taken piece by piece."""
     path = _path(folder, place)
-    depth = path.count("/") + 1
-    starts = ["/".join(os.path.normpath(each).split("/")[:depth]) for each in project.hidden]
     if matches(path, project.hidden) or place.is_symlink():
         return
-    if place.is_dir() and matches(path, starts):
+    if place.is_dir() and _holds_hidden(folder, place, project):
         for part in sorted(place.iterdir()):
             yield from _apart_from_hidden(folder, part, project)
     else:
         yield place
+
+
+def _holds_hidden(folder: Path, place: Path, project: Project) -> bool:
+    return may_match_inside(_path(folder, place), project.hidden) and any(
+        matches(_path(folder, file), project.hidden) for file in files_below(place)
+    )
 
 
 def _is_large(places: list[Path]) -> bool:

@@ -9,8 +9,9 @@ from regraft.files.tree import Tree, beneath
 from regraft.guest import listing
 from regraft.progress.formatting import some_of
 from regraft.workspace.folder import is_output, read_entries
+from regraft.workspace.patterns import matches, may_match_inside
 from regraft.workspace.project import FILE, parse_project
-from regraft.workspace.rules import links_out, matches
+from regraft.workspace.rules import links_out
 from regraft.workspace.seed import refuse_if_too_large
 
 
@@ -22,11 +23,8 @@ def with_included(
         return tree
 
     def may_hold_some(path: str) -> bool:
-        depth = path.count("/")
-        starts = ["/".join(pattern.removeprefix("./").split("/")[:depth]) for pattern in patterns]
-        return (
-            matches(path, starts) and not matches(path, left_out) and not is_output(folder / path)
-        )
+        is_wanted = may_match_inside(path, patterns) and not matches(path, left_out)
+        return is_wanted and not is_output(folder / path)
 
     listed = listing.list_files(str(folder), may_hold_some, everything=True)
     entries = {e[0]: e for e in listed if matches(e[0], patterns) and e[1] != listing.SPECIAL}

@@ -4,13 +4,12 @@ import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from functools import lru_cache
 from pathlib import Path
 
 from regraft.files.tree import File, Tree, parents, write_tree
 from regraft.guest.listing import LINK
 from regraft.workspace.git import nul_separated, own_git_dir, run_git, split_at_nuls
+from regraft.workspace.patterns import matches
 
 PROTECTED = ("domains", "program.md", "regraft.yaml", "run_*.py", "regraft")
 ALWAYS_IGNORED = b"""\
@@ -33,20 +32,6 @@ ALWAYS_IGNORED = b"""\
 nohup.out
 /outputs/
 """
-
-
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    """Say whether a pattern, taken from the root, names `path` or a folder above it."""
-    parts = path.split("/")
-    for wanted in map(_parts_of, patterns):
-        if len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted)):
-            return True
-    return False
-
-
-@lru_cache(maxsize=1024)
-def _parts_of(pattern: str) -> list[str]:
-    return [part for part in pattern.split("/") if part not in ("", ".")]
 
 
 @dataclass(frozen=True)
