@@ -23,7 +23,7 @@ from regraft.records import SPLITS, Json, Row, Split
 from regraft.settings import Settings
 from regraft.settings.schema import read_yaml, validated
 
-FORMAT = 2
+FORMAT = 3
 # The first file of a new run, so it also marks one that was killed before it had a run.yaml.
 GITIGNORE = b"# A regraft run. It holds your data and its answers, but no key.\n*\n"
 PACKAGES = ("regraft", "litellm", "xllamacpp")
@@ -134,7 +134,7 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
         header = _read_header(path)
         if header["format"] < FORMAT:
             # The header goes first, so that an older regraft never meets tables that it misreads.
-            header |= {"format": FORMAT, "began_in_format": header["format"]}
+            header = {"began_in_format": header["format"], **header, "format": FORMAT}
             _write_header(path, header)
         with closing((store := Store.for_writing(path / "run.db")).db):
             yield RunDirectory(path, store, header)

@@ -84,6 +84,19 @@ def _add_shapes_and_metrics(db: sqlite3.Connection) -> None:
         db.execute("UPDATE notes SET value = ? WHERE name = 'domains'", [json.dumps(marked)])
 
 
+def _add_printed_forms(db: sqlite3.Connection) -> None:
+    """Format 2 kept the units that generation 0 printed with its first attempt at a metric."""
+    first = (
+        "SELECT prediction FROM results WHERE generation = 0 AND prediction LIKE '{%\"units:\"%'"
+    )
+    domains = db.execute("SELECT value FROM notes WHERE name = 'domains'").fetchone()
+    is_metric = domains and any(spec.get("kind") == "metric" for spec in json.loads(domains[0]))
+    if is_metric and (found := db.execute(f"{first} ORDER BY split != 'train'").fetchone()):
+        forms = {name: [unit] for name, unit in json.loads(found[0])["units:"].items()}
+        note = json.dumps({"search": forms, "test": forms})
+        db.execute("INSERT INTO notes VALUES ('printed_forms', ?)", [note])
+
+
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _split_facts,
@@ -93,6 +106,7 @@ MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _add_accounts_of_edits,
     _add_hidden_files,
     _add_shapes_and_metrics,
+    _add_printed_forms,
 ]
 
 

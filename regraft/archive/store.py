@@ -23,6 +23,7 @@ from regraft.records import (
     Row,
     Split,
 )
+from regraft.records.metric import Form
 from regraft.records.verdict import HoldoutTest, Verdict
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
@@ -105,6 +106,14 @@ class Store:
     def set_notes(self, **values: Any) -> None:
         notes = [{"name": name, "value": json.dumps(value)} for name, value in values.items()]
         self._write("REPLACE", "notes", notes)
+
+    def printed_forms(self, split: Split) -> dict[str, Form]:
+        """Return how generation 0's first attempt printed each wanted number, on this split."""
+        forms = self.note("printed_forms", {}).get("test" if split == "test" else "search", {})
+        return {name: Form(*fields) for name, fields in forms.items()}
+
+    def save_printed_forms(self, search: dict[str, Form], test: dict[str, Form]) -> None:
+        self.set_notes(printed_forms={"search": search, "test": test})
 
     def add_rows(self, split: Split, rows: list[Row]) -> None:
         records = []

@@ -149,7 +149,15 @@ commands = all_of(
         metavar="NAME",
         help="The number to improve: one that the last command prints, or seconds, or memory.",
     ),
-    click.option("--minimize", is_flag=True, help="A lower number is better."),
+    click.option(
+        "--metric-pattern",
+        metavar="REGEX",
+        help="Finds the number where its name does not: the one group of the last match.",
+    ),
+    click.option(
+        "--minimize", is_flag=True, help="A lower number is better. Default: by the metric's name."
+    ),
+    click.option("--maximize", is_flag=True, help="A higher number is better."),
     click.option(
         "--require",
         multiple=True,

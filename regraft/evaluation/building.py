@@ -4,18 +4,23 @@ import asyncio
 import json
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 from regraft.evaluation.domain import EvaluationSettings
 from regraft.evaluation.setup import Setup
+from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import Step
+from regraft.guest.listing import LINK
+from regraft.progress.formatting import some_of
 from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import Job
 from regraft.workspace.edits import collect_edit
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import build_command
-from regraft.workspace.rules import KeepEverything, matches
+from regraft.workspace.rules import KeepEverything
 
 ALLOWANCE = 50  # times the model calls and tokens that one task may use
 FOLDS = 5
@@ -27,6 +32,8 @@ _Key = frozenset[tuple[str, File]]
 class Built(NamedTuple):
     tree: Tree
     error: str | None = None
+    # What an edit changed, and then what each build step made. All other files are older.
+    newer: tuple[list[str], ...] = ()
 
 
 class Builder:
@@ -47,44 +54,79 @@ class Builder:
         installed = await self.setup.files()
         built = await self._once(tree, installed, generation)
         own = {p: f for p, f in built.tree.items() if not matches(p, self.settings.writable)}
-        return Built(beneath(own, installed), built.error)
+        return built._replace(tree=beneath(own, installed))
 
     async def _once(self, tree: Tree, installed: Tree, generation: int) -> Built:
-        if not (command := build_command(tree, self.settings.build)):
-            return Built(tree)
+        edited = self.setup.edited_in(tree)
+        built, command = Built(tree, None, (edited,)), build_command(tree, self.settings.build)
+        inputs = [path for path in edited if path in self.setup.inputs]
+        if not command and not inputs:
+            return built
         key = frozenset(tree.items())
         async with self._building[hash(key)]:
             if key not in self._built:
-                built = await self.launcher.unless_fatal(
-                    lambda: self._run(command, tree, installed, generation)
-                )
-                self._built[key] = built or Built(tree, f"`{command}` {FATAL}")
+                if inputs:
+                    built = await self._set_up_again(built, inputs, installed, generation)
+                if command and not built.error:
+                    built = await self._run(command, built, installed, generation)
+                    if built.error:
+                        built = built._replace(
+                            error=f"its build, `{command}`, fails: {built.error}"
+                        )
+                self._built[key] = built
                 if len(self._built) > KEPT:
                     self._built.popitem(last=False)
             self._built.move_to_end(key)
             return self._built[key]
 
-    async def _run(self, command: str, tree: Tree, installed: Tree, generation: int) -> Built:
-        settings = self.settings
-        tool_calls = settings.task_tool_calls
-        step = Step(
-            self.gateway, "task", generation, "build", tool_calls, shared=True, allowance=ALLOWANCE
+    async def _set_up_again(
+        self, edit: Built, inputs: list[str], installed: Tree, generation: int
+    ) -> Built:
+        """What `setup` made of generation 0's files would otherwise be measured as this child's."""
+        command = str(self.setup.command)
+        built = await self._run(command, edit, installed, generation)
+        if not built.error:
+            return built
+        if self.settings.build:  # The user has said what a child needs, and it is not this.
+            return edit
+        return edit._replace(
+            error=f"it changes {some_of(inputs)}, which `setup` reads, and `{command}` fails when "
+            "it is run again with no network. In regraft.yaml, keep downloads under `setup`, and "
+            f"compile under `build`. The error: {built.error}"
         )
-        job = Job(
-            "command",
-            {"line": command},
-            settings.build_timeout,
-            env=step.environment(),
-            handlers={"OPENAI_API_KEY": step.handle},
-            clock=step.clock,
-        )
-        async with self.launcher.session(beneath(tree, installed), writable=True) as session:
-            if not (error := (await session.run(job)).error):
-                files, rules = (session.list_files, session.read_files), KeepEverything(tree)
-                made, error, _ = await collect_edit(*files, tree, rules, settings.limits, installed)
-                # An included node_modules is never listed, and must not be lost for that.
-                tree = beneath(made, {p: f for p, f in tree.items() if "node_modules/" in p})
-        return Built(tree, error and f"its build, `{command}`, fails: {error}")
+
+    async def _run(self, command: str, before: Built, installed: Tree, generation: int) -> Built:
+        settings, tree = self.settings, beneath(before.tree, installed)
+        links = {path for path, file in installed.items() if file.mode == LINK}
+        own = {path: file for path, file in tree.items() if path not in links}
+
+        async def attempt() -> Built:
+            tool_calls = settings.task_tool_calls
+            step = Step(
+                self.gateway,
+                "task",
+                generation,
+                "build",
+                tool_calls,
+                shared=True,
+                allowance=ALLOWANCE,
+            )
+            job = Job(
+                "command",
+                {"line": command, "newer": before.newer},
+                settings.build_timeout,
+                env=step.environment(),
+                handlers={"OPENAI_API_KEY": step.handle},
+                clock=step.clock,
+            )
+            async with self.launcher.session(tree, writable=True) as session:
+                if error := (await session.run(job)).error:
+                    return before._replace(error=error)
+                files = partial(session.list_files, everything=True), session.read_files
+                left = await collect_edit(*files, own, KeepEverything(own), settings.limits, links)
+            return Built(left.tree, left.problem, (*before.newer, changed_paths(own, left.tree)))
+
+        return await self.launcher.unless_fatal(attempt) or before._replace(error=f"it {FATAL}")
 
 
 def fold_of(position: int, rows: int) -> range:

@@ -1,14 +1,15 @@
 """A domain: one kind of task, and the way that an attempt at it is judged."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
 from regraft.files.tree import Tree
+from regraft.guest.printed_numbers import Reading
 from regraft.records import Flag, Json, Row, Split
-from regraft.records.metric import Metric
+from regraft.records.metric import Form, Metric
 from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.session import Handler, Outcome, Session
 from regraft.settings import Limits, Settings
@@ -28,6 +29,7 @@ class Commands(Strict):
     search: Pipeline
     test: Pipeline | None = None  # for the verdict, if that has others
     needed_numbers: list[str] = []  # The metric comes first. A suite has none.
+    pattern: str | None = None  # that finds the metric
     selects_tests: bool = False  # whether a suite's tests can be run one by one
     can_be_forged: bool = False
     caveats: list[str] = []  # These are said before the run, and beside its verdict.
@@ -111,25 +113,29 @@ class CommandsRun(NamedTuple):
     error: str | None  # It names the command.
     output: str  # the end of what they printed
     seconds: float  # for all of it, with the sandboxes' starts
-    numbers: dict[str, float] = {}  # that the last one printed, and those that were measured
-    units: dict[str, str] = {}  # that were printed after the wanted numbers
+    numbers: dict[str, float] = {}  # that were measured, and others that the last one printed
+    readings: dict[str, Reading] = {}  # of the wanted numbers, in the last one's output
     reports: Tree = {}  # files that the last one made, if they were asked for
     remark: str | None = None  # on files that the last one was not given
 
 
 class RunsCommands(Protocol):
     split: Split
+    forms: Mapping[str, Form]  # in which generation 0 printed the wanted numbers
 
     async def run(
         self,
         pipeline: Pipeline,
         timeout: float,
         *,
-        numbers: Sequence[str] = (),
+        numbers: Mapping[str, str | None] | None = None,
         variables: Mapping[str, str] | None = None,
         reports: tuple[str, ...] = (),
     ) -> CommandsRun:
-        """`reports` are the endings of the names of the files to bring back."""
+        """`numbers` are the wanted names, each with its pattern if it has one.
+
+        `reports` are the endings of the names of the files to bring back.
+        """
 
     async def run_for_all_tasks(
         self, pipeline: Pipeline, variables: Mapping[str, str], reports: tuple[str, ...]

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from regraft.evaluation.building import Builder, Built, fold_of, without_training_rows
-from regraft.evaluation.commands.files import FixedFiles
+from regraft.evaluation.commands.files import FixedFiles, why_stale
 from regraft.evaluation.commands.runner import CommandRunner, SharedRun
 from regraft.evaluation.domain import CommandAgent, Domain, EvaluationSettings, Grade
 from regraft.evaluation.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
@@ -22,6 +22,7 @@ from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
 from regraft.records import Attachment, Json, Result, Row, Split
+from regraft.records.metric import Form
 from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
@@ -41,6 +42,8 @@ class ResultStore(Protocol):
     def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None: ...
 
     def attachment(self, digest: str) -> bytes: ...
+
+    def printed_forms(self, split: Split) -> dict[str, Form]: ...
 
 
 class Attempt(NamedTuple):
@@ -151,7 +154,7 @@ class Evaluation:
 
     async def faults(self) -> AsyncGenerator[str, None]:
         """Build it, start both agents, and run the check."""
-        tree, build_error = await self._build(NO_ROWS)
+        tree, build_error, newer = await self._build(NO_ROWS)
         if build_error:
             yield build_error
             return
@@ -167,9 +170,8 @@ class Evaluation:
         def check() -> Job:
             step = self._step("check")
             handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
-            return Job(
-                "command", {"line": command}, timeout, env=env, handlers=handlers, clock=step.clock
-            )
+            arguments = {"line": command, "newer": newer}
+            return Job("command", arguments, timeout, env=env, handlers=handlers, clock=step.clock)
 
         async with self.evaluator.task_slots:  # It must not disturb an attempt that is timed.
             error = (await self.pool.launcher.run_alone(tree, check, writable=True)).error
@@ -289,6 +291,7 @@ class Evaluation:
             seed=derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds),
             make_step=partial(step, name, MANY_TASKS if settings.metric else 1),
             shared=self._shared_runs.setdefault(repeat, shared),
+            forms=evaluator.store.printed_forms(self.split) if evaluator.store else {},
         )
 
     def forget_replies(self, position: int, repeat: int) -> None:
@@ -317,7 +320,7 @@ class Evaluation:
         files: Sequence[Attachment] = (),
     ) -> tuple[Outcome, Step]:
         """Run the task agent once, as the step called `name`, built without the `unseen` rows."""
-        tree, build_error = await self._build(unseen)
+        tree, build_error, _ = await self._build(unseen)
         if build_error:
             return Outcome("", build_error, "", 0.0), self._step(name)
         steps: list[Step] = []
@@ -363,7 +366,9 @@ class Evaluation:
                 tree = without_training_rows(tree, {self.rows[n].key for n in unseen})
             built = await self.evaluator.builder.build(tree, self.generation)
             if fixed := self.evaluator.fixed_files:
-                built = built._replace(tree=fixed.restored(built.tree))
+                restored = fixed.restored(built.tree)
+                error = built.error or why_stale(built.tree, restored)
+                built = built._replace(tree=restored, error=error)
             self._built[unseen] = built
         return self._built[unseen]
 

@@ -40,10 +40,13 @@ async def measure_together(
 
 
 def _is_unscored(sides: "Sequence[Evaluation]", place: Place) -> bool:
-    """A verdict's failed attempt stands. Trying until it works would hide that it can fail."""
+    """In a verdict, an attempt that the winner alone failed stands.
+
+    Trying it until it works would hide that the winner can fail.
+    """
     results = [side.done[place] for side in sides if place in side.done]
     if sides[0].split == "test" and any(result.gave_no_number for result in results):
-        return False
+        return results[0].gave_no_number
     return any(result.score is None for result in results)
 
 

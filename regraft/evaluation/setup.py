@@ -2,12 +2,14 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically
-from regraft.files.tree import File, Tree, beneath, from_tar, to_tar
+from regraft.files.tree import File, Tree, beneath, from_tar, json_file, to_tar
 from regraft.gateway.indexes import IndexProxy
 from regraft.guest.listing import SPECIAL
 from regraft.sandbox.pool import SandboxLauncher
@@ -16,10 +18,11 @@ from regraft.settings import Settings
 from regraft.workspace.project import users_own_files
 
 DISK_MB = 2048  # for what is installed, and again for the tools' caches
+INPUTS = ".git/inputs.json"  # in the cache's archive, at a path that no listed file can have
 
 
 class Setup:
-    """Only generation 0's files are ever set up, so no edit can choose what is downloaded."""
+    """Only generation 0 is set up with the network, so no edit can choose what is downloaded."""
 
     def __init__(
         self,
@@ -30,6 +33,8 @@ class Setup:
     ) -> None:
         self.settings, self.launcher = settings, launcher
         self.first_tree, self.say = first_tree, say
+        self.command = settings.project.setup
+        self.inputs: frozenset[str] = frozenset()  # the files that it read, once it has run
         self._files: Tree | None = None
         self._running = asyncio.Lock()
 
@@ -37,19 +42,30 @@ class Setup:
         """Return what it adds to a workspace, and the links to large data. Raises InputError."""
         async with self._running:
             if self._files is None:
-                command = self.settings.project.setup
+                command = self.command
                 links = {mount.path: mount.link() for mount in self.launcher.mounts}
                 self._files = beneath(links, await self._cached(command) if command else {})
         return self._files
+
+    def edited_in(self, tree: Tree) -> list[str]:
+        """Return the paths at which a tree differs from generation 0's."""
+        first = self._first_ids
+        return sorted(p for p in first.keys() | tree if p not in tree or first.get(p) != tree[p].id)
+
+    @cached_property
+    def _first_ids(self) -> dict[str, str]:
+        return {path: file.id for path, file in self.first_tree().items()}
 
     async def _cached(self, command: str) -> Tree:
         tree = users_own_files(self.first_tree())
         path = cache_dir("setups") / f"{self._key(tree)}.tar"
         if not path.exists():
             self.say(f"Setting the agent up (first use only): {command}")
-            added = await run_with_indexes(self.launcher, command, tree, self.settings)
-            write_atomically(path, to_tar(added))
-        return from_tar(path.read_bytes())
+            added, read = await run_with_indexes(self.launcher, command, tree, self.settings)
+            write_atomically(path, to_tar(added | {INPUTS: json_file(read if added else [])}))
+        files = from_tar(path.read_bytes())
+        self.inputs = frozenset(json.loads(files.pop(INPUTS).data))
+        return files
 
     def _key(self, tree: Tree) -> str:
         """The command may read any file, so all of them are its inputs."""
@@ -63,8 +79,8 @@ class Setup:
 
 async def run_with_indexes(
     launcher: SandboxLauncher, command: str, tree: Tree, settings: Settings
-) -> Tree:
-    """Return the new files that the command leaves. Raises InputError if it fails."""
+) -> tuple[Tree, list[str]]:
+    """Return the new files that the command leaves, and those that it read. Raises InputError."""
     proxy = await asyncio.to_thread(IndexProxy, settings.project.allow_hosts.get("setup", []))
     room = max(DISK_MB, settings.limits.disk_mb)
     limits = settings.limits.model_copy(update={"disk_mb": room, "tree_mb": room})
@@ -80,10 +96,12 @@ async def run_with_indexes(
     async with launcher.session(tree, writable=True) as session:
         if not (error := (await session.run(job)).error):
             try:
+                read = (await session.run(Job("files_used", {}, settings.build_timeout))).value
                 listed = await session.list_files(everything=True)
                 new = [entry for entry in listed if entry[0] not in tree and entry[1] != SPECIAL]
                 contents = await session.read_files(new)
-                return {e[0]: File(data, e[1]) for e, data in zip(new, contents, strict=True)}
+                added = {e[0]: File(data, e[1]) for e, data in zip(new, contents, strict=True)}
+                return added, list(tree) if read is None else list(map(str, read))
             except (ValueError, TypeError) as problem:
                 error = f"its files could not be taken: {problem}"
     raise InputError(f"`{command}` fails: {error}{proxy.advice()}")

@@ -75,6 +75,7 @@ class Step:
             "REGRAFT_EMBEDDING_MODEL": embedding.name if embedding else "",
             "REGRAFT_ENTRY": project.entry or "",
             "REGRAFT_COMMAND": project.command or "",
+            "REGRAFT_OWN_PACKAGES": ":".join(project.own_packages or ()),
             "REGRAFT_WRITABLE": json.dumps(project.writable_folders),
         }
 

@@ -6,7 +6,7 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from . import confine
@@ -52,9 +52,12 @@ def read_request(descriptor: int) -> tuple[str, Request]:
     return name.decode(), json.loads(text)
 
 
-def enter_confinement(conditions: JobConditions) -> None:
+def enter_confinement(conditions: JobConditions, namespaces: Sequence[int] = ()) -> None:
+    """A template's fork may make no namespaces, so it is given those of its private /tmp."""
     confine.become_job()
-    if conditions.private_tmp:
+    if namespaces:
+        confine.join_private_tmp(namespaces)
+    elif conditions.private_tmp:
         confine.enter_private_tmp(conditions.disk)
     # CUDA sets aside far more addresses than it uses, so there only the memory in use is limited.
     addresses = None if conditions.has_gpu else conditions.memory
@@ -69,6 +72,7 @@ def settle_in(conditions: JobConditions, name: str, request: Request) -> None:
     if os.access(conditions.workspace, os.W_OK):
         for folder in json.loads(request["env"].get("REGRAFT_WRITABLE", "[]")):
             os.makedirs(folder, exist_ok=True)
+    os.environ["REGRAFT_WORKSPACE"] = conditions.workspace
     random.seed(request["seed"])
     sys.path.insert(0, request["code"])
 

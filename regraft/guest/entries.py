@@ -15,10 +15,12 @@ import sys
 import tempfile
 import types
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import confine, measuring
+from .shell_line import arguments_for
+from .workspace import files_read, mark_as_newer
 
 
 def _build(module: str, name: str) -> Any:
@@ -125,15 +127,16 @@ def _as_data(value: Any) -> Any:
     raise TypeError(f"the prediction must be text or data, not {type(value).__name__}")
 
 
-def command(line: str, stdin: str = "") -> str:
+def command(line: str, stdin: str = "", newer: Sequence[list[str]] = ()) -> str:
     """Return what the command prints.
 
     Files take its output, since a daemon would hold a pipe open.
     """
     _export_python_path()
+    mark_as_newer(newer)
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaints:
         done = subprocess.run(
-            ["bash", "-c", line], input=stdin.encode(), stdout=output, stderr=complaints
+            arguments_for(line), input=stdin.encode(), stdout=output, stderr=complaints
         )
         printed, said = (
             os.pread(f.fileno(), 1 << 20, 0).decode(errors="replace") for f in (output, complaints)
@@ -143,9 +146,17 @@ def command(line: str, stdin: str = "") -> str:
     return printed
 
 
-def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
+def measure(
+    line: str, wanted: dict[str, str | None], watch_memory: bool, newer: Sequence[list[str]]
+) -> dict[str, Any]:
     _export_python_path()
+    mark_as_newer(newer)
     return measuring.measure(line, wanted, watch_memory)
+
+
+def files_used() -> list[str]:
+    """Return the workspace's files that earlier jobs have read."""
+    return files_read(os.path.abspath("../given"), os.getcwd())
 
 
 def meta(eval_path: str, iterations_left: int | None) -> None:
@@ -203,5 +214,5 @@ def _ask_the_runner(url: str, token: str, body: bytes) -> Any:
 
 ENTRIES: dict[str, Callable[..., Any]] = {
     entry.__name__: entry
-    for entry in (check, task, command, measure, meta, call, script, shell, visit)
+    for entry in (check, task, command, measure, files_used, meta, call, script, shell, visit)
 }

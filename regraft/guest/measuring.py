@@ -1,6 +1,5 @@
 """Run one command, and report its time, its memory and the numbers that it printed."""
 
-import io
 import os
 import select
 import subprocess
@@ -11,15 +10,20 @@ import time
 from typing import IO, Any
 
 from . import confine, usage
-from .printed_numbers import numbers_in
+from .printed_forms import Output
+from .printed_numbers import other_numbers, read_name, read_pattern
+from .shell_line import arguments_for
 
 LOOK_EVERY = 0.05  # seconds
 PIPE_HOLDS = 1 << 20  # bytes, at most
 RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
 
 
-def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
-    """The command cannot reach this process's memory or pipes, so it cannot change the report."""
+def measure(line: str, wanted: dict[str, str | None], watch_memory: bool) -> dict[str, Any]:
+    """`wanted` are the names of numbers, each with the pattern that finds it if there is one.
+
+    The command cannot reach this process's memory or pipes, so it cannot change the report.
+    """
     confine.become_unreadable()
     reading, writing = os.pipe()
     with tempfile.TemporaryFile() as output:
@@ -28,7 +32,7 @@ def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
         began = time.perf_counter()
         # Python would hold its stdout back, which would then seem to come after its stderr.
         env = {"PYTHONUNBUFFERED": "1", **os.environ}
-        process = subprocess.Popen(["bash", "-c", line], stdout=writing, stderr=writing, env=env)
+        process = subprocess.Popen(arguments_for(line), stdout=writing, stderr=writing, env=env)
         _, status, used = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         os.close(writing)
@@ -37,13 +41,16 @@ def measure(line: str, wanted: list[str], watch_memory: bool) -> dict[str, Any]:
         if watcher.error:
             raise OSError(f"its output could not be kept: {watcher.error}")
         output.seek(0)
-        numbers = numbers_in(io.TextIOWrapper(output, "utf-8", errors="replace"), wanted)
+        printed = Output(output.read().decode(errors="replace"))
     return {
         "code": os.waitstatus_to_exitcode(status),
         "seconds": seconds,
         "memory": max(used.ru_maxrss * RUSAGE_UNIT, watcher.most_memory),
-        "numbers": {name: printed.value for name, printed in numbers.items()},
-        "units": {name: numbers[name].unit for name in wanted if name in numbers},
+        "others": other_numbers(printed),
+        "readings": {
+            name: read_pattern(printed, pattern, name) if pattern else read_name(printed, name)
+            for name, pattern in wanted.items()
+        },
     }
 
 

@@ -1,10 +1,14 @@
 """A writable workspace: copy it from the given files, and tell which of them are still the same."""
 
+import contextlib
 import os
+import time
+from collections.abc import Sequence
 
 from . import listing
 
 CHUNK = 1 << 20
+LONG_AGO = 1_000_000_000  # A tree has no times, so each file gets this one.
 
 
 def copy_into_place(given: str, workspace: str) -> None:
@@ -14,6 +18,25 @@ def copy_into_place(given: str, workspace: str) -> None:
         os.makedirs(f"{workspace}/.git/objects/info", exist_ok=True)
         with open(f"{workspace}/.git/objects/info/alternates", "w") as alternates:
             print(f"{given}/objects", file=alternates)
+
+
+def mark_as_newer(groups: Sequence[list[str]]) -> None:
+    """Make each group of files newer than the one before, for tools such as `make`."""
+    first = time.time() - 2 * len(groups)
+    for number, paths in enumerate(groups):
+        for path in paths:
+            with contextlib.suppress(OSError):  # This command may not have been given it.
+                os.utime(path, (first + 2 * number,) * 2, follow_symlinks=False)
+
+
+def files_read(given: str, workspace: str) -> list[str]:
+    """Return the given files that something has opened and read since they were copied."""
+    found = []
+    for path, mode, _ in listing.list_files(f"{given}/workspace"):
+        with contextlib.suppress(OSError):
+            if mode != listing.LINK and os.lstat(f"{workspace}/{path}").st_atime > LONG_AGO:
+                found.append(path)
+    return found
 
 
 def is_as_given(given: str, workspace: str, path: str) -> bool:
@@ -45,3 +68,5 @@ def _copy_folder(source: str, target: str) -> None:
                 while chunk := original.read(CHUNK):
                     output.write(chunk)
                 os.fchmod(output.fileno(), os.fstat(original.fileno()).st_mode)
+                output.flush()
+                os.utime(output.fileno(), (LONG_AGO, LONG_AGO))

@@ -85,7 +85,9 @@ class Measurer:
                 sides.append(await stack.enter_async_context(self.open(generation, "test")))
 
             async def measure(count: int | None) -> tuple[list[Result], list[Result]]:
-                positions = range(len(self.run.rows["test"]))[:count]
+                # Whatever an earlier try has stored is part of the verdict too.
+                begun = {place for place, repeat in sides[0].done if repeat == attempt_set}
+                positions = range(len(self.run.rows["test"]))[: count and max(count, len(begun))]
                 both = await measure_together(sides, positions, attempt_set, retry_unscored=True)
                 return both[0], both[-1]
 

@@ -94,7 +94,7 @@ def _build_wheels(
     with ThreadPoolExecutor(1) as thread:
         work = run_with_indexes(launcher, BUILD_WHEELS, listed, settings)
         try:
-            made = thread.submit(asyncio.run, work).result()
+            made, _ = thread.submit(asyncio.run, work).result()
         except InputError as error:
             raise InputError(f"The agent's requirements could not be built. {error}") from None
     wheels = {path: File(file.data) for path, file in made.items() if path.endswith(".whl")}

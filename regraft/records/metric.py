@@ -5,14 +5,10 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 SECONDS, MEMORY = "seconds", "memory"  # The runner measures these. A command prints the others.
 ABOUT_TIME = re.compile(r"time|sec|latency|duration|speed|through|(^|_)([mun]?s|[foqrt]ps)$", re.I)
-LOWER_IS_BETTER = re.compile(
-    r"loss|err|latency|time|cost|bpb|perplexity|ppl|mse|mae|_ms$|sec(ond)?s?$|memory", re.I
-)
-HIGHER_IS_BETTER = re.compile(r"acc(uracy)?$|f1|auc|recall|precision|reward|throughput", re.I)
-A_RATE = re.compile(r"(_per_|/)s(ec(ond)?)?$", re.I)
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -27,12 +23,12 @@ BOUND = re.compile(
 )
 
 
-def is_usually_minimized(name: str) -> bool | None:
-    """Guess from a metric's name. Return None if that does not tell."""
-    if A_RATE.search(name):
-        return False
-    is_lower, is_higher = bool(LOWER_IS_BETTER.search(name)), bool(HIGHER_IS_BETTER.search(name))
-    return None if is_lower == is_higher else is_lower
+class Form(NamedTuple):
+    """How generation 0 prints a number. Every later attempt is held to it."""
+
+    unit: str  # to which other attempts' values are converted. It may be empty.
+    label: str = ""  # such as "test accuracy", for the metric `accuracy`
+    line: str = ""  # that it was read from
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,11 @@ from regraft.sandbox.requirements import install
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]
 IMPORT_PATH = "REGRAFT_IMPORT_PATH"  # It is like PYTHONPATH, but no child process inherits it.
-TAKE_IMPORT_PATH = (
-    f"import os, sys; sys.path[:0] = filter(None, os.environ.pop('{IMPORT_PATH}', '').split(':'))\n"
-)
+# Python runs each of these lines as it starts, in every process of a sandbox.
+AT_START = f"""\
+import os, sys; sys.path[:0] = filter(None, os.environ.pop('{IMPORT_PATH}', '').split(':'))
+import regraft_guest.startup; regraft_guest.startup.install()
+"""
 
 
 def variables(path: str) -> dict[str, str]:
@@ -41,7 +43,7 @@ def variables(path: str) -> dict[str, str]:
 @cache
 def packages() -> Tree:
     """Pure Python, so that they run on any image and need no download."""
-    tree = {"regraft.pth": File(TAKE_IMPORT_PATH.encode())}
+    tree = {"regraft.pth": File(AT_START.encode())}
     for name, package in (("yaml", yaml), ("h11", h11), ("regraft_guest", regraft.guest)):
         sources = sorted(Path(str(package.__file__)).parent.glob("*.py"))
         tree |= under(name, {source.name: File(source.read_bytes()) for source in sources})

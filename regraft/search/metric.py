@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from regraft.evaluation.breakdown import broken_bounds
-from regraft.evaluation.commands.metric import numbers_of, other_units
+from regraft.evaluation.commands.metric import numbers_of
 from regraft.evaluation.faults import describe_failure
 from regraft.evaluation.scores import summarise
 from regraft.records import Generation, Result, Row, Split
@@ -33,7 +33,6 @@ class MetricSearch(SearchState):
         assert settings.optimized_metric
         self.metric = settings.optimized_metric
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
-        self._first_attempt: Result  # of generation 0, once that is finished
 
     def first_look(self, generation: int) -> int:
         return 1 if generation else FEWEST_TO_LEAD
@@ -54,8 +53,6 @@ class MetricSearch(SearchState):
     def finish(self, generation: Generation, results: list[Result]) -> None:
         self.generations[generation.id] = generation
         self.nodes[generation.id] = node_for(generation, self.nodes, self.settings)
-        if not generation.id:
-            self._first_attempt = next(result for result in results if result.score is not None)
         if generation.summary:
             self._merits[generation.id] = self._merits_of(results)
 
@@ -72,8 +69,6 @@ class MetricSearch(SearchState):
             if (last := results[-1]).gave_no_number:
                 reason = f"attempt {count} failed: {describe_failure(last)}"
                 return replace(child, status="invalid", reason=reason)
-            if problem := other_units(last, self._first_attempt):
-                return replace(child, status="invalid", reason=problem)
             if last.score is None:
                 return replace(child, status="unscored", reason=last.feedback)
             # A number that never varies is known at once, and ranks as it is.

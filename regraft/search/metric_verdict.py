@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.commands.metric import numbers_of, other_units
+from regraft.evaluation.commands.metric import numbers_of
 from regraft.evaluation.faults import describe_failure, describe_unscored, too_many_unscored
 from regraft.evaluation.stats import Difference, detectable_difference, mean_interval
 from regraft.progress.formatting import figure
@@ -107,22 +107,35 @@ def metric_verdict(
 def _complete_pairs(
     rows: Sequence[Row], baseline: Sequence[Result], best: Sequence[Result]
 ) -> tuple[list[tuple[Result, Result]], list[LeftOut]]:
-    """A winner that fails more often gets no verdict, since it may fail where it would do badly."""
+    """A winner that fails more often gets no verdict, since it may fail where it would do badly.
+
+    Generation 0's failures are nothing that an editor chose, so their pairs are just left out.
+    """
     failures = [result for result in best if result.gave_no_number]
-    if len(failures) > sum(result.gave_no_number for result in baseline):
+    first_failures = [result for result in baseline if result.gave_no_number]
+    if len(failures) > len(first_failures):
         raise TooManyUnscored(
             f"the winner failed in {len(failures)} of {len(best)} fresh attempts, which is more "
             f"than generation 0 did. {describe_failure(failures[0])}"
         )
     pairs, left_out = [], []
     for pair in zip(baseline, best, strict=True):
-        if problem := other_units(pair[1], pair[0]):
-            raise TooManyUnscored(f"in a fresh attempt of the winner, {problem}")
         if lacking := next((result for result in pair if result.score is None), None):
-            row = rows[lacking.position]
-            left_out.append(LeftOut(row.domain, row.id, " ".join(str(lacking.error).split())))
+            row, side = (
+                rows[lacking.position],
+                "generation 0" if lacking is pair[0] else "the winner",
+            )
+            reason = f"in {side}, {' '.join(str(lacking.error).split())}"
+            left_out.append(LeftOut(row.domain, row.id, reason))
         else:
             pairs.append(pair)
-    if len(pairs) < FEWEST_PAIRS or too_many_unscored(len(left_out), len(best)):
-        raise TooManyUnscored(describe_unscored(rows, [*baseline, *best], "test"))
+    possible = len(best) - len(first_failures)
+    if possible < FEWEST_PAIRS:
+        raise TooManyUnscored(
+            f"generation 0 failed in {len(first_failures)} of {len(best)} fresh attempts. "
+            f"{describe_failure(first_failures[0])}"
+        )
+    if len(pairs) < FEWEST_PAIRS or too_many_unscored(possible - len(pairs), possible):
+        own = [new for old, new in zip(baseline, best, strict=True) if not old.gave_no_number]
+        raise TooManyUnscored(describe_unscored(rows, [*own, *baseline], "test"))
     return pairs, left_out

@@ -181,7 +181,7 @@ class Settings(Reading, EvalKeys):
     def optimized_metric(self) -> Metric | None:
         """Return the number that the run seeks to improve, if that is no score on tasks."""
         project = self.project
-        return Metric(project.metric, project.minimize) if project.metric else None
+        return Metric(project.metric, bool(project.minimize)) if project.metric else None
 
     @property
     def bounds(self) -> list[Bound]:

@@ -57,6 +57,16 @@ def _metric_name(name: str) -> str:
     return name.strip()
 
 
+def _pattern_with_a_group(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"must be a regular expression ({error})") from None
+    if groups != 1:
+        raise ValueError(r"must have one group, around the number, as in 'loss is (\S+)'")
+    return pattern
+
+
 def _header(value: str) -> str:
     if "$" in SECRET.sub("", value) or not (value.isascii() and value.isprintable()):
         raise ValueError("must be plain text, with no variable but $REGRAFT_SECRET_...")
@@ -94,7 +104,9 @@ class EvalKeys(Strict):
     eval: CommandLines = []  # With these, there are no rows: the commands give the score.
     test_eval: CommandLines = []
     metric: Annotated[str, AfterValidator(_metric_name)] | None = None
-    minimize: bool = False
+    metric_pattern: Annotated[str, AfterValidator(_pattern_with_a_group)] | None = None
+    minimize: bool | None = None  # If neither is given, the metric's name tells.
+    maximize: bool | None = None
     require: Bounds = []
 
 
@@ -104,6 +116,7 @@ class Project(EvalKeys):
     editable: Names = ["."]
     protected: Names = []
     requirements: Names = []  # packages, and files that list them
+    own_packages: Annotated[Names, AfterValidator(_all_inside)] | None = None  # None: to be found
     models: Annotated[dict[str, str], BeforeValidator(_by_name)] = {}  # asked for -> served by
     env: dict[
         Annotated[str, AfterValidator(_variable)], Annotated[str, BeforeValidator(_plain_value)]

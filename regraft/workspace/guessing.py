@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from regraft.errors import InputError
 from regraft.files.tree import Tree
-from regraft.records.metric import is_usually_minimized
+from regraft.records.direction import directions_in
 from regraft.workspace import needs
 from regraft.workspace.packages import LOCK, PYPROJECT, packages_in
 
@@ -84,11 +84,12 @@ def _for_a_metric(script: str, source: str) -> Draft:
     printed = PRINTED_NAME.findall(source)
     metric = next((name for name in printed if re.search("val|test|eval", name)), None)
     metric = metric or (printed[-1] if printed else "seconds")
-    is_lower_better = bool(is_usually_minimized(metric))
+    direction = {"lower": "minimize: true", "higher": "maximize: true"}
+    known = [direction[sign] for sign in directions_in(metric)]
     lines = [
         f"eval: python {script}  # the command that is measured",
         f"metric: {metric}  # a number that it prints, or seconds, or memory",
-        f"minimize: {str(is_lower_better).lower()}",
+        known[0] if len(known) == 1 else "# minimize: true  # if a lower number is better",
         "# editable: [model.py]  # by default, all",
         "# include: [data]  # needed, though git ignores it",
         "# check: python -m pytest -q  # that a child must pass",

@@ -1,19 +1,24 @@
 """Read a repository's regraft.yaml, and lend it a meta agent if it has none."""
 
 import re
+from posixpath import dirname
 
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree, under
 from regraft.settings.project import Project
 from regraft.settings.schema import parse_yaml, validated
 from regraft.workspace.packages import files_behind, packages_in, plain_requirement
-from regraft.workspace.rules import PROTECTED, Rules, matches
+from regraft.workspace.patterns import matches
+from regraft.workspace.rules import PROTECTED, Rules
 from regraft.workspace.seed import packaged_seed
 
 FILE = "regraft.yaml"
 BORROWED = ".regraft"  # where a meta agent that is not the repository's own lives
 BUILD_SCRIPT = "build_agent.py"
 NODE_FILES = ("package.json", "package-lock.json")
+PACKAGING_FILES = ("pyproject.toml", "setup.py")
+TOP_MODULE = re.compile(r"(\w+)\.py")
+TOP_PACKAGE = re.compile(r"((lib|python|source|src|(libs|packages)/[\w.-]+(/src)?)/)?\w+")
 META_AGENT = ("meta_agent.py", "agent", "program.md")
 
 
@@ -40,9 +45,24 @@ def resolved(project: Project, tree: Tree, more_requirements: list[str]) -> Proj
         fixed.append(path)
     if project.setup:  # It runs for generation 0 alone, so a package that an edit lists is absent.
         fixed += [path for path in NODE_FILES if path in tree]
-    return project.model_copy(
-        update={"requirements": packages, "protected": project.protected + fixed}
-    )
+    found = {"requirements": packages, "protected": project.protected + fixed}
+    if project.own_packages is None:
+        found["own_packages"] = _own_packages(tree)
+    return project.model_copy(update=found)
+
+
+def _own_packages(tree: Tree) -> list[str]:
+    """Return the paths, without .py, of what installing the project would make importable."""
+    declared = b"".join(tree[name].data for name in PACKAGING_FILES if name in tree)
+    modules = [
+        found[1]
+        for path, file in tree.items()
+        if (found := TOP_MODULE.fullmatch(path))
+        and (b"__main__" not in file.data or f'"{found[1]}"'.encode() in declared)  # No script is.
+    ]
+    packages = {path.removesuffix("/__init__.py") for path in tree if path.endswith("/__init__.py")}
+    tops = [p for p in sorted(packages) if TOP_PACKAGE.fullmatch(p) and dirname(p) not in packages]
+    return tops + modules
 
 
 def users_own_files(tree: Tree) -> Tree:

@@ -1,5 +1,7 @@
 """Whole runs against a command and a number. The editor is scripted, and everything else is real."""
 
+import re
+import shlex
 import signal
 from pathlib import Path
 
@@ -8,7 +10,6 @@ import pytest
 from regraft import api
 from regraft.archive.directory import read_run
 from regraft.files.tree import File
-from regraft.loop.commands.options import doubt_about_direction
 from regraft.workspace.guessing import draft_project
 from regraft.workspace.project import parse_project
 from tests.commands.conftest import copy_of_example, prompts_of
@@ -123,7 +124,51 @@ def test_a_number_in_another_unit_does_not_win_and_the_two_streams_stay_in_order
     make_repo("repo", {"work.py": work})
     flags = ["--eval=python work.py", "--metric=latency", "--minimize"]
     state = improve("sed -i s/900ms/1.2s/ work.py", flags=flags)
-    assert column(state, "val") == [900, None] and "one unit" in column(state, "reason")[1]
+    assert column(state, "val") == [900, 1200] and state["best"] == 0
+    assert "latency is read from `latency: 900ms`, and always given in ms" in improve.output
+
+
+def test_one_of_several_benchmarks_is_chosen_by_the_pattern_that_is_offered(improve):
+    make_repo("repo", {"bench.py": "print('load: mean=10.0 ms\\nsave: mean=1.0 ms')"})
+    flags = ["--eval=python bench.py", "--metric=mean", "--minimize"]
+    edit = "sed -i 's/10.0 ms/0.1 s/; s/1.0/0.9/' bench.py"
+    assert improve(edit, flags=flags, code=2) is None
+    offered = re.search(r"load: mean=10.0 ms\n *(--metric-pattern .*)", improve.output)[1]
+    state = improve(edit, flags=[*flags, *shlex.split(offered)])
+    assert column(state, "val") == [10, 100] and not state["test"]["gain"]
+
+
+def test_pairs_that_generation_0_fails_are_left_out_of_the_verdict(improve, trainer):
+    fails = "import os; exit(open('level.txt').read() == '5\\n' and int(os.environ['REGRAFT_SEED']) % 2)"
+    write("repo", {"fails.py": fails})
+    state = improve(
+        level(1), flags=[*NOISY, "--test-eval=python fails.py && python train.py noisy"]
+    )
+    test = state["test"]
+    assert test["gain"] and test["n"] + len(test["left_out"]) == 10 and test["n"] < 8
+    assert all(each["reason"].startswith("in generation 0") for each in test["left_out"])
+
+
+def test_resume_measures_again_what_generation_0_failed(improve, endpoint):
+    ask = (
+        "import os, urllib.request as u\n"
+        'body = b\'{"model": "openai/x", "messages": [{"role": "user", "content": "Up?"}]}\'\n'
+        "key = {'Authorization': 'Bearer ' + os.environ['OPENAI_API_KEY']}\n"
+        "said = u.urlopen(u.Request(os.environ['OPENAI_BASE_URL'] + '/chat/completions', body, key))\n"
+        "exit(b'DOWN' in said.read() and open('level.txt').read() == '5\\n')\n"
+    )
+    make_repo("repo", {"train.py": TRAIN, "level.txt": "5\n", "ask.py": ask})
+    endpoint.script = lambda _: "UP"
+    flags = [*STEADY, "--test-eval=python ask.py && python train.py", "--test-size=3"]
+    regraft("run", "--manual", "--repo=repo", "--task-model=openai/x", *flags, "--out=run")
+    regraft("checkout", "run", "child")
+    write("child", {"level.txt": "2\n"})
+    regraft("submit", "run", "child", "-m", "A lower level.")
+    endpoint.script = lambda _: "DOWN"
+    assert "generation 0 failed in 3 of 3" in regraft("finish", "run").output
+    endpoint.script = lambda _: "UP"
+    regraft("resume", "run")
+    assert (status()["test"]["n"], status()["test"]["gain"]) == (3, True)
 
 
 def test_init_drafts_the_keys_and_a_new_metric_has_its_own_direction(trainer):
@@ -180,12 +225,12 @@ def test_an_outside_editor(trainer):
 
 
 def test_from_python(trainer, endpoint):
-    endpoint.script = sums([bash(level(7))])
+    endpoint.script = sums([bash(level(3))])
     settings = api.Settings(
         repo="repo", eval="python train.py", metric="loss", meta_model="openai/x", generations=1
     )
     result = api.run(settings)
-    assert (result.best, result.baseline, result.score, result.gain) == (1, 5, 7, True)
+    assert (result.best, result.baseline, result.score, result.gain) == (1, 5, 3, True)
 
 
 @pytest.mark.parametrize(
@@ -197,6 +242,12 @@ def test_from_python(trainer, endpoint):
         (["--eval=python train.py"], "wrote no JUnit XML"),
         (["--eval=python train.py", "--minimize"], "--minimize needs --metric"),
         (["--eval=sleep 9", "--metric=seconds", "--eval-timeout=0.3"], "raise --eval-timeout"),
+        ([*STEADY, "--maximize"], "contradict each other"),
+        (["--eval=true", "--metric=seconds", "--maximize"], "always minimized"),
+        (["--eval=true", "--metric=accuracy_loss"], "could mean either direction"),
+        (["--eval=echo took: 3 ms", "--metric=took"], "Add --minimize or --maximize"),
+        ([*STEADY, "--metric-pattern=loss"], "must have one group"),
+        ([*STEADY, "--metric-pattern=loss=(.*)"], "nothing that --metric-pattern matches"),
         ([*STEADY, "--require=size"], "a name, a comparison and a number"),
         ([*STEADY, "--require=speed>1"], "printed no speed"),
         ([*STEADY, "--test-eval=false"], "--test-eval gives no number"),
@@ -211,12 +262,19 @@ def test_a_mistake_is_named_before_anything_is_spent(improve, trainer, endpoint,
 
 
 @pytest.mark.parametrize(
-    ("name", "minimize"),
-    [("val_loss", True), ("val_ppl", True), ("tokens_per_sec", False), ("val_acc", False)],
+    ("name", "keys"), [("val_ppl", (True, None)), ("val_acc", (None, True)), ("zeta", (None, None))]
 )
-def test_init_guesses_a_direction_that_a_run_does_not_doubt(name, minimize):
+def test_init_drafts_a_direction_only_if_the_name_tells(name, keys):
     draft = draft_project({"train.py": File(f"print('{name}: 1')".encode())}, [])
     project = parse_project({"regraft.yaml": File(draft.text.encode())})
-    assert (project.metric, project.minimize) == (name, minimize)
-    assert not doubt_about_direction(project)
-    assert doubt_about_direction(project.model_copy(update={"minimize": not minimize}))
+    assert (project.metric, (project.minimize, project.maximize)) == (name, keys)
+
+
+def test_a_loss_is_lowered_unless_the_user_says_otherwise(improve, trainer):
+    state = improve(level(9), flags=STEADY[:2])
+    assert (state["best"], state["test"]["gain"]) == (0, False)
+    assert "By its name, a lower loss is better" in improve.output
+    write("repo", {"regraft.yaml": "minimize: true\n"})
+    state = improve(level(9), flags=[*STEADY[:2], "--maximize"], out="higher")
+    assert (state["best"], state["test"]["gain"]) == (1, True)
+    assert "By its name" not in improve.output

@@ -18,7 +18,7 @@ def test_what_was_stored_in_format_1_still_opens(endpoint):
     assert status()["format"] == 1
     endpoint.script = sums([set_level(10)])
     regraft("resume", "run", "--generations", 2)
-    assert (column(status(), "val"), status()["format"]) == ([0.2, 0.7, 1], 2)
+    assert (column(status(), "val"), status()["format"]) == ([0.2, 0.7, 1], 3)
     regraft("replay", "run", "--rerun")
     regraft("agent", "rate", "loans", 5)
     assert "create from keywords" in regraft("agent", "history", "loans").stdout

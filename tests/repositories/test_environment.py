@@ -187,10 +187,11 @@ print(found, file=open("index/found", "w"))
 def test_setup_reads_the_indexes_alone_is_cached_and_is_in_no_patch(evolve, endpoint, index):
     project = {"entry": "a:answer", "setup": f"python fetch.py {index.url} {endpoint.url}"}
     make_repo("repo", {"a.py": ADDS, "fetch.py": FETCH, "regraft.yaml": json.dumps(project)})
-    edit = bash("cat index/found; echo 1 > index/n; echo 'exit(1)' > fetch.py")
-    state = evolve([edit], flags=["--repo=repo"])
+    edit = bash("cat index/found; echo 1 > index/n; echo >> a.py")
+    state = evolve([bash("echo >> fetch.py")], [edit], flags=["--repo=repo"])
     assert "[200, 403, 403, False]" in tool_results(endpoint)[0]
-    assert (column(state, "val"), column(state, "changed_files")[1]) == ([1, 1], ["fetch.py"])
+    assert (column(state, "val"), column(state, "changed_files")[2]) == ([1, None, 1], ["a.py"])
+    assert "with no network" in column(state, "reason")[1]
     regraft("replay", "run", "--rerun")
     assert [asked for asked in index.asked if "six" in asked[1]] == [("GET", "/simple/six/")]
     write("repo", {"fetch.py": f"import urllib.request as web\nweb.urlopen('{endpoint.url}')"})

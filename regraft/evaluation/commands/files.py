@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regraft.files.tree import File, Tree, beneath
-from regraft.guest.listing import LINK
+from regraft.guest.listing import EXECUTABLE, LINK
+from regraft.progress.formatting import some_of
 from regraft.settings.project import Project
 from regraft.workspace.data import Data
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED, rules_for
-from regraft.workspace.rules import Rules, matches
+from regraft.workspace.rules import Rules
 
 # A program may load these unasked, only because they lie beside it.
 CODE = re.compile(
@@ -20,6 +22,8 @@ CODE = re.compile(
     | (^|/)\.[^/]*$""",
     re.X,
 )
+
+COMPILED = re.compile(r"\.(so(\.\d+)*|node|class|jar|wasm)$")
 
 
 @dataclass
@@ -50,7 +54,8 @@ class FixedFiles:
             for path, file in left.items()
             if not self._is_guarded(path) and (runs_editable_code or _is_data(path, file))
         }
-        return beneath(beneath(self.hidden | fixed, installed), taken)
+        first, second = (taken, installed) if runs_editable_code else (installed, taken)
+        return beneath(beneath(self.hidden | fixed, first), second)
 
     @cached_property
     def _rules(self) -> Rules:
@@ -63,6 +68,23 @@ class FixedFiles:
 
     def _is_guarded(self, path: str) -> bool:
         return matches(path, self.project.protected) and not matches(path, self.project.writable)
+
+
+def why_stale(made: Tree, given: Tree) -> str | None:
+    """Name the programs that were compiled anew, and of which a command would get the old ones."""
+    stale = [
+        path
+        for path, file in made.items()
+        if given.get(path, file) != file
+        and (file.mode == EXECUTABLE or COMPILED.search(path))
+        and b"\0" in file.data[:8000]
+    ]
+    if not stale:
+        return None
+    return (
+        f"it compiles {some_of(stale)} anew, but would be measured with generation 0's, which "
+        "`setup` made or which is protected or included. In regraft.yaml, leave that to `build`"
+    )
 
 
 def _is_data(path: str, file: File) -> bool:

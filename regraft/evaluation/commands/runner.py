@@ -1,23 +1,28 @@
 """Run one attempt's commands, each time in new sandboxes with a writable workspace."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from pydantic import TypeAdapter
+
 from regraft.evaluation.building import Built
-from regraft.evaluation.commands.files import FixedFiles
+from regraft.evaluation.commands.files import FixedFiles, why_stale
 from regraft.evaluation.domain import CommandsRun, Pipeline
+from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath, unsafe_path
 from regraft.gateway.step import Step
 from regraft.guest.listing import SPECIAL
+from regraft.guest.printed_numbers import Reading
 from regraft.progress.formatting import some_of
 from regraft.records import Split, Usage
-from regraft.records.metric import MEMORY, SECONDS
+from regraft.records.metric import MEMORY, SECONDS, Form
 from regraft.sandbox.base import MB
 from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import Job, Session
 
 KEPT_OUTPUT = 6000  # characters
+READING = TypeAdapter(Reading)
 NOT_GIVEN = "The last command was not given"
 
 
@@ -41,6 +46,7 @@ class CommandRunner:
     seed: int
     make_step: Callable[[], Step]
     shared: SharedRun
+    forms: Mapping[str, Form]
     step: Step = field(init=False)  # under which the commands' model calls were made
     _share: float = field(init=False, default=1.0)
 
@@ -58,7 +64,7 @@ class CommandRunner:
         pipeline: Pipeline,
         timeout: float,
         *,
-        numbers: Sequence[str] = (),
+        numbers: Mapping[str, str | None] | None = None,
         variables: Mapping[str, str] | None = None,
         reports: tuple[str, ...] = (),
     ) -> CommandsRun:
@@ -67,7 +73,7 @@ class CommandRunner:
 
         async def attempt() -> CommandsRun:
             self.step = self.make_step()  # A second try replays the first one's calls.
-            commands = _Commands(self, timeout, numbers, variables or {}, reports)
+            commands = _Commands(self, timeout, numbers or {}, variables or {}, reports)
             return await commands.run(pipeline)
 
         return await self.launcher.unless_fatal(attempt) or CommandsRun(f"it {FATAL}", "", 0.0)
@@ -94,16 +100,17 @@ class _Commands:
 
     runner: CommandRunner
     timeout: float
-    wanted: Sequence[str]
+    wanted: Mapping[str, str | None]
     variables: Mapping[str, str]
     report_endings: tuple[str, ...]
 
     def __post_init__(self) -> None:
         self.output, self.seconds, self.memory = "", 0.0, 0.0
         self.printed: dict[str, float] = {}
-        self.units: dict[str, str] = {}
+        self.readings: dict[str, Reading] = {}
         self.reports: Tree = {}
         self.remark: str | None = None
+        self.newer = self.runner.built.newer
 
     async def run(self, pipeline: Pipeline) -> CommandsRun:
         began, error = time.monotonic(), None
@@ -122,9 +129,7 @@ class _Commands:
             output=self.output[-KEPT_OUTPUT:].strip(),
             seconds=time.monotonic() - began,
             numbers=self.printed | measured,
-            units={
-                name: unit for name, unit in self.units.items() if unit and name not in measured
-            },
+            readings=self.readings,
             reports=self.reports,
             remark=self.remark,
         )
@@ -135,8 +140,12 @@ class _Commands:
         async with runner.launcher.session(tree, writable=True) as session:
             for line in lines:
                 await self._run_one(session, line)
+                self.newer = ()
             left = await self._files(session, lambda _: True)
         given = runner.fixed.for_last_command(left, runner.installed, with_code)
+        if problem := why_stale(left, given):
+            raise _Failed(problem)
+        self.newer = (*runner.built.newer, changed_paths(tree, left))
         if lost := [p for p, file in left.items() if file not in (tree.get(p), given.get(p))]:
             self.remark = (
                 f"{NOT_GIVEN} what the others wrote to these, since they are code, links or "
@@ -164,13 +173,18 @@ class _Commands:
 
     async def _run_one(self, session: Session, line: str) -> None:
         step, seed = self.runner.step, self.runner.seed
-        own = {"REGRAFT_SEED": str(seed), "REGRAFT_WORKSPACE": f"{session.root}/workspace"}
+        printed = {name: way for name, way in self.wanted.items() if name not in (SECONDS, MEMORY)}
         job = Job(
             "measure",
-            {"line": line, "wanted": list(self.wanted), "watch_memory": MEMORY in self.wanted},
+            {
+                "line": line,
+                "wanted": printed,
+                "watch_memory": MEMORY in self.wanted,
+                "newer": self.newer,
+            },
             self.timeout,
             code="/given",  # What measures the command must import nothing from the workspace.
-            env=step.environment() | own | dict(self.variables),
+            env=step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
             handlers={"OPENAI_API_KEY": step.handle},
             clock=step.clock,
         )
@@ -180,8 +194,8 @@ class _Commands:
             raise _Failed(f"`{line}` {outcome.error}")
         try:
             report = outcome.value
-            self.printed = {str(name): float(value) for name, value in report["numbers"].items()}
-            self.units = {str(name): str(unit)[:10] for name, unit in report["units"].items()}
+            self.printed = {str(name): float(value) for name, value in report["others"].items()}
+            self.readings = {n: READING.validate_python(report["readings"][n]) for n in printed}
             self.seconds += float(report["seconds"])
             self.memory = max(self.memory, float(report["memory"]))
             code = int(report["code"])

@@ -1,8 +1,9 @@
 """Try a metric's commands once on generation 0: a fault should show now, and not in the morning."""
 
 from regraft.errors import OutOfBudget
-from regraft.evaluation.commands.metric import numbers_of, units_of
+from regraft.evaluation.commands.metric import forms_of, numbers_of
 from regraft.evaluation.commands.runner import NOT_GIVEN
+from regraft.evaluation.commands.units import is_a_cost
 from regraft.evaluation.faults import describe_failure
 from regraft.loop.blockers import Blockers, with_a_fix
 from regraft.loop.estimate import attempts_needed
@@ -33,17 +34,28 @@ async def try_the_commands(measurer: Measurer) -> list[Result]:
                 blockers.add(
                     with_a_fix(f"Generation 0 is invalid, so every child would be: {fault}")
                 )
+    forms = test_forms = forms_of(first)
     if run.settings.project.test_eval and not blockers.found:
         tree, rows = measurer.tree_of(0), run.rows["test"]
         async with measurer.evaluator.open(tree, rows, "test", is_trial=True) as evaluation:
             (test,) = await evaluation.measure(1)
         _note_if_failed(test, "--test-eval", blockers)
         run.store.set_notes(test_eval_slower_by=test.seconds / max(first.seconds, 0.001))
+        test_forms = forms_of(test)
+    project = run.settings.project
+    form = forms.get(str(project.metric))
+    if project.minimize is None and form and is_a_cost(form.unit):
+        blockers.add(
+            f"{project.metric} is printed in {form.unit}, and its name does not say which way is "
+            "better. Add --minimize or --maximize."
+        )
     blockers.raise_any()
+    run.store.save_printed_forms(forms, test_forms)
     if NOT_GIVEN in (output := first.feedback or ""):
         say(f"Warning: {output[output.rindex(NOT_GIVEN) :]}")
-    for name, unit in units_of(first).items():
-        say(f"{name} is printed with {unit}. An attempt that prints another unit is invalid.")
+    for name, form in forms.items():
+        unit = f", and always given in {form.unit}" if form.unit else ""
+        say(f"{name} is read from `{form.line}`{unit}.")
     for bound in run.settings.bounds:
         if not bound.holds_for(value := numbers_of(first)[bound.name]):
             say(

@@ -9,8 +9,8 @@ from regraft.progress.formatting import some_of
 from regraft.records.metric import Bound, Metric
 from regraft.settings.project import Project
 from regraft.workspace.commands import files_of_tests, recipes_of, scripts_named, with_all_they_run
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import BUILD_SCRIPT, rules_for
-from regraft.workspace.rules import matches
 
 UNPICKLES = re.compile(rb"(pickle|joblib|dill)\.loads?\(|weights_only=False|allow_pickle=True")
 
@@ -63,6 +63,7 @@ def metric_commands(metric: Metric, project: Project, tree: Tree) -> Commands:
         search=search,
         test=test,
         needed_numbers=needed,
+        pattern=project.metric_pattern,
         can_be_forged=bool(printed and doubt),
         caveats=caveats,
     )

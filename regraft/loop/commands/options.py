@@ -1,15 +1,18 @@
 """Join the flags of a run with `eval` commands to regraft.yaml's keys, and check them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from regraft.records.metric import MEMORY, SECONDS, is_usually_minimized
+from regraft.errors import InputError
+from regraft.records.direction import directions_in
+from regraft.records.metric import MEMORY, SECONDS
 from regraft.search.metric_verdict import FEWEST_PAIRS
 from regraft.search.repeats import FEWEST_TO_LEAD
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 
 LARGEST_SIZE = 1000  # attempts, for --val-size and --test-size
-FOR_COMMANDS = ("eval", "test_eval", "metric", "minimize")
+DIRECTIONS = ("minimize", "maximize")
+FOR_COMMANDS = ("eval", "test_eval", "metric", "metric_pattern", *DIRECTIONS)
 FOR_ROWS = (
     *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header", "skip_incomplete"),
     *("input_column", "target_column", "extra_column", "file_column", "ignore_column"),
@@ -18,14 +21,42 @@ FOR_TASKS = ("repeats", "objective", "no_holdout", "no_race", "max_cost_ratio", 
 
 
 def with_flags(project: Project, settings: Settings) -> Project:
-    """A flag replaces the key of its name. Time and memory are always minimized."""
+    """A flag replaces the key of its name, and what the file says of another metric is dropped."""
     given = {key: getattr(settings, key) for key in (*EvalKeys.model_fields, "editable")}
+    given = {key: value for key, value in given.items() if value not in (None, [])}
     if settings.metric not in (None, project.metric) and project.metric:
-        project = project.model_copy(update={"minimize": False})  # That was the other one's.
-    project = project.model_copy(update={key: value for key, value in given.items() if value})
-    if project.metric in (SECONDS, MEMORY):
-        project = project.model_copy(update={"minimize": True})
-    return project.model_copy(update={"entry": None, "command": None})
+        given = dict.fromkeys(("metric_pattern", *DIRECTIONS)) | given
+    if given.keys() & DIRECTIONS:
+        given = dict.fromkeys(DIRECTIONS) | given
+    return project.model_copy(update=given | {"entry": None, "command": None})
+
+
+def with_direction(project: Project, say: Callable[[str], None]) -> Project:
+    """Settle `minimize`. It stays None, which seeks a higher number, if nothing tells.
+
+    Raises InputError.
+    """
+    if not (name := project.metric):
+        return project
+    if project.minimize is not None and project.minimize == project.maximize:
+        raise InputError("--minimize and --maximize contradict each other. Give one.")
+    minimize = project.minimize if project.maximize is None else not project.maximize
+    if name in (SECONDS, MEMORY):
+        if project.maximize:
+            raise InputError(f"{name} is always minimized. Drop --maximize.")
+        minimize = True
+    elif minimize is None:
+        if len(signs := directions_in(name)) > 1:
+            raise InputError(
+                f"The name {name} could mean either direction. Add --minimize or --maximize."
+            )
+        if signs:
+            minimize = signs == {"lower"}
+            other = "--maximize" if minimize else "--minimize"
+            say(f"By its name, a {min(signs)} {name} is better. If it is not, add {other}.")
+        else:
+            say(f"A higher {name} is taken for better. If a lower one is, add --minimize.")
+    return project.model_copy(update={"minimize": minimize, "maximize": None})
 
 
 def problems_without_eval(settings: Settings) -> Iterator[str]:
@@ -40,10 +71,15 @@ def problems_with_eval(settings: Settings) -> Iterator[str]:
     for name in _given(settings, FOR_ROWS):
         yield f"{name} is for rows of data, and --eval has none. Drop it."
     if not project.metric:
-        for key in ("minimize", "require", "test_eval"):
+        for key in (*DIRECTIONS, "metric_pattern", "require", "test_eval"):
             if getattr(project, key):
                 yield f"{_flag(key)} needs --metric, the name of the number to improve."
         return
+    if project.metric_pattern and project.metric in (SECONDS, MEMORY):
+        yield (
+            f"regraft measures {project.metric} itself. For the number that --metric-pattern "
+            "finds, give --metric another name."
+        )
     for name in _given(settings, FOR_TASKS):
         yield (
             f"{name} does not apply to a metric, which is measured as often as its noise needs. "
@@ -54,18 +90,13 @@ def problems_with_eval(settings: Settings) -> Iterator[str]:
             yield f"For a metric, {_flag(name)} counts attempts: give {fewest} to {LARGEST_SIZE}."
 
 
-def doubt_about_direction(project: Project) -> str | None:
-    usually = is_usually_minimized(project.metric or "")
-    if usually and not project.minimize:
-        return f"This run seeks a higher {project.metric}. For a lower one, add --minimize."
-    if usually is False and project.minimize:
-        return f"This run seeks a lower {project.metric}. For a higher one, drop `minimize`."
-    return None
-
-
 def _given(settings: Settings, names: tuple[str, ...]) -> list[str]:
     defaults = Settings()
-    return [_flag(name) for name in names if getattr(settings, name) != getattr(defaults, name)]
+    return [
+        _flag(name)
+        for name in names
+        if getattr(settings, name) not in (False, getattr(defaults, name))
+    ]
 
 
 def _flag(name: str) -> str:

@@ -11,7 +11,7 @@ from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import File, Tree
 from regraft.loop.blockers import Blockers
 from regraft.loop.commands.guarding import metric_commands, with_judges_protected
-from regraft.loop.commands.options import doubt_about_direction, problems_with_eval, with_flags
+from regraft.loop.commands.options import problems_with_eval, with_direction, with_flags
 from regraft.loop.origin import point_out_absent_files, read_files, repository_of
 from regraft.loop.runtime import stored_data
 from regraft.progress import Progress
@@ -21,8 +21,9 @@ from regraft.search.metric_verdict import USUAL_PAIRS
 from regraft.search.repeats import MOST_ATTEMPTS
 from regraft.settings import Settings
 from regraft.settings.project import Project
-from regraft.workspace.data import Data, find_data
+from regraft.workspace.data import Data, find_data, patterns_that_match_nothing
 from regraft.workspace.including import with_included
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import (
     BORROWED,
     FILE,
@@ -31,7 +32,6 @@ from regraft.workspace.project import (
     rules_for,
     with_meta_agent,
 )
-from regraft.workspace.rules import matches
 
 TRIES = 200  # attempts that an editor may make of one edit
 METRIC_DIRECTIONS = b"""\
@@ -68,6 +68,8 @@ def read_with_commands(
     settings = settings.model_copy(update={"project": project})
     for problem in problems_with_eval(settings):
         blockers.add(problem)
+    for problem in patterns_that_match_nothing(folder, project) if folder else ():
+        blockers.add(problem)
     data = find_data(folder, project, progress.say) if folder else _carried_data(settings)
     left_out = [*project.hidden, *(mount.path for mount in data.mounts)]
     tree = read_files(settings, progress, left_out)
@@ -78,8 +80,7 @@ def read_with_commands(
     everything = tree | data.hidden
     project = with_judges_protected(project, everything)
     point_out_absent_files(project, tree, progress)
-    if doubt := doubt_about_direction(project):
-        progress.say(f"Warning: {doubt}")
+    project = with_direction(project, progress.say)
     settings, tasks = settings.model_copy(update={"project": project}), TaskSet(data=data)
     with_editor = with_meta_agent(tree)
     if metric := settings.optimized_metric:
