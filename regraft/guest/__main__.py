@@ -9,7 +9,7 @@ import signal
 import sys
 from typing import Any
 
-from . import confine, wire
+from . import confine, seccomp, wire
 from .conditions import JobConditions
 from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT
 from .supervisor import Supervisor
@@ -46,7 +46,10 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, process 1 is deaf to jobs.
     if setup["writable"]:
         copy_into_place(f"{root}/given", workspace)
-    private_tmp = isolated and confine.private_tmp_works()
+    private_tmp = isolated and confine.works_in_a_fork(lambda: confine.enter_private_tmp(4096))
+    if isolated and not private_tmp:  # Then nothing here needs a namespace.
+        with contextlib.suppress(OSError):
+            seccomp.forbid_namespaces()
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
     shared_count = setup["total_processes"] if os.getpid() == 1 else None
     gc.freeze()

@@ -5,9 +5,12 @@ import ctypes
 import os
 import resource
 import signal
+import socket
 import sys
+from collections.abc import Callable, Sequence
 
 NOBODY = 65534
+NAMESPACES = ("user", "mnt", "ipc")  # The first gives the right to join the others.
 OPEN_FILES = 20_000  # for the supervisor, at the most tasks that can run at once
 _libc = ctypes.CDLL(None, use_errno=True)
 _PDEATHSIG, _DUMPABLE, _SUBREAPER = 1, 4, 36
@@ -82,29 +85,54 @@ def become_job() -> None:
         _set("/proc/self/oom_score_adj", "1000")
 
 
-def enter_private_tmp(size: int, *, allow_nesting: bool = False) -> None:
-    """Give this process a /tmp and a process count of its own, then forbid more namespaces.
-
-    A template must `allow_nesting`, so that each of its forks can do the same.
-    """
+def enter_private_tmp(size: int) -> None:
+    """Give this process a /tmp and a process count of its own, then forbid more namespaces."""
     user, group = os.getuid(), os.getgid()
     _check(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC))
     _set("/proc/self/setgroups", "deny")
     _set("/proc/self/uid_map", f"{user} {user} 1")
     _set("/proc/self/gid_map", f"{group} {group} 1")
-    if not allow_nesting:
-        _set("/proc/sys/user/max_user_namespaces", "0")
+    _set("/proc/sys/user/max_user_namespaces", "0")
     options = f"size={size},nr_inodes=100000".encode()
     _check(_libc.mount(b"tmpfs", b"/tmp", b"tmpfs", ctypes.c_ulong(_NOSUID_NODEV), options))
     _check(_libc.mount(b"/tmp", b"/dev/shm", None, ctypes.c_ulong(_BIND), None))
     _check(_libc.capset(*_NO_CAPABILITIES))
 
 
-def private_tmp_works() -> bool:
+def make_private_tmp(size: int) -> list[int]:
+    """Return the namespaces of a private /tmp, as open files, for another process to join."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            if not (pid := os.fork()):
+                try:
+                    adopt_orphans()
+                    enter_private_tmp(size)
+                    files = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in NAMESPACES]
+                    socket.send_fds(theirs, [b"made"], files)
+                finally:
+                    os._exit(0)
+        namespaces = socket.recv_fds(ours, 4, len(NAMESPACES))[1]
+    os.waitpid(pid, 0)
+    if not namespaces:
+        raise OSError("no private /tmp could be made")
+    return namespaces
+
+
+def join_private_tmp(namespaces: Sequence[int]) -> None:
+    folder = os.getcwd()
+    for namespace in namespaces:
+        _check(_libc.setns(namespace, 0))
+        os.close(namespace)
+    _check(_libc.capset(*_NO_CAPABILITIES))
+    os.chdir(folder)
+
+
+def works_in_a_fork(action: Callable[[], object]) -> bool:
     if not (pid := os.fork()):
         try:
             become_job()
-            enter_private_tmp(4096)
+            action()
             os._exit(0)
         finally:
             os._exit(1)

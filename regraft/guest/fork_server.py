@@ -15,11 +15,12 @@ import tempfile
 from importlib.machinery import ModuleSpec
 from inspect import getattr_static
 
-from . import child, confine, entries
+from . import child, confine, entries, seccomp
 from .conditions import JobConditions
 from .forkable import Baseline
 
 MAX_MESSAGE = 1 << 17
+MOST_FILES = 3 + len(confine.NAMESPACES)  # a task's pipes, and its private /tmp
 READY = b"ready"
 
 
@@ -27,7 +28,11 @@ def serve(conditions: JobConditions) -> None:
     name, request = child.read_request(child.REQUEST_FD)
     confine.become_job()
     if conditions.private_tmp:
-        confine.enter_private_tmp(conditions.disk, allow_nesting=True)
+        try:
+            seccomp.forbid_namespaces()
+        except OSError:
+            os.write(child.CONTROL_FD, b"cannot be kept from making namespaces on this machine")
+            return
     # The kernel counts the processes of all its forks against this limit.
     processes = conditions.total_processes if conditions.hard_processes else None
     confine.set_limits(conditions.memory, conditions.disk, processes)
@@ -46,10 +51,10 @@ class ForkServer:
         """Import the agent, then answer each message: a task's pipes, or modules to import."""
         entries.import_task_agent()
         while self._report_whether_ready():
-            message, pipes, _, _ = socket.recv_fds(self.control, MAX_MESSAGE, 3)
+            message, pipes, _, _ = socket.recv_fds(self.control, MAX_MESSAGE, MOST_FILES)
             while pipes:
                 self.control.send(b"%d" % self._fork(pipes))
-                message, pipes, _, _ = socket.recv_fds(self.control, MAX_MESSAGE, 3)
+                message, pipes, _, _ = socket.recv_fds(self.control, MAX_MESSAGE, MOST_FILES)
             if not message:
                 return
             self._import_libraries(json.loads(message))
@@ -99,14 +104,14 @@ class ForkServer:
         with open(reads_pid, "rb", 0) as answer:
             return int(answer.read(20))
 
-    def _run_task(self, reads_request: int, output: int, result: int) -> None:
+    def _run_task(self, reads_request: int, output: int, result: int, *namespaces: int) -> None:
         self.control.close()
         child.use_pipes(output, result)
         os.close(output)
         os.close(result)
         # Until its request comes, it stays in the template's session and counts as part of it.
         name, request = child.read_request(reads_request)
-        child.enter_confinement(self.conditions)
+        child.enter_confinement(self.conditions, namespaces)
         os.makedirs(self.conditions.scratch_for(name), exist_ok=True)
         at_import = child.variables(self.conditions, self.name, self.request)
         for variable, value in child.variables(self.conditions, name, request).items():

@@ -65,11 +65,13 @@ class Baseline:
         return False
 
     def _trial_fork_works(self) -> bool:
-        if self.conditions.private_tmp:
-            return confine.private_tmp_works()
-        if not (pid := os.fork()):
-            os._exit(0)
-        return os.waitpid(pid, 0)[1] == 0
+        """A process that has started a thread cannot join a user namespace."""
+
+        def check_threads() -> None:
+            if self.conditions.private_tmp and len(os.listdir("/proc/self/task")) > 1:
+                raise OSError("a fork starts a thread")
+
+        return confine.works_in_a_fork(check_threads)
 
     def _remembers_scratch(self) -> bool:
         """Where tasks have folders in one /tmp, a path that was made at import leads to ours."""

@@ -130,6 +130,10 @@ class Supervisor:
         if not earlier or (died and len(earlier) < MOST_TEMPLATES):
             # One that died while it imported libraries is replaced by one that leaves them alone.
             learns = not any(template.importing for template in earlier)
+            is_unused = all(other.failure for other in self.templates.values())
+            if self.conditions.private_tmp and is_unused:  # Only templates write to this /tmp.
+                for name in os.listdir(self.conditions.tmp):
+                    usage.remove(f"{self.conditions.tmp}/{name}")
             try:
                 earlier.append(Template(self.conditions, request, learns=learns))
             except BlockingIOError:

@@ -12,7 +12,7 @@ import secrets
 import socket
 from collections.abc import Callable
 
-from . import fork_server
+from . import confine, fork_server
 from .child import Request
 from .conditions import JobConditions
 from .job import JobProcess
@@ -100,6 +100,8 @@ class Template:
     async def _request_fork(self, name: str, is_taken: Callable[[int], bool]) -> JobProcess:
         job = JobProcess(self.process.conditions, name)
         try:
+            if job.conditions.private_tmp:
+                job.child_ends += confine.make_private_tmp(job.conditions.disk)
             socket.send_fds(self._control, [b"fork"], job.child_ends)
             job.pid = int(await self._receive())
             if job.pid <= 0 or is_taken(job.pid):

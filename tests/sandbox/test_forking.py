@@ -240,6 +240,22 @@ return capabilities, nesting, os.access(f'/proc/{TEMPLATE}/mem', os.R_OK), sorte
     assert imports_and_values(outcomes)[1] == [[["0" * 16], "0", False, ["0", "1", "2", "3", "4"]]]
 
 
+def test_no_namespace_can_be_made_at_import_in_a_fork_or_in_a_task(bubblewrap):
+    at_import = """
+def can_nest():
+    commands = (['unshare', '--user', 'true'], ['unshare', '--mount', 'true'])
+    return [subprocess.run(command, capture_output=True).returncode == 0 for command in commands]
+def keep_capabilities():
+    import ctypes
+    from regraft_guest import confine
+    confine._libc.capset = lambda *_: 0
+    return lambda: ctypes.CDLL(None).mount(b'tmpfs', b'/tmp', b'tmpfs', 0, b'') == 0
+AT_IMPORT, can_mount = can_nest(), keep_capabilities()"""
+    jobs = [task("return [*AT_IMPORT, *can_nest(), can_mount()]") for _ in range(2)]
+    outcomes = in_waves(bubblewrap, agent(at_import), jobs)
+    assert imports_and_values(outcomes) == (1, [[False] * 5] * 2)
+
+
 @pytest.mark.parametrize(("fork", "expected"), [(True, "forked"), (False, "afresh")])
 def test_regraft_yaml_can_opt_out_and_the_key_is_there_at_import(endpoint, fork, expected):
     source = """import os
