@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
-from regraft.datasets.cells import as_text
-from regraft.datasets.columns import holds_assertions
+from regraft.datasets.cells import as_structure, as_text
 from regraft.records import Json
 
-CHECKED = r"equals|i?contains(-any|-all)?|starts-with|regex|(is|contains)-json"
+COLUMN = re.compile(r"__expected\d*")
+SAME_DATA = "equals-data"  # Our name for an `equals` whose value is a list or an object.
+CHECKED = rf"equals|{SAME_DATA}|i?contains(-any|-all)?|starts-with|regex|(is|contains)-json"
 JUDGED = r"llm-rubric|grade|factuality|model-graded-[\w-]+|similar|answer-relevance|g-eval"
 OTHERS = r"javascript|fn|eval|python|ruby|file|webhook|cost|latency|levenshtein|bleu|rouge-n|"
 OTHERS += r"perplexity(-score)?|classifier|moderation|(is|contains|context)-[\w-]+"
@@ -41,8 +42,16 @@ class Assertion(NamedTuple):
 
     @property
     def values(self) -> list[str]:
-        is_list = self.kind.endswith(("-any", "-all"))
-        return [each.strip() for each in self.value.split(",")] if is_list else [self.value]
+        if not self.kind.endswith(("-any", "-all")):
+            return [self.value]
+        if isinstance(items := as_structure(self.value), list) and self.value.startswith('["'):
+            return list(map(str, items))
+        return [each.strip() for each in self.value.split(",")]
+
+
+def holds_assertions(name: str) -> bool:
+    """Say whether this is one of the columns in which promptfoo keeps its assertions."""
+    return bool(COLUMN.fullmatch(name.strip()))
 
 
 def written_in(row: Json) -> list[str]:

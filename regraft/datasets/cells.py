@@ -5,8 +5,11 @@ import datetime
 import json
 import re
 import warnings
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
+
+from regraft.settings.allowance import DEEPEST
 
 LONGEST_LITERAL = 100_000  # characters
 # numpy writes ['a' 'b'] and array([1], dtype=int32). Strings are matched so that they stay whole.
@@ -39,7 +42,8 @@ def as_structure(value: object) -> Any:
     if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
         return value
     try:
-        return json.loads(text)
+        parsed = json.loads(text)
+        return value if len(text) > 2 * DEEPEST and is_too_deep(parsed) else parsed
     except (ValueError, RecursionError):
         pass
     if len(text) > LONGEST_LITERAL:
@@ -50,6 +54,30 @@ def as_structure(value: object) -> Any:
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return value
     return parsed if isinstance(parsed, list | dict) else value
+
+
+def is_too_deep(value: list[Any] | dict[Any, Any]) -> bool:
+    level = [value]
+    for _ in range(DEEPEST):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, list | dict)]
+        if not level:
+            return False
+    return True
+
+
+def objects_in(value: object) -> list[dict[str, Any]]:
+    """Return the objects in a list, and none for any other value."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def leaves_of(value: object) -> Iterator[object]:
+    """Yield every text, number and the like inside a value."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves_of(item)
+    else:
+        yield value
 
 
 def _as_python(found: re.Match[str]) -> str:

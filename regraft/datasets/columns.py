@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from regraft.datasets.assertions import holds_assertions
+from regraft.datasets.record import MOST_COLUMNS
 from regraft.datasets.table import Table
 from regraft.errors import InputError
 
@@ -19,7 +21,7 @@ INPUTS = (
     ("input",),
     (*QUESTIONS, "text", "sentence"),
     (*CHATS, "inputs", "user input", "question text", "utterance", "message", "review", "request"),
-    ("body", "content"),
+    ("body", "content", "turns"),
 )
 LABELS = ("label", "intent")
 WORKED_ANSWERS = ("response", "reference", "solution", "canonical solution", "correct")
@@ -32,14 +34,14 @@ TARGETS = (
     ),
     ("answer", "completion", "output", *LABELS),
     (
-        *("answers", "answerkey", "answer key", "correct answers", "gold answer", "gold answers"),
+        *("answers", "answer key", "correct answers", "gold answer", "gold answers"),
         *("golden answers", "possible answers", "references", "targets", "outputs"),
     ),
     ("category",),
     ("labels", "intents", "tags", "categories", "topics", "class", "sentiment", "gold label"),
     WORKED_ANSWERS,
 )
-ASSERTIONS = re.compile(r"__expected\d*")
+BETWEEN_WORDS = re.compile(r"[\s_\ufeff\u200b-]+|(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Columns:
 
     def choose(self, table: Table, role: Literal["input", "target"]) -> list[str]:
         """Return its columns, which hold the same or fill each other's gaps. There may be none."""
-        names = [name for name in table.names if name not in named(table.names, *self.ignored)]
+        ignored = named(table.names, *self.ignored)
+        names = [name for name in table.names if name not in ignored]
         if self.no_header and not getattr(self, role):
             return names[:1] if role == "input" else names[1:][-1:]
         filled = [name for name in names if not table.is_empty(name)]
@@ -96,7 +99,8 @@ class Columns:
         taken = named(names, self.input, self.target, *self.files)
         free = [name for name in names if name not in taken]
         if role == "input":
-            free = [name for name in free if name not in named(free, *self.extra)] or free
+            extra = named(free, *self.extra)
+            free = [name for name in free if name not in extra] or free
             return _first_group(free, INPUTS)
         found = _first_group(free, TARGETS)
         if named(found, *LABELS):
@@ -121,19 +125,15 @@ def lacking(table: Table, wanted: str, flag: str, other_ways: str = "") -> Input
     )
 
 
-def holds_assertions(name: str) -> bool:
-    """Say whether this is one of the columns in which promptfoo keeps its assertions."""
-    return bool(ASSERTIONS.fullmatch(name.strip()))
-
-
 def named(names: Iterable[str], *wanted: str | None) -> list[str]:
-    plain_names = {plain(name) for name in wanted if name}
-    return [name for name in names if plain(name) in plain_names]
+    joined = {plain(name).replace(" ", "") for name in wanted if name}
+    return [name for name in names if plain(name).replace(" ", "") in joined]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * MOST_COLUMNS)
 def plain(name: str) -> str:
-    return re.sub(r"[\s_\ufeff\u200b-]+", " ", name).strip(" :*").casefold()
+    """Return its words: `expectedOutput` and `EXPECTED_OUTPUT` are both `expected output`."""
+    return BETWEEN_WORDS.sub(" ", name).strip(" :*").casefold()
 
 
 def _first_group(names: list[str], groups: Sequence[Sequence[str]]) -> list[str]:

@@ -11,9 +11,12 @@ from regraft.datasets.table import Table
 from regraft.datasets.task import Dataset, Task
 
 PERHAPS_CONTEXTS = (*CONTEXTS, *LISTS, *QUESTIONS, "text", "input", "system", "premise", "table")
+PERHAPS_TARGETS = ("reference", "references")
+FUNCTIONS = ("function", "functions")
 NOT_FOR_THE_AGENT = re.compile(
     r"answer|solution|rationale|explanation|reason|output|response|reference|cot|proof|"
-    r"test|code|source|url|link|licen[cs]e|note|comment|meta|slots|description"
+    r"test|code|source|url|link|licen[cs]e|note|comment|meta|slots|description|"
+    r"^sql$|\b(toks|tokens|gold|target|expected|truth)\b"
 )
 A_FILE = re.compile(
     r"""^.{0,300}\.(png|jpe?g|gif|webp|tiff?|pdf|wav|mp3|docx|xlsx)$|^\{"bytes": """, re.I
@@ -34,23 +37,18 @@ def doubts(
                 f"The column {label} seems to hold files, which the agent does not get. To hand "
                 f"each task its own, add --file-column {label}."
             )
-        elif is_unused and plain(name) in ("reference", "references") and not columns.target:
+        elif is_unused and _may_be_the_target(name, dataset, columns):
             yield f"If {label} holds the right answers, add --target-column {label}."
         elif is_unused and not columns.target and _names_the_targets(name, tasks):
             yield (
                 f"The targets are numbers, and the column {label} has a name for each. If the "
                 f"agent is to answer with those, add --target-column {label}."
             )
-        elif is_unused and _looks_like_context(table, name):
-            # Alpaca's `text` is the task and its answer in one.
-            whole = [as_text(task.columns.get(name)) for task in tasks]
-            if not all(
-                t.target and w.endswith(t.target) for t, w in zip(tasks, whole, strict=True)
-            ):
-                yield (
-                    f"The agent does not see the column {label}, which looks like part of the "
-                    f"task. Add --extra-column {label}, or --ignore-column {label} if it is not."
-                )
+        elif is_unused and _looks_like_context(table, name) and not _gives_away(name, tasks):
+            yield (
+                f"The agent does not see the column {label}, which looks like part of the "
+                f"task. Add --extra-column {label}, or --ignore-column {label} if it is not."
+            )
     if columns.target:
         return
     if named(target_columns, "category"):
@@ -73,6 +71,29 @@ def names_files(table: Table, name: str) -> bool:
     return bool(texts) and all(map(A_FILE.match, texts))
 
 
+def _may_be_the_target(name: str, dataset: Dataset, columns: Columns) -> bool:
+    """Beside a question, a query is most often the SQL that answers it."""
+    is_sql = plain(name) == "query" and named(dataset.used, "question")
+    return not columns.target and bool(plain(name) in PERHAPS_TARGETS or is_sql)
+
+
+def _gives_away(name: str, tasks: list[Task]) -> bool:
+    """Say whether a column is the target over again, in other spelling or after the task."""
+    giving = 0
+    for task in tasks:
+        cell, target = _words(as_text(task.columns.get(name))), _words(task.target)
+        own = set(cell) - set(_words(task.input)) or set(cell)
+        is_mostly_the_target = len(own.intersection(target)) > 0.6 * len(own)
+        # Alpaca's `text` is the task and its answer in one. A passage may end in its answer too.
+        ends_in_it = target and cell[-len(target) :] == target and plain(name) not in CONTEXTS
+        giving += bool(is_mostly_the_target or ends_in_it)
+    return giving > len(tasks) / 2 and plain(name) not in (*LISTS, *FUNCTIONS)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
 def _names_the_targets(name: str, tasks: list[Task]) -> bool:
     """Say whether a column gives a word for each of a few numbers, as `label_text` does."""
     numbers = [task.target.removesuffix(".0") for task in tasks]
@@ -85,7 +106,7 @@ def _names_the_targets(name: str, tasks: list[Task]) -> bool:
 
 
 def _looks_like_context(table: Table, name: str) -> bool:
-    if plain(name) in PERHAPS_CONTEXTS:
+    if plain(name) in (*PERHAPS_CONTEXTS, *FUNCTIONS):
         return True
     texts = _sample(table, name)
     is_prose = len(set(texts)) > 1 and fmean(map(len, texts)) >= LONG_TEXT

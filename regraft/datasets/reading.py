@@ -4,22 +4,23 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 
-from regraft.datasets import chat
+from regraft.datasets import chat, turns
+from regraft.datasets.assertions import holds_assertions
 from regraft.datasets.attachments import read_attachments
 from regraft.datasets.cells import as_text
 from regraft.datasets.columns import (
     CONTEXTS,
     QUESTIONS,
     Columns,
-    holds_assertions,
     lacking,
     named,
     plain,
 )
 from regraft.datasets.doubts import doubts, names_files
+from regraft.datasets.exports import read_export
 from regraft.datasets.options import multiple_choice, shown
 from regraft.datasets.table import SPLIT_NAMES, Table, read_table
-from regraft.datasets.targets import Targets, read_assertions, read_targets
+from regraft.datasets.targets import Targets, read_assertions, read_targets, refuse_unmarkable
 from regraft.datasets.task import Dataset, Suggestion, Task
 from regraft.errors import InputError
 from regraft.progress.formatting import counted
@@ -39,6 +40,10 @@ def read_dataset(
     path: Path, columns: Columns, encoding: str | None, say: Callable[[str], None]
 ) -> Dataset:
     table = read_table(path, None if columns.no_header else columns.is_header, encoding, say)
+    if not columns.no_header:
+        columns = read_export(table, columns, say)
+        if not columns.is_header(table.rows[0]) and any(map(_has_a_list, table.rows)):
+            table.flatten(columns.is_header)
     return _Reader(table, columns).read()
 
 
@@ -69,6 +74,7 @@ class _Reader:
         self._use(self.input_columns, "the input")
         self._use(self.target_columns, "the target")
         self._unwrap()
+        self._join_turns()
         ids, splits, extras, files = self._ids(), self._splits(), self._extras(), self._files()
         inputs = self._inputs()
         inputs, targets = self._with_options(inputs, self._targets())
@@ -114,6 +120,20 @@ class _Reader:
             cells = self.table.structures(name)
             if all(isinstance(cell, dict) and len(cell) == 1 for cell in cells):
                 self.table.add_column(name, [next(iter(cell.values())) for cell in cells])
+
+    def _join_turns(self) -> None:
+        if len(self.input_columns) != 1:
+            return
+        name, table = self.input_columns[0], self.table
+        is_a_turn_list = turns.are_turns if named([name], "turns") else turns.has_several_chats
+        if any(map(is_a_turn_list, table.structures(name))):
+            reference = next(iter(self.target_columns), None)
+            turns.read_turns(table, name, reference, self.columns.skip_incomplete)
+            if any(len(messages) > 2 for messages in table.cells([name])):
+                self.dataset.warnings.append(
+                    "Only the last turn of a conversation is scored. The references of the "
+                    "earlier turns are shown to the agent as its own replies."
+                )
 
     def _ids(self) -> list[str]:
         names = named(self.table.names, "id")[:1]
@@ -224,18 +244,19 @@ class _Reader:
             self._use(list(filter(holds_assertions, table.names)), targets.meaning)
         elif self.target_columns:
             targets = read_targets(table, self.target_columns, columns)
+            refuse_unmarkable(table, self.input_columns, self.target_columns, targets, columns)
             self._use(self.target_columns, targets.meaning)
         elif any(self.last_turns):
             targets = Targets([(text,) for text in self.last_turns])
             self._use(self.input_columns, "the messages, whose last reply is the target")
-            if any('"function"' in text for text in self.last_turns):
-                warning = "Some targets are tool calls. To compare those, give a --scorer FILE.py."
-                targets = targets._replace(warning=warning)
         elif columns.has_rubric or columns.has_own_scorer:
             targets, self.needs_targets = Targets([("",)] * self.count), False
         else:
             ways = " If there are no right answers, say what a good one is with --rubric."
             raise lacking(table, "target", "--target-column", ways)
+        if self.chats and any('"function"' in own[0] for own in targets.answers):
+            warning = "Some targets are tool calls. To compare those, give a --scorer FILE.py."
+            return targets if columns.has_own_scorer else targets._replace(warning=warning)
         return targets
 
     def _with_options(self, inputs: list[str], targets: Targets) -> tuple[list[str], Targets]:
@@ -319,6 +340,10 @@ def _splits_with_no_labels(splits: list[Split | None], targets: Targets) -> set[
     marked = {split for split, answers in rows if answers == ("-1",)}
     labelled = {split for split, answers in rows if answers != ("-1",)}
     return set() if "train" in marked else marked - labelled
+
+
+def _has_a_list(row: Json) -> bool:
+    return list in map(type, row.values())
 
 
 def _as_passage(value: object) -> str:

@@ -3,25 +3,27 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from regraft.datasets.cells import as_structure, as_text
+from regraft.datasets.cells import as_structure, as_text, leaves_of
 from regraft.datasets.chat import messages_in
-from regraft.datasets.formats import IsHeader, Record, read_records
+from regraft.datasets.formats import YAML_FILE, read_records
+from regraft.datasets.record import IsHeader, Record, check_width
 from regraft.errors import InputError
 from regraft.progress.formatting import some_of
 from regraft.records import Json, Split
+from regraft.settings.allowance import Allowance
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-DATA_FILE = re.compile(r"\.(csv|tsv|jsonl?|ndjson|xlsx|parquet)(\.gz)?$", re.I)
+DATA_FILE = re.compile(r"\.(csv|tsv|jsonl?|ndjson|ya?ml|xlsx|parquet)(\.gz)?$", re.I)
 SHARD = re.compile(r"[-_.]?\d+(-of-\d+)?(-[0-9a-f]{8,})?$")
-DEEPEST = 3  # levels of nesting
+FLATTENED = 3  # levels of nesting
 
 
 class Table:
@@ -31,15 +33,48 @@ class Table:
         self.names: list[str] = []  # of the columns that any row has
         self.splits: list[Split | None] = []  # of each row, as the name of its file says
         self._places: list[tuple[Path, str, int]] = []
+        self._on_disk = 0
+
+    @property
+    def allowance(self) -> Allowance:
+        return Allowance(self.path, self._on_disk)
 
     def add(self, file: Path, records: list[Record], split: Split | None) -> None:
         rows = [record.values for record in records]
         self.rows += rows
         self.splits += [split] * len(records)
         self._places += [(file, unit, number) for unit, number, _ in records]
-        self.names = list(
-            dict.fromkeys(itertools.chain(self.names, itertools.chain.from_iterable(rows)))
-        )
+        self._on_disk += file.stat().st_size
+        self._name_columns(rows)
+
+    def replace_rows(self, rows_for: Callable[[Json], Iterable[Json]]) -> None:
+        """Put any number of rows in the place of each."""
+        made = [(index, new) for index, row in enumerate(self.rows) for new in rows_for(row)]
+        self.rows = [row for _, row in made]
+        self.splits = [self.splits[index] for index, _ in made]
+        self._places = [self._places[index] for index, _ in made]
+        self.names = []
+        self._name_columns(self.rows)
+
+    def flatten(self, is_header: Callable[[Iterable[str]], bool]) -> None:
+        """Make a row of each item in a row's one list of objects, as SQuAD's nesting needs."""
+        allowance, size, rows, values = self.allowance, 0, 0, 0
+
+        def flat(nested: Json) -> Iterator[Json]:
+            nonlocal size, rows, values
+            for row in _flat(nested, is_header):  # Each of these repeats what stood above it.
+                sizes = [len(leaf) if isinstance(leaf, str) else 1 for leaf in leaves_of(row)]
+                size, rows, values = size + sum(sizes), rows + 1, values + len(sizes)
+                allowance.check(size, rows, values)
+                yield row
+
+        self.replace_rows(flat)
+
+    def _name_columns(self, new_rows: list[Json]) -> None:
+        names = itertools.chain.from_iterable(new_rows)
+        self.names = list(dict.fromkeys(itertools.chain(self.names, names)))
+        check_width(self.path, len(self.names))
+        self.allowance.check(values=len(self.rows) * len(self.names))
 
     def add_column(self, name: str, cells: Sequence[object]) -> None:
         self.rows = [row | {name: cell} for row, cell in zip(self.rows, cells, strict=True)]
@@ -82,16 +117,13 @@ def read_table(
         records = list(read_records(file, is_header, encoding, say))
         if not records:
             raise InputError(f"{file} has no rows. It needs `input` and `target` for each task.")
-        if is_header and not is_header(records[0].values):
-            records = [
-                r._replace(values=row) for r in records for row in _flat(r.values, is_header)
-            ]
         table.add(file, records, split)
     return table
 
 
 def split_files(folder: Path) -> dict[Split, list[Path]]:
     """Find files such as train.csv, data/test-00000-of-00002.parquet and dev/0000.json."""
+    in_yaml: dict[Split, list[Path]] = {}
     for pattern in ("*", "*/*"):
         found: dict[Split, list[Path]] = defaultdict(list)
         for file in sorted(folder.glob(pattern)):
@@ -99,9 +131,12 @@ def split_files(folder: Path) -> dict[Split, list[Path]]:
             splits = {SPLIT_NAMES[w] for w in re.findall("[a-z]+", name) if w in SPLIT_NAMES}
             if DATA_FILE.search(name) and len(splits) == 1 and not file.name.startswith((".", "~")):
                 found[splits.pop()].append(file)
-        if found:
-            return dict(found)
-    return {}
+        # Beside data in another format, a train.yaml is some program's settings.
+        others = {s: [f for f in own if not YAML_FILE.search(f.name)] for s, own in found.items()}
+        if any(others.values()):
+            return {split: files for split, files in others.items() if files}
+        in_yaml = in_yaml or dict(found)
+    return in_yaml
 
 
 def _files_to_read(path: Path, say: Callable[[str], None]) -> dict[Path, Split | None]:
@@ -134,9 +169,9 @@ def _one_set(files: list[Path], split: Split, say: Callable[[str], None]) -> lis
     return chosen
 
 
-def _flat(row: Json, is_header: IsHeader, depth: int = DEEPEST) -> Iterator[Json]:
-    """Make a row of each item in a row's one list of objects, as SQuAD's nesting needs."""
-    assert is_header
+def _flat(
+    row: Json, is_header: Callable[[Iterable[str]], bool], depth: int = FLATTENED
+) -> Iterator[Json]:
     nested = [
         name
         for name, value in row.items()

@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from regraft.datasets.assertions import assertions_in, written_in
-from regraft.datasets.cells import as_text
-from regraft.datasets.columns import Columns, plain
+from regraft.datasets.cells import as_text, objects_in
+from regraft.datasets.chat import reply_in
+from regraft.datasets.columns import Columns, named, plain
 from regraft.datasets.table import Table
 from regraft.datasets.task import Suggestion
+from regraft.datasets.turns import are_turns
 from regraft.progress.formatting import counted
 
 NAMES_OF_ALTERNATIVES = re.compile(r"answer|ideal|reference|alias|ground truths")
@@ -18,6 +20,7 @@ NAMES_OF_LABELS = re.compile(r"label|intent|tag|categor|topic|class|genre|emotio
 PLURALS = ("labels", "intents", "tags", "categories", "topics")
 WORKED = re.compile(r"\n\s*#### *(.+)$")
 BOXED = re.compile(r"\\boxed\s*\{")
+ANY_ONE = "the right answers, of which any one counts"
 UNANSWERABLE = "unanswerable"
 
 
@@ -35,6 +38,8 @@ def read_targets(table: Table, names: list[str], columns: Columns) -> Targets:
     as_written = Targets([(text,) for text in texts])
     if columns.has_own_scorer and not columns.lists:
         return as_written
+    if replies := _replies(table, names, texts):
+        return Targets([(text,) for text in replies], "the target, as the text of its reply")
     is_plural = columns.scorer is None and plain(names[0]) in PLURALS
     is_typed = is_plural and any(re.match(r"[^\[{].*[,;|]", text) for text in texts)
     if (columns.scorer == "set" or is_typed) and not columns.lists:
@@ -73,6 +78,53 @@ def read_assertions(table: Table, columns: Columns) -> Targets:
     return Targets(targets, "promptfoo's assertions", suggestion)
 
 
+def refuse_unmarkable(
+    table: Table, inputs: list[str], names: list[str], targets: Targets, columns: Columns
+) -> None:
+    """Refuse the forms of target for which a built-in comparison would give a wrong score."""
+    if columns.has_own_scorer or columns.scorer == "judge":
+        return
+    if named(table.names, "function", "functions", "tools"):
+        calls = [n for n, value in enumerate(table.structures(*names)) if _are_calls(value)]
+        if calls:
+            raise table.fault(
+                calls[0],
+                "the target is function calls with lists of allowed values, as in BFCL, which no "
+                "built-in scorer compares. Give a --scorer FILE.py, or --scorer judge",
+            )
+    if inputs and targets.meaning == ANY_ONE and not columns.lists:
+        pairs = zip(table.structures(*inputs), table.structures(*names), strict=True)
+        are_paired = all(
+            are_turns(asked) and isinstance(answers, list) and len(asked) == len(answers)
+            for asked, answers in pairs
+        )
+        if are_paired and any(own[1:] for own in targets.answers):
+            raise table.fault(
+                0,
+                "the input is a list with a target for each item. If those are the turns of a "
+                "conversation, call the column `turns`. Else add --lists whole, or --lists any",
+            )
+
+
+def _are_calls(value: object) -> bool:
+    """They look like [{"tide": {"port": ["Avon", "avon"]}}]."""
+    calls = [
+        arguments for call in objects_in(value) if len(call) == 1 for arguments in call.values()
+    ]
+    allowed = [each for arguments in objects_in(calls) for each in arguments.values()]
+    return bool(allowed) and all(isinstance(each, list) for each in allowed)
+
+
+def _replies(table: Table, names: list[str], texts: list[str]) -> list[str]:
+    """Return each target's text, if some are logged as an assistant's message."""
+    if not any(text.startswith(("[", "{")) for text in texts):
+        return []
+    replies = list(map(reply_in, table.structures(*names)))
+    if all(reply is None for reply in replies):
+        return []
+    return [text if reply is None else reply for reply, text in zip(replies, texts, strict=True)]
+
+
 def _lists(table: Table, names: list[str], columns: Columns) -> Targets | None:
     """Return None if each target is to be compared as a whole."""
     name, values = plain(names[0]), table.structures(*names)
@@ -92,7 +144,7 @@ def _lists(table: Table, names: list[str], columns: Columns) -> Targets | None:
     suggestion = None
     if name == "answers" and any(isinstance(v, dict) or _has_objects(v) for v in values):
         suggestion = Suggestion("token_f1", "the answers are spans of a passage, as in SQuAD")
-    targets = Targets(answers, "the right answers, of which any one counts", suggestion)
+    targets = Targets(answers, ANY_ONE, suggestion)
     if suggestion and () in answers:
         instruction = f"If the text does not say, answer: {UNANSWERABLE}"
         answers = [own or (UNANSWERABLE,) for own in answers]

@@ -8,11 +8,9 @@ from pathlib import Path
 import chardet
 
 from regraft.errors import InputError
+from regraft.settings.allowance import CEILING, SAVE_A_SAMPLE
 
-MAX_BYTES = 512 * 2**20
-SAVE_A_SAMPLE = "Save a random sample of it: a run uses a few thousand rows at most."
-# Offered more, chardet takes short Western files for Cyrillic or Central European ones.
-DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+MAX_BYTES = CEILING.size
 SILENT = ("ascii", "utf-8", "utf-8-sig")
 SAMPLE = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\r\n]{0,30}")
 
@@ -39,14 +37,19 @@ def read_text(path: Path, encoding: str | None = None, say: Callable[[str], None
     return decode(path, read_bytes(path), encoding, say)
 
 
+def encoding_of(data: bytes) -> str | None:
+    """Return None for what looks binary, as a short text with colour codes does too."""
+    return chardet.detect(
+        data,
+        max_bytes=len(data) + 1,  # The first accent may be on the last line.
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=False,
+    )["encoding"]
+
+
 def decode(path: Path, data: bytes, encoding: str | None, say: Callable[[str], None]) -> str:
     """Return the text, with every line ending made a plain newline."""
-    whole = len(data) + 1  # The first accent may be on the last line.
-    name = (
-        encoding
-        or chardet.detect(data, max_bytes=whole, include_encodings=DETECTED)["encoding"]
-        or "utf-8"
-    )
+    name = encoding or encoding_of(data) or "utf-8"
     try:
         text = data.decode(name)
     except LookupError:

@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from regraft.errors import InputError
 from regraft.records import Json
 from regraft.records.metric import Bound
+from regraft.settings.allowance import Allowance
+from regraft.settings.yaml_loader import load_yaml
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -115,10 +116,10 @@ def _fields_at(kind: Any, path: tuple[int | str, ...]) -> list[str]:
 
 def parse_yaml(content: bytes, source: str) -> Json:
     """Return a mapping of settings, with `some-name` read as `some_name`."""
-    try:
-        values = yaml.safe_load(content)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+    allowance = Allowance(source, len(content), "Use fewer YAML aliases (`*name`) in it.")
+    values, *others = load_yaml(content, allowance) or [None]
+    if others:
+        raise InputError(f"{source} holds several YAML documents. Delete the `---` between them.")
     if not isinstance(values, dict | None):
         raise InputError(f"{source} must hold lines of the form `name: value`.")
     return {str(name).replace("-", "_"): value for name, value in (values or {}).items()}

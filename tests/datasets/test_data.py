@@ -136,9 +136,26 @@ def test_control_characters_do_not_make_utf_8_unreadable():
 def test_another_alphabet_is_shown_as_it_was_read_with_the_fix(capsys):
     read("a.csv", "input,target\nа,привет\n".encode("cp1251"))
     assert (
-        "read as Windows-1252, which gives 'à,ïðèâåò'. If that is wrong, use --encoding"
+        "read as Windows-1251, which gives 'а,привет'. If that is wrong, use --encoding"
         in capsys.readouterr().out
     )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "label"),
+    [
+        ("cp1251", "Когда придёт моя посылка", "доставка"),
+        ("koi8-r", "Когда придёт моя посылка", "доставка"),
+        ("gbk", "我的包裹什么时候到", "物流"),
+        ("big5", "我的包裹什麼時候到", "物流"),
+        ("shift_jis", "荷物はいつ届きますか", "配達"),
+        ("cp949", "택배는 언제 도착하나요", "배송"),
+        ("cp1250", "Kiedy przyjdzie moja przesyłka", "wysyłka już"),
+    ],
+)
+def test_a_file_in_its_languages_own_encoding_is_read_rightly(encoding, text, label):
+    rows = [(f"{text} {n}", label) for n in range(10)]
+    assert [task[1:3] for task in read("a.csv", table(rows=rows).encode(encoding))] == rows
 
 
 def test_columns_and_encodings_can_be_named():

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas
 import pyarrow.parquet
 import pytest
+import yaml
 
 from regraft.errors import InputError
 from regraft.evaluation.loading import load_tasks
@@ -122,6 +123,31 @@ SHAPES = {
         ("Lima",),
         "exact",
     ),
+    "names in camelCase": (
+        {"userInput": "Peru?", "actualOutput": "Quito", "groundTruth": "Lima"},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "a request and its reply": (
+        {"input": {"model": "m", "messages": chat("Peru?")}, "output": chat("", "Lima")[1]},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "a chat in a list of turns": (
+        {"question": [chat("Peru?")], "answer": "Lima"},
+        "Peru?",
+        ("Lima",),
+        "exact",
+    ),
+    "one turn": ({"turns": ["Peru?"], "reference": ["Lima"]}, "Peru?", ("Lima",), "exact"),
+    "a reference for each turn": (
+        {"turns": ["Peru?", "And Chad?"], "reference": ["Lima", "N'Djamena"]},
+        "user: Peru?\n\nassistant: Lima\n\nuser: And Chad?",
+        ("N'Djamena",),
+        "exact",
+    ),
     "ragas": (
         {"question": "Peru?", "answer": "Quito", "ground_truths": ["Lima"]},
         "Peru?",
@@ -162,6 +188,7 @@ def as_lines(rows):
 SAVE = {
     "a.jsonl": lambda rows, path: path.write_text(as_lines(rows)),
     "a.json": lambda rows, path: path.write_text(json.dumps(rows, indent=1)),
+    "a.yaml": lambda rows, path: path.write_text(yaml.safe_dump(rows, sort_keys=False)),
     "a.jsonl.gz": lambda rows, path: path.write_bytes(gzip.compress(as_lines(rows).encode())),
     "a.csv": lambda rows, path: path.write_text(as_csv(rows), "utf-16"),
     "a.tsv": lambda rows, path: pandas.DataFrame(rows).to_csv(path, sep="\t", index=False),
@@ -208,6 +235,12 @@ def test_nested_questions_get_their_passage_and_may_have_no_answer():
     assert when.input == "In Lima.\n\nWhen?\n\nIf the text does not say, answer: unanswerable"
 
 
+def test_a_request_with_more_in_it_than_a_chat_is_kept_whole():
+    request = {"messages": chat("Peru?"), "tier": "gold"}
+    (task,) = load([{"input": request, "output": "Lima"}] * 2)[0].rows["val"]
+    assert json.loads(task.input) == request
+
+
 def test_a_list_whose_meaning_is_unclear_is_asked_about():
     rows = [{"input": "Sort b, a", "output": ["a", "b"]}] * 2
     with pytest.raises(InputError, match=r"line 1: the target is a list.*--lists any"):
@@ -232,6 +265,61 @@ def test_a_column_is_not_offered_to_the_agent_if_it_holds_the_answer_or_an_image
     row = {"instruction": "Capital?", "input": "Peru", "output": "Lima", "text": "Peru? ### Lima"}
     said = load([row | {"image": {"bytes": b"\x89PNG", "path": "lima.png"}}], "a.parquet")[1]
     assert "--file-column 'image'" in said and "--extra-column" not in said
+
+
+def test_a_column_that_spells_the_target_another_way_is_not_offered_as_context():
+    def row(n):
+        sql = (
+            f"SELECT title , year FROM film WHERE director = 'Director {n}' AND rating > 7 LIMIT 3"
+        )
+        schema = f"CREATE TABLE film (title, year, director, rating); CREATE TABLE cinema_{n} (town, seats, screens, owner)"
+        parsed = {"select": [[3, [0, n, False]]], "from": {"table_units": [["table_unit", n]]}, "groupBy": []}  # fmt: skip
+        others = {"pieces": sql.split(), "sql": parsed, "schema": schema}
+        return {"question": f"Best films of director {n}?", "query": sql} | others
+
+    rows = list(map(row, range(4)))
+    said = load(rows, input_column="question", target_column="query")[1]
+    assert said.count("--extra-column") == 1 and "--extra-column 'schema'" in said
+    said = load(rows, input_column="question", rubric="Is it valid SQL?")[1]
+    assert "--target-column 'query'" in said and "--extra-column 'query'" not in said
+
+
+def test_calls_with_lists_of_allowed_values_need_a_scorer_that_understands_them():
+    allowed = [{"weather": {"city": ["Lima", "lima"]}}]
+    row = {"question": [chat("Rain in Lima?")], "ground_truth": allowed}
+    with pytest.raises(InputError, match=r"function calls with lists.*--scorer FILE.py"):
+        load([row | {"function": [{"name": "weather"}]}] * 2)
+    write(".", {"own.py": "def score(prediction, target): return 1"})
+    (task,) = load(None, scorer="own.py")[0].rows["val"]
+    assert (task.input, json.loads(task.target)) == ("Rain in Lima?", allowed)
+    assert json.loads(load([row] * 2)[0].rows["val"][0].target) == allowed
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["cat,noun", "dog,noun", "cow,noun", "", "run,verb", "sit,verb", "eat,verb"],
+        ["Ann,O", "Bob,B-", "Cy,O", "Di,A+", "Ed,B-", "Flo,O"],
+    ],
+)
+def test_tasks_of_one_word_are_not_taken_for_tokens(lines):
+    write(".", {"a.csv": "\n".join(lines)})
+    assert len(load(None, "a.csv", no_header=True)[0].rows["val"]) == 6
+
+
+def test_yaml_keeps_what_was_typed_and_fills_in_its_anchors():
+    typed = ["no", "007", "12:30", "2024-05-03", "0x1F", "1_000"]
+    rows = "".join(f"- {{<<: *shared, input: Q{n}, target: {t}}}\n" for n, t in enumerate(typed))
+    write(".", {"a.yml": f"defaults: &shared {{instruction: Be brief.}}\nrows:\n{rows}"})
+    tasks = sorted(load(None, "a.yml")[0].rows["val"])
+    assert [task.target for task in tasks] == typed and tasks[0].input == "Be brief.\n\nQ0"
+
+
+def test_a_folders_yaml_is_its_data_only_if_it_has_no_other():
+    write("set", {"train.yaml": "- {input: a, target: b}", "test.yaml": "- {input: c, target: d}"})
+    assert {row.input for row in load(None, "set")[0].rows["val"]} == {"a", "c"}
+    write("set", {"train.csv": "input,target\ne,f\n", "train.yaml": "epochs: 3"})
+    assert {row.input for row in load(None, "set")[0].rows["val"]} == {"e"}
 
 
 # As the `datasets` library describes a column in the files that it writes.
@@ -341,6 +429,13 @@ def test_a_folder_has_a_file_or_several_for_each_split():
         ("a.jsonl", '{"text": "a b", "tags": ["O", "O"]}\n' * 2, "--lists whole"),
         ("a.csv", "question,A,B,answer\n,x,y,A\n", "the input is empty"),
         ("a.jsonl", '{"messages": [{"role": "usr", "content": "a"}]}\n' * 2, "'usr' is unknown"),
+        ("a.jsonl", '{"turns": ["a", "b"], "reference": ["c"]}\n' * 2, "line 1: this multi-turn"),
+        ("a.jsonl", '{"input": ["a", "b"], "answers": ["c", "d"]}\n' * 2, "a target for each item"),
+        ("a.txt", "Ann B-person\nsings O\n\nHe O\nhums O\n", "token-per-line"),
+        ("a.csv", "text,label\n" + "Ann,B-PER\nsings,O\n" * 9, "token-per-line"),
+        ("a.tsv", "Ann\tNOUN\nsings\tVERB\n.\tPUNCT\n\n" * 3, "token-per-line"),
+        ("a.yaml", "- input: a\n target: b\n", "not valid YAML.*line 2"),
+        ("a.yaml", "- a\n- b\n", "row 1: expected an object"),
         ("a.csv", "prompt,topic\nWrite a poem,rain\n", "--rubric"),
         ("a.csv", "scan,expected\n1.png,a\n2.png,b\n", "--file-column 'scan'"),
     ],

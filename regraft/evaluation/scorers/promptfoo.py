@@ -4,7 +4,8 @@ import json
 
 import regex
 
-from regraft.datasets.assertions import Assertion, assertions_in, written_in
+from regraft.datasets.assertions import SAME_DATA, Assertion, assertions_in, written_in
+from regraft.datasets.cells import as_structure
 from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext
 from regraft.evaluation.scorers.structured import data_in
 from regraft.records import Row
@@ -32,7 +33,7 @@ def answer_that_passes(row: Row) -> str | None:
     if any(each.kind == "regex" or each.kind.endswith("json") for each in assertions):
         return None
     wanted = [each for each in assertions if not each.is_negated]
-    equal = [each.value for each in wanted if each.kind == "equals"]
+    equal = [each.value for each in wanted if each.kind in ("equals", SAME_DATA)]
     return equal[0] if equal else " ".join(value for each in wanted for value in each.values)
 
 
@@ -43,6 +44,8 @@ def _holds(assertion: Assertion, answer: str) -> bool:
     match kind:
         case "equals":
             holds = answer.strip() == values[0]
+        case _ if kind == SAME_DATA:
+            holds = _is_json(answer) and json.loads(answer) == as_structure(values[0])
         case "starts-with":
             holds = answer.startswith(values[0])
         case "regex":
