@@ -11,7 +11,8 @@ from regraft.files.changes import apply_changes, changed_paths
 from regraft.files.tree import Tree, parents, under
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.transcript import markdown
-from regraft.loop.origin import with_training_rows, without_held_out_rows
+from regraft.loop.held_out import without_held_out_rows
+from regraft.loop.origin import with_training_rows
 from regraft.loop.runtime import temporary_runtime
 from regraft.loop.stored_tasks import find_training_tasks
 from regraft.progress import Progress
@@ -59,7 +60,7 @@ def edit_once(
     is_named = "domain" in settings.model_fields_set
     tasks = load_tasks(settings, progress.say) if is_named else find_training_tasks(paths.evals)
     workspace = with_included(tree, paths.repo, progress.say)
-    workspace = without_held_out_rows(workspace, tasks, settings, progress)
+    workspace = without_held_out_rows(workspace, tasks, settings.no_holdout, progress.say)
     tree = {path: file for path, file in tree.items() if path in workspace}
     settings = settings.model_copy(update={"project": read_project(tree, settings.requirement)})
     workspace = with_training_rows(workspace, tasks) if tasks.specs else workspace

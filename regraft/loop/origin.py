@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.datasets.chat import text_of
 from regraft.errors import InputError
 from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import Tree
 from regraft.loop.blockers import Blockers
+from regraft.loop.held_out import without_held_out_rows
 from regraft.progress import Progress
 from regraft.progress.formatting import some_of
 from regraft.records import Json
@@ -18,8 +18,10 @@ from regraft.search.lookup import find_generation
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 from regraft.workspace.checkout import Checkout
+from regraft.workspace.data import patterns_that_match_nothing
 from regraft.workspace.git import Objects
 from regraft.workspace.including import with_included
+from regraft.workspace.patterns import matches
 from regraft.workspace.project import (
     BORROWED,
     meta_agent_of,
@@ -27,12 +29,11 @@ from regraft.workspace.project import (
     read_project,
     with_meta_agent,
 )
-from regraft.workspace.rules import links_out, matches
+from regraft.workspace.rules import links_out
 from regraft.workspace.seed import (
     is_agent_repository,
     packaged_seed,
     read_repository,
-    without_answers,
 )
 
 TASK_FILES = ("domains/*/domain.yaml", "domains/*/train.jsonl")
@@ -50,8 +51,10 @@ def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tu
     tree = read_files(settings, progress)
     project = parse_project(tree).model_copy(update={"requirements": [], "image": None})
     if folder := repository_of(settings):
+        for problem in patterns_that_match_nothing(folder, project):
+            blockers.add(problem)
         with blockers.noting():
-            tree = with_included(tree, folder, progress.say)
+            tree = with_included(tree, folder, progress.say, project.hidden)
     with blockers.noting():
         project = read_project(tree, settings.requirement + settings.meta_requirement)
     if not (project.entry or project.command or "task_agent.py" in tree):
@@ -75,7 +78,7 @@ def point_out_absent_files(project: Project, tree: Tree, progress: Progress) -> 
 
 
 def with_tasks(tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress) -> Tree:
-    tree = without_held_out_rows(without_task_files(tree), tasks, settings, progress)
+    tree = without_held_out_rows(without_task_files(tree), tasks, settings.no_holdout, progress.say)
     if settings.project.entry and any(spec.kind == "harbor" for spec in tasks.specs):
         progress.say(
             "Warning: an `entry` runs outside a terminal task's environment, so what it does to "
@@ -90,16 +93,6 @@ def without_task_files(tree: Tree) -> Tree:
 
 def with_training_rows(tree: Tree, tasks: TaskSet) -> Tree:
     return without_task_files(tree) | tasks.workspace_files()
-
-
-def without_held_out_rows(
-    tree: Tree, tasks: TaskSet, settings: Settings, progress: Progress
-) -> Tree:
-    held_out = [] if settings.no_holdout else tasks.rows["val"] + tasks.rows["test"]
-    texts = [row.input for row in held_out]
-    texts += [text_of(row.messages[-1]) for row in held_out if row.messages]
-    files = [source for source in tasks.attachments.values() if isinstance(source, Path)]
-    return without_answers(tree, [*tasks.sources, *files], texts, progress.say)
 
 
 def repository_of(settings: Settings) -> Path | None:

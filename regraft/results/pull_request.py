@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from regraft.datasets.quotations import DISTINCTIVE
 from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
 from regraft.progress.formatting import comparison, outcome, per_task, verdict_title
@@ -12,7 +13,6 @@ from regraft.results.status import run_status
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import changed_lines
 from regraft.workspace.project import build_command
-from regraft.workspace.seed import DISTINCTIVE
 
 MOST_LINES = 60
 

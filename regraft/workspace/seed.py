@@ -1,6 +1,5 @@
 """Generation 0's files: the packaged seed agent, or the user's repository."""
 
-import json
 import os
 import shlex
 from collections import Counter
@@ -15,7 +14,8 @@ from regraft.guest.listing import LINK, Entry
 from regraft.progress.formatting import some_of
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.folder import list_folder, read_entries, read_folder
-from regraft.workspace.rules import Rules, links_out, matches
+from regraft.workspace.patterns import matches
+from regraft.workspace.rules import Rules, links_out
 
 SEED = ("meta_agent.py", "task_agent.py", "agent", "program.md", "domains")
 SCRIPTS = ("run_meta_agent.py", "run_eval.py")
@@ -31,7 +31,6 @@ PROJECT_FILES = (
 MOST_FILES, MOST_MB = 50_000, 1000
 T = TypeVar("T")
 DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".txt"}
-DISTINCTIVE = 12  # characters, from which finding a task's text in a file is no coincidence
 
 
 def packaged_folder() -> Path:
@@ -78,7 +77,7 @@ def read_repository(folder: Path, say: Callable[[str], None], left_out: Sequence
         # New code belongs to the agent. Any other stray file might be private.
         new = [path for path in found if path not in tracked and not path.endswith(NEW_CODE)]
         stray = [path for path in new if not matches(path, (*SEED, *PROJECT_FILES))]
-        found = _without(found, stray, "that git does not track", say)
+        found = without_files(found, stray, "that git does not track", say)
     if any("/node_modules/" in f"/{path}" for path in tracked):
         say(
             "node_modules is tracked, but no part of the agent unless regraft.yaml has "
@@ -88,7 +87,7 @@ def read_repository(folder: Path, say: Callable[[str], None], left_out: Sequence
     tree = read_entries(folder, found.values())
     if checkout and tracked:
         _point_out_changes(checkout, tree, lambda p: wanted(p) and p not in in_submodules, say)
-    return _without(tree, links_out(tree), "that link out of the repository", say)
+    return without_files(tree, links_out(tree), "that link out of the repository", say)
 
 
 def refuse_if_too_large(folder: Path, entries: Collection[Entry]) -> None:
@@ -124,32 +123,24 @@ def _enclosing_checkout(folder: Path) -> Checkout | None:
         return None
 
 
-def without_answers(
-    tree: Tree, sources: Iterable[Path], held_out: Iterable[str], say: Callable[[str], None]
-) -> Tree:
-    """Drop the files that were read as data, other copies of held-out rows, and domains' data."""
+def data_files(tree: Tree, sources: Iterable[Path]) -> list[str]:
+    """Return the files that were read as data, their exact copies, and domains' data."""
     sizes = {len(file.data) for file in tree.values()} - {0}
     sources = [file for path in sources for file in (path, *path.rglob("*")) if file.is_file()]
     originals = {path.read_bytes() for path in sources if path.stat().st_size in sizes}
-    texts = {text for text in held_out if len(text) >= DISTINCTIVE}
-    spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
 
-    def gives_away(path: str, file: File) -> bool:
-        if file.mode == LINK or Path(path).suffix.lower() not in DATA_SUFFIXES:
-            return file.data in originals
-        if matches(path, ["domains"]) and Path(path).stem != "train":
-            return True
-        return file.data in originals or any(text in file.data for text in spellings)
+    def is_of_a_domain(path: str, file: File) -> bool:
+        is_data = file.mode != LINK and Path(path).suffix.lower() in DATA_SUFFIXES
+        return is_data and matches(path, ["domains"]) and Path(path).stem != "train"
 
-    leaks = [path for path, file in tree.items() if gives_away(path, file)]
-    return _without(tree, leaks, "that may hold held-out answers", say)
+    return [p for p, file in tree.items() if file.data in originals or is_of_a_domain(p, file)]
 
 
-def _without(
+def without_files(
     tree: dict[str, T], paths: list[str], why: str, say: Callable[[str], None]
 ) -> dict[str, T]:
     if paths:
-        say(f"Left out of the agent's workspace, files {why}: {some_of(paths)}")
+        say(f"Left out of the agent's workspace, files {why}: {some_of(paths, 20)}")
     return {path: tree[path] for path in sorted(tree.keys() - set(paths))}
 
 
