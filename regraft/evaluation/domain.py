@@ -31,6 +31,7 @@ class Commands(Strict):
     needed_numbers: list[str] = []  # The metric comes first. A suite has none.
     pattern: str | None = None  # that finds the metric
     selects_tests: bool = False  # whether a suite's tests can be run one by one
+    suite_files: list[str] = []  # that hold its cases, and that no editor is given
     can_be_forged: bool = False
     caveats: list[str] = []  # These are said before the run, and beside its verdict.
 

@@ -2,9 +2,17 @@
 
 import json
 import os
+import re
+from collections.abc import Iterator
 from typing import Any
 
 LIST_FILE = "regraft-tests.json"
+LONGEST_CASE, DEEPEST = 4000, 5  # characters, and levels of containers
+
+
+def pytest_configure(config: Any) -> None:
+    """A longer traceback quotes a test's decorators, which hold the other tests' cases."""
+    config.option.tbstyle, config.option.showlocals, config.option.fulltrace = "short", False, False
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
@@ -18,7 +26,7 @@ def pytest_collection_finish(session: Any) -> None:
     if session.config.option.collectonly:
         workspace = os.environ["REGRAFT_WORKSPACE"]
         tests = [
-            [item.nodeid, os.path.relpath(item.path, workspace), _is_skipped(item)]
+            [item.nodeid, os.path.relpath(item.path, workspace), _is_skipped(item), *_case(item)]
             for item in session.items
         ]
         with open(os.path.join(workspace, LIST_FILE), "w") as file:
@@ -29,3 +37,27 @@ def _is_skipped(item: Any) -> bool:
     conditions = [value for mark in item.iter_markers("skipif") for value in mark.args]
     is_met = any(value and not isinstance(value, str) for value in conditions)
     return is_met or item.get_closest_marker("skip") is not None
+
+
+def _case(item: Any) -> tuple[str, list[str]]:
+    """Return a test's parameters as text, and the strings among them."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    plain = {name: _as_data(value) for name, value in parameters.items()}
+    text = "\n".join(f"{name} = {value!r}" for name, value in plain.items())
+    return re.sub(r" at 0x\w+", "", text)[:LONGEST_CASE], list(_strings_in(plain))
+
+
+def _as_data(value: object) -> object:
+    """An object with no `repr` of its own is shown by its fields."""
+    is_mute = type(value).__repr__ is object.__repr__
+    return getattr(value, "__dict__", value) if is_mute else value
+
+
+def _strings_in(value: object, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value[:LONGEST_CASE].encode(errors="replace").decode()
+        return
+    inner = value if callable(value) else getattr(value, "__dict__", value)
+    if isinstance(inner, dict | list | tuple) and depth < DEEPEST:
+        for item in inner.values() if isinstance(inner, dict) else inner:
+            yield from _strings_in(item, depth + 1)

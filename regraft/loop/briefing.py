@@ -1,6 +1,7 @@
 """Gather all that an editor is told about a parent."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from regraft.archive.directory import RunDirectory
 from regraft.evaluation.evaluator import Evaluator
@@ -9,6 +10,7 @@ from regraft.proposers import facts
 from regraft.proposers.evidence import METRIC_GUIDE, Evidence, cases_of
 from regraft.proposers.history import History
 from regraft.proposers.metric_history import MetricHistory
+from regraft.proposers.secrets import Secrets
 from regraft.records import Generation, Result
 from regraft.search.objective import slack
 from regraft.search.training import TrainingRows, rows_shown_for
@@ -27,6 +29,16 @@ class Briefer:
         self.run, self.evaluator, self.rules = run, evaluator, rules
         count = len(run.rows["train"])
         self.history = History(run, lambda child: rows_shown_for(child, run.settings, count))
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        specs = [domain.spec for domain in self.evaluator.domains.values()]
+        suite = next((spec.commands for spec in specs if spec.kind == "suite"), None)
+        if not suite or self.run.settings.no_holdout:
+            return Secrets()
+        first = self.rules.base
+        files = {path: first[path] for path in suite.suite_files} | self.run.store.hidden_files()
+        return Secrets.of_suite(files, first, self.run.rows)
 
     async def rows_to_show(
         self, parent: int, known: Sequence[Generation], training: TrainingRows
@@ -57,6 +69,7 @@ class Briefer:
             training_rows=run.rows["train"],
             least_seen_first=training.least_seen_first(parent.id, known),
             parent_results={result.position: result for result in results},
+            secrets=self.secrets,
         )
 
     def _files_of(self, failures: Sequence[Result]) -> Tree:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from regraft.files.tree import Tree
 from regraft.proposers.evidence import Evidence
 from regraft.workspace.edits import Edit
+from regraft.workspace.project import with_directions
 from regraft.workspace.rules import Rules
 
 
@@ -20,6 +21,10 @@ class ProposalRequest:
     iterations_left: int | None
     seconds: float = math.inf  # that the time budget leaves for it
     directions: str = ""  # that are added to program.md
+
+    def files_to_edit(self) -> Tree:
+        """Return the parent as an editor gets it."""
+        return with_directions(self.evidence.secrets.visible(self.tree), self.directions)
 
 
 class Proposal(NamedTuple):

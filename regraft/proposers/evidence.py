@@ -14,6 +14,7 @@ from regraft.gateway.replies import was_cut
 from regraft.gateway.transcript import fenced, markdown
 from regraft.progress.formatting import counted
 from regraft.proposers.failures import Case, FailureKinds, examples
+from regraft.proposers.secrets import Secrets
 from regraft.records import Result, Row
 
 FOLDER_GUIDE = {
@@ -41,6 +42,7 @@ class Evidence:
     parent_results: Mapping[int, Result] = field(default_factory=dict)
     guide: Mapping[str, str] = field(default_factory=lambda: FOLDER_GUIDE)
     withheld: frozenset[str] = frozenset()  # the keys of rows that are not to be quoted
+    secrets: Secrets = field(default_factory=Secrets)
 
     def withholding(self, keys: Collection[str]) -> "Evidence":
         return replace(self, withheld=self.withheld.union(keys))
@@ -51,7 +53,15 @@ class Evidence:
         sections = dict(self.sections) | self._about_failures(cases)
         sections["folder"] = _guide(files, self.guide)
         texts = {f"{name}.md": File(_bytes(text + "\n")) for name, text in sections.items() if text}
-        return files | under("briefing", texts)
+        folder = files | under("briefing", texts)
+        return {path: self._redacted(path, file) for path, file in folder.items()}
+
+    def _redacted(self, path: str, file: File) -> File:
+        """What editors wrote themselves stays as it is, and so does a task's own file."""
+        if path.endswith((".diff", "/source.md")) or not path.endswith((".md", ".json", ".jsonl")):
+            return file
+        text = file.data.decode(errors="replace")
+        return file if (redacted := self.secrets.redact(text)) == text else File(_bytes(redacted))
 
     def _about_failures(self, cases: list[Case]) -> dict[str, str]:
         if not self.cases:

@@ -149,6 +149,8 @@ def _about_the_tasks(spec: DomainSpec, rows: Mapping[Split, Sequence[Row]]) -> I
             "A task has files, whose paths are in `inputs['files']`, or else at the end of its "
             "text. The gateway takes images and PDFs as data URLs."
         )
+    if spec.commands and spec.commands.suite_files:
+        yield "The suite's files hold held-out tests, so you have only the training rows."
     if spec.rubric:
         yield f"Rubric: {spec.rubric}"
     if has_labels(train) and not train[0].hidden:

@@ -16,7 +16,7 @@ from regraft.settings import Limits
 from regraft.settings.schema import Strict, Whole, read_yaml, validated
 from regraft.workspace.edits import collect_edit
 from regraft.workspace.git import by_object_path, fresh_git_dir
-from regraft.workspace.project import BORROWED, meta_folder, with_directions
+from regraft.workspace.project import BORROWED, meta_folder
 
 HOME = ".briefing"  # within the folder, and in no patch
 BRIEFING, TICKET = f"{HOME}/README.md", f"{HOME}/checkout.json"
@@ -62,7 +62,7 @@ class Ticket(Strict):
 
 def check_out(request: ProposalRequest, ticket: Ticket, folder: Path) -> None:
     """Write what a meta agent would get: the parent, a new .git, and the evidence."""
-    tree, evidence = with_directions(request.tree, request.directions), request.evidence.as_folder()
+    tree, evidence = request.files_to_edit(), request.evidence.as_folder()
     git = fresh_git_dir(tree) | {"info/exclude": File(f"/{HOME}/\n/.cache/\n".encode())}
     own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
     briefing = {BRIEFING: File(_briefing(tree, evidence))}
@@ -101,7 +101,7 @@ class FolderProposer:
     def _point_out_what_is_lost(
         self, entries: list[listing.Entry], taken: Tree, request: ProposalRequest
     ) -> None:
-        given, rules = with_directions(request.tree, request.directions), request.rules
+        given, rules = request.files_to_edit(), request.rules
         found = {path for path, mode, _ in entries if mode != listing.SPECIAL}
 
         def is_changed(path: str) -> bool:

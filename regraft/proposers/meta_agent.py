@@ -25,7 +25,7 @@ from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.settings import Settings
 from regraft.workspace.edits import Edit, collect_edit
 from regraft.workspace.git import by_object_path, fresh_git_dir
-from regraft.workspace.project import meta_folder, with_directions
+from regraft.workspace.project import meta_folder
 
 QUOTED_LINES, QUOTED_CHARACTERS = 3, 400  # of what a failed --meta-command printed last
 TRACEBACK = "Traceback (most recent call last):"
@@ -82,10 +82,12 @@ class MetaAgentProposer:
 
     async def _attempt(self, request: ProposalRequest) -> tuple[Proposal, Step]:
         settings, tree, budget, log = self.settings, request.tree, _BudgetWatch(), TrialLog()
-        directed = with_directions(tree, request.directions)
+        directed, visible = request.files_to_edit(), request.evidence.secrets.visible
         installed = await self.evaluator.setup.files()
-        workspace = beneath(directed | under(".git", fresh_git_dir(directed)), installed)
-        given = under("eval", request.evidence.as_folder()) | under("meta", self.meta_agent or {})
+        workspace = beneath(directed | under(".git", fresh_git_dir(directed)), visible(installed))
+        given = under("eval", request.evidence.as_folder()) | under(
+            "meta", visible(self.meta_agent or {})
+        )
         blobs = by_object_path(directed)
         async with (
             self.launcher.session(workspace, given, writable=True, blobs=blobs) as session,

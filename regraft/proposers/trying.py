@@ -77,7 +77,7 @@ class Trial:
             lines.append(
                 f"{counted(unscored, 'row')} could not be scored, by no fault of the agent."
             )
-        return "\n".join(lines)
+        return self.evidence.secrets.redact("\n".join(lines))
 
     async def _measure(self, tree: Tree, positions: Sequence[int]) -> list[Result]:
         number = self.request.generation

@@ -51,7 +51,7 @@ def patterns_that_match_nothing(folder: Path, project: Project) -> Iterator[str]
         for pattern in patterns:
             if not _own_places(folder, pattern):
                 yield (
-                    f"{FILE} has {pattern} under `{key}`, and {folder} has no such file. "
+                    f"{FILE} has {pattern} under `{key}`, and the repository has no such file. "
                     f"{_hint(folder, pattern)} Correct it, or remove it."
                 )
 

@@ -23,6 +23,8 @@ from regraft.sandbox.session import Job, Session
 
 KEPT_OUTPUT = 6000  # characters
 READING = TypeAdapter(Reading)
+REPORTS_MB = 32
+TOO_LARGE = "and the limit is"
 NOT_GIVEN = "The last command was not given"
 
 
@@ -141,7 +143,7 @@ class _Commands:
             for line in lines:
                 await self._run_one(session, line)
                 self.newer = ()
-            left = await self._files(session, lambda _: True)
+            left = await self._files(session, ("",), runner.launcher.limits.tree_mb)
         given = runner.fixed.for_last_command(left, runner.installed, with_code)
         if problem := why_stale(left, given):
             raise _Failed(problem)
@@ -168,7 +170,7 @@ class _Commands:
 
     async def _take_reports(self, session: Session, tree: Tree, endings: tuple[str, ...]) -> None:
         if endings:
-            found = await self._files(session, lambda path: path.endswith(endings))
+            found = await self._files(session, endings, REPORTS_MB)
             self.reports = {path: file for path, file in found.items() if tree.get(path) != file}
 
     async def _run_one(self, session: Session, line: str) -> None:
@@ -205,13 +207,18 @@ class _Commands:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             raise _Failed(f"`{line}` {ending}")
 
-    async def _files(self, session: Session, is_wanted: Callable[[str], bool]) -> Tree:
-        given, most = self.runner.built.tree, self.runner.launcher.limits.tree_mb
+    async def _files(self, session: Session, endings: tuple[str, ...], most_mb: int) -> Tree:
+        given = self.runner.built.tree
         try:
             listed = await session.list_files(everything=True)
-            entries = [entry for entry in listed if entry[1] != SPECIAL and is_wanted(entry[0])]
-            if sum(size for path, _, size in entries if path not in given) > most * MB:
-                raise ValueError(f"they are larger than {most:,} MB")
+            entries = [e for e in listed if e[1] != SPECIAL and e[0].endswith(endings)]
+            added = {p: abs(size) - len(given.get(p, File(b"")).data) for p, _, size in entries}
+            if (size := sum(added.values())) > most_mb * MB:
+                largest = max(added, key=added.__getitem__)
+                raise ValueError(
+                    f"they add {size // MB:,} MB, most of that in {largest}, "
+                    f"{TOO_LARGE} {most_mb:,} MB"
+                )
             if (bad := unsafe_path(path for path, _, _ in entries)) is not None:
                 raise ValueError(f"{bad!r} is not a path in the tree")
             contents = await session.read_files(entries)

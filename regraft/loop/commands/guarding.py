@@ -69,23 +69,17 @@ def metric_commands(metric: Metric, project: Project, tree: Tree) -> Commands:
     )
 
 
-def suite_caveats(project: Project, files: list[str]) -> list[str]:
-    """`files` hold the suite's tests, as far as they are known."""
-    reading = (
-        "An editor can read the suite's files, with the held-out tests and what they expect. It "
-        "is told the results of training tests only. To take the files away, list them under "
-        "`hidden` in regraft.yaml."
-    )
-    if project.hidden and all(matches(path, project.hidden) for path in files):
-        reading = (
-            f"An editor cannot open {some_of(project.hidden)}. It reads the names of training "
-            "tests and how they fail, which quotes their code."
-        )
-    return [
-        reading,
+def suite_caveats(readable: list[str]) -> list[str]:
+    """`readable` hold the suite's cases, and the user has named them as `editable`."""
+    caveats = [
         "The code under test runs beside the suite, so it could read it, or forge a pass. Read "
-        "the winner's patch.",
+        "the winner's patch."
     ]
+    if readable:
+        caveats.append(
+            f"An editor can read the held-out cases in the editable {some_of(readable)}."
+        )
+    return caveats
 
 
 def _run_by(lines: list[str], tree: Tree) -> list[str]:

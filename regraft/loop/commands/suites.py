@@ -9,14 +9,16 @@ from regraft.datasets.splits import same_for_all, split_tasks
 from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.evaluation.commands.suite import TestCase, find_tests
+from regraft.evaluation.commands.suite_file import SuiteFile
 from regraft.evaluation.domain import Commands, DomainSpec, Pipeline
 from regraft.evaluation.loading import TaskSet
 from regraft.execution.seeds import rng_for
-from regraft.files.tree import Tree
+from regraft.files.tree import File, Tree
 from regraft.gateway.models import NO_MODEL, describe_model
 from regraft.gateway.roles import TASK
 from regraft.loop.blockers import with_a_fix
 from regraft.loop.commands.guarding import pipeline_of, protecting, suite_caveats
+from regraft.loop.commands.suite_files import files_with_cases, is_named_editable
 from regraft.loop.runtime import open_runtime, store_tasks
 from regraft.progress import Progress
 from regraft.progress.formatting import counted, some_of
@@ -24,6 +26,7 @@ from regraft.records import SPLITS, Row
 from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings
 from regraft.workspace.commands import files_of_tests
+from regraft.workspace.patterns import matches
 
 FEWEST_TESTS = len(SPLITS)
 
@@ -38,13 +41,24 @@ def with_suite(
         progress.say(f"Left out, since they are skipped: {some_of(skipped)}")
     files = sorted({case.file for case in cases if case.file})
     project = protecting(project, files_of_tests(project.eval[-1], everything, files))
+    tests = _as_rows([case for case in cases if not case.skipped], everything)
+    strings = [row.columns["strings"] for row in tests.values()]
+    found = [] if settings.no_holdout else files_with_cases(everything, project, files, strings)
+    readable = [path for path in found if is_named_editable(path, project)]
+    if secret := [path for path in found if path in tree and path not in readable]:
+        progress.say(f"An editor is given the training tests, and none of: {some_of(secret, 12)}")
+    unprotected = [path for path in secret if not matches(path, project.protected)]
+    project = project.model_copy(update={"protected": project.protected + unprotected})
     commands = Commands(
-        search=pipeline, selects_tests=selects_tests, caveats=suite_caveats(project, files)
+        search=pipeline,
+        selects_tests=selects_tests,
+        suite_files=secret,
+        caveats=suite_caveats(readable),
     )
     spec = DomainSpec(name="suite", kind="suite", scorer="suite", goal=settings.goal)
     spec.commands = commands
     tasks = replace(tasks, specs=[spec])
-    _split(sorted({case.name for case in cases if not case.skipped}), tasks, settings, progress)
+    _split(tests, tasks, settings, progress)
     return settings.model_copy(update={"project": project}), tasks, tree | tasks.workspace_files()
 
 
@@ -75,7 +89,24 @@ def _list_tests(
             raise InputError(with_a_fix(str(error))) from None
 
 
-def _split(names: list[str], tasks: TaskSet, settings: Settings, progress: Progress) -> None:
+def _as_rows(cases: list[TestCase], tree: Tree) -> dict[str, Row]:
+    """A row with something `hidden` is judged by tests, so its target is not taken for a label."""
+    paths = {case.file for case in cases}
+    files = {path: SuiteFile(tree.get(path or "", File(b"")).data) for path in paths}
+    rows = {}
+    for case in cases:
+        file = files[case.file]
+        shown = {"parameters": case.parameters, "test": file.source_of(case.name)}
+        shown = {name: text for name, text in shown.items() if text}
+        columns = {"strings": case.strings + file.texts_in(case.name)}
+        rows[case.name] = Row(
+            "suite", case.name, case.name, "passes", shown, b"test", columns=columns
+        )
+    return rows
+
+
+def _split(rows: dict[str, Row], tasks: TaskSet, settings: Settings, progress: Progress) -> None:
+    names = sorted(rows)
     if len(names) < (1 if settings.no_holdout else FEWEST_TESTS):
         raise InputError(
             f"The suite has {counted(len(names), 'test')}, too few to hold some out. Make each "
@@ -87,8 +118,4 @@ def _split(names: list[str], tasks: TaskSet, settings: Settings, progress: Progr
         splits = same_for_all(tests, rng)
     else:
         splits = split_tasks(tests, sizes, rng, progress.say)
-    # A row with something `hidden` is judged by tests, so its target is not taken for a label.
-    tasks.rows = {
-        split: [Row("suite", test.id, test.input, "passes", {}, hidden=b"test") for test in chosen]
-        for split, chosen in splits.items()
-    }
+    tasks.rows = {split: [rows[test.input] for test in chosen] for split, chosen in splits.items()}
