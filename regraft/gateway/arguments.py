@@ -5,6 +5,7 @@ import json
 from regraft.gateway import caching, constrained
 from regraft.gateway.models import Model
 from regraft.gateway.notices import Notices
+from regraft.gateway.probe import is_greeting
 from regraft.records import Json
 
 # Claude Code opens its system prompt with this line, which only Anthropic's API understands.
@@ -34,7 +35,8 @@ def chat_arguments(request: Json, model: Model, notices: Notices) -> Json:
         arguments = constrained.constrain(arguments)
     if model.is_claude and not caching.has_marks(arguments):
         caching.add_marks(arguments)
-    _set_reasoning(arguments, model, notices)
+    if not is_greeting(request):
+        _set_reasoning(arguments, model, notices)
     _keep_tools_strict(arguments, model, notices)
     # With drop_params, litellm would leave out in silence what a model does not take.
     arguments |= {"model": model.name, "max_retries": 0, "drop_params": False}
@@ -89,9 +91,20 @@ def _keep_tools_strict(arguments: Json, model: Model, notices: Notices) -> None:
 
 def _prepare_for_responses(arguments: Json, model: Model) -> None:
     """OpenAI's reasoning models take tools through its Responses API."""
-    for tool in arguments["tools"]:
-        # That API is strict by default, which makes every optional argument a required one.
-        tool["function"].setdefault("strict", False)
-    if model.provider == "azure" and model.base_model and "/responses/" not in model.name:
+    _keep_arguments_optional(arguments)
+    if model.provider == "azure" and model.base_model:
         # litellm chooses the API by the model's name, which a deployment's does not give.
-        arguments["model"] = model.name.replace("azure/", "azure/responses/", 1)
+        send_tools_to_responses(model.provider, arguments)
+
+
+def send_tools_to_responses(provider: str, arguments: Json) -> None:
+    if "tools" in arguments and "/responses/" not in arguments["model"]:
+        _keep_arguments_optional(arguments)
+        name = arguments["model"].removeprefix(f"{provider}/")
+        arguments["model"] = f"{provider}/responses/{name}"
+
+
+def _keep_arguments_optional(arguments: Json) -> None:
+    """The Responses API is strict by default, which makes every optional argument required."""
+    for tool in arguments["tools"]:
+        tool["function"].setdefault("strict", False)

@@ -30,7 +30,11 @@ def load_litellm() -> Any:
         os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
     os.environ.setdefault("LITELLM_LOG", "CRITICAL")
     import litellm
+    from litellm.llms.custom_httpx import http_handler
 
+    # Without TCP keep-alive, a cloud's NAT drops the connection while a model thinks. The variable
+    # of this name would come too late for a program that has imported litellm already.
+    vars(http_handler)["AIOHTTP_SO_KEEPALIVE"] = True
     # A malformed reply is reported as a failed call. pydantic would also print parts of it.
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     litellm.suppress_debug_info = True

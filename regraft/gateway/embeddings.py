@@ -78,7 +78,8 @@ class EmbeddingProvider:
                 require_llama_cpp()
             except InputError:
                 problem = "The local embedding model needs regraft's `local` extra. Install it."
-                return Failure("request", f"{problem} Or name another with --embedding-model.")
+                advice = "Or name another with --embedding-model."
+                return Failure("request", f"{problem} {advice}", is_certain=True)
             try:
                 arguments |= await local_arguments(self.server)
             except InputError as error:
@@ -93,7 +94,8 @@ class EmbeddingProvider:
             except Exception as error:
                 failure = failure_of(error, trace, self.model, request)
         if failure.kind == "model":
-            return Failure("request", f"The provider has no model {self.model.name}. {ADVICE}")
+            problem = f"The provider has no model {self.model.name}."
+            return Failure("request", f"{problem} {ADVICE}", is_certain=True)
         return failure
 
     def _answer(self, request: Json, response: Any) -> Answer:

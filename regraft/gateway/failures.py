@@ -17,16 +17,16 @@ OVERFLOW = re.compile(
     r"input \(\d+ tokens\) is",
     re.I,
 )
+# A probe cannot tell these from a rate limit, and may be paid for where a real call is not.
 NO_CREDIT = re.compile(
-    r"insufficient_quota|credit balance|spend(ing)? limit|usage limits|PerDay|"
-    r"exceeded your current quota(?!.*(PerMinute|retry in))",
+    r"insufficient_quota|credit balance|prepayment credits|spend(ing)? (limit|cap)|usage limits|"
+    r"PerDay|exceeded your current quota(?!.*(PerMinute|retry in))",
     re.I | re.S,
 )
-BAD_KEY = re.compile(r"API_KEY_INVALID|api key not valid|(invalid|incorrect).{0,3}api.key", re.I)
 NO_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|not a valid) model|model.{0,80}not (exist|found)", re.I
 )
-# These concern one request, whatever their status says.
+# These concern one request, whatever their status says, if a probe is answered.
 FILTERED = re.compile(
     r"moderation|flagged|content.?(filter|policy|management)|safety (system|filter|setting)|"
     r"PROHIBITED_CONTENT|guardrail|inappropriate content|Content Exists Risk",
@@ -61,6 +61,7 @@ class Failure:
     message: str
     retry_after: float | None = None
     billed: Answer | None = None  # what it is known to have cost
+    is_certain: bool = False  # Set on a refusal of regraft's own, which needs no probe.
 
 
 def classify(error: Exception, *, sent: bool) -> Failure:
@@ -93,9 +94,11 @@ def _kind(error: Exception, text: str, sent: bool) -> Kind:
         return "filtered"
     if status == 429 and TOO_LARGE_FOR_THE_RATE.search(text):
         return "overflow"
+    if status == 402 and (_retry_after(error) is not None or "in_flight_budget" in text):
+        return "busy"  # The credit is only held by calls in flight.
     if status == 402 or (status in (400, 403, 429) and NO_CREDIT.search(text)):
         return "credit"
-    if status in (401, 403) or BAD_KEY.search(text):
+    if status in (401, 403):
         return "key"
     if status == 404 or (status == 400 and NO_MODEL.search(text)):
         return "model"
@@ -103,7 +106,7 @@ def _kind(error: Exception, text: str, sent: bool) -> Kind:
         return "overflow"
     if status in (429, 529):
         return "busy"
-    # An error from before anything was sent is litellm failing to translate the request.
+    # Before anything is sent, litellm may fail to translate the request, or to sign in.
     if not sent or (status in range(400, 500) and status not in (408, 409)):
         return "request"
     return "down"

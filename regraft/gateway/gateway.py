@@ -5,16 +5,18 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from regraft.errors import InputError, Outage
 from regraft.execution.clock import stopwatch
 from regraft.execution.seeds import derive_seed
 from regraft.gateway.budget import Amount, Budget, ReplyRoom
-from regraft.gateway.embeddings import EmbeddingProvider
+from regraft.gateway.embeddings import ADVICE, EmbeddingProvider
 from regraft.gateway.failures import Failure
 from regraft.gateway.local.server import LocalServer
 from regraft.gateway.models import KEY_NAMES, LOCAL, Model
 from regraft.gateway.notices import Notices
+from regraft.gateway.probe import Health, plainest_request
 from regraft.gateway.provider import ChatProvider, Provider
 from regraft.gateway.record import Call, Record, Reply
 from regraft.gateway.replies import Answer, was_cut
@@ -23,18 +25,23 @@ from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.gateway.sizes import CallSizes
 from regraft.gateway.throttle import Throttle
-from regraft.records import Json, Usage
+from regraft.records import Usage
 from regraft.settings import Settings
 
 LONGEST_WAIT = 900  # seconds
 REFUSALS = {"request": INVALID, "overflow": OVERFLOW, "filtered": FILTERED}
+NEVER_SENT_AGAIN = ("overflow", "filtered")
 # After this many failures of a task's call, the gateway asks whether that call alone is failing.
 PATIENCE, PATIENCE_IF_STALLED = 5, 2
-HELLO: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
 FINAL = {
     "key": "refused the key. Check {key}",
     "model": "does not know this model. Check its name, and the base URL if you set one",
     "credit": "says that the account is out of credit or quota. Top it up",
+    **dict.fromkeys(
+        REFUSALS,
+        "refuses even the plainest request, so no agent is at fault. "
+        "Check {key}, the account, and that your region is served",
+    ),
 }
 
 
@@ -87,7 +94,7 @@ class Gateway:
         self._servers: dict[tuple[str, int], LocalServer] = {}
         self._throttles: dict[str, Throttle] = {}
         self._flights: dict[object, _Flight] = {}
-        self._working: set[str] = set()  # models that have answered
+        self._health = {model.name: Health() for model in models.values()}
 
     def connect(self, say: Callable[[str], None]) -> None:
         self.services.load_secrets()
@@ -139,7 +146,7 @@ class Gateway:
 
     def is_cold(self, model: Model) -> bool:
         """Its first calls also wait for litellm to load a client, and for a connection."""
-        return model.name not in self._working
+        return not self._health[model.name].has_answered
 
     def calls_at_once(self, role: ModelRole) -> int:
         return int(self._throttles[self.models[role].name].allowed)
@@ -157,31 +164,48 @@ class Gateway:
             task.exception()  # Whoever was waiting for it has seen it.
 
     async def _send(self, model: Model, call: Call, key: object) -> Reply:
+        try:
+            return await self._send_until_answered(model, call, key)
+        except Refusal as refusal:
+            # Only now is it recorded, so a resumed run never meets an account's old fault.
+            reply = Reply(0, 0.0, 0.0, refusal.status, refusal.body())
+            self.record.settle(self.record.open(call, 0, 0, paid=False), reply)
+            return reply
+        finally:
+            self.waiting_because = None
+
+    async def _send_until_answered(self, model: Model, call: Call, key: object) -> Reply:
+        """Raises Refusal once the fault is known to be this request's alone."""
         room = self.sizes[model.role].reply_room(call.request.get("max_tokens", 0))
-        attempt, provider_is_up, began = 0, False, time.monotonic()
+        probe = partial(self._probe, model, call, key)
+        attempt, suspected, began = 0, None, time.monotonic()
         while not isinstance(outcome := await self._attempt(model, call, key, room), Reply):
             if isinstance(outcome, ReplyRoom):
                 room = outcome
                 continue
             attempt += 1
-            is_in_doubt = self._may_concern_one_request(model, outcome, attempt, began)
-            if is_in_doubt and provider_is_up:
-                outcome = self._refuse_alone(model, call, outcome)
-                break
-            if provider_is_up := is_in_doubt and await self._is_up(model, call, key):
-                continue
+            if outcome.is_certain or outcome.kind == suspected:
+                raise _refusal_of_one_request(model, outcome)
+            if self._may_concern_one_request(model, outcome, attempt, began):
+                if general := await self._health[model.name].check(probe):
+                    outcome = general
+                elif outcome.kind in NEVER_SENT_AGAIN:
+                    raise _refusal_of_one_request(model, outcome)
+                else:  # The fault may have passed just before the probe, so it has one more try.
+                    suspected = outcome.kind
+                    continue
+            suspected = None
             self._give_up_if_hopeless(model, outcome, attempt)
             wait = min(0.25 * 2**attempt, 60) * random.uniform(0.5, 1)
             self.waiting_because = f"retrying {model.name}: {outcome.message[:60]}"
             await asyncio.sleep(max(wait, outcome.retry_after or 0))
-        self.waiting_because = None
         return outcome
 
     def _may_concern_one_request(
         self, model: Model, failure: Failure, attempt: int, began: float
     ) -> bool:
         """A firewall can refuse one row's text, and a server can fail on it every time."""
-        if failure.kind in ("key", "model"):
+        if failure.kind in (*REFUSALS, "key", "model"):
             return True
         patience = self.settings.retries + 1
         if model.role.name != "meta":  # A task is tried again later, but an edit would be lost.
@@ -189,19 +213,12 @@ class Gateway:
             patience = min(patience, PATIENCE_IF_STALLED if has_stalled else PATIENCE)
         return failure.kind in ("down", "lost") and attempt >= patience
 
-    async def _is_up(self, model: Model, failing: Call, key: object) -> bool:
-        """Say whether the provider answers the plainest of requests just now."""
-        request = {"model": model.name, **({"input": ["OK"]} if model.embeds else HELLO)}
-        probe = Call(failing.generation, f"{failing.step}/probe", request)
+    async def _probe(self, model: Model, failing: Call, key: object) -> Failure | None:
+        """It is paid for like any call, under a step of its own that no agent or replay reads."""
+        probe = Call(failing.generation, f"{failing.step}/probe", plainest_request(model))
         length = probe.request.get("max_tokens", 0)
-        return isinstance(await self._attempt(model, probe, key, ReplyRoom(*[length] * 3)), Reply)
-
-    def _refuse_alone(self, model: Model, call: Call, failure: Failure) -> Reply:
-        message = f"{model.name} fails on this request, and answers others: {failure.message}"
-        refusal = Refusal(UNSERVED, message, 424)  # No SDK tries again after this status.
-        reply = Reply(0, 0.0, 0.0, refusal.status, refusal.body())
-        self.record.settle(self.record.open(call, 0, 0, paid=False), reply)
-        return reply
+        outcome = await self._attempt(model, probe, key, ReplyRoom(*[length] * 3))
+        return outcome if isinstance(outcome, Failure) else None
 
     async def _attempt(
         self, model: Model, call: Call, key: object, room: ReplyRoom
@@ -229,7 +246,7 @@ class Gateway:
                         throttle.slow_down(began)
                     return self._settle_failure(number, outcome, most, seconds)
                 throttle.speed_up()
-                self._working.add(model.name)
+                self._health[model.name].note_answer(began)
                 sizes.correct(bound, outcome.tokens.prompt)
                 reply = self._pay_for(outcome, seconds)
                 if length < room.asked and was_cut(outcome.body):
@@ -241,14 +258,9 @@ class Gateway:
 
     def _settle_failure(
         self, number: int, failure: Failure, most: Amount, seconds: float
-    ) -> Reply | Failure:
-        if failure.kind in REFUSALS:
-            refusal = Refusal(REFUSALS[failure.kind], failure.message)
-            reply = Reply(0, 0.0, 0.0, refusal.status, refusal.body())
-            self.record.settle(number, reply)
-            return reply
+    ) -> Failure:
         if failure.billed:
-            reason = f"The reply could not be read: {failure.message}"
+            reason = f"The reply could not be used: {failure.message}"
             self.record.discard(number, self._pay_for(failure.billed, seconds), reason)
         elif failure.kind == "lost":
             self.budget.spend(most)
@@ -264,7 +276,10 @@ class Gateway:
 
     def _give_up_if_hopeless(self, model: Model, failure: Failure, attempt: int) -> None:
         """A model that has never answered is set up wrongly. One that has is having an outage."""
-        worked = model.name in self._working
+        worked = self._health[model.name].has_answered
+        if model.embeds and not worked and failure.kind in REFUSALS:
+            # Many servers make no embeddings, and a child that tries them must not stop the run.
+            raise _unserved(f"{model.name} refuses every request: {failure.message} {ADVICE}")
         if failure.kind in FINAL:
             key = KEY_NAMES.get(model.provider, ["the provider's key"])[0]
             problem = FINAL[failure.kind].format(key=key)
@@ -277,3 +292,13 @@ class Gateway:
             )
         if attempt > self.settings.retries or (failure.retry_after or 0) > LONGEST_WAIT:
             raise Outage(f"{model.name} is down, after {attempt} attempts: {failure.message}")
+
+
+def _refusal_of_one_request(model: Model, failure: Failure) -> Refusal:
+    if failure.kind in REFUSALS:
+        return Refusal(REFUSALS[failure.kind], failure.message)
+    return _unserved(f"{model.name} fails on this request, and answers others: {failure.message}")
+
+
+def _unserved(message: str) -> Refusal:
+    return Refusal(UNSERVED, message, 424)  # No SDK tries again after this status.

@@ -1,6 +1,5 @@
 """One attempt at one call, through litellm."""
 
-import asyncio
 import json
 from dataclasses import replace
 from typing import Any, Protocol
@@ -8,6 +7,7 @@ from typing import Any, Protocol
 from regraft.gateway.arguments import chat_arguments, constrains_tools
 from regraft.gateway.caching import asks_for_an_hour
 from regraft.gateway.catalogue import load_litellm
+from regraft.gateway.endings import Aborted
 from regraft.gateway.failures import MALFORMED_CALL, Failure, classify, secrets
 from regraft.gateway.local.server import LocalServer
 from regraft.gateway.models import Model
@@ -23,6 +23,7 @@ from regraft.gateway.replies import (
     reported_tokens,
 )
 from regraft.gateway.sizes import BYTES_PER_TOKEN, guess_tokens
+from regraft.gateway.streams import awaiting_reply
 from regraft.gateway.trace import CallTrace, tracing
 from regraft.records import Json
 
@@ -76,7 +77,9 @@ class ChatProvider:
         model = self.model
         if model.is_ollama and guess_tokens(request) + request["max_tokens"] > model.context:
             # Ollama would drop the start of the prompt, and say nothing.
-            return Failure("overflow", f"The context holds {model.context} tokens.")
+            return Failure(
+                "overflow", f"The context holds {model.context} tokens.", is_certain=True
+            )
         repairs, on_trial, last_error = dict(self._repairs), list[Repair](), ""
         tried = set(repairs)
         while True:
@@ -90,7 +93,7 @@ class ChatProvider:
             if outcome.message == last_error:  # The last repair was not what it needed.
                 del repairs[on_trial.pop().key]
             arguments = await self._arguments(request, seed, list(repairs.values()))
-            found = repairs_for(arguments, outcome.message, model.name)
+            found = repairs_for(arguments, outcome.message, model)
             if not (repair := next((r for r in found if r.key not in tried), None)):
                 return self._explained(outcome, arguments)
             tried.add(repair.key)
@@ -99,7 +102,8 @@ class ChatProvider:
 
     def _keep(self, repairs: list[Repair]) -> None:
         for repair in repairs:
-            self.notices.add("left_out", repair.notice)
+            if repair.notice:
+                self.notices.add("left_out", repair.notice)
             if len(self._repairs) < MOST_REPAIRS:
                 self._repairs[repair.key] = repair
 
@@ -107,7 +111,8 @@ class ChatProvider:
         """litellm's own refusal gives advice that only the author of a litellm call could use."""
         name = needed_parameter_in(failure.message, arguments)
         if name and "drop_params" in failure.message:
-            return Failure("request", f"{self.model.name} does not support {name}. Leave it out.")
+            advice = f"{self.model.name} does not support {name}. Leave it out."
+            return Failure("request", advice, is_certain=True)
         return failure
 
     async def _arguments(self, request: Json, seed: int, repairs: list[Repair]) -> Json:
@@ -122,9 +127,12 @@ class ChatProvider:
     async def _send(self, request: Json, arguments: Json) -> Answer | Failure:
         with tracing() as trace:
             try:
-                async with asyncio.timeout(self.timeout):
+                async with awaiting_reply(request["max_tokens"], self.timeout):
                     call = load_litellm().acompletion(**arguments, litellm_call_id=trace.call_id)
-                    return self._answer(request, await call, trace)
+                    response = await call
+                return self._answer(request, response, trace)
+            except Aborted as error:
+                failure = Failure("down", str(error), billed=self._bill(request, response))
             except TimeoutError:
                 return Failure("lost", f"No reply within {self.timeout:g} s.")
             except Exception as error:
@@ -139,24 +147,29 @@ class ChatProvider:
 
     def _answer(self, request: Json, response: Any, trace: CallTrace) -> Answer:
         constrained_by = request if constrains_tools(self.model) else None
+        received = trace.received()
         choices = [
-            read_choice(each, self._secrets, self._thinking, constrained_by)
+            read_choice(each, received, self._secrets, self._thinking, constrained_by)
             for each in response.choices
         ]
         if not choices:
             raise ValueError("The reply has no choices in it.")
         message = choices[0]["message"]
-        if not message["content"] and (refusal := refusal_in(trace.received())):
+        if not message["content"] and (refusal := refusal_in(received)):
             message["refusal"] = refusal
         self._note_what_is_missing(request, choices)
+        bill = self._bill(request, response)
+        return bill._replace(body=completion_body(choices, bill.tokens))
+
+    def _bill(self, request: Json, response: Any) -> Answer:
+        """Return what a reply cost, with no body. If it does not tell, that is estimated."""
         usage = getattr(response, "usage", None)
         if tokens := reported_tokens(usage.model_dump(warnings=False) if usage else {}):
-            cost = cost_of(self.model, request, tokens, response)
-        else:
-            said = min(len(json.dumps(choices)) // BYTES_PER_TOKEN, request["max_tokens"])
-            tokens = Tokens(guess_tokens(request), said)
-            cost = cost_of(self.model, request, tokens)
-        return Answer(completion_body(choices, tokens), tokens, cost)
+            return Answer({}, tokens, cost_of(self.model, request, tokens, response))
+        written = [each.model_dump(exclude_none=True, warnings=False) for each in response.choices]
+        said = min(len(json.dumps(written)) // BYTES_PER_TOKEN, request["max_tokens"])
+        tokens = Tokens(guess_tokens(request), said)
+        return Answer({}, tokens, cost_of(self.model, request, tokens))
 
     def _note_what_is_missing(self, request: Json, choices: list[Json]) -> None:
         name = self.model.name

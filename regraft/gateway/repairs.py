@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from regraft.gateway.arguments import send_tools_to_responses
 from regraft.gateway.caching import has_marks, remove_marks
+from regraft.gateway.models import Model
 from regraft.gateway.reasoning import SIGNED
 from regraft.records import Json
 
@@ -43,17 +45,25 @@ LIMIT_TOO_HIGH = re.compile(
     r"max_?(completion_|output_?)?tokens.*?(?:at most|>|or equal to|<=|to|\[1,) `?(\d{3,})",
     re.I | re.S,
 )
+OTHER_API = re.compile(r"/responses\b|\bresponses (api|endpoint)", re.I)
 NOT_ABOUT_SUPPORT = re.compile(r"budget_tokens|invalid schema", re.I)
 
 
 class Repair(NamedTuple):
     key: tuple[str, str]  # the parameter, and the value of it that was refused
     apply: Callable[[Json], None]  # This changes litellm's arguments in place.
-    notice: str
+    notice: str = ""  # There is none if the request loses nothing.
 
 
-def repairs_for(arguments: Json, error: str, model: str) -> Iterator[Repair]:
+def repairs_for(arguments: Json, error: str, model: Model) -> Iterator[Repair]:
     """Return what might get round this error, the likeliest first."""
+    if model.provider in ("openai", "azure") and "tools" in arguments and OTHER_API.search(error):
+        # litellm takes that route by itself only if it knows the host for OpenAI's own.
+        yield Repair(("route", ""), partial(send_tools_to_responses, model.provider))
+    yield from _repairs_of_parameters(arguments, error, model.name)
+
+
+def _repairs_of_parameters(arguments: Json, error: str, model: str) -> Iterator[Repair]:
     error = error.replace(model.rpartition("/")[2], "", 1) if "thinking" in model else error
     if STALE_REASONING.search(error):
         stale = {_reasoning_of(message) for message in arguments["messages"]}

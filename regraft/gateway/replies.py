@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from regraft.gateway import constrained
+from regraft.gateway.endings import finish_reason
 from regraft.gateway.prices import Tokens
 from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.request import allowed_reply
@@ -42,9 +43,13 @@ def completion_body(choices: list[Json], tokens: Tokens) -> Json:
 
 
 def read_choice(
-    choice: Any, secrets: Sequence[str], thinking: ThinkingSeparator, constrained_by: Json | None
+    choice: Any,
+    received: Json,
+    secrets: Sequence[str],
+    thinking: ThinkingSeparator,
+    constrained_by: Json | None,
 ) -> Json:
-    """Read one of litellm's choices.
+    """Read one of litellm's choices, which it made of the body `received`. Raises Aborted.
 
     `constrained_by` is the request, if its tools went as a schema.
     """
@@ -56,14 +61,11 @@ def read_choice(
     for name in ("reasoning_details", "refusal"):  # Providers want these back at the top.
         if value := message.get("provider_specific_fields", {}).get(name):
             message[name] = value
-    reason = fields["finish_reason"]
-    # litellm calls Gemini's reply "tool_calls" even when the call in it is unfinished.
-    if fields.get("provider_specific_fields", {}).get("native_finish_reason") == "MAX_TOKENS":
-        reason = "length"
+    reason = finish_reason(fields, received)
     message = thinking.separate(allowed_reply(message), cut=reason == "length")
     if constrained_by:
         message = constrained.as_tool_call(constrained_by, message)
-    if reason == "length":
+    if reason in ("length", "content_filter"):
         message = _without_the_cut_call(message)
     elif reason == "stop" and "tool_calls" in message:
         reason = "tool_calls"

@@ -7,7 +7,8 @@ from regraft.errors import TooManyUnscored
 from regraft.evaluation.evaluator import CUT, Evaluation
 from regraft.evaluation.faults import describe_unscored
 from regraft.evaluation.wrong_answers import doubts_about_wrong_answers
-from regraft.gateway.gateway import HELLO, Gateway
+from regraft.gateway.gateway import Gateway
+from regraft.gateway.probe import HELLO
 from regraft.gateway.request import Refusal
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.step import Step

@@ -11,7 +11,7 @@ from regraft.evaluation.evaluator import CUT, Evaluator
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import Tree, beneath, under
-from regraft.gateway.gateway import HELLO
+from regraft.gateway.probe import HELLO
 from regraft.gateway.request import FILTERED, Refusal
 from regraft.gateway.step import Step
 from regraft.progress.formatting import counted

@@ -64,12 +64,11 @@ class Client:
     def tool_round_trip(self):
         async def work():
             reply = (await self.complete(tools=TOOLS, temperature=0))["message"]
-            result = {
-                "role": "tool",
-                "tool_call_id": reply["tool_calls"][0]["id"],
-                "content": "files",
-            }
-            await self.complete([*HELLO, reply, result], tools=TOOLS, temperature=0)
+            results = [
+                {"role": "tool", "tool_call_id": call["id"], "content": "files"}
+                for call in reply["tool_calls"]
+            ]
+            await self.complete([*HELLO, reply, *results], tools=TOOLS, temperature=0)
             return reply
 
         return self.run(work)

@@ -104,12 +104,10 @@ def test_retry_after_is_honoured_with_the_clock_stopped(endpoint):
         (error(400, "Your credit balance is too low"), Outage, 1),
         (error(401, "no"), InputError, 2),  # The last asks whether any request is served.
         (error(500, "no"), Outage, 3),
-        (error(400, "bad schema"), Refusal, 1),
+        (error(400, "no"), InputError, 2),
     ],
 )
-def test_a_lasting_fault_is_an_outage_unless_the_request_caused_it(
-    endpoint, fault, raised, attempts
-):
+def test_a_lasting_fault_of_every_request_stops_the_run(endpoint, fault, raised, attempts):
     in_turn(endpoint, fault)
     client = Client(retries=1)
     with pytest.raises(raised):
@@ -118,7 +116,7 @@ def test_a_lasting_fault_is_an_outage_unless_the_request_caused_it(
 
 
 def test_an_overflow_in_a_plain_bad_request_is_recognised(endpoint):
-    in_turn(endpoint, error(400, "the request exceeds the available context size"))
+    in_turn(endpoint, error(400, "the request exceeds the available context size"), "OK")
     with pytest.raises(Refusal) as refusal:
         Client().ask()
     assert refusal.value.code == "context_length_exceeded"
@@ -325,7 +323,7 @@ def test_gemini_gets_its_thought_signature_back(endpoint, monkeypatch):
     client = Client("gemini/gemini-2.5-flash")
     client.tool_round_trip()
     sent = endpoint.requests[-1]
-    assert "gemini-2.5-flash:generateContent" in sent["path"]
+    assert "gemini-2.5-flash:streamGenerateContent" in sent["path"]
     assert sent["contents"][1]["parts"][-1]["thoughtSignature"] == "c2lnbmVk"
     assert "files" in json.dumps(sent["contents"][2]) and client.record.spent().tokens == 230
 

@@ -195,10 +195,11 @@ def test_a_models_refusal_reaches_the_agent(provider, options):
     ],
 )
 def test_one_requests_trouble_is_not_taken_for_the_keys_or_the_services(endpoint, fault, code):
-    in_turn(endpoint, fault)
+    in_turn(endpoint, fault, "OK")
     with pytest.raises(Refusal) as refusal:
         Client().ask()
-    assert (refusal.value.code, len(endpoint.requests)) == (code, 1)
+    asked = [request["messages"][-1]["content"] for request in endpoint.requests]
+    assert (refusal.value.code, asked) == (code, ["Hello", "Say OK."])
 
 
 def test_geminis_malformed_call_is_a_paid_empty_reply_and_its_wait_is_honoured(provider):

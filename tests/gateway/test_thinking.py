@@ -1,5 +1,6 @@
 """Models that think, and cut replies, against servers that enforce each provider's rules."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from tests.providers import Turn
 from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
 
 AZURE = {"base_models": {"azure/prod-editor": "gpt-6.2-sol"}}
+TEACHES = re.compile("temperature|use /v1/responses")  # refusals that the gateway learns from
 THINKERS = [
     ("anthropic/claude-sonnet-5-5", {}),
     ("anthropic/claude-haiku-4-5", {"task": {"reasoning_effort": "low"}}),
@@ -51,8 +53,8 @@ def test_reasoning_goes_back_with_each_tool_result(provider, model, settings, ke
     client = Client(model, **settings)
     client.run(lambda: tool_turns(client, 4, keep))
     assert (len(server.charges), server.reasoning_lost, server.strict_tools) == (4, 0, set())
-    assert all("temperature" in rejection for rejection in server.rejections)
-    assert len(server.rejections) <= 1
+    assert all(map(TEACHES.search, server.rejections))
+    assert len(server.rejections) == len(set(server.rejections)) <= 2
     if not model.startswith("openrouter"):  # litellm lists no price for those.
         assert client.record.spent().cost == pytest.approx(server.bill)
     if settings and not model.startswith("anthropic"):
@@ -114,7 +116,7 @@ def test_a_cut_tool_call_never_runs_and_the_edit_goes_on(provider, model, settin
     assert column(status(), "changed_files")[1] == ["program.txt", "whole"]
     assert "2 replies were cut" in output and "`meta: {max_tokens: 4000}`" in output
     assert "2 replies were cut" in regraft("status", "run").stdout
-    assert server.rejections == [] or "temperature" in server.rejections[0]
+    assert all(map(TEACHES.search, server.rejections))
     assert status()["cost_usd"] == pytest.approx(server.bill)
 
 

@@ -1,6 +1,6 @@
 """Loopback servers that speak each provider's protocol, enforce its rules and keep a bill.
 
-They do not stream, and their prompt caches never expire.
+They send a stream all at once, and their prompt caches never expire.
 """
 
 import contextlib

@@ -49,6 +49,7 @@ FIELDS = """model messages max_tokens system tools tool_choice thinking output_c
 BETA_FIELDS = " context_management mcp_servers output_format"
 ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 404: "not_found_error"}
 IMAGE_TOKENS, PAGE_TOKENS = 1600, 2300
+LONGEST_UNSTREAMED = 21_333  # Anthropic's own SDK refuses to ask for more.
 
 
 class Anthropic(Provider):
@@ -126,7 +127,7 @@ class Anthropic(Provider):
             "role": "assistant",
             "model": prompt.name,
             "content": content,
-            "stop_reason": stop_reason,
+            "stop_reason": reply.ending or stop_reason,
             "stop_details": details,
             "stop_sequence": None,
             "usage": {
@@ -163,6 +164,8 @@ def _read_settings(request: Json) -> Prompt:
             f"max_tokens: {limit} > {model.max_output}, which is the maximum allowed number of "
             f"output tokens for {name}"
         )
+    if limit > LONGEST_UNSTREAMED and not request.get("stream"):
+        raise Rejection("Streaming is required for operations that may take over 10 minutes.")
     effort = request.get("output_config", {}).get("effort")
     if effort and effort not in model.efforts:
         raise Rejection(f"This model does not support the effort level '{effort}'.")

@@ -22,6 +22,7 @@ from tests.providers.prompt import (
     digest,
     marked_cache_use,
 )
+from tests.providers.streams import events_of, on_the_wire
 from tests.scripted import Json, Raw, ToolCall
 
 
@@ -33,6 +34,8 @@ class Turn:
     calls: list[ToolCall] = field(default_factory=list)
     thinking: int = 0  # A model that is not thinking ignores these hidden tokens.
     refusal: str | None = None
+    ending: str | None = None  # the finish reason, in the provider's words, if not the usual one
+    is_dropped: bool = False  # whether its stream ends halfway
 
 
 @dataclass
@@ -81,6 +84,7 @@ class Reply:
     refused: bool
     tokens: int
     cut: bool
+    ending: str | None
 
 
 class Rejection(Exception):
@@ -104,6 +108,7 @@ class Provider(abc.ABC):
         self.requests: list[Json] = []
         self.rejections: list[str] = []
         self.charges: list[Charge] = []
+        self.closed_because: str | None = None  # With this, every request gets a 400.
         self.reasoning_lost = 0
         self.strict_tools: set[str] = set()
         self._cache: set[str] = set()
@@ -162,11 +167,18 @@ class Provider(abc.ABC):
         with self._lock:
             self._cache.update(use.entries)
             charge = self._charge(prompt, replies, use)
-            return Raw(200, self.write(prompt, replies, charge, use))
+            body = self.write(prompt, replies, charge, use)
+        if not self.is_streamed(request):
+            return Raw(200, body)
+        events = events_of(request, body)
+        return on_the_wire(events[: len(events) // 2] if turn.is_dropped else events)
+
+    def is_streamed(self, request: Json) -> bool:
+        return bool(request.get("stream"))
 
     def _accept(self, request: Json) -> Prompt | Raw:
-        if request.get("stream"):
-            raise Rejection("This test server does not stream.")
+        if self.closed_because:
+            raise Rejection(self.closed_because)
         try:
             return self.read(urlsplit(request["path"]).path, request)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -227,6 +239,7 @@ def _fit(turn: Turn, prompt: Prompt) -> Reply:
         refused=refused,
         tokens=prompt.limit - max(left, 0),
         cut=left < 0,
+        ending=turn.ending,
     )
 
 

@@ -123,5 +123,5 @@ def _choice(prompt: Prompt, reply: Reply) -> Json:
     return {
         "message": message,
         "logprobs": logprobs,
-        "finish_reason": "length" if reply.cut else finish,
+        "finish_reason": reply.ending or ("length" if reply.cut else finish),
     }

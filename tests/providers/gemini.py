@@ -62,6 +62,9 @@ class Gemini(Provider):
             error["details"] = [{"@type": kind, "reason": rejection.code}]
         return {"error": error}
 
+    def is_streamed(self, request: Json) -> bool:
+        return ":streamGenerateContent" in request["path"] and "alt=sse" in request["path"]
+
     def read(self, path: str, request: Json) -> Prompt | Raw:
         in_query = parse_qs(urlsplit(request["path"]).query).get("key", [])
         if self.key not in [request["headers"].get("x-goog-api-key"), *in_query]:
@@ -76,7 +79,7 @@ class Gemini(Provider):
         name, _, method = path.rpartition("/models/")[2].partition(":")
         if name in EMBEDDING_MODELS and method in ("embedContent", "batchEmbedContents"):
             return self._embed(name, body, batch=method == "batchEmbedContents")
-        if name not in MODELS or method != "generateContent":
+        if name not in MODELS or method not in ("generateContent", "streamGenerateContent"):
             raise Rejection(
                 f"models/{name} is not found for API version v1beta, or is not supported for {method}.",
                 404,
@@ -240,4 +243,5 @@ def _candidate(reply: Reply) -> Json:
     content: Json = {"role": "model"}
     if parts or calls:
         content["parts"] = parts + calls
-    return {"content": content, "finishReason": "MAX_TOKENS" if reply.cut else "STOP"}
+    usual = "MAX_TOKENS" if reply.cut else "STOP"
+    return {"content": content, "finishReason": reply.ending or usual}

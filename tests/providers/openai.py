@@ -185,13 +185,15 @@ class Azure(OpenAI):
 
 def _read_chat_settings(name: str, model: Model, request: Json) -> Prompt:
     _check_fields(request, CHAT_FIELDS)
+    if "stream_options" in request and not request.get("stream"):
+        raise Rejection("The 'stream_options' parameter is only allowed when 'stream' is enabled.")
     if model.efforts and "max_tokens" in request:
         raise _unsupported("max_tokens", " Use 'max_completion_tokens' instead.")
     if model.efforts and request.get("stop"):
         raise _unsupported("stop")
     effort = request.get("reasoning_effort")
     thinks = _check_reasoning(model, request, effort, "reasoning_effort")
-    if effort and thinks and request.get("tools"):
+    if thinks and request.get("tools") and (effort or name != "gpt-5.5"):  # Later ones always do.
         raise Rejection(
             f"Function tools with reasoning_effort are not supported for {name} in "
             "/v1/chat/completions. Please use /v1/responses instead.",

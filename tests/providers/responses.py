@@ -109,7 +109,7 @@ class Responses:
             "object": "response",
             "created_at": 0,
             "model": prompt.name,
-            "status": "incomplete" if reply.cut else "completed",
+            "status": reply.ending or ("incomplete" if reply.cut else "completed"),
             "incomplete_details": {"reason": "max_output_tokens"} if reply.cut else None,
             "error": None,
             "output": self._output(prompt, reply),

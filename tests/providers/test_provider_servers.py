@@ -17,6 +17,7 @@ ARGUMENTS = {"path": "a.txt", "text": "word " * 200}
 HELLO = [{"role": "user", "content": "Hello"}]
 MARK = {"cache_control": {"type": "ephemeral"}}
 REASONING = {"reasoning_effort": "low"}  # With tools, this makes litellm use the Responses API.
+SHORT = {"max_tokens": 8000}  # litellm would ask Claude for more than can come unstreamed.
 PATHS = {
     "anthropic": "/v1/messages",
     "chat": "/v1/chat/completions",
@@ -96,7 +97,7 @@ def converse(litellm, model, send_back=whole, **options):
     while True:
         last = messages[-1] | MARK if "claude" in model else messages[-1]
         response = litellm.completion(
-            model, [*messages[:-1], last], tools=TOOLS, max_retries=0, **options
+            model, [*messages[:-1], last], tools=TOOLS, max_retries=0, **SHORT, **options
         )
         cost += response._hidden_params["response_cost"] or 0
         message = response.choices[0].message
@@ -114,12 +115,12 @@ def converse(litellm, model, send_back=whole, **options):
         ("anthropic/claude-opus-5-5", {}),
         ("anthropic/claude-haiku-5-5", {}),
         ("anthropic/claude-haiku-4-5", REASONING),
-        ("openai/gpt-6.2-sol", {}),
+        ("openai/responses/gpt-6.2-sol", {}),
         ("openai/gpt-6.1-sol", REASONING),
         ("openai/gpt-6-luna", REASONING),
         ("openai/gpt-5.5", REASONING),
         ("openai/gpt-4o-mini", {}),
-        ("azure/prod-editor", {}),
+        ("openai/gpt-5.5", {}),
         ("azure/responses/prod-editor", REASONING | {"base_model": "azure/gpt-6.2-sol"}),
         ("gemini/gemini-4-hydrogen", {}),
         ("gemini/gemini-4-carbon", {}),
@@ -156,7 +157,7 @@ def test_long_prompts_are_billed_at_the_higher_tier(litellm, serve, model, token
             "cache_control": {"type": "ephemeral", "ttl": "1h"},
         }
     ]
-    response = litellm.completion(model, [{"role": "user", "content": content}])
+    response = litellm.completion(model, [{"role": "user", "content": content}], **SHORT)
     assert response._hidden_params["response_cost"] == pytest.approx(server.bill)
 
 
@@ -186,7 +187,7 @@ def test_gemini_behind_openrouter_needs_its_signature(litellm, serve):
     [
         ("anthropic/claude-sonnet-5-5", {}, {"path": "a.txt"}),
         ("gemini/gemini-3.8-flash", {}, {"path": "a.txt"}),
-        ("openai/gpt-6.2-sol", {}, None),
+        ("openai/gpt-5.5", {}, None),
         ("openai/gpt-6.2-sol", REASONING, None),
     ],
 )
@@ -281,6 +282,8 @@ UNSIGNED = [
         ("chat", {"stop": ["a"]}, "'stop'"),
         ("chat", {"top_k": 1}, "Unknown parameter"),
         ("chat", {"tools": TOOLS} | REASONING, "use /v1/responses"),
+        ("chat", {"tools": TOOLS}, "use /v1/responses"),
+        ("anthropic", {"max_tokens": 21_334}, "Streaming is required"),
         (
             "chat",
             {"messages": [assistant(None, tool_calls=[{"id": "a", "function": FUNCTION}])]},
@@ -348,7 +351,7 @@ def test_images_and_pages_have_a_fixed_size(litellm, serve, model):
     server = serve(model, lambda _: Turn(refusal="I cannot help with that."))
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 400_000}}
     pdf = {"type": "file", "file": {"file_data": "data:application/pdf;base64," + "A" * 400_000}}
-    litellm.completion(model, [{"role": "user", "content": [image, pdf]}])
+    litellm.completion(model, [{"role": "user", "content": [image, pdf]}], **SHORT)
     assert 1500 < server.charges[0].prompt_tokens < 4000
 
 
