@@ -26,7 +26,7 @@ SHOWN_ANCESTORS = 8
 
 
 def show_result(path: Path, as_json: bool) -> None:
-    from regraft.viewer.page import write_report  # matplotlib is slow to load.
+    from regraft.viewer.page import page_in, write_report  # matplotlib is slow to load.
 
     with read_run(path) as run:
         status = run_status(run)
@@ -34,18 +34,18 @@ def show_result(path: Path, as_json: bool) -> None:
         if as_json:
             return show_json(status.as_json())
         return show("\n".join([*summaries.tree(status), summaries.next_steps_of_an_editor(path)]))
-    write_report([path], path / "report.html", with_extras=False)
+    write_report([path], page := page_in(path), with_extras=False)
     with read_run(path) as finished:
         wants_gain = finished.settings.fail_unless_gain
         if as_json:
             show_json(status.as_json())
         else:
-            _show_in_words(finished, status)
+            _show_in_words(finished, status, page)
     if wants_gain and not (status.verdict and status.verdict.is_gain):
         raise NoGain("The verdict shows no gain, and --fail-unless-gain was given.")
 
 
-def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:
+def _show_in_words(finished: RunDirectory, status: RunStatus, page: Path) -> None:
     path, line = finished.path, ancestry(status.generations, status.best or 0)
     if status.best:
         show(f"\nBest: generation {status.best} ({' → '.join(str(g.id) for g in line)}).")
@@ -63,7 +63,7 @@ def _show_in_words(finished: RunDirectory, status: RunStatus) -> None:
     show(f"Spent: {status.spent_in_words()}.")
     for text in summaries.spending(status):
         show(text)
-    show(f"See why: {path / 'report.html'}")
+    show(f"See why: {page}")
     if status.best:
         show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 

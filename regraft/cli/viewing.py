@@ -21,7 +21,7 @@ def view(paths: tuple[Path, ...], port: int | None) -> None:
     from regraft.viewer.server import Viewer
 
     with Viewer(paths, port) as viewer, contextlib.suppress(KeyboardInterrupt):
-        show(f"Open http://127.0.0.1:{viewer.server_port}/ (Ctrl-C stops it)")
+        show(f"Open {viewer.address} (Ctrl-C stops it)")
         viewer.serve_forever()
 
 
@@ -35,8 +35,8 @@ def view(paths: tuple[Path, ...], port: int | None) -> None:
 )
 def report(paths: tuple[Path, ...], out: Path | None) -> None:
     """Write that page as one offline file, with the plot as SVG and the table as CSV."""
-    from regraft.viewer.page import write_report
+    from regraft.viewer.page import page_in, write_report
 
     place = out or (paths[0] if len(paths) == 1 else Path())
-    written = write_report(paths, place if place.suffix == ".html" else place / "report.html")
+    written = write_report(paths, place if place.suffix == ".html" else page_in(place))
     show(f"Wrote {', '.join(map(str, written))}. The page holds your rows and their answers.")

@@ -1,11 +1,13 @@
 """One evaluation outside a run: run_eval.py."""
 
+import re
 from pathlib import Path
 
 from regraft.errors import InputError, TooManyUnscored
 from regraft.evaluation.faults import describe_unscored, too_many_unscored
 from regraft.evaluation.loading import load_tasks
 from regraft.files.atomic import write_atomically
+from regraft.files.outputs import refuse_to_overwrite
 from regraft.files.tree import Tree
 from regraft.gateway.roles import TASK
 from regraft.loop.generation_files import evaluation_files, split_report
@@ -20,11 +22,21 @@ from regraft.workspace.git import GitError, scratch_objects
 from regraft.workspace.project import rules_for
 from regraft.workspace.rules import Rules, links_out
 
+# How the files of an earlier evaluation begin.
+OURS = {
+    "predictions.csv": re.compile(rb"id,domain,input,target,prediction,score,error,"),
+    "report.json": re.compile(
+        rb'\{\n  "split": "(train|val|test)",\n.*\n  "tokens_per_task": ', re.S
+    ),
+}
+
 
 def evaluate_once(
     settings: Settings, patches: list[Path], split: Split, outdir: Path, progress: Progress
 ) -> Json:
     """Writes predictions.csv and report.json, and returns the report."""
+    for name, mark in OURS.items():
+        refuse_to_overwrite(outdir / name, mark, "--outdir")
     tasks = load_tasks(settings, progress.say)
     settings, first = starting_point(settings, tasks, progress)
     tree = _patched(first, rules_for(first, settings.project), patches)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import itertools
 import json
-import os
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +14,7 @@ import jinja2
 from regraft.archive.directory import read_run
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
+from regraft.files.outputs import is_free_or_ours, refuse_to_overwrite
 from regraft.files.spreadsheet import spreadsheet
 from regraft.records import Json
 from regraft.viewer import charts
@@ -35,6 +36,9 @@ COLUMNS = (
     "tokens_per_task",
     "seconds_per_task",
 )
+# How the files of an earlier report are known. No other file is ever written over.
+OUR_PAGE = re.compile(rb"<!doctype html>.{0,600}<title>regraft</title>\n<link rel=\"icon\"", re.S)
+OUR_PLOT = re.compile(rb"<(\?xml|svg).*>Spend on the search \(", re.S)
 
 
 def with_charts(facts: Json) -> Json:
@@ -65,8 +69,16 @@ def render(data: Json, details: dict[str, Json]) -> bytes:
     ).encode()
 
 
+def page_in(folder: Path) -> Path:
+    """Return report.html, or if that is a file of the user's, a numbered name beside it."""
+    numbered = (f"report-{number}.html" for number in itertools.count(2))
+    places = map(folder.joinpath, itertools.chain(["report.html"], numbered))
+    return next(place for place in places if is_free_or_ours(place, OUR_PAGE))
+
+
 def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True) -> list[Path]:
     """Returns the files written."""
+    refuse_to_overwrite(page, OUR_PAGE, "--out")
     with ExitStack() as stack:
         runs = [stack.enter_context(read_run(path)) for path in paths]
         summaries = [with_charts(overview(run)) for run in runs]
@@ -86,22 +98,19 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
             for g in run["generations"]
         ]
         plot, header = charts.both_progress_plots(summaries).encode(), ["run", "label", *COLUMNS]
-        files[_beside(page, "progress.svg", b">Spend on the search (")] = plot
-        files[_beside(page, "generations.csv", spreadsheet([header]))] = spreadsheet(
-            [header, *rows]
-        )
+        files[_beside(page, "progress.svg", OUR_PLOT)] = plot
+        our_table = re.compile(re.escape(spreadsheet([header])))
+        files[_beside(page, "generations.csv", our_table)] = spreadsheet([header, *rows])
     for path, content in files.items():
         write_atomically(path, content)
     return list(files)
 
 
-def _beside(page: Path, name: str, mark: bytes) -> Path:
+def _beside(page: Path, name: str, mark: re.Pattern[bytes]) -> Path:
     """Return a place that is free, or whose file has the mark of an earlier report's."""
     numbered = (f"{page.stem}-{number}-{name}" for number in itertools.count(2))
     places = map(page.with_name, itertools.chain([name, f"{page.stem}-{name}"], numbered))
-    return next(
-        p for p in places if not os.path.lexists(p) or (p.is_file() and mark in p.read_bytes())
-    )
+    return next(place for place in places if is_free_or_ours(place, mark))
 
 
 def _progress_charts(runs: list[Json]) -> list[str | None]:

@@ -1,8 +1,13 @@
-"""Serve the page on loopback. It holds the user's answers, so no other site may read it."""
+"""Serve the page on loopback. It holds the user's answers, so only its address may read it.
+
+Every user of the machine can connect to loopback, so the address begins with a random token. That
+is printed, and goes nowhere else: into no command line, cookie, file or Referer.
+"""
 
 import contextlib
 import json
 import re
+import secrets
 import sqlite3
 import threading
 from collections.abc import Sequence
@@ -27,6 +32,7 @@ class Viewer(ThreadingHTTPServer):
 
     def __init__(self, paths: Sequence[Path], port: int | None) -> None:
         self.paths = paths
+        self.token = secrets.token_hex(16)
         self._lock = threading.Lock()  # matplotlib's settings are global.
         self._drawn: tuple[object, Json] = (None, {})
         self._last_read: dict[int, Json] = {}
@@ -36,6 +42,10 @@ class Viewer(ThreadingHTTPServer):
                 super().__init__(("127.0.0.1", candidate), _Handler)
                 return
         raise InputError(f"Port {port} cannot be used. Choose another --port.")
+
+    @property
+    def address(self) -> str:
+        return f"http://127.0.0.1:{self.server_port}/{self.token}/"
 
     def data(self) -> Json:
         """Charts are drawn again only when a generation has changed."""
@@ -74,6 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Cache-Control", "no-store")
+        self.send_header("Referrer-Policy", "no-referrer")
         self.send_header("X-Content-Type-Options", "nosniff")
         self.send_header("X-Frame-Options", "DENY")
         with contextlib.suppress(ConnectionError):
@@ -83,11 +94,14 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self) -> tuple[int, str, bytes]:
         if not LOOPBACK.fullmatch(self.headers.get("Host", "")):
             return 403, "text/plain", b"Open this page as localhost or 127.0.0.1."
-        if self.path == "/":
+        token, slash, path = self.path.removeprefix("/").partition("/")
+        if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
+            return 403, "text/plain", b"Open the whole address that `regraft view` printed."
+        if not path:
             return 200, "text/html", page.render(self.server.data(), {})
-        if self.path == "/data":
+        if path == "data":
             return 200, "application/json", json.dumps(self.server.data()).encode()
-        if not (asked := re.fullmatch(r"/details/(\d{1,9})-(\d{1,9})", self.path)):
+        if not (asked := re.fullmatch(r"details/(\d{1,9})-(\d{1,9})", path)):
             raise LookupError
         with read_run(self.server.paths[int(asked[1])]) as run:
             details = Details(run).of(int(asked[2]), WHOLE)

@@ -72,6 +72,15 @@ def test_an_evaluation_takes_patches_and_changes_nothing(mine, endpoint, data):
     assert "does not apply" in evaluate(data, "--patch", "../bad.diff", code=2).stderr
 
 
+@pytest.mark.parametrize("name", ["predictions.csv", "report.json"])
+def test_an_evaluation_replaces_its_own_files_and_never_a_users(endpoint, data, name):
+    for _ in range(2):
+        evaluate(data, "--outdir", "out")
+    write("out", {name: "mine"})
+    assert "did not write it" in evaluate(data, "--outdir", "out", code=2).stderr
+    assert Path("out", name).read_text() == "mine"
+
+
 def test_held_out_rows_in_the_results_stay_out(mine, endpoint, data):
     for split in ("train", "val", "test"):
         evaluate(data, "--split", split)

@@ -39,7 +39,7 @@ def viewing(*paths, port=0):
     with Viewer([Path(path) for path in paths], port) as viewer:
         threading.Thread(target=viewer.serve_forever, daemon=True).start()
         try:
-            yield viewer.server_port
+            yield viewer
         finally:
             viewer.shutdown()
 
@@ -47,8 +47,8 @@ def viewing(*paths, port=0):
 def test_it_follows_a_kill_a_resume_and_the_finish_wherever_the_reader_is(gate, page):
     page.set_viewport_size({"width": 420, "height": 700})
     banner, box = page.get_by_role("status"), page.get_by_role("searchbox")
-    with viewing("run") as port:
-        page.goto(f"http://127.0.0.1:{port}/")
+    with viewing("run") as viewer:
+        page.goto(viewer.address)
         box.press_sequentially("gen")
         page.locator(".scroll").evaluate("table => table.scrollLeft = 80")
         runner = spawn("resume", "run", "--generations=1")
@@ -74,16 +74,18 @@ def test_it_follows_a_kill_a_resume_and_the_finish_wherever_the_reader_is(gate, 
         page.get_by_role("link", name="run", exact=True).click()
         expect(page.locator("h1")).to_have_text("The agent got better", timeout=SOON)
     expect(banner).to_contain_text("connection to `regraft view` is lost", timeout=SOON)
-    with viewing("run", port=port):
-        expect(banner).to_be_empty(timeout=SOON)
+    with viewing("run", port=viewer.server_port) as again:
+        page.goto(again.address)
+        expect(page.locator("h1")).to_have_text("The agent got better")
+        expect(banner).to_be_empty()
         page.goto("about:blank")
 
 
 def test_a_moved_run_leaves_the_others_and_only_loopback_names_are_answered(gate, page):
     shutil.copytree("run", "other")
-    with viewing("run", "other") as port:
+    with viewing("run", "other") as viewer:
         Path("other").rename("moved")
-        page.goto(f"http://127.0.0.1:{port}/")
+        page.goto(viewer.address)
         expect(page.get_by_role("status")).to_contain_text("other cannot be read now")
         page.get_by_role("link", name="run", exact=True).click()
         expect(page.locator("h1")).to_have_text("No demonstrated gain")
@@ -93,10 +95,28 @@ def test_a_moved_run_leaves_the_others_and_only_loopback_names_are_answered(gate
             ("localhost", "/../run.db", 404),
             ("localhost", "/details/0-9", 404),
         ):
-            client = http.client.HTTPConnection("127.0.0.1", port)
-            client.request("GET", path, headers={"Host": host})
+            client = http.client.HTTPConnection("127.0.0.1", viewer.server_port)
+            client.request("GET", f"/{viewer.token}{path}", headers={"Host": host})
             assert client.getresponse().status == status
         page.goto("about:blank")
+
+
+def test_nothing_is_served_without_the_token_and_no_reply_passes_it_on(evolve):
+    evolve()
+    with viewing("run") as viewer, viewing("run") as other:
+
+        def get(path):
+            client = http.client.HTTPConnection("127.0.0.1", viewer.server_port)
+            client.request("GET", path)
+            return (reply := client.getresponse()), reply.read().decode()
+
+        for path in ("/", "/data", "/details/0-0"):
+            for start in ("", "/", f"/{other.token}", f"/{viewer.token[:-1]}", "/%C3%A9"):
+                reply, body = get(start + path)
+                assert (reply.status, len(body) < 100) == (403, True)
+            reply, body = get(f"/{viewer.token}{path}")
+            assert (reply.status, reply.headers["Referrer-Policy"]) == (200, "no-referrer")
+            assert viewer.token not in body + str(reply.headers)
 
 
 @pytest.mark.slow
@@ -114,14 +134,14 @@ def test_in_firefox(gate):
         options.set_preference(f"network.proxy.{scheme}", "127.0.0.1")
         options.set_preference(f"network.proxy.{scheme}_port", 9)
     service = webdriver.FirefoxService(executable_path=driver)
-    with viewing("run") as port, webdriver.Firefox(options, service) as browser:
+    with viewing("run") as viewer, webdriver.Firefox(options, service) as browser:
 
         def shows(text):
             WebDriverWait(browser, 60).until(
                 lambda b: text in b.find_element("tag name", "body").text
             )
 
-        browser.get(f"http://127.0.0.1:{port}/")
+        browser.get(viewer.address)
         shows("No demonstrated gain")
         browser.find_element("id", "filter").send_keys("gen")
         runner = spawn("resume", "run", "--generations=1")

@@ -143,6 +143,15 @@ def test_a_report_leaves_a_users_own_table_alone(runs):
     ]
 
 
+def test_a_report_replaces_an_earlier_report_and_never_a_users_page(runs):
+    Path("report.html").write_text(mine := "<!doctype html><title>regraft, my notes</title>")
+    for _ in range(2):
+        assert "report-2.html" in regraft("report", runs / "none", "--out", ".").stdout
+    refused = regraft("report", runs / "none", "--out", "report.html", code=2).stderr
+    assert "regraft did not write it" in refused and Path("report.html").read_text() == mine
+    assert len(os.listdir()) == 4
+
+
 def test_an_arm_mixes_no_data_and_counts_no_run_twice():
     def run(identity, delta=0.1, data="a", in_sample=False):
         test = {

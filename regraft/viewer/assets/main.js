@@ -25,7 +25,7 @@ async function detailsOf(number, generation) {
   const key = `${number}-${generation.id}`;
   if (loaded.get(key)?.version !== generation.version) {
     try {
-      const details = data.live ? await fetched(`/details/${key}`) : embedded(`details-${key}`);
+      const details = data.live ? await fetched(`details/${key}`) : embedded(`details-${key}`);
       if (loaded.size > 8) loaded.clear();
       loaded.set(key, { version: generation.version, details });
     } catch (error) {
@@ -52,7 +52,7 @@ async function pageFor(route) {
 
 // Say whatever makes the figures below less than current, or that the run is going again.
 function news(route) {
-  if (!isConnected) return ["bad", "The connection to `regraft view` is lost, so these figures may be old. It is being tried again."];
+  if (!isConnected) return ["bad", "The connection to `regraft view` is lost, so these figures may be old. If you started it again, open the new address that it printed."];
   const number = Number(route[1] ?? 0);
   const run = (route.length || data.runs.length === 1) && data.runs[number];
   if (!run) return ["bad", data.runs.map((each) => each.problem).filter(Boolean).join(" ")];
@@ -83,7 +83,7 @@ async function draw() {
 }
 
 async function follow() {
-  const fresh = await fetched("/data", PATIENCE_MS).catch(() => null);
+  const fresh = await fetched("data", PATIENCE_MS).catch(() => null);
   const hasChanged = Boolean(fresh) !== isConnected || (fresh && JSON.stringify(fresh) !== JSON.stringify(data));
   [data, isConnected] = [fresh ?? data, Boolean(fresh)];
   setTimeout(follow, POLL_MS);
