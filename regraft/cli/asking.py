@@ -37,7 +37,8 @@ def ask(
     as_json: bool,
 ) -> None:
     """Route a request to the specialists that fit it, and print their answer."""
-    from regraft.studio.conductor import Conductor, handed_files, roster
+    from regraft.studio.conductor import Conductor, roster
+    from regraft.studio.handouts import handed_files
     from regraft.studio.routing import Weights
 
     if not request.strip():

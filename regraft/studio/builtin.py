@@ -5,6 +5,7 @@ import asyncio
 import re
 
 from regraft.studio.coded import BaseSpecialist, Context
+from regraft.studio.handouts import quoted, text_in
 
 CHUNK = 12_000  # characters, which fit the smallest context
 ATTEMPTS = 3
@@ -20,15 +21,16 @@ class Calculator(BaseSpecialist):
     )
 
     async def execute(self, request: str, context: Context) -> str:
-        expression, text = request, f"{context.earlier}\n\n{request}".strip()
+        expression, faults = request, ""
         for attempt in range(ATTEMPTS + 1):
             if attempt:
+                text = _all_that_was_given(request, context) + faults
                 reply = await context.ask_model(self.instructions, text)
                 expression = _code_in(reply).partition("\n")[0].strip("`$ ")
             if not (result := await context.use_tool("calc", expression)).startswith("Error"):
                 return f"{expression} = {result}"
             if attempt:
-                text += f"\n{expression} gave: {result}"
+                faults += f"\n{expression} gave: {result}"
         raise ValueError(result.removeprefix("Error: "))
 
 
@@ -54,14 +56,16 @@ class Summariser(BaseSpecialist):
     )
 
     async def execute(self, request: str, context: Context) -> str:
-        files = [data.decode(errors="replace") for data in context.files.values()]
+        files = [text_in(path, data) for path, data in context.files.items()]
         text = "\n\n".join([context.earlier, *files]).strip()
         while len(text) > CHUNK:
             pieces = [text[start : start + CHUNK] for start in range(0, len(text), CHUNK)]
             summaries = await asyncio.gather(
                 *(context.ask_model(self.instructions, p) for p in pieces)
             )
-            text = "\n\n".join(summary[: CHUNK // 3] for summary in summaries)
+            if len(shorter := "\n\n".join(summaries)) >= len(text):
+                raise ValueError("the model's summaries are no shorter than the text")
+            text = shorter
         return await context.ask_model(self.instructions, f"{text}\n\nRequest: {request}".strip())
 
 
@@ -74,25 +78,21 @@ class Coder(BaseSpecialist):
     )
 
     async def execute(self, request: str, context: Context) -> str:
-        files = [
-            f"{path}:\n{data[:CHUNK].decode(errors='replace')}"
-            for path, data in context.files.items()
-        ]
-        text = "\n\n".join([context.earlier, *files, request]).strip()
+        text = _all_that_was_given(request, context)
         for _ in range(ATTEMPTS):
             reply = await context.ask_model(self.instructions, text)
             try:
                 for code in re.findall(r"```py(?:thon)?\n(.*?)```", reply, re.S):
                     ast.parse(code)
-                return reply + _what_was_cut(context.files)
+                return reply
             except SyntaxError as error:
                 text += f"\n\nYour last code had a syntax error: {error.msg}, in {error.text!r}."
         raise ValueError("the model's Python kept having syntax errors")
 
 
-def _what_was_cut(files: dict[str, bytes]) -> str:
-    cut = ", ".join(path for path, data in files.items() if len(data) > CHUNK)
-    return f"\n\nThe model saw only the first {CHUNK:,} bytes of {cut}." if cut else ""
+def _all_that_was_given(request: str, context: Context) -> str:
+    files = [quoted(path, data) for path, data in context.files.items()]
+    return "\n\n".join([context.earlier, *files, request]).strip()
 
 
 def _code_in(reply: str) -> str:

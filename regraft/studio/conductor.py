@@ -5,17 +5,16 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from regraft.datasets.text import read_bytes
 from regraft.errors import InputError, RegraftError, Stopped
 from regraft.execution.concurrency import gather_or_cancel
-from regraft.files.tree import File, Tree
+from regraft.files.tree import Tree
 from regraft.studio import coded, tags
 from regraft.studio.coded import BaseSpecialist, Context
+from regraft.studio.handouts import recollection, room_in, with_files
 from regraft.studio.library import GENERATOR, Library
 from regraft.studio.prompting import PROMPTS
 from regraft.studio.routing import Bid, Thread, Turn, Weights, bids
@@ -23,7 +22,6 @@ from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist, as_tags
 
 MOST_PARTS = 8
-SHOWN_OF_FILE, SHOWN_OF_TABLE, SHOWN_OF_TURN = 12_000, 300, 600  # characters
 DEFAULT_THREAD = "default"
 
 Roster = dict[str, Specialist | BaseSpecialist]
@@ -51,13 +49,6 @@ def roster(library: Library, say: Callable[[str], None]) -> Roster:
     return everyone
 
 
-def handed_files(paths: Sequence[Path]) -> Tree:
-    files = {f"files/{path.name}": File(read_bytes(path)) for path in paths}
-    if len(files) < len(paths):
-        raise InputError("Two of the files have the same name. Rename one.")
-    return files
-
-
 class Conductor:
     def __init__(self, studio: StudioSession, files: Tree, thread: str | None) -> None:
         self.studio, self.library, self.files = studio, studio.library, files
@@ -69,19 +60,21 @@ class Conductor:
     async def ask(self, request: str, chosen: str | None) -> tuple[str, list[Part]]:
         digest = _digest(self.files)
         turns = self.thread.recall(request, digest, self.continuing)
-        recalled = "\n".join(
-            f"Earlier request: {t.request[:SHOWN_OF_TURN]}\nIts answer: {t.answer[:SHOWN_OF_TURN]}"
-            for t in turns
-        )
+        new = len(request) + sum(len(file.data) for file in self.files.values())
+        room = (room_in(self.studio.task_model) - new) // 2  # The rest is for instructions.
+        recalled = recollection(turns, room, self.studio.progress.say)
         parts = (
             [Part(request, specialist=chosen)] if chosen else await self.route(request, recalled)
         )
+        # A model has reworded the parts, and may have left some of the user's text out of them.
+        whole = f"The whole request, of which you do only the part below: {request}"
+        around = (recalled, whole if len(parts) > 1 else "")
         done = [asyncio.Event() for _ in parts]
 
         async def work(number: int) -> None:
             for earlier in parts[number].after:
                 await done[earlier].wait()
-            await self._run(parts[number], [parts[n] for n in parts[number].after], recalled)
+            await self._run(parts[number], [parts[n] for n in parts[number].after], around)
             done[number].set()
 
         await gather_or_cancel(map(work, range(len(parts))))
@@ -99,12 +92,17 @@ class Conductor:
         }
         known = self.studio.model.guidance.tags_to_offer(list(able.values()))
         handed = f"\nFiles: {', '.join(self.files)}" if self.files else ""
-        text = f"{recalled}\nRequest: {request[:SHOWN_OF_FILE]}{handed}".strip()
+        text = f"{recalled}\nRequest: {request}{handed}".strip()
         plan: Any = await self.studio.model.fill_in(
             _plan_form(known), "classify", text, tags=tags.explained(known)
         )
+        if len(plan.parts) > MOST_PARTS:
+            raise RegraftError(
+                f"The request holds {len(plan.parts)} jobs, and {MOST_PARTS} is the most. "
+                "Split it, or give all of it to one specialist with --agent."
+            )
         parts = []
-        for number, planned in enumerate(plan.parts[:MOST_PARTS]):
+        for number, planned in enumerate(plan.parts):
             after = sorted({n - 1 for n in planned.after if 1 <= n <= number})
             part = Part(planned.request if len(plan.parts) > 1 else request, planned.tags, after)
             part.bids = bids(part.tags, able, self.thread.turns, self.library.rating, self.weights)
@@ -119,7 +117,8 @@ class Conductor:
         text = f"Request: {request}\n\n{listed}"
         return await self.studio.model.chat(PROMPTS["merge"], text, temperature=0) or listed
 
-    async def _run(self, part: Part, needed: list[Part], recalled: str) -> None:
+    async def _run(self, part: Part, needed: list[Part], around: tuple[str, str]) -> None:
+        """`around` are the texts that go before and after the results that it needs."""
         if not part.specialist:
             part.failure = "no specialist fits it"
         elif any(other.answer is None for other in needed):
@@ -127,7 +126,8 @@ class Conductor:
         else:
             results = [f"Result of {other.request!r}: {other.answer}" for other in needed]
             try:
-                part.answer = await self._execute(part, "\n".join([recalled, *results]).strip())
+                earlier = "\n".join([around[0], *results, around[1]]).strip()
+                part.answer = await self._execute(part, earlier)
             except (Stopped, InputError):
                 raise
             except Exception as error:  # A specialist in code may raise anything.
@@ -148,8 +148,8 @@ class Conductor:
                 contents, earlier, partial(self.studio.model.chat, temperature=0), use_tool
             )
             return str(await specialist.execute(part.request, context))
-        shown = [_introduce(path, file) for path, file in self.files.items()]
-        text = "\n\n".join(filter(None, [earlier, *shown, part.request]))
+        model, say = self.studio.task_model, self.studio.progress.say
+        text = with_files(specialist, model, (earlier, part.request), self.files, say)
         answer, part.tool_calls = await self.studio.answer(specialist, text, self.files)
         return answer
 
@@ -164,11 +164,3 @@ def _plan_form(known: list[str]) -> type[BaseModel]:
         "Part", tags=(list[tag], Field(min_length=1)), request=(str, ...), after=(list[int], ...)
     )
     return create_model("Plan", parts=(list[part], Field(min_length=1)))
-
-
-def _introduce(path: str, file: File) -> str:
-    limit = SHOWN_OF_TABLE if path.lower().endswith((".csv", ".tsv")) else SHOWN_OF_FILE
-    if b"\0" in file.data[:limit]:
-        return f"There is a file at the path {path}."
-    whole = "holds" if len(file.data) <= limit else f"has {len(file.data):,} bytes, and begins"
-    return f"The file at the path {path} {whole}:\n{file.data[:limit].decode(errors='replace')}"

@@ -3,19 +3,21 @@
 import difflib
 from dataclasses import replace
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from regraft.execution.concurrency import gather_or_cancel
+from regraft.progress.text import one_line
 from regraft.studio import consensus
 from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
 from regraft.studio.drafting import checks_for, revise, reword, wording_of
 from regraft.studio.library import GENERATOR, Feedback
 from regraft.studio.prompting import ATTEMPTS
 from regraft.studio.session import Scores, StudioSession
-from regraft.studio.specialist import DISTILL_ABOVE, TOKEN_TARGET, Specialist, slug
+from regraft.studio.specialist import DISTILL_ABOVE, TOKEN_TARGET, Specialist
 
 ABLE_FROM = 0.5  # the score on a capability's checks at which an agent has it
 DISTILLED_EXAMPLES = 2
+MOST_POINTS = 3  # of one critic. A veto, and all that the user wishes, count besides.
 REMEMBERED = 12  # earlier points that critics are shown
 
 
@@ -36,6 +38,8 @@ class _Stance(BaseModel):
 
 
 class _Losses(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # A loss may be reported under another key.
+
     lost_capabilities: list[str]
 
 
@@ -64,7 +68,7 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
     decisions = consensus.decide(points)
     for decision in decisions:
         voices = ", ".join(dict.fromkeys(point.voice for point in decision.points))
-        say(f"  {decision.fate:<10}{voices}: {str(decision)[:160]}")
+        say(f"  {decision.fate:<10}{voices}: {one_line(str(decision), 160)}")
     agreed, single, kept = (
         [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
     )
@@ -107,11 +111,11 @@ async def distill(studio: StudioSession, name: str, unattended: bool) -> bool:
         return False
     versions = f"Long:\n{wording_of(agent)}\nShort:\n{wording_of(short)}"
     both = f"Capabilities: {', '.join(agent.capabilities)}\n\n{versions}"
-    verdict = await studio.model.fill_in(
+    verdict = await studio.model.verdict(
         _Losses, "verify", both, studio.library.get(ALWAYS_SITS).instructions
     )
-    if lost := [tag for tag in agent.capabilities if tag in map(slug, verdict.lost_capabilities)]:
-        say(f"Not applied: {ALWAYS_SITS} finds that the short version loses {', '.join(lost)}.")
+    if (lost := one_line(", ".join(verdict.lost_capabilities), 500)).lower() not in ("", "none"):
+        say(f"Not applied: {ALWAYS_SITS} finds that the short version loses {lost}.")
         return False
     checks = await checks_for(studio, agent)
     scores = await studio.score(agent, checks), await studio.score(short, checks)
@@ -197,7 +201,8 @@ async def _points(
     return [
         Point(name, kind, weight, **point.model_dump())
         for (name, kind, weight, _), own in zip(voices, critiques, strict=True)
-        for point in own.points[:3]
+        for number, point in enumerate(own.points)
+        if number < MOST_POINTS or kind == "user" or point.safety_veto
     ]
 
 

@@ -77,11 +77,28 @@ class Repository:
         checkout = Checkout(self.folder)
         files = {p: f for p, f in FIRST_FILES.items() if not (self.folder / p).exists()} | files
         head = checkout.resolve("HEAD") if checkout.has("HEAD") else None
-        tree_id = checkout.objects.write((checkout.objects.read(head) if head else {}) | files)
+        tree = checkout.objects.read(head) if head else {}
         now = {"GIT_AUTHOR_DATE": "", "GIT_COMMITTER_DATE": ""}
-        commit = checkout.objects.commit(tree_id, head, f"{message}\n", **now)
-        write_atomically(self._journal, json.dumps([commit, list(files)]).encode())
+        by_hand = self._edits_about_to_be_lost(tree, files)
+        for changes, why in ((by_hand, "Keep what was edited by hand"), (files, message)):
+            if changes:
+                tree |= changes
+                head = checkout.objects.commit(
+                    checkout.objects.write(tree), head, f"{why}\n", **now
+                )
+        write_atomically(self._journal, json.dumps([head, list(files)]).encode())
         self._finish()
+
+    def _edits_about_to_be_lost(self, committed: Tree, files: Tree) -> Tree:
+        """Return the files on disk whose text is in no commit, and is not merely added to."""
+        on_disk = {
+            p: File((self.folder / p).read_bytes()) for p in files if (self.folder / p).is_file()
+        }
+        return {
+            path: file
+            for path, file in on_disk.items()
+            if file != committed.get(path) and not files[path].data.startswith(file.data)
+        }
 
     def _finish(self) -> None:
         commit, paths = json.loads(self._journal.read_bytes())

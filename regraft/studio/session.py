@@ -68,6 +68,7 @@ class StudioSession:
     def __init__(self, evaluator: Evaluator, library: Library, progress: Progress) -> None:
         self.library, self.progress = library, progress
         self.model = Prompter(evaluator.gateway)
+        self.task_model = evaluator.gateway.models[TASK]
         self.judge_name = evaluator.gateway.models[JUDGE].name
         self._marker = Marker(progress.say)
         domains = {CHECKS.name: TextDomain(CHECKS, self._marker)}
