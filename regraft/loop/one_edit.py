@@ -23,6 +23,7 @@ from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.proposers.reports import evidence_in
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout, patch_between
+from regraft.workspace.conversion import Converter
 from regraft.workspace.folder import read_folder
 from regraft.workspace.including import with_included
 from regraft.workspace.project import read_project, rules_for, with_meta_agent
@@ -53,7 +54,8 @@ def edit_once(
     progress: Progress,
 ) -> list[str]:
     """Edit a copy, write the patch, then apply the edit. Returns the paths that it changed."""
-    committed = Checkout(paths.top).read_commit(base_commit)
+    converter = Converter(Checkout(paths.top), base_commit)
+    committed = converter.checkout.read_commit(base_commit)
     tree = {
         p: f for p, f in read_repository(paths.repo, progress.say).items() if not paths.is_output(p)
     }
@@ -69,7 +71,7 @@ def edit_once(
     )
     edited = _edit(settings, request, tasks, paths, progress)
     edited = rules_for(tree, settings.project).restore(edited)
-    write_atomically(paths.patch, _patch(committed, tree, edited, paths).encode())
+    write_atomically(paths.patch, _patch(converter, committed, tree, edited, paths).encode())
     _refuse_to_overwrite(tree, edited, paths)
     apply_changes(paths.repo, tree, edited)
     return changed_paths(tree, edited)
@@ -112,7 +114,7 @@ def _edit(
     return edit.tree
 
 
-def _patch(committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
+def _patch(converter: Converter, committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
     """Diff from the base commit to the folder as it will be, but for its protected paths."""
     nested = paths.repo != paths.top and paths.repo.is_relative_to(paths.top)
     prefix = f"{paths.repo.relative_to(paths.top).as_posix()}/" if nested else ""
@@ -123,9 +125,8 @@ def _patch(committed: Tree, tree: Tree, edited: Tree, paths: Paths) -> str:
     }
     on_disk = read_folder(paths.repo, Rules(before))
     unseen = {p: f for p, f in on_disk.items() if p not in tree and not paths.is_output(p)}
-    return patch_between(
-        under(prefix, before), under(prefix, Rules(before).restore(unseen | edited))
-    )
+    after = under(prefix, Rules(before).restore(unseen | edited))
+    return patch_between(under(prefix, before), converter.for_a_patch(after))
 
 
 def _refuse_to_overwrite(tree: Tree, edited: Tree, paths: Paths) -> None:

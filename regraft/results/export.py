@@ -65,8 +65,10 @@ class Export:
     ) -> tuple[Tree, Tree]:
         """`git apply` converts a file before it patches it, and converts the result back."""
         changed = changed_paths(old, new)
-        sides = [{path: tree[path] for path in changed if path in tree} for tree in (old, new)]
-        before, after = (converter.stored(side, old) for side in sides)
+        before, after = (
+            converter.stored({path: tree[path] for path in changed if path in tree}, tree)
+            for tree in (old, new)
+        )
         filters = converter.other_filters(changed, old)
         if filters:
             off = [

@@ -12,7 +12,6 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files.changes import apply_changes, changed_paths, remove
 from regraft.files.tree import File, Tree, parents, under, write_tree
-from regraft.workspace.folder import read_folder
 from regraft.workspace.git import (
     EMPTY_REPOSITORY,
     GitError,
@@ -163,13 +162,6 @@ def reset_paths_to_commit(
         ]
     apply_changes(checkout.folder, {}, original)
     checkout.reset_index(commit, patterns)
-
-
-def diff_versus_commit(git_dname: str | Path, commit: str) -> str:
-    """Return the patch from `commit` to the files on disk, new ones included, for `git apply`."""
-    checkout = Checkout(git_dname)
-    base = checkout.read_commit(commit)
-    return patch_between(base, read_folder(checkout.folder, Rules(base)))
 
 
 def patch_between(old: Tree, new: Tree) -> str:

@@ -1,7 +1,7 @@
 """Git plumbing on an object store, from a git directory that the runner owns.
 
 Only objects are shared with the repository at hand. Its config, hooks, attributes and index,
-all of which can run code or change bytes, are never read, and neither are the user's.
+all of which can run code or change bytes, never apply, and neither do the user's.
 """
 
 import errno
@@ -98,6 +98,15 @@ def users_ignore_file(folder: Path) -> Path:
     if named := os.fsdecode(asked.stdout).removesuffix("\n"):
         return folder / named
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+
+
+def users_config(git_dir: Path) -> dict[str, str]:
+    """Return the settings that the user's git would work by. Reading config runs nothing."""
+    asked = subprocess.run(
+        ["git", f"--git-dir={git_dir}", "config", "-z", "--list"], capture_output=True
+    )
+    entries = (entry.partition("\n") for entry in split_at_nuls(asked.stdout))
+    return {name: value if has_value else "true" for name, has_value, value in entries}
 
 
 def own_git_dir() -> Path:

@@ -13,6 +13,7 @@ from regraft.files.tree import File, Tree
 from regraft.guest.listing import LINK, Entry
 from regraft.progress.formatting import some_of
 from regraft.workspace.checkout import Checkout
+from regraft.workspace.conversion import uncommitted
 from regraft.workspace.folder import list_folder, read_entries, read_folder
 from regraft.workspace.patterns import matches
 from regraft.workspace.rules import Rules, links_out
@@ -147,8 +148,6 @@ def without_files(
 def _point_out_changes(
     checkout: Checkout, tree: Tree, wanted: Callable[[str], bool], say: Callable[[str], None]
 ) -> None:
-    head = checkout.entries("HEAD") if checkout.has("HEAD") else {}
-    now = {path: (file.mode, file.id) for path, file in tree.items()}
-    changed = [p for p in sorted(head.keys() | now) if head.get(p) != now.get(p) and wanted(p)]
+    changed = list(filter(wanted, uncommitted(checkout, tree)))
     if changed := [p for p in changed if p in tree or not (checkout.folder / p).exists()]:
         say(f"Generation 0 includes your uncommitted changes to: {some_of(changed)}")
