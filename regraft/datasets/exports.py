@@ -10,10 +10,11 @@ from regraft.datasets.columns import Columns, named
 from regraft.datasets.table import Table
 from regraft.errors import InputError
 from regraft.progress.formatting import counted
+from regraft.records import Json
 
 OF_A_TRACE = ("trace id", "session id", "observations", "html path")
 TIMES = ("timestamp", "start time")
-OF_A_DATASET_ITEM = ("source trace id", "source observation id", "dataset id", "dataset name")
+OF_A_DATASET_ITEM = ("source trace id", "source observation id")
 Say = Callable[[str], None]
 
 
@@ -21,15 +22,13 @@ def read_export(table: Table, columns: Columns, say: Say) -> Columns:
     """Rewrite the table if it is such an export, and return what is then known of its columns."""
     if label_studio.is_export(table):
         return label_studio.read_export(table, columns)
-    is_langfuse = bool(named(table.names, "input"))
+    has_input = bool(named(table.names, "input"))
     if otlp.is_export(table):
         _read_spans(table, say)
         _read_traces(table, columns, say)
-    elif is_langfuse and (
-        "expectedOutput" in table.names or named(table.names, *OF_A_DATASET_ITEM)
-    ):
+    elif has_input and ("expectedOutput" in table.names or named(table.names, *OF_A_DATASET_ITEM)):
         _read_dataset_items(table, say)
-    elif is_langfuse and "output" in table.names and _has_traces(table):
+    elif has_input and "output" in table.names and _has_traces(table):
         _read_traces(table, columns, say)
     return columns
 
@@ -51,10 +50,15 @@ def _read_spans(table: Table, say: Say) -> None:
 
 
 def _read_dataset_items(table: Table, say: Say) -> None:
-    if archived := sum(row.get("status") == "ARCHIVED" for row in table.rows):
+    status = named(table.names, "status")
+
+    def is_archived(row: Json) -> bool:
+        return any(as_text(row.get(name)).upper() == "ARCHIVED" for name in status)
+
+    if archived := sum(map(is_archived, table.rows)):
         if archived == len(table.rows):
             raise InputError(f"{table.path}: every item is ARCHIVED in Langfuse. Restore some.")
-        table.replace_rows(lambda row: [] if row.get("status") == "ARCHIVED" else [row])
+        table.replace_rows(lambda row: [] if is_archived(row) else [row])
         say(f"Left out of {table.path}: {counted(archived, 'item')} archived in Langfuse.")
     _unquote(table)
     (name, *_) = named(table.names, "input")

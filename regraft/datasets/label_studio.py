@@ -32,7 +32,7 @@ def read_export(table: Table, columns: Columns) -> Columns:
         r for row in table.rows for own in _annotations(row) for r in objects_in(own["result"])
     ]
     control = _control(table, results, columns)
-    own = [result for result in results if result.get("from_name") == control]
+    own = [result for result in results if as_text(result.get("from_name")) == control]
     if other := next((result for result in own if _answer_in(result) is None), None):
         raise InputError(
             f"{table.path}: {control!r} holds Label Studio's regions ({other.get('type')}), which "
@@ -75,7 +75,7 @@ def _agreed(table: Table, index: int, control: str, columns: Columns) -> list[st
         tuple(sorted(_answer_in(result) or ()))
         for annotation in _annotations(table.rows[index])
         for result in objects_in(annotation["result"])
-        if result.get("from_name") == control
+        if as_text(result.get("from_name")) == control
     }
     if len(given) > 1 and not columns.skip_incomplete:
         raise table.fault(

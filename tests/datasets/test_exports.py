@@ -85,7 +85,7 @@ def test_langfuses_dataset_is_read_less_its_quotes_and_its_archived_items():
             ("ACTIVE", "2+2?", 4),
         ]
         cells = [(status, json.dumps({"q": q}), json.dumps(a)) for status, q, a in rows]
-        csv.writer(file).writerows([("status", "input", "expectedOutput"), *cells])
+        csv.writer(file).writerows([("Status", "input", "expectedOutput"), *cells])
     tasks, said = load(None, "a.csv")
     assert sorted(row[2:4] for row in tasks.rows["val"]) == [("2+2?", "4"), ("Peru?", 'The "Lima"')]
     assert "1 item archived" in said
