@@ -30,6 +30,7 @@ from regraft.settings import Settings
 
 LONGEST_WAIT = 900  # seconds
 REFUSALS = {"request": INVALID, "overflow": OVERFLOW, "filtered": FILTERED}
+# These name the request as their cause, and are believed unless a probe is refused too.
 NEVER_SENT_AGAIN = ("overflow", "filtered")
 # After this many failures of a task's call, the gateway asks whether that call alone is failing.
 PATIENCE, PATIENCE_IF_STALLED = 5, 2
@@ -187,13 +188,13 @@ class Gateway:
             if outcome.is_certain or outcome.kind == suspected:
                 raise _refusal_of_one_request(model, outcome)
             if self._may_concern_one_request(model, outcome, attempt, began):
-                if general := await self._health[model.name].check(probe):
-                    outcome = general
-                elif outcome.kind in NEVER_SENT_AGAIN:
+                general = await self._health[model.name].check(probe)
+                if outcome.kind in NEVER_SENT_AGAIN and not (general and general.kind in FINAL):
                     raise _refusal_of_one_request(model, outcome)
-                else:  # The fault may have passed just before the probe, so it has one more try.
+                if not general:  # The fault may have passed just before, so it has one more try.
                     suspected = outcome.kind
                     continue
+                outcome = general
             suspected = None
             self._give_up_if_hopeless(model, outcome, attempt)
             wait = min(0.25 * 2**attempt, 60) * random.uniform(0.5, 1)

@@ -33,7 +33,7 @@ def test_with_one_key_set_a_run_makes_children_and_its_cost_is_the_bill(provider
     output = paid_run("--budget=5", "--generations=3")
     state = status()
     assert column(state, "status") == ["evaluated"] * 4 and state["test"]["verdict"] == "better"
-    assert (server.rejections, server.reasoning_lost) == ([], 0)
+    assert (server.mistakes, server.reasoning_lost) == ([], 0)
     assert state["cost_usd"] == pytest.approx(server.bill)
     spend = {purpose: each["cost_usd"] for purpose, each in state["spend"].items()}
     meta_model = max(server.charges, key=lambda charge: charge.dollars).model

@@ -50,7 +50,7 @@ def run_tool(title, *flags):
 
 def assert_history_is_intact(server, edits, state):
     assert len(edits) == 3
-    assert (server.rejections, server.reasoning_lost) == ([], 0)
+    assert (server.mistakes, server.reasoning_lost) == ([], 0)
     said = [text for role, text in edits[-1].turns if role == "assistant"]
     results = [text for role, text in edits[-1].turns if role == "tool"]
     assert said == ["This is turn 0.", "This is turn 1."]

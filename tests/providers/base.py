@@ -116,6 +116,13 @@ class Provider(abc.ABC):
         self._lock = threading.RLock()  # It is held for everything except the script.
 
     @property
+    def mistakes(self) -> list[str]:
+        """These rejections could be avoided. Behind a proxy, OpenAI has to name its route once."""
+        rejections = list(self.rejections)
+        named = [each for each in rejections if "use /v1/responses" in each]
+        return [each for each in rejections if each not in named] + named[1:]
+
+    @property
     def bill(self) -> float:
         with self._lock:
             return math.fsum(charge.dollars for charge in self.charges)
