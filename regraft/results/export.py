@@ -56,7 +56,7 @@ class Export:
         # Where the repository is gone, or cannot convert a file, the patch is of the files as is.
         with contextlib.suppress(InputError, GitError):
             if origin := self.run.header.get("origin"):
-                converter = Converter(Checkout(origin["path"]), origin["commit"])
+                converter = Converter(Checkout(origin["path"]), origin.get("commit", "HEAD"))
                 old, new = self._as_git_applies(converter, old, new, file)
         write_atomically(Path(file), patch_between(old, new).encode())
 

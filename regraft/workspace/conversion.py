@@ -151,8 +151,10 @@ class Converter:
         work.git("read-tree", self.commit)
         work.git("update-index", "--add", "--replace", "-z", "--stdin", paths=list(placed))
         staged = work.objects.entries(work.git("write-tree", "--missing-ok").decode().strip())
+        # Git leaves out the few names that it refuses.
+        kept = [path for path in files if self.checkout.prefix + path in staged]
         return work.objects.read_entries(
-            {p: (f.mode, staged[self.checkout.prefix + p][1]) for p, f in files.items()}
+            {path: (files[path].mode, staged[self.checkout.prefix + path][1]) for path in kept}
         )
 
     def _is_on_disk(self, path: str, file: File) -> bool:
@@ -171,9 +173,11 @@ def uncommitted(checkout: Checkout, tree: Tree) -> list[str]:
     """Return the paths at which the tree, once git has converted it, differs from HEAD."""
     if not checkout.has("HEAD"):
         return sorted(tree)
+    head = checkout.entries("HEAD")
     with suppress(GitError):  # A file that git cannot convert is not as it was committed.
-        tree = Converter(checkout, "HEAD").stored(tree, tree).tree
-    head, now = checkout.entries("HEAD"), {path: (f.mode, f.id) for path, f in tree.items()}
+        known = {path: file for path, file in tree.items() if path in head}
+        tree = tree | Converter(checkout, "HEAD").stored(known, tree).tree
+    now = {path: (file.mode, file.id) for path, file in tree.items()}
     return [path for path in sorted(head.keys() | now) if head.get(path) != now.get(path)]
 
 
