@@ -3,8 +3,7 @@
 briefing/NAME.md       facts, source, scores, attempts, kinds, failures, output, folder
 train/results.jsonl    id, input, target, prediction, score and error of each training row run
 train/ID.md            that row's whole conversation
-archive/gen_N/         summary.json, patch.diff, train_results.jsonl, conversation.md
-attempts/gen_N/files/  the files that close relatives changed
+archive/gen_N/         summary.json, patch.diff, train_results.jsonl, conversation.md, config.yaml
 """
 
 import os

@@ -8,7 +8,6 @@ from agent.llm import LLMError, post
 
 AVAILABLE = "REGRAFT_TRIAL_KEY" in os.environ
 PICKS = ["fresh", "failing", "again"]
-TIMEOUT = 300  # seconds for one row, unless the run sets another --task-timeout
 
 
 def try_agent(rows: int = 20, pick: str = "fresh", ids: Sequence[str] = ()) -> str:
@@ -20,10 +19,6 @@ def try_agent(rows: int = 20, pick: str = "fresh", ids: Sequence[str] = ()) -> s
         return str(post("try", asked, key="REGRAFT_TRIAL_KEY")["report"])
     except LLMError as error:
         return f"Error: {error}"
-
-
-def try_rows(rows: list[dict[str, str]]) -> str:
-    return try_agent(ids=[row["id"] for row in rows]) if rows else "Error: no row was given."
 
 
 if __name__ == "__main__":

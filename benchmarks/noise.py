@@ -19,9 +19,10 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from regraft.records import Generation, Result, Row
-from regraft.search.metric import MetricSearch
-from regraft.search.metric_verdict import USUAL_PAIRS
-from regraft.search.repeats import MOST_ATTEMPTS
+from regraft.evaluation.sequential import MOST_ATTEMPTS
+from regraft.objectives import objective_of
+from regraft.sampling.repeats import USUAL_PAIRS, Repeats
+from regraft.search.state import SearchState
 from regraft.settings import Settings
 from regraft.settings.project import Project
 
@@ -112,13 +113,13 @@ def keep_if_better(world: World, attempts: int) -> Outcome:
 
 
 async def regraft_search(world: World, attempts: int) -> Outcome:
-    search, leaders = MetricSearch(SETTINGS, [ROW] * MOST_ATTEMPTS), [0]
+    sampling = Repeats(SETTINGS, objective_of(SETTINGS), {"val": [ROW] * MOST_ATTEMPTS})
+    search, leaders = SearchState(SETTINGS, sampling), [0]
 
     async def measure(generation: int, made: list[Result], count: int) -> list[Result]:
         for position in range(len(made), count):
             number = world.attempt(generation)
-            numbers = json.dumps({"m": number})
-            made.append(Result(position, 0, numbers, number, None, None, 1.0, 0, 0, 0.0))
+            made.append(Result(position, 0, "", number, None, None, 1.0, 0, 0, 0.0))
         return made[:count]
 
     async def add(generation: Generation) -> None:
@@ -138,8 +139,8 @@ async def regraft_search(world: World, attempts: int) -> Outcome:
         await add(Generation(world.breed(leaders[-1]), leaders[-1]))
     if not (best := await search.winner(None)):
         return outcome_of(world, leaders, 0.0, claimed=False)
-    sides = await search.test(best, measure_both)
-    verdict = search.verdict({"test": [ROW] * USUAL_PAIRS}, *sides, comparison=1)
+    sides = await sampling.test(search.generations[0], best, measure_both)
+    verdict = search.objective.verdict({"test": [ROW] * USUAL_PAIRS}, *sides, comparison=1)
     return outcome_of(world, leaders, verdict.delta, verdict.is_gain)
 
 

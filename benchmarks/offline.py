@@ -7,6 +7,8 @@ from typing import Protocol
 
 from regraft.execution.seeds import rng_for
 from regraft.records import Generation, Result, Row, Split
+from regraft.objectives import objective_of
+from regraft.sampling.racing import Racing
 from regraft.search.policies import POLICIES
 from regraft.search.state import SearchState
 from regraft.search.training import TrainingRows
@@ -25,11 +27,11 @@ class World(Protocol):
 
 
 class OfflineSearch:
-    """It takes the steps of `regraft.loop.generation`, one child at a time."""
+    """It takes the steps of a `Run`, one child at a time."""
 
     def __init__(self, settings: Settings, world: World, train: int, val: int, seed: int) -> None:
         self.world, self.seed, self.policy = world, seed, POLICIES[settings.select]
-        self.state = SearchState(settings, [ROW] * val)
+        self.state = SearchState(settings, Racing(settings, objective_of(settings), {"val": [ROW] * val}))
         self.training = TrainingRows(settings, train, partial(self.results, split="train"))
         self._results: dict[tuple[int, Split, int, int], Result] = {}
 

@@ -20,9 +20,9 @@ from typing import NamedTuple
 from benchmarks.offline import ROW, OfflineSearch
 from regraft.records import Split
 from regraft.search.policies import POLICIES
-from regraft.search.racing import race
-from regraft.search.verdict import verdict_of
-from regraft.search.winner import FINALISTS
+from regraft.sampling.race import race
+from regraft.objectives.paired_tasks import verdict_of
+from regraft.objectives.winner import FINALISTS
 from regraft.settings import Settings
 
 GENERATIONS, TRAIN, VAL, TEST = 50, 200, 100, 200

@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from regraft.archive.directory import read_run
+from regraft.engine.lifecycle import WAITING
 from regraft.errors import InputError, RegraftError, Stopped, TooManyUnscored
-from regraft.loop.endings import WAITING
 from regraft.loop.start import RESUMABLE, resume_run, start_run
 from regraft.progress import Progress
-from regraft.progress.formatting import comparison
 from regraft.progress.stoppable import Stoppable
 from regraft.records import Json
 from regraft.results.status import run_status
@@ -147,7 +146,7 @@ def _result_of(path: Path, progress: Progress) -> RunResult:
         raise Stopped(f"{path} waits for an editor. Give `generations`, or use `regraft finish`.")
     if not status.verdict or status.best is None:
         raise TooManyUnscored(f"{path} has no verdict: {status.no_verdict}")
-    progress.say(f"Verdict: {comparison(status.verdict, status.best)}")
+    progress.say(f"Verdict: {status.objective.comparison(status.verdict, status.best)}")
     return RunResult(
         path=path,
         best=status.best,

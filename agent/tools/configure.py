@@ -54,7 +54,7 @@ def _changed(current: config.Config, changes: dict[str, Any]) -> config.Config:
 def _known_configs() -> tuple[config.Config, list[config.Config]]:
     """The config as it stands, and every config that would be no news."""
     current = _load(FILE)
-    attempts = results.folder().glob(f"attempts/*/files/{FILE}")
+    attempts = results.folder().glob("archive/*/config.yaml")
     return current, [current, *map(_load, attempts)]
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import yaml
 
+from regraft.archive.migrations import FORMAT, with_todays_keys
 from regraft.archive.store import Store
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
@@ -23,7 +24,6 @@ from regraft.records import SPLITS, Json, Row, Split
 from regraft.settings import Settings
 from regraft.settings.schema import read_yaml, validated
 
-FORMAT = 3
 # The first file of a new run, so it also marks one that was killed before it had a run.yaml.
 GITIGNORE = b"# A regraft run. It holds your data and its answers, but no key.\n*\n"
 PACKAGES = ("regraft", "litellm", "xllamacpp")
@@ -46,8 +46,8 @@ class RunDirectory:
         _write_header(self.path, self.header)
 
     @property
-    def began_in_format_1(self) -> bool:
-        return bool(self.header.get("began_in_format", self.header["format"]) == 1)
+    def is_of_todays_format(self) -> bool:
+        return bool(self.header["format"] == FORMAT)
 
     @cached_property
     def rows(self) -> dict[Split, list[Row]]:
@@ -132,11 +132,14 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
         for leftover in [*path.glob(".partial-*"), *path.glob("archive.git/refs/*/.partial-*")]:
             shutil.rmtree(leftover, ignore_errors=True)
         header = _read_header(path)
-        if header["format"] < FORMAT:
+        was_older = header["format"] < FORMAT
+        if was_older:
             # The header goes first, so that an older regraft never meets tables that it misreads.
-            header = {"began_in_format": header["format"], **header, "format": FORMAT}
+            header["format"] = FORMAT
             _write_header(path, header)
         with closing((store := Store.for_writing(path / "run.db")).db):
+            if was_older:
+                store.set_notes(views_current=False)  # gen_N/ has to be written anew.
             yield RunDirectory(path, store, header)
 
 
@@ -144,7 +147,7 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
 def write_beside_runner(path: Path) -> Iterator[RunDirectory]:
     """Open a run for one small write, whether or not a runner holds it."""
     with read_run(path) as run:
-        is_live = run.is_held() and run.header["format"] == FORMAT
+        is_live = run.is_held() and run.is_of_todays_format
     if not is_live:
         with hold_run(path) as run:
             yield run
@@ -174,7 +177,7 @@ def _read_header(path: Path) -> Json:
         )
     if found not in range(1, FORMAT + 1) or not (path / "run.db").is_file():
         raise InputError(f"{path} is damaged: its format or its run.db is missing. Restore a copy.")
-    return header
+    return with_todays_keys(header)
 
 
 @contextmanager

@@ -9,14 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from regraft.archive import migrations
 from regraft.files.tree import File, Tree
 from regraft.records import (
     Attachment,
     Directions,
-    EvaluationSummary,
     Generation,
     Json,
     Result,
@@ -24,11 +25,13 @@ from regraft.records import (
     Split,
 )
 from regraft.records.metric import Form
-from regraft.records.verdict import HoldoutTest, Verdict
+from regraft.records.verdict import HoldoutTest
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
 STORED_AS_JSON = ("changed", "summary", "shown_rows", "tried_rows")
 ROW_FIELDS_IN_JSON = ("extra", "messages", "files", "other_answers", "columns", "slices")
+GENERATION, HOLDOUT_TEST = TypeAdapter(Generation), TypeAdapter(HoldoutTest)
+T = TypeVar("T")
 
 
 class Store:
@@ -39,8 +42,7 @@ class Store:
     @classmethod
     def create(cls, path: Path | str) -> "Store":
         store = cls._open_to_write(path)
-        store.db.executescript(migrations.FORMAT_1)
-        migrations.migrate(store.db)
+        migrations.create_tables(store.db)
         return store
 
     @classmethod
@@ -107,13 +109,13 @@ class Store:
         notes = [{"name": name, "value": json.dumps(value)} for name, value in values.items()]
         self._write("REPLACE", "notes", notes)
 
-    def printed_forms(self, split: Split) -> dict[str, Form]:
-        """Return how generation 0's first attempt printed each wanted number, on this split."""
-        forms = self.note("printed_forms", {}).get("test" if split == "test" else "search", {})
+    def printed_forms(self, commands: str) -> dict[str, Form]:
+        """Return how generation 0 first printed each number, in the `search` or the `test`."""
+        forms = self.note("printed_forms", {}).get(commands, {})
         return {name: Form(*fields) for name, fields in forms.items()}
 
-    def save_printed_forms(self, search: dict[str, Form], test: dict[str, Form]) -> None:
-        self.set_notes(printed_forms={"search": search, "test": test})
+    def save_printed_forms(self, commands: str, forms: dict[str, Form]) -> None:
+        self.set_notes(printed_forms=self.note("printed_forms", {}) | {commands: forms})
 
     def add_rows(self, split: Split, rows: list[Row]) -> None:
         records = []
@@ -157,9 +159,7 @@ class Store:
         found = []
         for number, record in enumerate(self._read(GENERATION_COLUMNS, "generations ORDER BY id")):
             record |= {name: json.loads(record[name]) for name in STORED_AS_JSON}
-            record["summary"] = record["summary"] and EvaluationSummary.from_json(record["summary"])
-            record["approved"] = bool(record["approved"])
-            found.append(generation := Generation(**record))
+            found.append(generation := _checked(GENERATION, record))
             if generation.id != number or generation.parent not in (range(number) or [None]):
                 raise sqlite3.DatabaseError(f"generation {number} is missing or has no parent")
         return found
@@ -225,28 +225,20 @@ class Store:
             "searched": json.dumps(test.searched),
             "best": test.best,
             "confirmed": test.confirmed,
-            "test": json.dumps(test.verdict and test.verdict.as_json()),
+            "test": json.dumps(test.verdict and asdict(test.verdict)),
             "attempt_set": test.attempt_set,
             "superseded": test.superseded,
         }
         self._write("REPLACE", "looks", [record])
 
     def holdout_tests(self) -> list[HoldoutTest]:
+        columns = ["searched", "best", "confirmed", "test", "attempt_set", "superseded"]
         tests = []
-        for record in self._read(
-            ["searched", "best", "confirmed", "test", "attempt_set", "superseded"],
-            "looks ORDER BY number",
-        ):
-            verdict = json.loads(record["test"])
-            test = HoldoutTest(
-                searched=json.loads(record["searched"]),
-                best=record["best"],
-                confirmed=bool(record["confirmed"]),
-                verdict=verdict and Verdict.from_json(verdict),
-                attempt_set=record["attempt_set"],
-                superseded=bool(record["superseded"]),
+        for record in self._read(columns, "looks ORDER BY number"):
+            verdict, searched = json.loads(record.pop("test")), json.loads(record["searched"])
+            tests.append(
+                _checked(HOLDOUT_TEST, record | {"verdict": verdict, "searched": searched})
             )
-            tests.append(test)
         return tests
 
     def _read(self, columns: Sequence[str], source: str, *values: object) -> list[Json]:
@@ -259,3 +251,11 @@ class Store:
         columns, values = ", ".join(records[0]), ", ".join(f":{name}" for name in records[0])
         with self.transaction():
             self.db.executemany(f"{verb} INTO {table} ({columns}) VALUES ({values})", records)
+
+
+def _checked(kind: TypeAdapter[T], record: Json) -> T:
+    try:
+        return kind.validate_python(record)
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        raise sqlite3.DatabaseError(f"it holds a damaged record ({where})") from None

@@ -8,6 +8,7 @@ import click
 
 from regraft.cli import options
 from regraft.cli.asking import ask
+from regraft.records.verdict import WORDS, Finding
 from regraft.cli.output import command_line, show, show_json
 from regraft.cli.studio import SharedOptions, warn, with_shared_options
 from regraft.progress.text import one_line, printable
@@ -167,7 +168,7 @@ def evaluate(shared: SharedOptions, name: str) -> None:
         interval = f"95% interval {change.low:+.2f} to {change.high:+.2f}"
         show(
             f"v{version} scores {score:.2f}. Difference {change.delta:+.2f} ({interval}): "
-            f"{change.verdict}."
+            f"{WORDS[Finding.of_interval(change.low, change.high)]}."
         )
     over = own.tokens > DISTILL_ABOVE
     advice = f" Shorten it: {command_line('agent', 'distill', name)}" if over else ""

@@ -14,7 +14,7 @@ from regraft.errors import InputError
 from regraft.progress.formatting import outcome, validation_score
 
 if TYPE_CHECKING:
-    from regraft.loop.outside import OutsideEditing
+    from regraft.engine.run import Run
 
 folder_argument = click.argument("folder", metavar="DIR", type=options.PATH)
 run_options = options.all_of(
@@ -23,10 +23,8 @@ run_options = options.all_of(
 
 
 @contextmanager
-def _editing(
-    path: Path, changes: dict[str, Any], *, shows_results: bool = True
-) -> Iterator["OutsideEditing"]:
-    from regraft.loop.outside import open_for_editor
+def _editing(path: Path, changes: dict[str, Any], *, shows_results: bool = True) -> Iterator["Run"]:
+    from regraft.loop.start import open_for_editor
     from regraft.progress.terminal import terminal_progress
     from regraft.proposers.folder import TICKET
 
@@ -34,9 +32,9 @@ def _editing(
         raise InputError(f"{path} is a checkout. Name the run first, and then the checkout.")
     with (
         terminal_progress(shows_results=shows_results) as progress,
-        open_for_editor(path, changes, progress) as editing,
+        open_for_editor(path, changes, progress) as run,
     ):
-        yield editing
+        yield run
 
 
 @click.command()
@@ -46,10 +44,11 @@ def _editing(
 @run_options
 def checkout(path: Path, folder: Path, parent: str | None, **changes: Any) -> None:
     """Write a generation and its briefing to a new folder, for you or your coding agent to edit."""
+    from regraft.loop import outside
     from regraft.proposers.folder import BRIEFING
 
-    with _editing(path, changes) as editing:
-        chosen = editing.checkout(folder, parent)
+    with _editing(path, changes) as run:
+        chosen = outside.checkout(run, folder, parent)
     show(f"{folder} holds generation {chosen.id}: {outcome(chosen)}")
     show(f"Read {folder / BRIEFING}, edit the folder, and then:")
     show(f"  {command_line('try', path, folder)}")
@@ -73,10 +72,11 @@ def try_edit(
     path: Path, folder: Path, rows: int, pick: Any, ids: tuple[str, ...], **changes: Any
 ) -> None:
     """Run an edited checkout on training rows, or measure its metric once. Nothing is archived."""
+    from regraft.loop import outside
     from regraft.proposers.trying import RowChoice
 
-    with _editing(path, changes) as editing:
-        report = editing.try_edit(folder, RowChoice(rows=rows, pick=pick, ids=list(ids)))
+    with _editing(path, changes) as run:
+        report = outside.try_edit(run, folder, RowChoice(rows=rows, pick=pick, ids=list(ids)))
     show(report)
 
 
@@ -88,9 +88,11 @@ def try_edit(
 @options.as_json
 def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any) -> None:
     """Archive an edited checkout as the next generation, and score it on validation."""
-    with _editing(path, changes, shows_results=as_json) as editing:
-        child = editing.submit(folder, message)
-        leader = editing.search.generations[editing.search.leader().id]
+    from regraft.loop import outside
+
+    with _editing(path, changes, shows_results=as_json) as run:
+        child = outside.submit(run, folder, message)
+        leader = run.search.generations[run.search.leader().id]
     if as_json:
         show_json(child.as_json() | {"leader": leader.id})
     else:
@@ -108,9 +110,10 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
 def finish(path: Path, as_json: bool, **changes: Any) -> None:
     """End a stopped run's search as it stands, and test its winner against generation 0."""
     from regraft.cli.results import show_result
+    from regraft.loop import outside
 
-    with _editing(path, changes) as editing:
-        editing.finish()
+    with _editing(path, changes) as run:
+        outside.finish(run)
     show_result(path, as_json)
 
 

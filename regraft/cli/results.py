@@ -7,10 +7,10 @@ from regraft.archive.directory import RunDirectory, read_run
 from regraft.cli import summaries
 from regraft.cli.output import command_line, show, show_json
 from regraft.errors import NoGain
-from regraft.evaluation.stats import detectable_gain
+from regraft.evaluation.loading import sampling_of
 from regraft.gateway.budget import Amount, Budget
-from regraft.loop.endings import WAITING
-from regraft.loop.estimate import ASSUMPTIONS, FOR_A_METRIC, estimate, usual_spend
+from regraft.engine.lifecycle import WAITING
+from regraft.loop.estimate import ASSUMPTIONS, estimate, usual_spend
 from regraft.loop.models import describe_models, model_names
 from regraft.loop.planning import Plan, describe_plan
 from regraft.progress import Progress
@@ -83,10 +83,11 @@ def _show_its_story(run: RunDirectory, line: list[Generation]) -> None:
 def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
     settings, rows = plan.settings, plan.tasks.rows
     models = describe_models(settings, model_names(settings, plan.tasks.specs), progress)
-    usage = estimate(settings, rows, models)
+    sampling = sampling_of(settings, plan.tasks.specs, rows)
+    usage = estimate(sampling, models, settings.generations or 0)
     usage["total"] = reduce(Usage.plus, usage.values())
     if as_json:
-        gain = None if settings.optimized_metric else detectable_gain(len(rows["test"]))
+        gain = sampling.objective.detectable_gain(len(rows["test"]))
         return show_json(
             {role: each._asdict() for role, each in usage.items()} | {"detectable_gain": gain}
         )
@@ -97,6 +98,6 @@ def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
     if settings.budget or settings.token_budget:
         budget = Budget(settings.budget, settings.token_budget, Amount())
         children = range(1, (settings.generations or 0) + 1)
-        paid = sum(not budget.broken_by(usual_spend(settings, rows, models, n)) for n in children)
+        paid = sum(not budget.broken_by(usual_spend(sampling, models, n)) for n in children)
         show(f"By this estimate, the budget pays for {paid} of the {len(children)} children.")
-    show(FOR_A_METRIC if settings.optimized_metric else ASSUMPTIONS)
+    show(ASSUMPTIONS)

@@ -41,7 +41,6 @@ def init(folder: Path) -> None:
 def check(config: Path | None, **flags: Any) -> None:
     """List all that would stop a run of the agent in DIR, for the price of three tasks."""
     from regraft.diagnostics.readiness import check_run
-    from regraft.evaluation.commands.metric import numbers_of
     from regraft.loop.blockers import Blocked
     from regraft.loop.commands.planning import has_commands
     from regraft.progress.formatting import figure, spend
@@ -55,7 +54,7 @@ def check(config: Path | None, **flags: Any) -> None:
         found = check_run(settings, progress)
     for row, result in found.tried:
         if row.domain == "metric" and not row.target and result.score is not None:
-            numbers = [f"{name} {figure(value)}" for name, value in numbers_of(result).items()]
+            numbers = [f"{name} {figure(value)}" for name, value in result.metrics.items()]
             show(f"One attempt took {result.seconds:.1f} s, and gave {', '.join(numbers)}.")
         elif not (found.blockers and result.error):
             answer = f"crashed: {result.error}" if result.error else result.prediction

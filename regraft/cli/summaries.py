@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regraft.cli.output import command_line
-from regraft.progress.formatting import comparison, outcome, spend, verdict_title
+from regraft.progress.formatting import outcome, spend
 from regraft.progress.text import one_line
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ def headline(status: "RunStatus") -> list[str]:
     if not (verdict := status.verdict):
         so_far = f"Best so far: generation {status.best}. No test score yet."
         return [*([] if status.no_verdict else [so_far]), *status.beside_the_headline()]
-    lines = [f"{verdict_title(verdict, status.in_sample)}: {comparison(verdict, status.best)}"]
+    lines = [f"{status.objective.title()}: {status.objective.comparison(verdict, status.best)}"]
     if len(verdict.domains) > 1:
         for domain, part in verdict.domains.items():
-            said = comparison(part, status.best)
+            said = status.objective.comparison(part, status.best)
             lines.append(f"  {domain}: {said if status.best else said.splitlines()[0]}")
     lines += [f"  {line}" for line in status.beside_the_headline()]
     if hosts := ", ".join(status.blocked_hosts):

@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from regraft.engine.run import Run
 from regraft.errors import InputError, Stopped
 from regraft.loop.blockers import Blockers
 from regraft.loop.planning import Plan, describe_plan, ready_to_run
-from regraft.loop.start import new_run, prepare
+from regraft.loop.start import connect, new_run
 from regraft.progress import Progress
 from regraft.records import Result, Row, Usage
 from regraft.sandbox.base import Sandbox
@@ -38,10 +39,11 @@ def _try_the_agent(plan: Plan, sandbox: Sandbox, progress: Progress) -> Readines
         tempfile.TemporaryDirectory(prefix="regraft-check-") as scratch,
         new_run(Path(scratch, "run"), plan) as run,
     ):
-        runtime, runner = prepare(run, sandbox, progress, time.monotonic())
+        runtime = connect(run, sandbox, progress)
+        trial = Run(run, runtime, time.monotonic())
         with blockers.noting():
             try:
-                runtime.run(lambda: runner.in_time(runner.try_things_out))
+                trial.do(lambda: trial.in_time(trial.try_things_out))
             except Stopped as error:
                 raise InputError(str(error)) from None
         results = run.store.results(0, "train")

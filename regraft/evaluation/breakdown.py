@@ -44,7 +44,7 @@ def means(rows: Sequence[Row], results: Iterable[Result]) -> dict[str, DomainSco
 
 def broken_bounds(summary: EvaluationSummary, bounds: Iterable[Bound]) -> list[str]:
     """Say how each is broken. A number that no task gave meets no bound."""
-    numbers = {SCORE: summary.score or 0.0} | summary.numbers
+    numbers = {SCORE: summary.score or 0.0}
     numbers |= {name: each.score for name, each in summary.metrics.items()}
     broken = []
     for bound in bounds:

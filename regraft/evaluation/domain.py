@@ -2,14 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
 from regraft.files.tree import Tree
 from regraft.guest.printed_numbers import Reading
-from regraft.records import Flag, Json, Row, Split
-from regraft.records.metric import Form, Metric
+from regraft.records import Flag, Json, Result, Row, Split
+from regraft.records.metric import Form
+from regraft.sampling.base import Sampling
+from regraft.sampling.racing import Racing
 from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.session import Handler, Outcome, Session
 from regraft.settings import Limits, Settings
@@ -47,8 +49,7 @@ class DomainSpec(Strict):
     score_range: tuple[float, float] = (0, 1)
     rubric: str | None = None
     choices: list[str] = []
-    has_json_targets: bool = False  # `exact` then compares data. In format 1 it compared text.
-    marks_as_in_format_1: bool = False  # whether the run began before its scorer was corrected
+    has_json_targets: bool = False  # `exact` then compares data.
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
     commands: Commands | None = None
 
@@ -69,7 +70,6 @@ class EvaluationSettings(NamedTuple):
     writable: list[str]  # If there are any such paths, each task gets a sandbox of its own.
     fork: bool  # whether tasks may be forked from one import of the agent
     eval_timeout: float
-    metric: Metric | None
 
     @classmethod
     def of(cls, settings: Settings) -> "EvaluationSettings":
@@ -88,7 +88,6 @@ class EvaluationSettings(NamedTuple):
             writable=project.writable,
             fork=project.fork and not project.command and not project.writable,
             eval_timeout=settings.eval_timeout,
-            metric=settings.optimized_metric,
         )
 
 
@@ -123,6 +122,9 @@ class CommandsRun(NamedTuple):
 class RunsCommands(Protocol):
     split: Split
     forms: Mapping[str, Form]  # in which generation 0 printed the wanted numbers
+
+    def keep_forms(self, forms: dict[str, Form]) -> None:
+        """If this is generation 0's first attempt, hold all others to these forms."""
 
     async def run(
         self,
@@ -192,26 +194,42 @@ class Solve(Protocol):
 Scorer = Callable[[DomainSpec, Row, str, ScoringContext], Awaitable[Grade]]
 
 
-class Domain(Protocol):
-    spec: DomainSpec
+class Domain:
+    """By default the agent is given a row's input, and its answer is graded."""
+
+    sampling: ClassVar[type[Sampling]] = Racing
+
+    def __init__(self, spec: DomainSpec) -> None:
+        self.spec = spec
 
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
-    ) -> tuple[Outcome, Grade]: ...
+    ) -> tuple[Outcome, Grade]:
+        outcome = await solve(row.inputs())
+        grade = await self.grade(row, None if outcome.error else outcome.value, context)
+        assert grade
+        return outcome, grade
 
     async def grade(
         self, row: Row, prediction: str | None, context: ScoringContext
     ) -> Grade | None:
         """Grade a prediction or a crash. Return None where that alone does not decide the score."""
+        return None
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what the task's own right answer scores, or None if it has none."""
+        return await self.grade(row, row.target, context) if row.target else None
 
     async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what an empty answer or an untouched environment scores, if that can be tried."""
+        return await self.grade(row, "", context)
+
+    def news_of(self, result: Result) -> str | None:
+        """Return what to tell of a finished attempt, if a running mean would not do."""
+        return None
 
 
-class TextDomain:
+class TextDomain(Domain):
     """Text in, text out, and a scorer."""
 
     def __init__(
@@ -220,13 +238,8 @@ class TextDomain:
         scorer: Scorer,
         right_answer: Callable[[Row], str | None] = lambda row: row.target or None,
     ) -> None:
-        self.spec, self._scorer, self._right_answer = spec, scorer, right_answer
-
-    async def attempt(
-        self, row: Row, solve: Solve, context: ScoringContext
-    ) -> tuple[Outcome, Grade]:
-        outcome = await solve(row.inputs())
-        return outcome, await self.grade(row, None if outcome.error else outcome.value, context)
+        super().__init__(spec)
+        self._scorer, self._right_answer = scorer, right_answer
 
     async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> Grade:
         if prediction is None:
@@ -236,6 +249,3 @@ class TextDomain:
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         answer = self._right_answer(row)
         return None if answer is None else await self.grade(row, answer, context)
-
-    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
-        return await self.grade(row, "", context)

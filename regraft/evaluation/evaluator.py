@@ -6,14 +6,13 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, M
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
 
 from regraft.evaluation.building import Builder, Built, fold_of, without_training_rows
 from regraft.evaluation.commands.files import FixedFiles, why_stale
 from regraft.evaluation.commands.runner import CommandRunner, SharedRun
 from regraft.evaluation.domain import CommandAgent, Domain, EvaluationSettings, Grade
 from regraft.evaluation.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
-from regraft.evaluation.measuring import measure_together
+from regraft.evaluation.measuring import Attempt, ResultStore, measure_together
 from regraft.evaluation.scoring import AttemptScoring
 from regraft.evaluation.setup import Setup
 from regraft.execution.seeds import derive_seed
@@ -21,8 +20,8 @@ from regraft.files.tree import File, Tree
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
+from regraft.progress.formatting import FLAGS
 from regraft.records import Attachment, Json, Result, Row, Split
-from regraft.records.metric import Form
 from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
@@ -32,23 +31,6 @@ SHORTEST_START = 20  # seconds that an agent gets to start, however short a task
 CUT = "its last reply was cut"
 NO_ROWS = range(0)
 MANY_TASKS = 1000  # Commands that do a whole benchmark may use this many tasks' calls and tokens.
-
-
-class ResultStore(Protocol):
-    """Where results are kept, so that an evaluation can be taken up again."""
-
-    def results(self, generation: int, split: Split) -> list[Result]: ...
-
-    def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None: ...
-
-    def attachment(self, digest: str) -> bytes: ...
-
-    def printed_forms(self, split: Split) -> dict[str, Form]: ...
-
-
-class Attempt(NamedTuple):
-    result: Result
-    deserves_retry: bool
 
 
 def step_name(split: Split, position: int, repeat: int) -> str:
@@ -115,9 +97,7 @@ class Evaluator:
     @property
     def import_timeout(self) -> float | None:
         """Return the time for a sandbox's one import, or None if each task makes its own."""
-        if self.settings.fork and not self.gateway.began_in_format_1:
-            return self.start_timeout
-        return None
+        return self.start_timeout if self.settings.fork else None
 
     def say_once(self, subject: object, text: str) -> None:
         if subject not in self._said:
@@ -140,7 +120,7 @@ class Evaluation:
     ) -> None:
         self.evaluator, self.pool, self.settings = evaluator, pool, evaluator.settings
         self.tree, self.rows, self.split, self.generation = tree, rows, split, generation
-        self.ran_anything = False
+        self.ran_anything, self.task_slots = False, evaluator.task_slots
         self.store = None if is_trial else evaluator.store
         self._prefix = "trial/" if is_trial else ""
         self._built: dict[range, Built] = {}  # by the training rows that the build did not see
@@ -185,10 +165,9 @@ class Evaluation:
             {"agent": agent},
             self.evaluator.start_timeout,
             env=step.environment(),
+            handlers={"OPENAI_API_KEY": step.handle},
             clock=step.clock,
         )
-        if not self.evaluator.gateway.began_in_format_1:  # Those runs' checks never had a key.
-            job.handlers["OPENAI_API_KEY"] = step.handle
         if agent == "meta":
             job.code += meta_folder(self.tree)
         else:
@@ -216,7 +195,9 @@ class Evaluation:
         domain, context = self.evaluator.domains[row.domain], self.scoring(name)
         commands = None
         if domain.spec.commands:
-            context.commands = commands = await self.command_runner(position, repeat, recorded_time)
+            context.commands = commands = await self.command_runner(
+                position, repeat, recorded_time, domain
+            )
         elif self.split == "train" and build_command(self.tree, self.settings.build):
             unseen = fold_of(position, len(self.rows))
 
@@ -264,24 +245,30 @@ class Evaluation:
         return Attempt(result, is_unscored or may_be_bad_luck(outcome, step, limit))
 
     async def command_runner(
-        self, position: int, repeat: int, recorded_time: RecordedTime = "counted"
+        self,
+        position: int,
+        repeat: int,
+        recorded_time: RecordedTime = "counted",
+        domain: Domain | None = None,
     ) -> CommandRunner:
-        """Of a metric, no attempt takes another's replies, which would come sooner or be luckier.
+        """Where one job is repeated, no attempt takes another's replies, which would come sooner.
 
         Only the two sides of its verdict share seeds, so that a search cannot fit itself to any.
         """
         name, settings, evaluator = self._name(position, repeat), self.settings, self.evaluator
-        assert evaluator.fixed_files
+        assert evaluator.fixed_files and evaluator.store
+        is_a_task = (domain or Domain).sampling.rows_are_tasks
+        has_test = domain and domain.spec.commands and domain.spec.commands.test
+        commands = "test" if has_test and self.split == "test" else "search"
 
         def step(name: str, allowance: int) -> Step:
             made = self._step(name, allowance)
-            made.shared = not settings.metric
-            made.recorded_time = "real" if settings.metric else recorded_time
+            made.shared, made.recorded_time = is_a_task, recorded_time if is_a_task else "real"
             return made
 
         shared_step = partial(step, f"{self._prefix}{self.split}/all/{repeat}", MANY_TASKS)
         shared = SharedRun(len(self.rows), settings.eval_timeout, shared_step)
-        own_seeds = self.generation if settings.metric and self.split != "test" else 0
+        own_seeds = 0 if is_a_task or self.split == "test" else self.generation
         return CommandRunner(
             launcher=self.pool.launcher,
             built=await self._build(NO_ROWS),
@@ -289,10 +276,28 @@ class Evaluation:
             fixed=evaluator.fixed_files,
             split=self.split,
             seed=derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds),
-            make_step=partial(step, name, MANY_TASKS if settings.metric else 1),
+            make_step=partial(step, name, 1 if is_a_task else MANY_TASKS),
             shared=self._shared_runs.setdefault(repeat, shared),
-            forms=evaluator.store.printed_forms(self.split) if evaluator.store else {},
+            forms=evaluator.store.printed_forms(commands),
+            save_forms=None
+            if self.generation
+            else partial(evaluator.store.save_printed_forms, commands),
         )
+
+    def report(self, result: Result, done: int, planned: int, mean: float) -> None:
+        """Of each kind of trouble, the first is told in full. The summaries count the rest."""
+        evaluator, row = self.evaluator, self.rows[result.position]
+        if news := evaluator.domains[row.domain].news_of(result):
+            return evaluator.progress.stage(self.generation, f"{self.split}, where {news}")
+        evaluator.progress.tasks(self.generation, done, planned, mean)
+        where = f"Generation {self.generation}, {self.split} row {row.id}"
+        said = (result.feedback or "").partition("\n")[0][:300]
+        if self.split != "train" and not evaluator.quotes_held_out_rows:
+            where, said = f"Generation {self.generation}, a {self.split} row", ""
+        if result.score is None:
+            evaluator.say_once(said[:30], f"{where} has no score. {said}")
+        elif result.flag:
+            evaluator.say_once(result.flag, f"{where}: {FLAGS[result.flag]}. {said}")
 
     def forget_replies(self, position: int, repeat: int) -> None:
         """The next attempt at this task will ask its models afresh."""

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import yaml
 from regraft.datasets.assertions import written_in
 from regraft.datasets.cells import as_structure, as_text
 from regraft.datasets.columns import Columns
-from regraft.datasets.copies import groups_of_copies, without_copies
+from regraft.datasets.copies import without_copies
 from regraft.datasets.reading import read_dataset
 from regraft.datasets.slices import with_slices
 from regraft.datasets.sources import SOURCES, SourceRequest
@@ -31,8 +31,10 @@ from regraft.evaluation.scorers import promptfoo, scorer_for, symbolic
 from regraft.evaluation.scorers.choosing import choose_scorer, doubt_about_scorer, with_scorer
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
-from regraft.records import SPLITS, Row, Split
+from regraft.objectives import objective_of
+from regraft.records import SPLITS, Row, Rows, Split
 from regraft.records.metric import Bound
+from regraft.sampling.base import Sampling
 from regraft.settings import ROWS, Settings
 from regraft.workspace.data import Data
 
@@ -86,6 +88,15 @@ class TaskSet:
 
 def build_domain(spec: DomainSpec) -> Domain:
     return DOMAINS[spec.kind](spec)
+
+
+def sampling_of(settings: Settings, specs: Sequence[DomainSpec], rows: Rows) -> Sampling:
+    """A run's domains are all sampled in one way."""
+    return build_domain(specs[0]).sampling(settings, objective_of(settings), rows)
+
+
+def rows_are_tasks(specs: Sequence[DomainSpec]) -> bool:
+    return build_domain(specs[0]).sampling.rows_are_tasks
 
 
 def load_tasks(settings: Settings, say: Say) -> TaskSet:
@@ -159,16 +170,6 @@ def _load_rows(settings: Settings, say: Say) -> TaskSet:
         except InputError as error:
             raise InputError(str(error).replace(str(file), "The rows")) from None
     return replace(loaded, sources=[])
-
-
-def count_copies(rows: Mapping[Split, Sequence[Row]]) -> int:
-    """Count the held-out rows that repeat another row."""
-    tasks = [
-        Task(row.id, row.input, row.target, split, tuple(row.extra.items()), row.hidden)
-        for split in SPLITS
-        for row in rows[split]
-    ]
-    return sum(tasks[n].split != "train" for group in groups_of_copies(tasks) for n in group[1:])
 
 
 def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> Dataset:

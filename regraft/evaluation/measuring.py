@@ -1,21 +1,58 @@
 """Take one agent, or the two sides of a verdict, through a list of tasks."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
+from regraft.evaluation.domain import EvaluationSettings
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import rng_for
-from regraft.progress.formatting import FLAGS, figure
-from regraft.records import Result
-
-if TYPE_CHECKING:
-    from regraft.evaluation.evaluator import Attempt, Evaluation
+from regraft.gateway.step import RecordedTime
+from regraft.records import Result, Row, Split
+from regraft.records.metric import Form
 
 Place = tuple[int, int]  # a task's position, and the number of the repeat
 
 
+class ResultStore(Protocol):
+    """Where results are kept, so that an evaluation can be taken up again."""
+
+    def results(self, generation: int, split: Split) -> list[Result]: ...
+
+    def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None: ...
+
+    def attachment(self, digest: str) -> bytes: ...
+
+    def printed_forms(self, commands: str) -> dict[str, Form]: ...
+
+    def save_printed_forms(self, commands: str, forms: dict[str, Form]) -> None: ...
+
+
+class Attempt(NamedTuple):
+    result: Result
+    deserves_retry: bool
+
+
+class Side(Protocol):
+    """One generation, ready to attempt the tasks of a split."""
+
+    generation: int
+    split: Split
+    rows: Sequence[Row]
+    done: dict[Place, Result]
+    settings: EvaluationSettings
+    store: ResultStore | None
+    task_slots: asyncio.Semaphore
+
+    async def attempt(self, position: int, repeat: int, recorded_time: RecordedTime) -> Attempt: ...
+
+    def forget_replies(self, position: int, repeat: int) -> None: ...
+
+    def report(self, result: Result, done: int, planned: int, mean: float) -> None: ...
+
+
 async def measure_together(
-    sides: "Sequence[Evaluation]",
+    sides: Sequence[Side],
     positions: Sequence[int],
     attempt_set: int = 0,
     retry_unscored: bool = False,
@@ -39,7 +76,7 @@ async def measure_together(
     return [[side.done[place] for place in wanted] for side in sides]
 
 
-def _is_unscored(sides: "Sequence[Evaluation]", place: Place) -> bool:
+def _is_unscored(sides: Sequence[Side], place: Place) -> bool:
     """In a verdict, an attempt that the winner alone failed stands.
 
     Trying it until it works would hide that the winner can fail.
@@ -51,8 +88,8 @@ def _is_unscored(sides: "Sequence[Evaluation]", place: Place) -> bool:
 
 
 class _Measuring:
-    def __init__(self, sides: "Sequence[Evaluation]", finished: set[Place], planned: int) -> None:
-        self.sides, self.evaluator, self.split = sides, sides[0].evaluator, sides[0].split
+    def __init__(self, sides: Sequence[Side], finished: set[Place], planned: int) -> None:
+        self.sides, self.settings, self.split = sides, sides[0].settings, sides[0].split
         self.planned, self.finished = planned, len(finished)
         self.totals = [sum(side.done[place].score or 0 for place in finished) for side in sides]
 
@@ -73,49 +110,27 @@ class _Measuring:
                 else:
                     self._keep(place, [attempt.result for attempt in attempts])
 
-        await gather_or_cancel(work() for _ in places[: self.evaluator.settings.parallel_tasks])
+        await gather_or_cancel(work() for _ in places[: self.settings.parallel_tasks])
         return unlucky
 
-    async def _attempt(self, place: Place) -> "list[Attempt]":
+    async def _attempt(self, place: Place) -> list[Attempt]:
         """Chance decides which side starts first, so that no drift or bad spell favours one."""
-        evaluator, order = self.evaluator, list(self.sides)
-        rng_for(evaluator.settings.seed, place, "order").shuffle(order)
+        order = list(self.sides)
+        rng_for(self.settings.seed, place, "order").shuffle(order)
 
-        async def attempt(side: "Evaluation") -> "Attempt":
-            async with evaluator.task_slots:
+        async def attempt(side: Side) -> Attempt:
+            async with side.task_slots:
                 return await side.attempt(*place, "real" if len(order) > 1 else "counted")
 
         attempts = await gather_or_cancel(map(attempt, order))
         return [attempts[order.index(side)] for side in self.sides]
 
     def _keep(self, place: Place, results: list[Result]) -> None:
-        evaluator = self.evaluator
         if store := self.sides[0].store:
             generations = [side.generation for side in self.sides]
             store.save_results(self.split, zip(generations, results, strict=True))
         self.finished += 1
         for number, (side, result) in enumerate(zip(self.sides, results, strict=True)):
             side.done[place] = result
-            if metric := evaluator.settings.metric:
-                self._report_number(side, result, metric.name)
-                continue
             self.totals[number] += result.score or 0
-            mean = self.totals[number] / self.finished
-            evaluator.progress.tasks(side.generation, self.finished, self.planned, mean)
-            self._report(side, result)
-
-    def _report_number(self, side: "Evaluation", result: Result, name: str) -> None:
-        found = "failed" if result.score is None else f"had {name} {figure(result.score)}"
-        stage = f"{self.split}, where attempt {result.position + 1} {found}"
-        self.evaluator.progress.stage(side.generation, stage)
-
-    def _report(self, side: "Evaluation", result: Result) -> None:
-        """Of each kind of trouble, the first is told in full. The summaries count the rest."""
-        where = f"Generation {side.generation}, {self.split} row {side.rows[result.position].id}"
-        said = (result.feedback or "").partition("\n")[0][:300]
-        if self.split != "train" and not self.evaluator.quotes_held_out_rows:
-            where, said = f"Generation {side.generation}, a {self.split} row", ""
-        if result.score is None:
-            self.evaluator.say_once(said[:30], f"{where} has no score. {said}")
-        elif result.flag:
-            self.evaluator.say_once(result.flag, f"{where}: {FLAGS[result.flag]}. {said}")
+            side.report(result, self.finished, self.planned, self.totals[number] / self.finished)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from regraft.records.verdict import interval_in_words
-
+CLEARLY = 1.8  # standard errors of a paired difference
 TANGO, ADJUSTED_T = "Tango's score interval", "skew-corrected t interval with two made-up tasks"
 TAIL = 0.025  # on each side
 SMALLEST_OUTLIER = 1 / 3  # of the range of scores
@@ -18,10 +17,6 @@ class Difference(NamedTuple):
     delta: float
     low: float
     high: float
-
-    @property
-    def verdict(self) -> str:
-        return interval_in_words(self.low, self.high)
 
 
 def paired_difference(
@@ -122,3 +117,8 @@ def _tango_low(wins: int, losses: int, n: int, z: float) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if rejects(middle) else (low, middle)
     return low
+
+
+def clearly_worse(changes: Sequence[float]) -> bool:
+    """McNemar's statistic, which carries over to graded scores as a sign-flip test."""
+    return -sum(changes) > CLEARLY * math.hypot(*changes) + 1e-9

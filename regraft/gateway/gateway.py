@@ -77,14 +77,11 @@ class Gateway:
         models: dict[ModelRole, Model],
         services: Services | None = None,
         notices: Notices | None = None,
-        *,
-        began_in_format_1: bool = False,
     ) -> None:
         """Until `connect` is called, only the record answers."""
         self.record, self.settings, self.models = record, settings, models
         self.services = services or Services(settings.project, lambda _: None)
         self.notices = notices or Notices()
-        self.began_in_format_1 = began_in_format_1
         self.spent = record.spent()
         self.budget = Budget(settings.budget, settings.token_budget, record.unconfirmed())
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))

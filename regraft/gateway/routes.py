@@ -6,7 +6,6 @@ from urllib.parse import unquote
 from regraft.gateway.dialects import DIALECTS
 from regraft.gateway.dialects.base import event_stream
 from regraft.gateway.embeddings import embedding_reply
-from regraft.gateway.format_1 import as_in_format_1
 from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
 from regraft.gateway.sizes import guess_tokens
 from regraft.records import Json
@@ -38,12 +37,12 @@ async def _route(step: "Step", route: str, body: bytes) -> Response:
         return json_response(await step.fetch(parse_json(body)))
     if route in DIALECTS:
         asked, dialect = parse_json(body), DIALECTS[route]
-        reply = dialect.reply(await step.complete(_as_chat(step, asked, route)), asked)
+        reply = dialect.reply(await step.complete(_as_chat(asked, route)), asked)
         if asked.get("stream"):
             return 200, "text/event-stream", event_stream(dialect.events(reply))
         return json_response(reply)
     if route in COUNTERS:
-        request = _as_chat(step, parse_json(body), COUNTERS[route])
+        request = _as_chat(parse_json(body), COUNTERS[route])
         step.model_called(request.get("model"))
         tokens = guess_tokens(allowed_request(request))
         return json_response({"object": "response.input_tokens", "input_tokens": tokens})
@@ -58,10 +57,9 @@ async def _route(step: "Step", route: str, body: bytes) -> Response:
     )
 
 
-def _as_chat(step: "Step", asked: Json, route: str) -> Json:
+def _as_chat(asked: Json, route: str) -> Json:
     try:
-        request = DIALECTS[route].to_chat(asked)
-        return as_in_format_1(request, route) if step.gateway.began_in_format_1 else request
+        return DIALECTS[route].to_chat(asked)
     except (LookupError, TypeError, AttributeError) as error:
         raise Refusal("invalid_request", f"Not a request that is served: {error!r:.100}") from None
 

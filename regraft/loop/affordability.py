@@ -8,14 +8,15 @@ from regraft.errors import OutOfBudget
 from regraft.gateway.budget import Amount, total
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.roles import META, TASK
-from regraft.loop.estimate import attempts_needed, shortest_edit, task_tokens, usual_spend
+from regraft.loop.estimate import shortest_edit, task_tokens, usual_spend
 from regraft.progress import Progress
 from regraft.records import Result
+from regraft.sampling.base import Sampling
 
 
 class Affordability:
-    def __init__(self, run: RunDirectory, gateway: Gateway) -> None:
-        self.run, self.gateway = run, gateway
+    def __init__(self, run: RunDirectory, gateway: Gateway, sampling: Sampling) -> None:
+        self.run, self.gateway, self.sampling = run, gateway, sampling
         self._children = min(1, run.settings.generations or 0)
         self._work = "generation 0 and the test"
         if self._children:
@@ -40,12 +41,12 @@ class Affordability:
         self._require(total(each, self.gateway.record.mean_cost("judge/")), "about")
 
     def _usual(self) -> Amount:
-        return usual_spend(self.run.settings, self.run.rows, self.gateway.models, self._children)
+        return usual_spend(self.sampling, self.gateway.models, self._children)
 
     def _require(self, each_task: Amount, how_sure: str) -> None:
         run, budget = self.run, self.gateway.budget
         paid_for = len(run.store.results(0, "train")) + len(run.store.results(0, "val"))
-        needed = each_task.times(attempts_needed(run.settings, run.rows, self._children) - paid_for)
+        needed = each_task.times(self.sampling.fewest_attempts(self._children) - paid_for)
         if self._children:
             needed = total(needed, shortest_edit(self.gateway.models[META]))
         if cap := budget.broken_by(needed):

@@ -1,6 +1,6 @@
 """What a run would take, worked out without calling a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import fmean
 
 from regraft.evaluation.harbor.task import TARGET
@@ -8,13 +8,9 @@ from regraft.gateway.budget import Amount, total
 from regraft.gateway.models import Model
 from regraft.gateway.roles import JUDGE, META, TASK, ModelRole
 from regraft.gateway.sizes import FIRST_ROOM
-from regraft.records import Row, Split, Usage
-from regraft.search.metric_verdict import FEWEST_PAIRS
-from regraft.search.repeats import FEWEST_TO_LEAD
-from regraft.search.winner import FINALISTS
+from regraft.records import Rows, Usage
+from regraft.sampling.base import Sampling
 from regraft.settings import Settings
-
-Rows = Mapping[Split, Sequence[Row]]
 
 CHARS_PER_TOKEN = 4
 TASK_PROMPT, TASK_REPLY = 300, 100  # tokens beyond the task's own text: instructions, examples
@@ -27,29 +23,20 @@ SHORTEST_EDIT = 3  # calls: one to read, one to write and one to finish
 
 ASSUMPTIONS = (
     f"This assumes one call for each task ({TERMINAL_CALLS} for a terminal task), 20 for each edit "
-    "(one with a small model), "
+    "(one with a small model) and none by a metric's commands, "
     f"{THINKING} tokens of thinking in a reply of a model that reasons, no racing and no prompt "
     "caching. An evolved agent can use many times more, which only a budget prevents."
 )
-FOR_A_METRIC = (
-    "This assumes 20 calls for each edit, and none by the commands. A time budget ends the search "
-    "sooner: a generation takes its edit, and 1 to 5 attempts. `regraft check` times one."
-)
 
 
-def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) -> dict[str, Usage]:
+def estimate(
+    sampling: Sampling, models: Mapping[ModelRole, Model], children: int
+) -> dict[str, Usage]:
     """Estimate each role's spend.
 
     Which of its several models a task agent calls is unknown, so the first counts.
     """
-    children = settings.generations or 0
-    finalists = min(FINALISTS, children + 1) if children else 0
-    tasks = attempts_needed(settings, rows, children)
-    tasks += settings.repeats * finalists * len(rows["val"])
-    more_rows = min(settings.most_trace_rows, len(rows["train"]), 2 * settings.trace_rows)
-    tasks += children * more_rows  # to find failures, to see what broke, and for trials
-    if settings.optimized_metric:  # Nothing tells how many calls its commands make, if any.
-        tasks = 0
+    settings, rows, tasks = sampling.settings, sampling.rows, sampling.usual_task_calls(children)
     usage = {"meta": _edits(settings, models[META], children) if META in models else Usage()}
     prompt = task_tokens(rows) + TASK_PROMPT
     with_a_shell = round(tasks * fmean(row.target == TARGET for row in rows["val"]))
@@ -63,24 +50,12 @@ def estimate(settings: Settings, rows: Rows, models: Mapping[ModelRole, Model]) 
     return usage
 
 
-def usual_spend(
-    settings: Settings, rows: Rows, models: Mapping[ModelRole, Model], children: int
-) -> Amount:
-    usage = estimate(settings.model_copy(update={"generations": children}), rows, models)
-    return total(*map(_as_amount, usage.values()))
+def usual_spend(sampling: Sampling, models: Mapping[ModelRole, Model], children: int) -> Amount:
+    return total(*map(_as_amount, estimate(sampling, models, children).values()))
 
 
 def usual_edit(settings: Settings, meta: Model) -> Amount:
     return _as_amount(_edits(settings, meta, 1))
-
-
-def attempts_needed(settings: Settings, rows: Rows, children: int) -> int:
-    """Count the attempts to score every generation, trace the parents, and test a winner."""
-    if settings.optimized_metric:
-        return 1 + FEWEST_TO_LEAD + children + 2 * FEWEST_PAIRS
-    tested = 2 if children else 1
-    scored = (children + 1) * len(rows["val"]) + tested * len(rows["test"])
-    return settings.repeats * scored + children * min(settings.trace_rows, len(rows["train"]))
 
 
 def task_tokens(rows: Rows) -> float:

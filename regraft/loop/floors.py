@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from regraft.evaluation.breakdown import SCORE
-from regraft.evaluation.evaluator import Evaluation
+from regraft.evaluation.domain import Domain, ScoringContext
 from regraft.progress.formatting import some_of
 from regraft.records import Result, Row, Split
 from regraft.records.metric import Bound
@@ -30,7 +30,11 @@ def problems_with_slices(
 
 
 async def problems_with_metrics(
-    bounds: Sequence[Bound], evaluation: Evaluation, results: Sequence[Result]
+    bounds: Sequence[Bound],
+    domains: Mapping[str, Domain],
+    rows: Sequence[Row],
+    scoring: ScoringContext,
+    results: Sequence[Result],
 ) -> list[str]:
     """The scorer shows its metrics' names on generation 0's `results`, and on right answers."""
     known = {SCORE, *(name for result in results for name in result.metrics)}
@@ -40,10 +44,10 @@ async def problems_with_metrics(
             bound for bound in bounds if bound.metric.casefold() not in map(str.casefold, known)
         ]
 
-    for row in evaluation.rows[:ROWS_TO_TRY]:
-        domain = evaluation.evaluator.domains[row.domain]
+    for row in rows[:ROWS_TO_TRY]:
+        domain = domains[row.domain]
         if unknown() and domain.spec.kind == "text" and domain.spec.scorer != "judge":
-            grade = await domain.grade_reference(row, evaluation.scoring("check"))
+            grade = await domain.grade_reference(row, scoring)
             known.update(grade.metrics if grade else ())
     return [
         f"--require '{bound}' names no number that the scorer gives. There are: "

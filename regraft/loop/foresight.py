@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from regraft.evaluation.evaluator import Evaluator
 from regraft.files.tree import Tree
 from regraft.loop.origin import repository_of
 from regraft.progress.formatting import some_of
+from regraft.sandbox.pool import SandboxLauncher
 from regraft.sandbox.session import Job
 from regraft.settings import Settings
 from regraft.workspace import needs
@@ -21,7 +21,7 @@ def missing(names):
 
 
 async def likely_next(
-    evaluator: Evaluator, settings: Settings, tree: Tree, already_said: str
+    launcher: SandboxLauncher, settings: Settings, tree: Tree, already_said: str
 ) -> list[str]:
     """Return a sentence for each kind of thing that the code names and regraft.yaml does not."""
     project, packages = settings.project, list[str]()
@@ -31,8 +31,8 @@ async def likely_next(
     if project.entry:
         sources, packages = needs.imported_from(project.entry.partition(":")[0], sources)
     script = {"source": FIND_MISSING, "function": "missing", "arguments": [packages]}
-    asking = partial(Job, "script", script, evaluator.start_timeout)
-    missing = (await evaluator.launcher.run_alone({}, asking)).value or []
+    asking = partial(Job, "script", script, settings.build_timeout)
+    missing = (await launcher.run_alone({}, asking)).value or []
 
     def unmet() -> Iterator[tuple[str, list[str], str]]:
         yield "imports", [name for name in packages if name in missing], "requirements"

@@ -7,10 +7,11 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from functools import lru_cache
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation.evaluator import Evaluation, Evaluator
+from regraft.evaluation.evaluator import Evaluation
 from regraft.evaluation.measuring import measure_together
 from regraft.files.tree import Tree
 from regraft.loop.generation_files import GenerationFiles
+from regraft.loop.runtime import Runtime
 from regraft.records import Generation, Result, Split
 from regraft.search.state import SearchState
 from regraft.search.training import TrainingRows
@@ -18,12 +19,12 @@ from regraft.workspace.git import Objects
 
 
 class Measurer:
-    def __init__(self, run: RunDirectory, search: SearchState, evaluator: Evaluator) -> None:
-        self.run, self.search, self.evaluator = run, search, evaluator
-        self.progress, self.files = evaluator.progress, GenerationFiles(run)
+    def __init__(self, run: RunDirectory, search: SearchState, runtime: Runtime) -> None:
+        self.run, self.search, self.evaluator = run, search, runtime.evaluator
+        self.progress, self.files = runtime.progress, GenerationFiles(run)
         self.read_tree = lru_cache(maxsize=4)(Objects(run.objects).read)
         # These generations' folders lag the database. A call can settle long after its task.
-        self.stale = evaluator.gateway.recorded_for
+        self.stale = runtime.gateway.recorded_for
         self._busy: dict[tuple[int, Split], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def tree_of(self, generation: int) -> Tree:
@@ -59,6 +60,8 @@ class Measurer:
         opened: dict[int, Evaluation] = {}
 
         async def run_on(generation: int, positions: Sequence[int]) -> list[Result]:
+            if not positions:
+                return []
             async with self._busy[generation, "train"]:
                 if generation not in opened:
                     opening = self.open(generation, "train")
@@ -70,7 +73,8 @@ class Measurer:
                 return results
 
         async with AsyncExitStack() as stack:
-            yield TrainingRows(self.run.settings, len(self.run.rows["train"]), run_on)
+            count = len(self.run.rows["train"]) if self.search.sampling.rows_are_tasks else 0
+            yield TrainingRows(self.run.settings, count, run_on)
         for generation, evaluation in opened.items():
             if evaluation.ran_anything and generation in self.search.nodes:
                 self.write_files(self.search.generations[generation])
@@ -91,7 +95,7 @@ class Measurer:
                 both = await measure_together(sides, positions, attempt_set, retry_unscored=True)
                 return both[0], both[-1]
 
-            results = await self.search.test(best, measure)
+            results = await self.search.sampling.test(self.search.generations[0], best, measure)
         for side in sides:
             self.progress.leave(side.generation)
         return results

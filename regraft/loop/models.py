@@ -77,7 +77,6 @@ def saved_models(store: Store, settings: Settings) -> Models:
     models = {}
     for stored, facts in store.note("models", {}).items():
         role = ModelRole.parse(stored)
-        facts.pop("role_name", None)  # Format 1 repeated the role here.
         models[role] = Model(**facts | {"role": role, "settings": settings.role(role.name)})
     return models
 

@@ -19,7 +19,6 @@ from regraft.progress import Progress
 from regraft.proposers import facts
 from regraft.proposers.base import ProposalRequest
 from regraft.proposers.evidence import Evidence
-from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.proposers.reports import evidence_in
 from regraft.settings import Settings
 from regraft.workspace.checkout import Checkout, patch_between
@@ -94,14 +93,14 @@ def _edit(
     with temporary_runtime(settings, tasks, roles, home, progress, request.tree) as runtime:
         evidence = evidence_in(paths.evals, tasks.rows["train"], progress.say)
         sections = {
-            "facts": facts.facts(runtime.evaluator, settings, tasks.rows, request.rules),
+            "facts": facts.facts(runtime.gateway, tasks.specs, settings, tasks.rows, request.rules),
             "source": facts.source(request.tree, request.rules),
         }
         request = replace(
             request, evidence=replace(evidence, sections={**evidence.sections, **sections})
         )
         progress.stage(1, "edit")
-        proposer = MetaAgentProposer(runtime.evaluator, settings, meta_agent=borrowed)
+        proposer = runtime.meta_agent(settings, borrowed)
         try:
             edit, crash, *_ = runtime.run(lambda: proposer.propose(request))
         finally:

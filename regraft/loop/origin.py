@@ -27,6 +27,7 @@ from regraft.workspace.project import (
     meta_agent_of,
     parse_project,
     read_project,
+    todays_meta_agent,
     with_meta_agent,
 )
 from regraft.workspace.rules import links_out
@@ -147,6 +148,9 @@ def _carried(source: str) -> Tree:
         raise InputError(f"--from takes RUN:GEN, as in {source}:best.")
     with read_run(Path(path)) as run:
         tree = Objects(run.objects).read(str(find_generation(run, name).commit_id))
+        if run.store.note("outdated_meta_agent"):
+            tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}
+            tree |= todays_meta_agent(tree)
     if escaping := links_out(tree):
         raise InputError(f"{source} is invalid: {escaping[0]!r} links out of it. Choose another.")
     return tree

@@ -7,7 +7,6 @@ from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.loading import TaskSet, load_tasks
 from regraft.evaluation.scorers.choosing import ASKED_FOR, THE_DEFAULT
-from regraft.evaluation.stats import detectable_gain, paired_difference
 from regraft.files.tree import Tree
 from regraft.gateway.defaults import with_models_chosen
 from regraft.gateway.models import LOCAL, NO_MODEL, require_key
@@ -26,8 +25,9 @@ from regraft.loop.models import model_names
 from regraft.loop.origin import read_agent, with_tasks
 from regraft.loop.runtime import with_packages_for
 from regraft.loop.sandboxes import find_sandbox
+from regraft.objectives import objective_of
 from regraft.progress import Progress
-from regraft.records.metric import SECONDS, Bound
+from regraft.records.metric import SECONDS, Bound, Metric
 from regraft.sandbox.base import Sandbox
 from regraft.search.selection import check_policy
 from regraft.settings import Settings
@@ -72,15 +72,16 @@ def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]
     blockers.raise_any()
     if plan.has_tests_to_list:
         plan = Plan(*with_suite(plan.settings, plan.tree, plan.tasks, sandbox, progress))
-    metric = plan.settings.optimized_metric
-    if metric and "parallel_tasks" not in settings.model_fields_set:
-        plan.settings.parallel_tasks = 1 if metric.is_about_time else sandbox.machines()
+    if (name := plan.settings.project.metric) and "parallel_tasks" not in settings.model_fields_set:
+        plan.settings.parallel_tasks = (
+            1 if Metric(name, False).is_about_time else sandbox.machines()
+        )
     return plan, sandbox
 
 
 def tasks_at_once(settings: Settings, specs: Sequence[DomainSpec], sandbox: Sandbox) -> int:
     """Some attempts must take turns, whatever --parallel-tasks says."""
-    suites = [spec.commands for spec in specs if spec.commands and not settings.optimized_metric]
+    suites = [spec.commands for spec in specs if spec.commands and spec.kind == "suite"]
     if settings.project.metric == SECONDS or not all(suite.selects_tests for suite in suites):
         return 1
     if settings.project.gpu:
@@ -89,11 +90,10 @@ def tasks_at_once(settings: Settings, specs: Sequence[DomainSpec], sandbox: Sand
 
 
 def check_target(settings: Settings) -> None:
-    target = settings.target
-    if target is not None and not settings.optimized_metric and not 0 < target <= 1:
-        raise InputError(
-            f"--target must be a score above 0 and up to 1, such as 0.9 or 90%, not {target:g}."
-        )
+    if settings.target is not None and (
+        problem := objective_of(settings).problem_with_target(settings.target)
+    ):
+        raise InputError(problem)
 
 
 def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers) -> Plan:
@@ -101,8 +101,6 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
     tasks, tree = TaskSet(), None
     with blockers.noting():
         check_policy(settings.select)
-    if settings.objective == "cost" and settings.target:
-        blockers.add("--target is a score to reach, and --objective cost seeks none. Drop one.")
     if settings.objective != "cost" and settings.margin != Settings().margin:
         blockers.add("--margin is for --objective cost. Add that, or drop it.")
     if has_commands(settings):
@@ -151,42 +149,18 @@ def describe_plan(plan: Plan) -> list[str]:
     names = model_names(settings, specs).items()
     models = dict.fromkeys(f"{name} ({role.name})" for role, name in names if name != NO_MODEL)
     lines = [f"Models: {', '.join(models)}"] if models else []
-    lines.append(_describe_metric(settings) if settings.optimized_metric else _describe_tasks(plan))
+    rows, project = plan.tasks.rows, settings.project
+    sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
+    source = f"{', '.join(spec.name for spec in specs)} ({sizes})"
+    if project.metric:
+        source = ", then ".join(f"`{line}`" for line in project.eval)
+    lines += objective_of(settings).describe(source, len(rows["test"]))
+    if project.metric == SECONDS and settings.parallel_children > 1:
+        lines.append("Other children's edits will disturb its timing: drop --parallel-children.")
     for name, dataset in plan.tasks.datasets.items():
         if (chosen := dataset.suggestion) and chosen.reason not in (ASKED_FOR, THE_DEFAULT):
             lines.append(f"{name} is scored by {chosen.scorer}, since {chosen.reason}.")
-    if settings.bounds and not settings.optimized_metric:
-        lines.append(f"A winner must meet {', and '.join(settings.project.require)} on validation.")
     for commands in filter(None, (spec.commands for spec in specs)):
         lines.append(describe_what_may_change(settings.project, plan.tree))
         lines += [f"Warning: {caveat}" for caveat in commands.caveats]
     return lines
-
-
-def _describe_metric(settings: Settings) -> str:
-    project = settings.project
-    commands = ", then ".join(f"`{line}`" for line in project.eval)
-    bounds = "".join(f", with {rule}" for rule in project.require)
-    text = f"Metric: {'lower' if project.minimize else 'higher'} {project.metric}{bounds}, "
-    text += f"from {commands}."
-    if project.metric == SECONDS and settings.parallel_children > 1:
-        text += " Other children's edits will disturb its timing: drop --parallel-children."
-    return text
-
-
-def _describe_tasks(plan: Plan) -> str:
-    settings, rows = plan.settings, plan.tasks.rows
-    sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
-    gain = 100 * detectable_gain(len(rows["test"]))
-    power = f"The test split can detect a gain of about {gain:.0f} points."
-    count = len(rows["test"])
-    if paired_difference([0.0] * count, [1.0] * count).low <= 0:
-        power = "The test split is too small to show any gain. Add rows, or raise --test-size."
-    if margin := settings.cost_margin:
-        power = f"A winner must be cheaper, and at most {100 * margin:g} points worse."
-        same = [1.0] * count
-        if paired_difference(same, same).low <= -margin:
-            power += " So few test tasks cannot show that: use more, or a wider --margin."
-    if settings.no_holdout:
-        power = "Every row is used for everything, so the result is in-sample."
-    return f"Tasks: {', '.join(spec.name for spec in plan.tasks.specs)} ({sizes}). {power}"

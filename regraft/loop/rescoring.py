@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
+from regraft.engine.lifecycle import Lifecycle
 from regraft.errors import InputError
 from regraft.evaluation.breakdown import BREAKS
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.faults import too_many_unscored
 from regraft.evaluation.loading import build_domain
-from regraft.evaluation.scorers import keeps_old_rules
 from regraft.evaluation.scorers.choosing import with_scorer
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.loop.models import model_names, save_models
@@ -75,12 +75,20 @@ class Rescorer:
     ) -> None:
         self.run, self.store, self.settings, self.progress = run, run.store, settings, progress
         self.before = stored_domains(run.store)
-        self.after = self._given(scorer) if scorer else self.before
+        outdated = run.store.note("outdated_scorers", [])
+        self.after = (
+            self._given(scorer)
+            if scorer
+            else [
+                self._with(spec, spec.scorer) if spec.name in outdated else spec
+                for spec in self.before
+            ]
+        )
         self.changes: dict[str, str] = {}  # in words, by domain
         for old, new in zip(self.before, self.after, strict=True):
             if new.scorer != old.scorer:
                 self.changes[new.name] = f"the scorer changed from {old.scorer} to {new.scorer}"
-            elif keeps_old_rules(old) and not keeps_old_rules(new):
+            elif new.name in outdated and settings.judge_model == old_judge:
                 self.changes[new.name] = f"the scorer {new.scorer} was corrected"
             elif new.scorer_source != old.scorer_source:
                 self.changes[new.name] = f"the scorer {new.scorer} was edited"
@@ -95,18 +103,20 @@ class Rescorer:
         runtime = runtime_of_run(
             run, settings, model_names(settings, self.after), sandbox, progress
         )
-        runtime.evaluator.domains = {spec.name: build_domain(spec) for spec in self.after}
+        runtime.domains.update({spec.name: build_domain(spec) for spec in self.after})
         progress.say("Scoring the stored answers again.")
-        ending = {name: self.store.note(name) for name in ("state", "stop_reason")}
-        self.store.set_notes(state="running", views_current=False, unfinished_change=self._change)
-        last_call = runtime.gateway.record.last_call()
-        regraded = runtime.run(lambda: self._grade_all(runtime.evaluator))
-        if problem := self._why_refused(regraded):
-            runtime.gateway.record.set_aside_after(last_call)  # The judge may yet be put right.
-            self.store.set_notes(**ending, unfinished_change=None)
-            raise InputError(problem)
+        lifecycle, record = Lifecycle(run), runtime.gateway.record
+        with lifecycle.trying_a_change():
+            self.store.set_notes(views_current=False, unfinished_change=self._change)
+            last_call = record.last_call()
+            regraded = runtime.run(lambda: self._grade_all(runtime.evaluator))
+            if problem := self._why_refused(regraded):
+                record.set_aside_after(last_call)  # The judge may yet be put right.
+                self.store.set_notes(unfinished_change=None)
+                raise InputError(problem)
         with self.store.transaction():
             save_models(self.store, runtime.gateway.models)
+            lifecycle.reopen_search()
             progress.say(self._save(regraded).line())
 
     def say_what_stays(self) -> None:
@@ -134,11 +144,11 @@ class Rescorer:
         text = [spec for spec in self.before if spec.kind == "text"]
         file = Path(scorer.partition(":")[0]).name
         chosen = [spec for spec in text if spec.scorer.partition(":")[0] == file] or text
-        after = []
-        for spec in self.before:
-            rows = [row for s in SPLITS for row in self.run.rows[s] if row.domain == spec.name]
-            after.append(with_scorer(spec, scorer, Path(), rows) if spec in chosen else spec)
-        return after
+        return [self._with(spec, scorer) if spec in chosen else spec for spec in self.before]
+
+    def _with(self, spec: DomainSpec, scorer: str) -> DomainSpec:
+        rows = [row for s in SPLITS for row in self.run.rows[s] if row.domain == spec.name]
+        return with_scorer(spec, scorer, Path(), rows)
 
     async def _grade_all(self, evaluator: Evaluator) -> list[_Regraded]:
         regraded = []
@@ -204,7 +214,7 @@ class Rescorer:
         store.set_notes(
             domains=[spec.model_dump() for spec in self.after],
             rescorings=[*rescorings(store), rescoring],
-            search_ended_by=None,
+            outdated_scorers=[],
             unfinished_change=None,
         )
         return rescoring

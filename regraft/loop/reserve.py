@@ -177,7 +177,7 @@ class Reserve:
         return rounds * cost.seconds * slower_by * (1 + WIDE_MARGIN)
 
     def _planned(self, split: Split) -> int:
-        return self.search.planned(split, self.run.rows)
+        return self.search.sampling.planned(split, self.search.generations[0])
 
     @cached_property
     def _judging(self) -> Amount:

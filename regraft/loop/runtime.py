@@ -15,7 +15,7 @@ from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
 from regraft.datasets.attachments import content_of
 from regraft.evaluation.commands.files import FixedFiles
-from regraft.evaluation.domain import DomainSpec, EvaluationSettings
+from regraft.evaluation.domain import Domain, DomainSpec, EvaluationSettings
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.loading import TaskSet, build_domain
 from regraft.evaluation.setup import Setup
@@ -31,6 +31,7 @@ from regraft.gateway.services import Services
 from regraft.loop.models import Models, load_models, model_names, saved_models, with_saved_limits
 from regraft.loop.sandboxes import find_sandbox, first_tree_of
 from regraft.progress import Progress
+from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import SPLITS
 from regraft.sandbox import OnDemand
 from regraft.sandbox.base import Sandbox
@@ -49,7 +50,15 @@ class Runtime:
 
     gateway: Gateway
     launcher: SandboxLauncher
+    setup: Setup
+    domains: dict[str, Domain]
     evaluator: Evaluator
+    progress: Progress
+
+    def meta_agent(self, settings: Settings, code: Tree | None = None) -> MetaAgentProposer:
+        """`code` is the meta agent to run, if it is not to be each parent's own."""
+        parts = self.gateway, self.launcher, self.setup, self.evaluator
+        return MetaAgentProposer(settings, *parts, self.progress.say, code)
 
     def run(self, work: Callable[[], Awaitable[T]]) -> T:
         """Run `work` to its end, and close everything. SIGTERM and SIGHUP count as Ctrl-C."""
@@ -120,7 +129,6 @@ def open_runtime(
     home: Path,
     first_tree: Callable[[], Tree],
     *,
-    began_in_format_1: bool = False,
     data: Data | None = None,
 ) -> Runtime:
     """`home` is where the results go. The gateway can only replay until it is connected."""
@@ -135,9 +143,7 @@ def open_runtime(
     earlier = [Notice(*fields) for fields in store.note("notices", [])]
     notices = Notices(progress.say, lambda now: store.set_notes(notices=now), earlier)
     services = Services(settings.project, report_blocked)
-    gateway = Gateway(
-        Record(store.db), settings, models, services, notices, began_in_format_1=began_in_format_1
-    )
+    gateway = Gateway(Record(store.db), settings, models, services, notices)
     data = data or Data()
     place = os.fsencode(f"{os.uname().nodename}:{home.resolve()}")
     launcher = SandboxLauncher(
@@ -156,7 +162,7 @@ def open_runtime(
     evaluator = Evaluator(
         gateway, launcher, domains, EvaluationSettings.of(settings), progress, setup, store, fixed
     )
-    return Runtime(gateway, launcher, evaluator)
+    return Runtime(gateway, launcher, setup, domains, evaluator, progress)
 
 
 def runtime_of_run(
@@ -191,7 +197,6 @@ def offline_runtime(
         progress,
         run.path,
         lambda: first_tree_of(run),
-        began_in_format_1=run.began_in_format_1,
         data=data,
     )
 

@@ -32,16 +32,12 @@ pip wheel --quiet --requirement chosen.txt"""
 
 
 def find_sandbox(
-    settings: Settings,
-    progress: Progress,
-    first_tree: Callable[[], Tree] = dict,
-    *,
-    began_in_format_1: bool = False,
+    settings: Settings, progress: Progress, first_tree: Callable[[], Tree] = dict
 ) -> Sandbox:
-    """An image selects Docker, but in format 1 it served only if bubblewrap did not."""
+    """An image selects Docker."""
     requirements = tuple(map(plain_requirement, settings.project.requirements))
     image: str | Dockerfile | None = settings.docker_image or settings.project.image
-    name = "docker" if image and settings.sandbox == "auto" and not began_in_format_1 else None
+    name = "docker" if image and settings.sandbox == "auto" else None
     if image and settings.sandbox not in ("auto", "docker"):
         progress.say(f"--sandbox {settings.sandbox} does not use the image {image}.")
     if not settings.docker_image and (path := settings.project.dockerfile):
@@ -56,8 +52,7 @@ def find_sandbox(
 
 
 def sandbox_of_run(run: RunDirectory, settings: Settings, progress: Progress) -> Sandbox:
-    first_tree = partial(first_tree_of, run)
-    return find_sandbox(settings, progress, first_tree, began_in_format_1=run.began_in_format_1)
+    return find_sandbox(settings, progress, partial(first_tree_of, run))
 
 
 def first_tree_of(run: RunDirectory) -> Tree:

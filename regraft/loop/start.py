@@ -1,4 +1,4 @@
-"""Start a run, or resume one."""
+"""Start a run, resume one, or open one for an outside editor."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
 from regraft.archive.store import Store
+from regraft.engine.lifecycle import Lifecycle
+from regraft.engine.run import Run
 from regraft.errors import InputError
-from regraft.evaluation.loading import count_copies
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.notices import Notices
-from regraft.gateway.roles import ModelRole
-from regraft.loop.endings import WAITING, recording_how_it_ends
+from regraft.gateway.roles import TASK, ModelRole
 from regraft.loop.generation_files import GenerationFiles
 from regraft.loop.models import model_names, save_models
 from regraft.loop.origin import describe_origin
@@ -25,19 +25,17 @@ from regraft.loop.planning import (
     ready_to_run,
     tasks_at_once,
 )
-from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring
-from regraft.loop.runner import Runner
+from regraft.loop.rescoring import SCORING, Rescorer, latest_scoring, rescorings
 from regraft.loop.runtime import Runtime, runtime_of_run, store_tasks, stored_domains
 from regraft.loop.sandboxes import first_tree_of, sandbox_of_run
 from regraft.progress import Progress
 from regraft.progress.formatting import counted
-from regraft.proposers.base import Proposer
-from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import Generation, Json
 from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings
 from regraft.settings.schema import validated
 from regraft.workspace.git import Objects
+from regraft.workspace.project import todays_meta_agent
 
 TOTALS = ("generations", "budget", "token_budget", "time_budget", "patience", "target")
 RESUMABLE = (*TOTALS, *SCORING, "fail_unless_gain", "sandbox", "ray", "parallel_tasks")
@@ -57,7 +55,7 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
         length = f"up to {length}"
     progress.say(f"Run: {path} ({'manual' if settings.manual else length}, sandbox {sandbox.name})")
     existed = path.exists()
-    with new_run(path, plan) as run, recording_how_it_ends(run):
+    with new_run(path, plan) as run, Lifecycle(run).recording_stops():
         try:
             _carry_on(run, sandbox, progress, began)
         except (InputError, Unreachable) as error:
@@ -78,34 +76,53 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
     """`changes` are new totals, another scorer or judge, and settings that change no result."""
     began = time.monotonic()
     with hold_run(path) as run:
-        with recording_how_it_ends(run):
+        lifecycle, stored = Lifecycle(run), settings_to_go_on(run, {})
+        with lifecycle.recording_stops():
             rebuild_folders(run)
-        stored, settings = settings_to_go_on(run, {}), settings_to_go_on(run, changes)
-        given = {name: value for name, value in changes.items() if value is not None}
-        if stored.manual and not settings.manual:
-            progress.say(f"The meta agent, with {settings.meta_model}, makes the next generations.")
-        sandbox = sandbox_of_run(run, settings, progress)
-        rescorer = Rescorer(run, settings, stored.judge_model, given.get("scorer"), progress)
-        if rescorer.changes:
-            flags = [
-                f"--{name.replace('_', '-')}={given[name]}" for name in SCORING if name in given
-            ]
-            with recording_how_it_ends(run, *flags):
-                try:
-                    rescorer.score_again(sandbox)
-                finally:
-                    rebuild_folders(run)
-        elif given.keys() & set(SCORING):
-            progress.say("That changes no domain's scorer or judge, so nothing is scored again.")
-        else:
-            rescorer.say_what_stays()
-        if any(getattr(settings, total) != getattr(stored, total) for total in TOTALS):
-            run.store.set_notes(search_ended_by=None)
-        elif (ending := run.store.note("search_ended_by")) in ("patience", "target"):
+        sandbox = _take_up(run, changes, progress)
+        if stored.manual and not run.settings.manual:
+            model = run.settings.meta_model
+            progress.say(f"The meta agent, with {model}, makes the next generations.")
+        if any(getattr(run.settings, total) != getattr(stored, total) for total in TOTALS):
+            lifecycle.reopen_search()
+        elif (ending := lifecycle.search_ended_by) in ("patience", "target"):
             progress.say(f"The search ended at its --{ending}. Raise that to make more children.")
-        run.settings = settings
-        with recording_how_it_ends(run):
+        with lifecycle.recording_stops():
             _carry_on(run, sandbox, progress, began)
+
+
+@contextmanager
+def open_for_editor(path: Path, changes: Json, progress: Progress) -> Iterator[Run]:
+    """`changes` are as for a resume. No meta model is needed, whichever the run has."""
+    began = time.monotonic()
+    with hold_run(path) as run:
+        if run.store.generations()[0].status == "pending" and not rescorings(run.store):
+            raise InputError(f"Generation 0 has no score yet. First: regraft resume {path}")
+        if not run.store.note("views_current"):
+            rebuild_folders(run)
+        runtime = connect(run, _take_up(run, changes, progress), progress, [TASK])
+        runtime.evaluator.quotes_held_out_rows = False
+        yield Run(run, runtime, began)
+
+
+def _take_up(run: RunDirectory, changes: Json, progress: Progress) -> Sandbox:
+    """Apply the changes, and score the stored answers again if a scorer is another now."""
+    old_judge, settings = settings_to_go_on(run, {}).judge_model, settings_to_go_on(run, changes)
+    sandbox = sandbox_of_run(run, settings, progress)
+    rescorer = Rescorer(run, settings, old_judge, changes.get("scorer"), progress)
+    flags = [f"--{name.replace('_', '-')}={changes[name]}" for name in SCORING if changes.get(name)]
+    if rescorer.changes:
+        with Lifecycle(run).recording_stops(*flags):
+            try:
+                rescorer.score_again(sandbox)
+            finally:
+                rebuild_folders(run)
+    elif flags:
+        progress.say("That changes no domain's scorer or judge, so nothing is scored again.")
+    else:
+        rescorer.say_what_stays()
+    run.settings = settings
+    return sandbox
 
 
 def settings_to_go_on(run: RunDirectory, changes: Json) -> Settings:
@@ -144,24 +161,19 @@ def _fill(run: RunDirectory, plan: Plan) -> str:
     return commit_id
 
 
-def _carry_on(run: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
-    runtime, runner = prepare(run, sandbox, progress, began)
-    run.store.set_notes(state="running", stop_reason=None, no_verdict=None)
-    with with_files_kept(run, runner):
-        runtime.run(runner.run)
-    ended_by = run.store.note("search_ended_by")
-    run.store.set_notes(
-        state="finished" if ended_by else "stopped", stop_reason=ended_by or WAITING
-    )
+def _carry_on(directory: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
+    runtime = connect(directory, sandbox, progress)
+    run = Run(directory, runtime, began)
+    proposer = runtime.meta_agent(directory.settings, _fixed_meta_agent(directory, progress))
+    run.do(lambda: run.go_on(proposer))
 
 
-def prepare(
+def connect(
     run: RunDirectory,
     sandbox: Sandbox,
     progress: Progress,
-    began: float,
     roles: Sequence[ModelRole] | None = None,
-) -> tuple[Runtime, Runner]:
+) -> Runtime:
     """Connect to the models of these roles, or of all, and store the run's settings."""
     settings, store = run.settings, run.store
     names = model_names(settings, stored_domains(store), roles)
@@ -175,12 +187,7 @@ def prepare(
     sandbox.sweep(runtime.launcher.owner)
     if settings.docker_image or settings.project.image:
         _note_the_image(store, sandbox.fingerprint(), runtime.gateway.notices)
-    if run.began_in_format_1 and not settings.no_holdout and (copies := count_copies(run.rows)):
-        progress.say(
-            f"Warning: {copies:,} of this run's rows are copies or near-copies of others, which "
-            "can pass for a gain. A new run would count each once."
-        )
-    return runtime, Runner(run, _proposer(run, runtime), runtime.evaluator, began)
+    return runtime
 
 
 def _note_the_image(store: Store, image: str, notices: Notices) -> None:
@@ -194,20 +201,14 @@ def _note_the_image(store: Store, image: str, notices: Notices) -> None:
     store.set_notes(image=image)
 
 
-@contextmanager
-def with_files_kept(run: RunDirectory, runner: Runner) -> Iterator[None]:
-    """However the work inside ends, gen_N/ is brought up to date."""
-    run.store.set_notes(views_current=False)
-    try:
-        yield
-    finally:
-        runner.measurer.write_stale_files()
-        run.store.set_notes(views_current=True)
-
-
-def _proposer(run: RunDirectory, runtime: Runtime) -> Proposer:
-    frozen = first_tree_of(run) if run.settings.freeze_meta else None
-    return MetaAgentProposer(runtime.evaluator, run.settings, frozen)
+def _fixed_meta_agent(run: RunDirectory, progress: Progress) -> Tree | None:
+    """Return the meta agent that makes every edit, if that is not each parent's own."""
+    if run.store.note("outdated_meta_agent") and not run.settings.manual:
+        progress.say(
+            "This run's meta agent is too old to read its briefing. Today's edits instead."
+        )
+        return todays_meta_agent(first_tree_of(run))
+    return first_tree_of(run) if run.settings.freeze_meta else None
 
 
 def _new_folder_name() -> Path:

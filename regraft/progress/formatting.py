@@ -2,7 +2,6 @@
 
 from regraft.records import EvaluationSummary, Flag, Generation
 from regraft.records.metric import MEMORY
-from regraft.records.verdict import Verdict
 
 FLAGS: dict[Flag, str] = {
     "scorer_raised": "the scorer raised an error, so the answer scored 0",
@@ -92,40 +91,3 @@ def outcome(generation: Generation) -> str:
 
 def difference(delta: float, low: float, high: float) -> str:
     return f"{100 * delta:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"
-
-
-def metric_difference(delta: float, low: float, high: float) -> str:
-    def signed(value: float) -> str:
-        return ("+" if value > 0 else "") + figure(value, 4)
-
-    spread = (
-        "the same each time" if low == high else f"95% interval {signed(low)} to {signed(high)}"
-    )
-    return f"{signed(delta)} ({spread})"
-
-
-def verdict_title(verdict: Verdict, in_sample: bool) -> str:
-    if measured := verdict.measured:
-        how = "held out" if measured.held_out else "measured again, not held out"
-        return f"{measured.metric.name}, {how}"
-    return "In-sample score" if in_sample else "Test score"
-
-
-def comparison(verdict: Verdict, best: int) -> str:
-    after, before = (
-        figure(score) if verdict.measured else f"{score:.1%}"
-        for score in (verdict.best, verdict.baseline)
-    )
-    size, change = f"on {counted(verdict.n, 'task')}", difference(verdict.delta, *verdict.ci95)
-    if verdict.measured:
-        size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"
-        change = metric_difference(verdict.delta, *verdict.ci95)
-    if not best:
-        return (
-            f"{after} for generation 0, {size}.\n"
-            f"  No child won, so there is nothing to compare it with: {verdict.in_words}."
-        )
-    return (
-        f"{after} for generation {best}, {before} for generation 0, {size}.\n  "
-        f"Difference {change}: {verdict.in_words}."
-    )

@@ -13,3 +13,9 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int = 100) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def shortened(text: str, limit: int) -> str:
+    """Return it on one line, without its middle if it is too long."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit // 2]} […] {line[-limit // 2 :]}"

@@ -6,6 +6,7 @@ Training rows go in whole. Of validation there are aggregates only, and of test 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from regraft.evaluation.evaluator import step_name
 from regraft.files.tree import File, Tree, under
@@ -22,12 +23,9 @@ FOLDER_GUIDE = {
     "train/": "the whole conversation on each of those rows, as ID.md",
     "archive/": "for each generation N, gen_N/ has its summary, its patch, its results on training "
     "rows, and the conversation that made it, with its cost",
+    "archive/*/output.log": "the end of what each generation's commands printed",
     "files/": "the files of the training rows that it failed",
     "timing.json": "the seconds that a task takes",
-}
-METRIC_GUIDE = {
-    "archive/": "for each generation N, gen_N/ has its summary with all its numbers, its patch, "
-    "the end of its output, and the conversation that made it"
 }
 
 
@@ -37,10 +35,10 @@ class Evidence:
     files: Tree = field(default_factory=dict)
     cases: Sequence[Case] = ()  # the parent on training rows
     training_rows: Sequence[Row] = ()
+    rows_are_tasks: bool = True  # If not, they are seeds for one job.
     # For trials: all training rows with the least seen first, and the parent's known results.
     least_seen_first: Sequence[int] = ()
     parent_results: Mapping[int, Result] = field(default_factory=dict)
-    guide: Mapping[str, str] = field(default_factory=lambda: FOLDER_GUIDE)
     withheld: frozenset[str] = frozenset()  # the keys of rows that are not to be quoted
     secrets: Secrets = field(default_factory=Secrets)
 
@@ -51,7 +49,7 @@ class Evidence:
         cases = [case for case in self.cases if case.row.key not in self.withheld]
         files = self.files | _training_files(cases)
         sections = dict(self.sections) | self._about_failures(cases)
-        sections["folder"] = _guide(files, self.guide)
+        sections["folder"] = _guide(files)
         texts = {f"{name}.md": File(_bytes(text + "\n")) for name, text in sections.items() if text}
         folder = files | under("briefing", texts)
         return {path: self._redacted(path, file) for path, file in folder.items()}
@@ -122,13 +120,13 @@ def _training_files(cases: list[Case]) -> Tree:
     return files
 
 
-def _guide(files: Tree, guide: Mapping[str, str]) -> str:
+def _guide(files: Tree) -> str:
     """Name only what is there."""
-    others = files.keys() - guide.keys()
+    others = files.keys() - FOLDER_GUIDE.keys()
     return "\n".join(
         f"- `{name}`: {what}"
-        for name, what in guide.items()
-        if name in files or any(path.startswith(name) for path in others)
+        for name, what in FOLDER_GUIDE.items()
+        if name in files or any(fnmatchcase(path, f"{name}*") for path in others)
     )
 
 

@@ -1,23 +1,23 @@
 """The facts that open an editor's briefing, and the agent's source if it is small."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
 from regraft.evaluation import building
 from regraft.evaluation.baselines import has_labels
-from regraft.evaluation.domain import DomainSpec
-from regraft.evaluation.evaluator import Evaluator
+from regraft.evaluation.domain import Commands, DomainSpec
 from regraft.files.tree import Tree
+from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import NO_MODEL, Model
 from regraft.gateway.roles import EMBEDDING, TASK
 from regraft.gateway.step import Step
 from regraft.gateway.transcript import fenced
 from regraft.guest.listing import LINK
+from regraft.objectives import objective_of
 from regraft.progress.formatting import counted
-from regraft.proposers.failures import shortened
-from regraft.records import Row, Split
-from regraft.records.metric import MEMORY, SECONDS
+from regraft.progress.text import shortened
+from regraft.records import Rows
 from regraft.settings import Settings
 from regraft.settings.project import Project
 from regraft.workspace.patterns import matches
@@ -47,23 +47,29 @@ SCORERS = {
 
 
 def facts(
-    evaluator: Evaluator, settings: Settings, rows: Mapping[Split, Sequence[Row]], rules: Rules
+    gateway: Gateway, domains: Sequence[DomainSpec], settings: Settings, rows: Rows, rules: Rules
 ) -> str:
-    lines: list[str] = []
-    if settings.optimized_metric:
-        return _listed([*_about_the_metric(settings), *_about_commands(evaluator, settings, rules)])
-    for domain in evaluator.domains.values():
-        own = {s: [row for row in rows[s] if row.domain == domain.spec.name] for s in rows}
-        lines += _about_the_tasks(domain.spec, own)
-    if settings.project.eval:
-        return _listed([*lines, *_about_commands(evaluator, settings, rules)])
-    lines.append(_the_way_in(settings.project))
-    if TASK in evaluator.gateway.models:
-        step = Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls)
-        lines += _about_the_models(step, rules.base)
-    lines += _about_the_sandbox(settings.project)
-    lines += _about_building(settings)
-    return _listed([*lines, *_about_the_rules(settings, rules)])
+    objective = objective_of(settings)
+    lines = objective.aim(domains[0].goal if domains else None)
+    for spec in domains:
+        if f"domains/{spec.name}/train.jsonl" in rules.base:
+            own = {s: [row for row in rows[s] if row.domain == spec.name] for s in rows}
+            lines += _about_the_tasks(spec, own)
+    model = gateway.models.get(TASK)
+    step = (
+        Step(gateway, "task", 0, "", settings.task_tool_calls)
+        if model and model.name != NO_MODEL
+        else None
+    )
+    if commands := next((spec.commands for spec in domains if spec.commands), None):
+        lines += _about_commands(commands, step, settings, rules)
+    else:
+        lines.append(_the_way_in(settings.project))
+        lines += _about_the_models(step, rules.base) if step else []
+        lines += _about_the_sandbox(settings.project)
+        lines += _about_building(settings)
+    lines += [*objective.conditions(), *_about_the_rules(settings, rules)]
+    return "\n".join(f"- {line}" for line in lines)
 
 
 def source(tree: Tree, rules: Rules) -> str:
@@ -83,33 +89,12 @@ def source(tree: Tree, rules: Rules) -> str:
     )
 
 
-def _listed(lines: list[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
-
-
-def _about_the_metric(settings: Settings) -> Iterator[str]:
-    metric = settings.optimized_metric
-    assert metric
-    measured = {SECONDS: "the time that the commands take", MEMORY: "their peak memory in MB"}
-    meaning = measured.get(metric.name, "which the last command prints")
-    yield f"Make {metric.name}, {meaning}, as {'low' if metric.minimize else 'high'} as you can."
-    if settings.goal:
-        yield f"Goal: {settings.goal}"
-    for bound in settings.bounds:
-        yield f"A child must keep {bound}."
-    yield (
-        "Each attempt has another seed in $REGRAFT_SEED. A child takes over only if it is better "
-        "by more than the noise, and is invalid if any attempt fails."
-    )
-
-
-def _about_commands(evaluator: Evaluator, settings: Settings, rules: Rules) -> Iterator[str]:
+def _about_commands(
+    commands: Commands, step: Step | None, settings: Settings, rules: Rules
+) -> Iterator[str]:
     project, lines = settings.project, [f"`{line}`" for line in settings.project.eval]
     limit = f"{settings.eval_timeout:g} s for each command"
-    if any(
-        each.spec.commands and each.spec.commands.selects_tests
-        for each in evaluator.domains.values()
-    ):
+    if commands.selects_tests:
         limit = f"{settings.task_timeout:g} s for each test"
     yield (
         f"It is judged by {', then '.join(lines)}, in a writable copy of this folder, with "
@@ -121,16 +106,14 @@ def _about_commands(evaluator: Evaluator, settings: Settings, rules: Rules) -> I
         yield f"Only the last command has {', '.join(project.hidden)}."
     if project.gpu:
         yield "The commands have a GPU, also when you try your edit. Your own shell has none."
-    if evaluator.gateway.models[TASK].name != NO_MODEL:
-        step = Step(evaluator.gateway, "task", 0, "", settings.task_tool_calls)
+    if step:
         yield from _about_the_gateway(step, rules.base)
     yield from _about_the_sandbox(project)
     if project.build:
         yield f"`{project.build}` runs first, once for each child."
-    yield from _about_the_rules(settings, rules)
 
 
-def _about_the_tasks(spec: DomainSpec, rows: Mapping[Split, Sequence[Row]]) -> Iterator[str]:
+def _about_the_tasks(spec: DomainSpec, rows: Rows) -> Iterator[str]:
     train = rows["train"]
     counts = [f"{counted(len(train), 'training row')} in `domains/{spec.name}/train.jsonl`"]
     if rows["val"]:
@@ -233,9 +216,6 @@ def _about_building(settings: Settings) -> Iterator[str]:
 
 def _about_the_rules(settings: Settings, rules: Rules) -> Iterator[str]:
     project = settings.project
-    if not settings.optimized_metric:
-        for bound in settings.bounds:
-            yield f"A winner must meet {bound} on validation."
     if project.check:
         yield f"A child must pass `{project.check}`."
     protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from regraft.evaluation.baselines import has_labels
 from regraft.evaluation.evaluator import CUT
 from regraft.evaluation.scorers.writing import plain
+from regraft.progress.text import shortened
 from regraft.records import Json, Result, Row
 
 MOST_KINDS = 12
@@ -106,9 +107,3 @@ def example(case: Case) -> str:
     lines = [f"- row {row.key}" + (", which the last change broke" if case.is_broken else "")]
     lines += [f"  {k}: {shortened(text, LONGEST_FIELD)}" for k, text in fields.items() if text]
     return "\n".join(lines)
-
-
-def shortened(text: str, limit: int) -> str:
-    """Return it on one line, without its middle if it is too long."""
-    line = " ".join(text.split())
-    return line if len(line) <= limit else f"{line[: limit // 2]} […] {line[-limit // 2 :]}"

@@ -3,14 +3,17 @@
 import contextlib
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from regraft.errors import OutOfBudget
 from regraft.evaluation.evaluator import CUT, Evaluator
+from regraft.evaluation.setup import Setup
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import Tree, beneath, under
+from regraft.gateway.gateway import Gateway
 from regraft.gateway.probe import HELLO
 from regraft.gateway.request import FILTERED, Refusal
 from regraft.gateway.step import Step
@@ -18,9 +21,9 @@ from regraft.progress.formatting import counted
 from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.failures import Case, example
 from regraft.proposers.history import hypothesis_in
-from regraft.proposers.trials import Trials
-from regraft.proposers.trying import TrialLog, trial_for
-from regraft.sandbox.pool import FATAL
+from regraft.proposers.trials import TrialRoute
+from regraft.proposers.trying import Trial, TrialLog, trial_for
+from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import EndJob, Handler, Job, Outcome
 from regraft.settings import Settings
 from regraft.workspace.edits import Edit, collect_edit
@@ -34,13 +37,16 @@ COMMAND_FAILED = re.compile(r"CalledProcessError: .*?(exit status \d+|died with 
 
 @dataclass
 class MetaAgentProposer:
-    evaluator: Evaluator  # The edit shares its gateway and sandboxes, and is tried out with it.
     settings: Settings
+    gateway: Gateway
+    launcher: SandboxLauncher
+    setup: Setup
+    evaluator: Evaluator  # for trials of the edit
+    say: Callable[[str], None]
     meta_agent: Tree | None = None  # the code to run, if it is not to be each parent's own
 
     def __post_init__(self) -> None:
-        self.gateway = self.evaluator.gateway
-        self.launcher = replace(self.evaluator.launcher, gpu=False)  # Its trials take turns there.
+        self.launcher = replace(self.launcher, gpu=False)  # Its trials take turns there.
 
     async def propose(self, request: ProposalRequest) -> Proposal:
         if request.seconds <= 0:
@@ -49,7 +55,7 @@ class MetaAgentProposer:
         failures = [case for case in request.evidence.cases if case.result.failed]
         if was_filtered and failures and proposal.edit.tree == request.tree:
             keys = await self._rows_that_trip_the_filter(request.generation, failures)
-            self.evaluator.progress.say(
+            self.say(
                 f"Generation {request.generation}: the meta model's content filter stopped the "
                 f"edit. It is made again without the text of {counted(len(keys), 'training row')}."
             )
@@ -83,24 +89,21 @@ class MetaAgentProposer:
     async def _attempt(self, request: ProposalRequest) -> tuple[Proposal, Step]:
         settings, tree, budget, log = self.settings, request.tree, _BudgetWatch(), TrialLog()
         directed, visible = request.files_to_edit(), request.evidence.secrets.visible
-        installed = await self.evaluator.setup.files()
+        installed = await self.setup.files()
         workspace = beneath(directed | under(".git", fresh_git_dir(directed)), visible(installed))
         given = under("eval", request.evidence.as_folder()) | under(
             "meta", visible(self.meta_agent or {})
         )
         blobs = by_object_path(directed)
-        async with (
-            self.launcher.session(workspace, given, writable=True, blobs=blobs) as session,
-            self.launcher.pool() as pool,
-        ):
+        trial = trial_for(self.evaluator, request, log) if self._offers_trials(request) else None
+        async with self.launcher.session(workspace, given, writable=True, blobs=blobs) as session:
             step = Step(self.gateway, "meta", request.generation, "meta", settings.max_tool_calls)
-            job = self._job(request, step, session.root)
+            job = self._job(request, step, session.root, trial)
             job.handlers["OPENAI_API_KEY"] = budget.watching(step.handle)
             files = session.list_files, session.read_files
             collect = partial(collect_edit, *files, tree, request.rules, settings.limits, installed)
-            if self._offers_trials(request):
-                trials = Trials(trial_for(self.evaluator, request, log), pool, step, collect)
-                job.env |= trials.step.environment("REGRAFT_TRIAL_")
+            if trial:
+                trials = TrialRoute(trial, settings.trial_allowance, step.clock, collect)
                 job.handlers["REGRAFT_TRIAL_KEY"] = budget.watching(trials.handle)
             outcome = await session.run(job)
             self.gateway.services.note_blocked(*outcome.blocked)
@@ -122,13 +125,12 @@ class MetaAgentProposer:
     def _offers_trials(self, request: ProposalRequest) -> bool:
         return bool(request.evidence.training_rows and self.settings.trial_allowance)
 
-    def _job(self, request: ProposalRequest, step: Step, root: str) -> Job:
+    def _job(self, request: ProposalRequest, step: Step, root: str, trial: Trial | None) -> Job:
         settings = self.settings
         home = "/given/meta" if self.meta_agent else "/workspace"
         limits = f"{settings.meta_timeout:g} s"
-        if self._offers_trials(request):
-            what = "tries" if settings.optimized_metric else "training rows to try your edit on"
-            limits += f", and {settings.trial_allowance} {what}"
+        if trial:
+            limits += f", and {settings.trial_allowance} {trial.allowance}"
         manner = {
             "REGRAFT_EDIT_LIMITS": limits,
             "REGRAFT_METRIC": settings.project.metric or "",

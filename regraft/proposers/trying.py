@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import Literal
 
 from regraft.errors import InputError
-from regraft.evaluation.commands.metric import numbers_of
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.stats import paired_difference
 from regraft.files.tree import Tree
@@ -32,6 +31,7 @@ class TrialLog(Strict):
 
 class Trial:
     unit = "more row"  # of its allowance
+    allowance = "training rows to try your edit on"
 
     def __init__(self, evaluator: Evaluator, request: ProposalRequest, log: TrialLog) -> None:
         self.evaluator, self.request, self.evidence = evaluator, request, request.evidence
@@ -79,6 +79,10 @@ class Trial:
             )
         return self.evidence.secrets.redact("\n".join(lines))
 
+    async def why_invalid(self, tree: Tree) -> str | None:
+        async with self.evaluator.open(tree, [], "train", self.request.generation) as evaluation:
+            return await evaluation.why_invalid()
+
     async def _measure(self, tree: Tree, positions: Sequence[int]) -> list[Result]:
         number = self.request.generation
         async with self.evaluator.open(tree, self.rows, "train", number, is_trial=True) as trial:
@@ -107,10 +111,10 @@ class Trial:
             yield f"\n{examples(failures)}"
 
 
-class MetricTrial(Trial):
+class SeedTrial(Trial):
     """Each try is one attempt, with a new seed. The parent has been measured already."""
 
-    unit = "more time"
+    unit, allowance = "more time", "tries"
 
     def choose(self, choice: RowChoice) -> list[int]:
         return [len(self.log.tried) % len(self.rows)]
@@ -118,20 +122,18 @@ class MetricTrial(Trial):
     async def run(self, tree: Tree, positions: list[int]) -> str:
         (result,) = await self._measure(tree, positions)
         self.log.tried = [*self.log.tried, *positions]
-        metric = self.evaluator.settings.metric
-        assert metric
         if result.score is None:
             lines = [f"The attempt failed: {result.error}."]
         else:
-            numbers = [f"{name} {figure(value)}" for name, value in numbers_of(result).items()]
-            lines = [f"{metric.name} is {figure(result.score)}, in one attempt."]
+            numbers = [f"{name} {figure(value)}" for name, value in result.metrics.items()]
+            lines = [f"It measured {figure(result.score)}, in one attempt."]
             lines.append(f"All its numbers: {', '.join(numbers)}.")
         output = f"The output ends:\n{result.feedback}" if result.feedback else ""
         return "\n".join(filter(None, [*lines, self.evidence.sections["scores"], output]))
 
 
 def trial_for(evaluator: Evaluator, request: ProposalRequest, log: TrialLog) -> Trial:
-    return (MetricTrial if evaluator.settings.metric else Trial)(evaluator, request, log)
+    return (Trial if request.evidence.rows_are_tasks else SeedTrial)(evaluator, request, log)
 
 
 def _cost(results: Sequence[Result]) -> str:

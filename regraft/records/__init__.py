@@ -1,7 +1,8 @@
 """The facts that a run is made of."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]  # only for what enters or leaves regraft: requests, replies and files
@@ -21,9 +22,6 @@ Status = Literal[
 ]
 # A reason to doubt a score, or with "failed_attempt", to blame the agent for there being none.
 Flag = Literal["scorer_raised", "answer_shortened", "shadowing", "failed_attempt"]
-
-
-METRIC_FIELDS = ("metric", "deviation", "numbers")
 
 
 class Attachment(NamedTuple):
@@ -80,6 +78,9 @@ class Row(NamedTuple):
         return inputs
 
 
+Rows = Mapping[Split, Sequence[Row]]
+
+
 class Usage(NamedTuple):
     """What some model calls used."""
 
@@ -108,7 +109,7 @@ class Result(NamedTuple):
     tokens: int
     cost: float | None
     flag: Flag | None = None
-    metrics: dict[str, float] = {}  # the scorer's other numbers
+    metrics: dict[str, float] = {}  # named values: a scorer's others, or all that was printed
 
     @property
     def crashed(self) -> bool:
@@ -150,26 +151,23 @@ class EvaluationSummary:
     seconds_per_task: float
     unscored: int = 0  # tasks
     flagged: dict[Flag, int] = field(default_factory=dict)  # attempts
-    # If `score` is a metric: its name, its attempts' standard deviation, and every number's mean.
+    # If `score` is a metric's value: its name, and its attempts' standard deviation.
     metric: str | None = None
     deviation: float | None = None
-    numbers: dict[str, float] = field(default_factory=dict)
-    # The scorer's other numbers, and each slice's, named as --require names them.
+    # The means of the results' named values, and of each slice, named as --require names them.
     metrics: dict[str, DomainScore] = field(default_factory=dict)
 
     def as_json(self) -> Json:
-        """Fields that do not apply are left out, so that older runs' files still match."""
-        absent = [name for name in ("unscored", "flagged", "metrics") if not getattr(self, name)]
-        if not self.metric:
-            absent += METRIC_FIELDS
-        return {name: value for name, value in asdict(self).items() if name not in absent}
-
-    @classmethod
-    def from_json(cls, fields: Json) -> "EvaluationSummary":
-        typed = dict(fields)
-        for key in ("domains", "metrics"):
-            typed[key] = {name: DomainScore(**each) for name, each in fields.get(key, {}).items()}
-        return cls(**typed)
+        """Fields that do not apply are left out."""
+        fields = asdict(self)
+        if self.metric:
+            fields["numbers"] = {
+                name: each["score"] for name, each in fields.pop("metrics").items()
+            }
+        else:
+            del fields["metric"], fields["deviation"]
+        optional = ("unscored", "flagged", "metrics")
+        return {name: value for name, value in fields.items() if value or name not in optional}
 
 
 @dataclass
@@ -189,8 +187,8 @@ class Generation:
     estimate: float | None = None  # of its score on the whole split, which a race may cut short
     approved: bool = False  # by the user, under --approve
     hypothesis: str | None = None  # what its editor said of the edit
-    # The training rows, by position, whose results its editor was given. None in format 1.
-    shown_rows: list[int] | None = field(default_factory=list)
+    # The training rows, by position, whose results its editor was given.
+    shown_rows: list[int] = field(default_factory=list)
     tried_rows: list[int] = field(default_factory=list)  # and those that it tried its edit on
     training_gain: float | None = None  # over its parent, in rows. Measured if the two tie.
     # For a child from an outside editor: how many generations, from 0 on, had finished by then.
@@ -200,31 +198,22 @@ class Generation:
     def edited_outside(self) -> bool:
         return self.submitted_after is not None
 
-    @property
-    def facts(self) -> Json:
-        """Return the summary, estimate and approval, for released `Progress` subclasses."""
-        facts: Json = {"approved": True} if self.approved else {}
-        if self.summary:
-            facts |= self.summary.as_json() | {"estimate": self.estimate}
-            del facts["score"], facts["n"]
-        return facts
+    def with_scores(self, summary: EvaluationSummary, estimate: float | None) -> "Generation":
+        scored = replace(self, status="evaluated", summary=summary, estimate=estimate)
+        return replace(scored, val=summary.score, val_n=summary.n)
 
     def as_json(self) -> Json:
         """Return the fields that `status --json` and metadata.json give."""
         own = ("id", "parent", "status", "reason", "val", "val_n")
         measured = ("domains", "errors", "cost_per_task", "tokens_per_task", "seconds_per_task")
-        facts = self.facts
+        optional = ("unscored", "flagged", "metrics", "metric", "deviation", "numbers")
+        account = ("hypothesis", "edited_outside", "training_gain")
+        summary = self.summary.as_json() if self.summary else {}
         fields = {name: getattr(self, name) for name in own}
-        fields |= {name: facts.get(name) for name in measured}
-        optional = ("unscored", "flagged", "metrics", *METRIC_FIELDS)
-        fields |= {name: facts[name] for name in optional if name in facts}
-        if self.shown_rows is not None:  # The files of format 1 lack these.
-            fields |= self.account_of_its_edit()
+        fields |= {name: summary.get(name) for name in measured}
+        fields |= {name: summary[name] for name in optional if name in summary}
+        fields |= {name: getattr(self, name) for name in account}
         return fields | {"changed_files": self.changed}
-
-    def account_of_its_edit(self) -> Json:
-        names = ("hypothesis", "edited_outside", "training_gain")
-        return {name: getattr(self, name) for name in names}
 
 
 class Directions(NamedTuple):
@@ -246,13 +235,13 @@ class SearchNode(NamedTuple):
     id: int
     parent: int | None
     status: Status
-    score: float = 0.0  # what the search seeks to raise: as a rule, `validation`
+    score: float = 0.0  # from 0 to 1, for the policies that need a scale: as a rule, `validation`
     tasks: tuple[float, ...] = ()  # validation scores, as far as it got
     dollars: float | None = 0.0  # for each task. None if a price is unknown.
     tokens: float = 0.0  # for each task
     training_gain: float = 0.0  # its own and its ancestors', which settles a tie
     validation: float = 0.0  # its score on the whole split; an estimate if it was raced out
-    merit: float = 0.0  # of its metric, which `score` holds too coarsely to settle a near tie
+    merit: tuple[float, ...] = ()  # what ranks it, in its own units, if that is not the score
     is_out_of_bounds: bool = False  # by --require, so that it can be a parent but not the winner
 
     @classmethod
@@ -271,5 +260,6 @@ class SearchNode(NamedTuple):
         )
 
     @property
-    def standing(self) -> tuple[float, float, float]:
-        return round(self.score, 9), round(self.training_gain, 6), self.merit
+    def standing(self) -> tuple[float, ...]:
+        """The greater, the better."""
+        return self.merit or (round(self.score, 9), round(self.training_gain, 6))

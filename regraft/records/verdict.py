@@ -1,12 +1,44 @@
 """The result of a look at the test split."""
 
+import enum
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from regraft.records import Flag, Json
 from regraft.records.metric import Metric
 
-GAINS = ("better", "cheaper, and not worse")
+
+class Finding(enum.StrEnum):
+    """What a verdict's intervals show."""
+
+    BETTER = enum.auto()
+    WORSE = enum.auto()
+    NO_GAIN = enum.auto()
+    CHEAPER = enum.auto()
+    CHEAPER_PERHAPS_WORSE = enum.auto()
+    CHEAPER_BUT_WORSE = enum.auto()
+    NO_SAVING = enum.auto()
+
+    @classmethod
+    def of_interval(cls, low: float, high: float) -> "Finding":
+        """The interval is of a difference in which more is better."""
+        if low > 0:
+            return cls.BETTER
+        return cls.WORSE if high < 0 else cls.NO_GAIN
+
+
+WORDS = {
+    Finding.BETTER: "better",
+    Finding.WORSE: "worse",
+    Finding.NO_GAIN: "no demonstrated gain",
+    Finding.CHEAPER: "cheaper, and not worse",
+    Finding.CHEAPER_PERHAPS_WORSE: "cheaper, but perhaps worse",
+    Finding.CHEAPER_BUT_WORSE: "cheaper, but worse",
+    Finding.NO_SAVING: "no demonstrated saving",
+}
+# These are the gains, each with its words for a winner that breaks a --require.
+GAINS = {Finding.BETTER: "better, but out of bounds", Finding.CHEAPER: "cheaper, but out of bounds"}
 
 
 @dataclass(frozen=True)
@@ -82,21 +114,6 @@ class VerdictDetails:
                 del fields[name]
         return fields | {"sides": sides}
 
-    @classmethod
-    def from_json(cls, fields: Json) -> "VerdictDetails":
-        return cls(
-            fixed=fields["fixed"],
-            broken=fields["broken"],
-            baseline=Side(**fields["sides"]["baseline"]),
-            best=Side(**fields["sides"]["best"]),
-            left_out=[LeftOut(**each) for each in fields["left_out"]],
-            no_model=[TrivialBaseline(**each) for each in fields["no_model"]],
-            method=fields["method"],
-            comparison=fields["comparison"],
-            metrics={name: Part(**each) for name, each in fields.get("metrics", {}).items()},
-            requirements=[Requirement(**each) for each in fields.get("requirements", [])],
-        )
-
 
 @dataclass(frozen=True)
 class Saving:
@@ -122,14 +139,6 @@ class MetricDetails:
         fields = asdict(self)
         return asdict(self.metric) | {k: v for k, v in fields.items() if k != "metric"}
 
-    @classmethod
-    def from_json(cls, fields: Json) -> "MetricDetails":
-        return cls(
-            metric=Metric(fields["name"], fields["minimize"]),
-            held_out=fields["held_out"],
-            varied=fields["varied"],
-        )
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -140,35 +149,23 @@ class Verdict:
     delta: float
     ci95: tuple[float, float]  # of the difference
     n: int
+    finding: Finding
     domains: "dict[str, Verdict]" = field(default_factory=dict)  # empty in a domain's own
-    details: VerdictDetails | None = None  # None in a domain's own, and as format 1 stored it
+    details: VerdictDetails | None = None  # None in a domain's own
     saving: Saving | None = None
     measured: MetricDetails | None = None
 
     @property
+    def is_in_bounds(self) -> bool:
+        return all(each.met for each in (self.details.requirements if self.details else []))
+
+    @property
     def is_gain(self) -> bool:
-        return self.in_words in GAINS
+        return self.finding in GAINS and self.is_in_bounds
 
     @property
     def in_words(self) -> str:
-        words = self._finding
-        is_allowed = all(each.met for each in (self.details.requirements if self.details else []))
-        if words in GAINS and not is_allowed:
-            return f"{words.partition(',')[0]}, but out of bounds"
-        return words
-
-    @property
-    def _finding(self) -> str:
-        if self.measured:
-            return interval_in_words(*sorted(map(self.measured.metric.merit, self.ci95)))
-        if not self.saving:
-            return interval_in_words(*self.ci95)
-        if self.saving.low <= 0:
-            return "no demonstrated saving"
-        if self.ci95[0] > -self.saving.margin:
-            return "cheaper, and not worse"
-        is_worse = self.ci95[1] < -self.saving.margin
-        return "cheaper, but worse" if is_worse else "cheaper, but perhaps worse"
+        return (WORDS if self.is_in_bounds else WORDS | GAINS)[self.finding]
 
     def as_json(self) -> Json:
         fields: Json = {"baseline": self.baseline, "best": self.best, "delta": self.delta}
@@ -182,28 +179,6 @@ class Verdict:
             fields["domains"] = {name: each.as_json() for name, each in self.domains.items()}
         return fields | (self.details.as_json() if self.details else {})
 
-    @classmethod
-    def from_json(cls, fields: Json) -> "Verdict":
-        low, high = fields["ci95"]
-        return cls(
-            baseline=fields["baseline"],
-            best=fields["best"],
-            delta=fields["delta"],
-            ci95=(low, high),
-            n=fields["n"],
-            domains={name: cls.from_json(d) for name, d in fields.get("domains", {}).items()},
-            details=VerdictDetails.from_json(fields) if "sides" in fields else None,
-            saving=Saving(**fields["saving"]) if "saving" in fields else None,
-            measured=MetricDetails.from_json(fields["metric"]) if "metric" in fields else None,
-        )
-
-
-def interval_in_words(low: float, high: float) -> str:
-    """Return what an interval around a difference in score shows."""
-    if low > 0:
-        return "better"
-    return "worse" if high < 0 else "no demonstrated gain"
-
 
 class HoldoutTest(NamedTuple):
     """A winner that was named, and its result on the test split. Extending a run adds another."""
@@ -212,5 +187,10 @@ class HoldoutTest(NamedTuple):
     best: int
     confirmed: bool  # whether there was budget to run the leaders again first
     verdict: Verdict | None  # None until it is measured
-    attempt_set: int | None = None  # its own. None in format 1, where all looks shared set 0.
+    attempt_set: int  # its own
     superseded: bool = False  # by another scorer or judge
+
+
+def next_comparison(earlier: Sequence[HoldoutTest]) -> int:
+    """A look at generation 0 alone could claim no gain, so it is not counted."""
+    return 1 + sum(bool(test.verdict and test.best) for test in earlier)

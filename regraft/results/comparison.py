@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
+from regraft.evaluation.loading import rows_are_tasks
 from regraft.evaluation.scores import by_task, in_set
+from regraft.loop.runtime import stored_domains
 from regraft.records import Generation, Json
 from regraft.workspace.git import Objects
 
@@ -27,7 +29,7 @@ def compare(run: RunDirectory, before: Generation, after: Generation) -> Compari
         for generation in (before, after)
     )
     changes = []
-    tasks = [] if run.settings.optimized_metric else run.store.rows("val")  # Attempts do not pair.
+    tasks = run.store.rows("val") if rows_are_tasks(stored_domains(run.store)) else []
     for position, row in enumerate(tasks):
         old_score, new_score = old.get(position), new.get(position)
         if old_score is not None and new_score is not None:

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator
 
 from regraft.datasets.quotations import DISTINCTIVE
+from regraft.evaluation.loading import rows_are_tasks
 from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
-from regraft.progress.formatting import comparison, outcome, per_task, verdict_title
+from regraft.loop.runtime import stored_domains
+from regraft.progress.formatting import outcome, per_task
 from regraft.records import Generation
 from regraft.results.export import Export
 from regraft.results.status import run_status
@@ -20,12 +22,8 @@ MOST_LINES = 60
 def summary(export: Export) -> str:
     status, generation = run_status(export.run), export.generation
     if status.verdict and status.best == generation.id:
-        kind = "Held-out test score"
-        if status.in_sample:
-            kind = "In-sample score, on rows that the agent could see"
-        elif status.metric:
-            kind = verdict_title(status.verdict, status.in_sample)
-        result = f"{kind}: {' '.join(comparison(status.verdict, generation.id).split())}"
+        compared = status.objective.comparison(status.verdict, generation.id)
+        result = f"{status.objective.title(in_full=True)}: {' '.join(compared.split())}"
         # These lines quote rows' ids and providers' errors, which must stay text.
         result += "\n\n" + fenced("\n".join(status.beside_the_headline()), "text")
     else:
@@ -44,7 +42,7 @@ def summary(export: Export) -> str:
         [
             title,
             result,
-            *([] if status.metric else [costs]),
+            *([costs] if rows_are_tasks(stored_domains(export.run.store)) else []),
             f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
             fenced("\n".join(shown) or "none", "diff"),

@@ -1,33 +1,30 @@
 """A run's state at one moment."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.domain import Commands
-from regraft.evaluation.scores import in_set
+from regraft.evaluation.loading import sampling_of
 from regraft.gateway.budget import Amount
 from regraft.gateway.notices import Notice
 from regraft.gateway.record import Record
 from regraft.loop.rescoring import Rescoring, rescorings
 from regraft.loop.runtime import stored_domains
+from regraft.objectives import Objective
 from regraft.progress.formatting import dollars, duration, spend
 from regraft.records import Directions, Generation, Json, Usage
-from regraft.records.metric import Metric
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import (
     about_forgery,
     edited_outside,
-    passed_over,
     repeated_looks,
-    what_it_is_worth,
 )
 from regraft.results.forgery import touched_lines
-from regraft.search import format_1
+from regraft.sampling.base import Noise
 from regraft.search.lookup import best_generation, current_test
-from regraft.search.metric_verdict import Noise
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -56,7 +53,7 @@ class RunStatus:
     rescorings: list[Rescoring]
     directions: list[Directions]
     no_verdict: str | None  # why, if too many tasks could not be scored
-    metric: Metric | None = None
+    objective: Objective
     noise: Noise | None = None
     commands: Commands | None = None  # if it is judged by some
     touched_lines: Sequence[str] = ()  # of the best one's patch, that give the metric
@@ -64,7 +61,7 @@ class RunStatus:
     def beside_the_headline(self) -> list[str]:
         lines: list[str] = []
         if self.verdict and self.best is not None:
-            lines += what_it_is_worth(self.verdict, self.best, self.in_sample)
+            lines += self.objective.what_it_is_worth(self.verdict, self.best)
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
         elif self.noise and not self.no_verdict:
             lines.append(self.noise.line())
@@ -125,9 +122,9 @@ class RunStatus:
         }
 
     def _metric_as_json(self) -> Json | None:
-        if not (self.metric and self.commands):
+        if not ((metric := self.objective.as_json()) and self.commands):
             return None
-        return asdict(self.metric) | {
+        return metric | {
             "deviation": self.noise.deviation if self.noise else None,
             "detectable_gain": self.noise.detectable_gain if self.noise else None,
             "can_be_forged": self.commands.can_be_forged,
@@ -143,11 +140,10 @@ def run_status(run: RunDirectory) -> RunStatus:
     generations, tests = store.generations(), store.holdout_tests()
     test = current_test(generations, tests)
     verdict = test.verdict if test else None
-    if test and verdict and not verdict.details:
-        pair = [in_set(store.results(n, "test"), 0, run.settings.repeats) for n in (0, test.best)]
-        verdict = format_1.with_details(verdict, run.rows, *pair)
-    best = best_generation(generations, tests, run.settings)
-    commands, touched = stored_domains(store)[0].commands, []
+    domains = stored_domains(store)
+    sampling = sampling_of(run.settings, domains, run.rows)
+    best = best_generation(generations, tests, objective := sampling.objective)
+    commands, touched = domains[0].commands, []
     if commands and best:
         touched = touched_lines(run, commands, generations[0], generations[best])
     return RunStatus(
@@ -167,19 +163,19 @@ def run_status(run: RunDirectory) -> RunStatus:
         verdict=verdict,
         tests_made=sum(test.verdict is not None for test in tests),
         in_sample=run.settings.no_holdout,
-        passed_over=[] if best is None else list(passed_over(generations, best, run.settings)),
+        passed_over=[] if best is None else list(objective.passed_over(generations, best)),
         rescorings=rescorings(store),
         directions=store.directions(),
         no_verdict=store.note("no_verdict"),
-        metric=run.settings.optimized_metric,
-        noise=Noise.of(generations[0], run.settings),
+        objective=objective,
+        noise=sampling.noise(generations[0]),
         commands=commands,
         touched_lines=touched,
     )
 
 
 def _generation_as_json(generation: Generation) -> Json:
-    fields = generation.as_json() | generation.account_of_its_edit()
+    fields = generation.as_json()
     return fields | {"unscored": fields.get("unscored", 0), "flagged": fields.get("flagged", {})}
 
 

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
+from regraft.objectives import Objective, objective_of
 from regraft.records import Generation
 from regraft.records.verdict import HoldoutTest
-from regraft.search.objective import nodes_of
-from regraft.search.winner import contenders, ranked
-from regraft.settings import Settings
 
 
 def current_test(generations: list[Generation], tests: list[HoldoutTest]) -> HoldoutTest | None:
@@ -20,20 +18,21 @@ def current_test(generations: list[Generation], tests: list[HoldoutTest]) -> Hol
 
 
 def best_generation(
-    generations: list[Generation], tests: list[HoldoutTest], settings: Settings
+    generations: list[Generation], tests: list[HoldoutTest], objective: Objective
 ) -> int | None:
     """Return the winner if one has been named, and otherwise the leader so far."""
     if test := current_test(generations, tests):
         return test.best
-    nodes = contenders(nodes_of(generations, settings), settings.max_cost_ratio)
-    return ranked(nodes)[0].id if nodes else None
+    nodes = objective.contenders(objective.nodes(generations))
+    return nodes[0].id if nodes else None
 
 
 def find_generation(run: RunDirectory, name: str) -> Generation:
     """`name` is a number, gen_N or "best"."""
     generations, number = run.store.generations(), name.removeprefix("gen_")
     if name == "best":
-        number = str(best_generation(generations, run.store.holdout_tests(), run.settings) or 0)
+        tests, objective = run.store.holdout_tests(), objective_of(run.settings)
+        number = str(best_generation(generations, tests, objective) or 0)
     if not number.isdecimal() or int(number) >= len(generations):
         raise InputError(
             f"{run.path} has no generation {name!r}. Give 0 to {len(generations) - 1}, or best."

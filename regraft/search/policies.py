@@ -61,7 +61,8 @@ def climb(history: History, _: random.Random) -> list[float]:
     """Choose as `best` does, but each child past two costs a point, so that rivals get a turn."""
     fatigue = [0.01 * max(0, history.children[node.id] - 2) for node in history.candidates]
     pairs = zip(history.candidates, fatigue, strict=True)
-    return _all_on_highest([n._replace(score=n.score - penalty).standing for n, penalty in pairs])
+    tired = [(round(n.score - cost, 9), round(n.training_gain, 6), n.merit) for n, cost in pairs]
+    return _all_on_highest(tired)
 
 
 def score_prop(history: History, _: random.Random) -> list[float]:

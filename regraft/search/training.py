@@ -18,19 +18,9 @@ RECHECKED_FAILURES, RECHECKED_PASSES = 10, 5
 RunOnRows = Callable[[int, Sequence[int]], Awaitable[list[Result]]]
 
 
-def rows_shown_for(child: Generation, settings: Settings, count: int) -> list[int]:
-    """Return the rows, of `count`, whose results the child's editor was given."""
-    if child.shown_rows is None:  # Format 1 always showed the first ones.
-        return list(range(min(settings.trace_rows, count)))
-    return child.shown_rows
-
-
 class TrainingRows:
     def __init__(self, settings: Settings, count: int, run_on: RunOnRows) -> None:
         self.settings, self.count, self.run_on = settings, count, run_on
-
-    def shown_for(self, child: Generation) -> list[int]:
-        return rows_shown_for(child, self.settings, self.count)
 
     def least_seen_first(self, parent: int, known: Sequence[Generation]) -> list[int]:
         """Order all rows by how often the editors of this lineage and of its children saw them."""
@@ -38,7 +28,7 @@ class TrainingRows:
         seen: Counter[int] = Counter()
         for other in [*ancestry(known, parent)[1:], *siblings]:
             # A row that was both shown and tried counts twice, or trying all rows would tie them.
-            seen.update([*self.shown_for(other), *other.tried_rows])
+            seen.update([*other.shown_rows, *other.tried_rows])
         return sorted(range(self.count), key=seen.__getitem__)
 
     async def draw(self, parent: int, known: Sequence[Generation]) -> list[int]:
@@ -59,7 +49,7 @@ class TrainingRows:
         """Return its parent's results on those of the rows that its change may have moved."""
         if agent.parent is None:
             return []
-        known = set(self.shown_for(agent))
+        known = set(agent.shown_rows)
         results = await self.run_on(agent.id, rows)
         failures = [r.position for r in results if r.failed][: self.settings.trace_rows]
         return await self.run_on(agent.parent, sorted(known.intersection(rows).union(failures)))
@@ -70,7 +60,7 @@ class TrainingRows:
         Failures and passes are weighed by their numbers. So luck, which turns some of each,
         adds nothing on average.
         """
-        before = await self.run_on(child.parent or 0, self.shown_for(child))
+        before = await self.run_on(child.parent or 0, child.shown_rows)
         results = await self.run_on(child.id, await self._to_recheck(child))
         after = {result.position: result.score for result in results}
         gain = 0.0
@@ -83,9 +73,7 @@ class TrainingRows:
     async def _to_recheck(self, child: Generation) -> list[int]:
         if child.parent is None:
             return []
-        failures, passes = _failures_and_passes(
-            await self.run_on(child.parent, self.shown_for(child))
-        )
+        failures, passes = _failures_and_passes(await self.run_on(child.parent, child.shown_rows))
         return [r.position for r in failures[:RECHECKED_FAILURES] + passes[:RECHECKED_PASSES]]
 
 

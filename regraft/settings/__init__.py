@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 
 from regraft.errors import InputError
 from regraft.records import Json
-from regraft.records.metric import Bound, Metric
 from regraft.settings.project import IMAGE, EvalKeys, Project
 from regraft.settings.schema import (
     Count,
@@ -172,20 +171,6 @@ class Settings(Reading, EvalKeys):
     @property
     def most_trace_rows(self) -> int:
         return self.trace_allowance or 5 * self.trace_rows
-
-    @property
-    def cost_margin(self) -> float | None:
-        return self.margin if self.objective == "cost" else None
-
-    @property
-    def optimized_metric(self) -> Metric | None:
-        """Return the number that the run seeks to improve, if that is no score on tasks."""
-        project = self.project
-        return Metric(project.metric, bool(project.minimize)) if project.metric else None
-
-    @property
-    def bounds(self) -> list[Bound]:
-        return list(map(Bound.parse, self.project.require))
 
     @property
     def task_limits(self) -> Limits:

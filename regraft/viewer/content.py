@@ -13,14 +13,12 @@ from regraft.records import Generation, Json
 from regraft.results.explanation import why_it_stopped, why_it_won
 from regraft.results.status import RunStatus, run_status
 from regraft.search.lookup import ancestry
-from regraft.search.objective import nodes_of
-from regraft.search.winner import contenders
 
 
 def overview(run: RunDirectory) -> Json:
     status, settings = run_status(run), run.settings
     facts, generations = status.as_json(), status.generations
-    could_win = {n.id for n in contenders(nodes_of(generations, settings), settings.max_cost_ratio)}
+    could_win = {n.id for n in status.objective.contenders(status.objective.nodes(generations))}
     attempts = run.store.count_results()
     for generation, own in zip(generations, facts["generations"], strict=True):
         own |= _about(generation, run) | _while_under_way(generation, run, status)
@@ -36,7 +34,7 @@ def overview(run: RunDirectory) -> Json:
         "spent_text": status.spent_in_words(),
         "spend_text": status.purposes_in_words(),
         "explanation": status.beside_the_headline(),
-        "why_it_won": why_it_won(generations, status.best, settings),
+        "why_it_won": why_it_won(generations, status.best, status.objective),
         "stop_text": why_it_stopped(status.stop_reason),
         "path": [each.id for each in ancestry(generations, status.best or 0)],
         "test_data": _fingerprint_of_the_test(run),

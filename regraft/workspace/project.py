@@ -90,10 +90,15 @@ def meta_agent_of(tree: Tree) -> Tree:
 def with_meta_agent(tree: Tree) -> Tree:
     if "meta_agent.py" in tree or f"{BORROWED}/meta_agent.py" in tree:
         return tree
+    return tree | todays_meta_agent(tree)
+
+
+def todays_meta_agent(tree: Tree) -> Tree:
+    """Return the packaged meta agent, to be lent to this tree in place of any that it has."""
     ours = packaged_seed(META_AGENT)
     if "agent/config.yaml" not in tree:
         del ours["agent/tools/configure.py"]
-    return tree | under(BORROWED, ours)
+    return under(BORROWED, ours)
 
 
 def with_directions(tree: Tree, directions: str) -> Tree:

@@ -147,7 +147,7 @@ def test_the_editor_creates_inserts_views_and_refuses():
 
 
 def test_configure_refuses_what_is_no_news(monkeypatch):
-    tried = "results/attempts/gen_1/files/agent/config.yaml"
+    tried = "results/archive/gen_1/config.yaml"
     write(".", {"agent/config.yaml": "temperature: 0.0", tried: "temperature: 0.3"})
     monkeypatch.setenv("REGRAFT_EVAL_PATH", "results")
     assert configure.tool_info()["input_schema"]["properties"]["temperature"]["enum"] == [0.7]

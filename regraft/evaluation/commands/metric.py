@@ -1,67 +1,58 @@
 """A domain whose score is one number. Its rows are attempts, which differ only in their seeds."""
 
-import json
-
 from regraft.evaluation.commands.readings import NoNumber, is_usable, take_number
-from regraft.evaluation.domain import DomainSpec, Grade, ScoringContext, Solve
+from regraft.evaluation.domain import Domain, DomainSpec, Grade, ScoringContext, Solve
+from regraft.progress.formatting import figure
 from regraft.records import Result, Row
-from regraft.records.metric import Form
+from regraft.sampling.repeats import Repeats
 from regraft.sandbox.session import Outcome
 
-FORMS = "forms:"  # a key of a prediction. No wanted number's name has a colon.
 
-
-class CommandDomain:
-    """What the domains share that cannot be scored without running their commands."""
+class CommandDomain(Domain):
+    """It cannot be scored without running its commands."""
 
     def __init__(self, spec: DomainSpec) -> None:
+        super().__init__(spec)
         assert spec.commands
-        self.spec, self.commands = spec, spec.commands
-
-    async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> None:
-        return None
-
-    async def grade_reference(self, row: Row, context: ScoringContext) -> None:
-        return None
-
-    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> None:
-        return None
+        self.commands = spec.commands
 
 
 class MetricDomain(CommandDomain):
-    """An attempt's prediction is all its numbers, as JSON, and its feedback is its output."""
+    """An attempt's prediction is the lines that were read, and its feedback is its output."""
+
+    sampling = Repeats
 
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:
-        assert context.commands
-        needed, pipeline = self.commands.needed_numbers, self.commands.search
-        if context.commands.split == "test":
+        runner, needed, pipeline = (
+            context.commands,
+            self.commands.needed_numbers,
+            self.commands.search,
+        )
+        assert runner
+        if runner.split == "test":
             pipeline = self.commands.test or pipeline
         wanted = dict.fromkeys(needed) | {needed[0]: self.commands.pattern}
-        ran = await context.commands.run(pipeline, context.settings.eval_timeout, numbers=wanted)
+        ran = await runner.run(pipeline, context.settings.eval_timeout, numbers=wanted)
         numbers = {name: value for name, value in ran.numbers.items() if is_usable(value)}
         error, forms = ran.error, {}
         for name, reading in ran.readings.items() if not error else ():
             try:
                 numbers[name], forms[name] = take_number(
-                    name, reading, context.commands.forms.get(name), wanted[name], list(numbers)
+                    name, reading, runner.forms.get(name), wanted[name], list(numbers)
                 )
             except NoNumber as problem:
                 error = error or f"`{pipeline.lines[-1]}` {problem}"
-        outcome = Outcome(json.dumps(numbers | {FORMS: forms}), error, "", ran.seconds)
+        lines = "\n".join(dict.fromkeys(form.line for form in forms.values()))
+        outcome = Outcome(lines, error, "", ran.seconds)
         feedback = "\n\n".join(filter(None, [ran.output, ran.remark]))
         if error:
             return outcome, Grade(None, feedback, "failed_attempt")
-        return outcome, Grade(numbers[needed[0]], feedback)
+        runner.keep_forms(forms)
+        return outcome, Grade(numbers[needed[0]], feedback, metrics=numbers)
 
-
-def numbers_of(result: Result) -> dict[str, float]:
-    fields = json.loads(result.prediction)
-    return {name: value for name, value in fields.items() if not isinstance(value, dict)}
-
-
-def forms_of(result: Result) -> dict[str, Form]:
-    return {
-        name: Form(*form) for name, form in json.loads(result.prediction).get(FORMS, {}).items()
-    }
+    def news_of(self, result: Result) -> str:
+        name = self.commands.needed_numbers[0]
+        found = "failed" if result.score is None else f"had {name} {figure(result.score)}"
+        return f"attempt {result.position + 1} {found}"

@@ -49,11 +49,16 @@ class CommandRunner:
     make_step: Callable[[], Step]
     shared: SharedRun
     forms: Mapping[str, Form]
+    save_forms: Callable[[dict[str, Form]], None] | None  # for generation 0 alone
     step: Step = field(init=False)  # under which the commands' model calls were made
     _share: float = field(init=False, default=1.0)
 
     def __post_init__(self) -> None:
         self.step = self.make_step()
+
+    def keep_forms(self, forms: dict[str, Form]) -> None:
+        if self.save_forms and not self.forms:
+            self.save_forms(forms)
 
     @property
     def usage(self) -> Usage:

@@ -8,7 +8,7 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from regraft.evaluation.domain import CommandAgent, DomainSpec, Grade, ScoringContext, Solve
+from regraft.evaluation.domain import CommandAgent, Domain, DomainSpec, Grade, ScoringContext, Solve
 from regraft.evaluation.faults import ENVIRONMENT_GONE
 from regraft.evaluation.harbor.environment import Environment, open_environment
 from regraft.evaluation.harbor.shadowing import (
@@ -41,7 +41,7 @@ class Verification(NamedTuple):
     doubt: str | None = None  # why the verifier may not have run properly
 
 
-class HarborDomain:
+class HarborDomain(Domain):
     def __init__(self, spec: DomainSpec) -> None:
         self.spec = spec
 
@@ -83,9 +83,6 @@ class HarborDomain:
         if shadowing.found:
             grade = Grade(grade.score, f"{shadowing.in_words()}\n{grade.feedback}", "shadowing")
         return outcome._replace(error=outcome.error or verification.doubt), grade
-
-    async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> None:
-        return None
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         task = HarborTask.unpack(row.id, row.hidden)

@@ -7,7 +7,6 @@ from regraft.evaluation.domain import DomainSpec, Grade, Scorer, ScoringContext
 from regraft.evaluation.scorers import (
     choices,
     custom,
-    format_1,
     humaneval,
     judge,
     numbers,
@@ -52,14 +51,6 @@ async def _choice(spec: DomainSpec, row: Row, prediction: str, context: ScoringC
     return Grade(max(scores))
 
 
-async def _as_in_format_1(
-    spec: DomainSpec, row: Row, prediction: str, context: ScoringContext
-) -> Grade:
-    if spec.scorer == "choice":
-        return Grade(format_1.choice(prediction, row.target, spec.choices))
-    return Grade(getattr(format_1, spec.scorer)(prediction, row.target))
-
-
 SCORERS: dict[str, Scorer] = {
     "exact": _comparing(text.exact),
     "final_answer": _comparing(choices.final_answer),
@@ -74,12 +65,6 @@ SCORERS: dict[str, Scorer] = {
     "judge": judge.score,
     "humaneval": humaneval.score,
 }
-CORRECTED_SINCE_FORMAT_1 = ("exact", "contains", "numeric", "choice", "token_f1")
-
-
-def keeps_old_rules(spec: DomainSpec) -> bool:
-    is_text = spec.kind == "text" and not spec.has_json_targets
-    return is_text and spec.marks_as_in_format_1 and spec.scorer in CORRECTED_SINCE_FORMAT_1
 
 
 def scorer_for(spec: DomainSpec) -> Scorer:
@@ -89,6 +74,4 @@ def scorer_for(spec: DomainSpec) -> Scorer:
         raise InputError(
             f"Unknown scorer {spec.scorer!r}. Use {', '.join(SCORERS)}, or FILE.py:FUNCTION."
         )
-    if keeps_old_rules(spec):
-        return _as_in_format_1
     return _comparing(structured.same_data) if spec.has_json_targets else SCORERS[spec.scorer]

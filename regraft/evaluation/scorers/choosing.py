@@ -44,8 +44,6 @@ def with_scorer(spec: DomainSpec, scorer: str, folder: Path, tasks: Tasks) -> Do
         script, function = folder / named[1], named[2] or "score"
         spec.scorer = f"{script.name}:{function}"
         spec.scorer_source = _read_scorer(script, function)
-    elif scorer != "judge":
-        spec.marks_as_in_format_1 = False
     spec.has_json_targets = scorer == "exact" and any(as_data(t.target) is not None for t in tasks)
     if spec.scorer == "choice":
         spec.choices = sorted({task.target for task in tasks})[:MAX_CHOICES]

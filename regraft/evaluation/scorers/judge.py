@@ -51,9 +51,7 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
 async def _ask(spec: DomainSpec, row: Row, answer: str, context: ScoringContext) -> Grade:
     low, high = spec.score_range
     reference = " OR ".join(row.right_answers)
-    case = {"task": row.input, "reference": reference, "answer": answer}
-    if not spec.marks_as_in_format_1:
-        case = row.extra | case
+    case = row.extra | {"task": row.input, "reference": reference, "answer": answer}
     instruction = INSTRUCTION.format(rubric=spec.rubric or DEFAULT_RUBRIC, low=low, high=high)
     if not reference:
         del case["reference"]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from regraft.errors import InputError
+from regraft.evaluation.sequential import FEWEST_TO_LEAD
+from regraft.objectives.paired_attempts import FEWEST_PAIRS
 from regraft.records.direction import directions_in
 from regraft.records.metric import MEMORY, SECONDS
-from regraft.search.metric_verdict import FEWEST_PAIRS
-from regraft.search.repeats import FEWEST_TO_LEAD
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 

@@ -8,6 +8,7 @@ from regraft.archive.directory import read_run
 from regraft.errors import InputError
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.loading import TaskSet
+from regraft.evaluation.sequential import MOST_ATTEMPTS
 from regraft.files.tree import File, Tree
 from regraft.loop.blockers import Blockers
 from regraft.loop.commands.guarding import metric_commands, with_judges_protected
@@ -17,8 +18,8 @@ from regraft.loop.runtime import stored_data
 from regraft.progress import Progress
 from regraft.progress.formatting import some_of
 from regraft.records import Row, Split
-from regraft.search.metric_verdict import USUAL_PAIRS
-from regraft.search.repeats import MOST_ATTEMPTS
+from regraft.records.metric import Metric
+from regraft.sampling.repeats import USUAL_PAIRS
 from regraft.settings import Settings
 from regraft.settings.project import Project
 from regraft.workspace.data import Data, find_data, patterns_that_match_nothing
@@ -83,7 +84,8 @@ def read_with_commands(
     project = with_direction(project, progress.say)
     settings, tasks = settings.model_copy(update={"project": project}), TaskSet(data=data)
     with_editor = with_meta_agent(tree)
-    if metric := settings.optimized_metric:
+    if project.metric:
+        metric = Metric(project.metric, bool(project.minimize))
         commands = metric_commands(metric, project, everything)
         tasks.specs = [
             DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)

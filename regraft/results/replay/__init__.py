@@ -39,7 +39,7 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Che
             with scratch_objects(run.objects) as objects:
                 files, runtime = FileCheck(run, objects), _offline_runtime(run, sandbox, progress)
                 files.check_archive()
-                results = ResultCheck(run, runtime.evaluator, files.tree_of, rerun)
+                results = ResultCheck(run, runtime, files.tree_of, rerun)
                 runtime.run(results.check)
                 files.check_views()
         except DAMAGE as error:

@@ -1,5 +1,7 @@
 """Check a run's trees, patches, tags and gen_N/ folders."""
 
+import json
+
 from regraft.archive.directory import RunDirectory
 from regraft.evaluation.domain import DomainSpec
 from regraft.evaluation.loading import TaskSet
@@ -75,7 +77,14 @@ class FileCheck:
             same(tag, "the commit", self._read(tag).decode().strip(), generation.commit_id)
 
     def _check_content(self, path: str, expected: bytes) -> None:
-        if (found := self._read(path)) != expected:
+        found = self._read(path)
+        if path.endswith(".json") and not self.run.is_of_todays_format:
+            recorded, made = (
+                json.loads(found),
+                json.loads(expected),
+            )  # Today's may have more fields.
+            same(path, "the content", recorded, {name: made.get(name) for name in recorded})
+        elif found != expected:
             pairs = enumerate(zip(found.splitlines(), expected.splitlines(), strict=False), 1)
             line = next((f"line {n}" for n, (a, b) in pairs if a != b), "its end")
             raise Mismatch(path, f"{line} differs from what run.db records")

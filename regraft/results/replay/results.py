@@ -1,31 +1,29 @@
 """Check a run's scores, and the choices that followed from them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.evaluator import Evaluation, Evaluator, step_name
-from regraft.evaluation.scorers import keeps_old_rules, scorer_for
+from regraft.evaluation.evaluator import Evaluation
+from regraft.evaluation.loading import sampling_of
 from regraft.evaluation.scores import in_set
-from regraft.evaluation.stats import TANGO
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import NotRecorded
 from regraft.loop.rescoring import rescorings
+from regraft.loop.runtime import Runtime, stored_domains
 from regraft.records import SPLITS, Generation, Result, Split
-from regraft.records.verdict import HoldoutTest
+from regraft.records.verdict import HoldoutTest, next_comparison
 from regraft.results.replay.mismatch import Mismatch, same
 from regraft.sandbox.session import TIMED_OUT
-from regraft.search import format_1
 from regraft.search.lookup import current_test
-from regraft.search.metric import search_for
 from regraft.search.selection import policy_for
+from regraft.search.state import SearchState
 from regraft.search.training import TrainingRows
-from regraft.search.verdict import next_comparison, verdict_of
 
 
 @dataclass
@@ -44,14 +42,25 @@ class Checked:
 
 class ResultCheck:
     def __init__(
-        self, run: RunDirectory, evaluator: Evaluator, tree_of: Callable[[int], Tree], rerun: bool
+        self, run: RunDirectory, runtime: Runtime, tree_of: Callable[[int], Tree], rerun: bool
     ) -> None:
         self.store, self.settings, self.rows = run.store, run.settings, run.rows
-        self.evaluator, self.progress = evaluator, evaluator.progress
+        self.evaluator, self.progress = runtime.evaluator, runtime.progress
         self.tree_of, self.rerun = tree_of, rerun
-        self.search = search_for(run.settings, run.rows, began_in_format_1=run.began_in_format_1)
-        self.policy = policy_for(run.settings.select, evaluator.launcher, self.progress, tree_of)
-        self.began_in_format_1, self.checked = run.began_in_format_1, Checked()
+        self.search = SearchState(
+            run.settings, sampling_of(run.settings, stored_domains(run.store), run.rows)
+        )
+        self.policy = policy_for(run.settings.select, runtime.launcher, self.progress, tree_of)
+        self.checked = Checked()
+        # So many generations and verdicts came about under rules that are no longer defined.
+        self.older = run.store.note("older_rules", {"generations": 0, "verdicts": 0})
+        self.outdated_scorers = run.store.note("outdated_scorers", [])
+        if self.older["generations"]:
+            self.checked.remark(
+                f"Up to generation {self.older['generations'] - 1}, this run followed older rules. "
+                "The predictions, races and verdicts until then were taken as recorded"
+                + (", and so were their scores." if self.outdated_scorers else ".")
+            )
         self.rescored_until = 0  # The generations before this one were made under other scores.
         for rescoring in rescorings(run.store):
             self.rescored_until = rescoring.generations
@@ -91,46 +100,29 @@ class ResultCheck:
     async def _check_result(self, evaluation: Evaluation, result: Result) -> None:
         row = evaluation.rows[result.position]
         where = f"Generation {evaluation.generation}, {evaluation.split} row {row.id}"
-        if not result.can_be_graded:
+        if not result.can_be_graded or row.domain in self.outdated_scorers:
             return
-        step = step_name(evaluation.split, result.position, result.repeat)
-        spec = self.evaluator.domains[row.domain].spec
-        by_old_judge = self.began_in_format_1 and spec.scorer == "judge"
-        if by_old_judge:
-            replies = self.evaluator.gateway.record.exchanges(
-                evaluation.generation, f"judge/{step}"
-            )
-            by_old_judge = format_1.judged_otherwise(result, len(replies))
-        with self._corrected(format_1.JUDGE, by_old_judge):
-            try:
-                if not (grade := await evaluation.grade_again(result)):
-                    self.checked.taken_on_trust += 1
-                    return
-                same(where, "the score", result.score, grade.score)
-                if not spec.marks_as_in_format_1:
-                    same(where, "the metrics", result.metrics, grade.metrics)
-                elif keeps_old_rules(spec) and not result.error:
-                    today = scorer_for(spec.model_copy(update={"marks_as_in_format_1": False}))
-                    now = await today(spec, row, result.prediction, evaluation.scoring(step))
-                    if now.score != result.score:
-                        self.checked.remark(
-                            format_1.CORRECTED + format_1.SCORER.format(spec.scorer)
-                        )
-                # Whether a task runs out of time depends on the machine.
-                if self.rerun and not str(result.error).startswith(TIMED_OUT):
-                    same(
-                        where, "the prediction", result.prediction, await _rerun(evaluation, result)
-                    )
-            except NotRecorded:
-                if not result.error:  # A task that was killed has calls with no reply.
-                    raise Mismatch(where, "it makes a call that is not in the record") from None
+        try:
+            if not (grade := await evaluation.grade_again(result)):
+                self.checked.taken_on_trust += 1
+                return
+            same(where, "the score", result.score, grade.score)
+            is_current = evaluation.generation >= self.older["generations"]
+            if is_current:
+                same(where, "the metrics", result.metrics, grade.metrics)
+            # Whether a task runs out of time depends on the machine.
+            if self.rerun and is_current and not str(result.error).startswith(TIMED_OUT):
+                same(where, "the prediction", result.prediction, await _rerun(evaluation, result))
+        except NotRecorded:
+            if not result.error:  # A task that was killed has calls with no reply.
+                raise Mismatch(where, "it makes a call that is not in the record") from None
         self.checked.predictions += 1
 
     async def _check_status(self, child: Generation) -> None:
         where, results = f"Generation {child.id}", self.store.results(child.id, "val")
-        if self.search.has_judged(child, results):
-            blank = replace(child, summary=None, estimate=None)
-            with self._corrected(format_1.COSTS, self._had_mixed_units()):
+        if self.search.sampling.has_judged(child, results):
+            if child.id >= self.older["generations"]:
+                blank = replace(child, summary=None, estimate=None)
                 judged = await self.search.validate(blank, partial(self._stored, child.id))
                 same(where, "the record", asdict(child), asdict(judged))
         elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
@@ -149,12 +141,15 @@ class ResultCheck:
     async def _check_headlines(self) -> None:
         tests = self.store.holdout_tests()
         for number, test in enumerate(tests):
-            if test.superseded and self.rescored_until:
+            if (test.superseded and self.rescored_until) or number < self.older["verdicts"]:
                 continue
             again = partial(self._stored, attempt_set=1) if test.confirmed else None
-            with self._corrected(format_1.COSTS, self._had_mixed_units()):
-                winner = await self.search.winner(again, test.searched)
-                same("The winner", "the generation", test.best, winner)
+            same(
+                "The winner",
+                "the generation",
+                test.best,
+                await self.search.winner(again, test.searched),
+            )
             await self._check_verdict(test, next_comparison(tests[:number]))
         tested = {g.id for g in self.search.generations if self.store.results(g.id, "test")}
         if unreported := tested - {0, *(test.best for test in tests)}:
@@ -166,45 +161,25 @@ class ResultCheck:
     async def _check_verdict(self, test: HoldoutTest, comparison: int) -> None:
         if not (recorded := test.verdict):
             return
-        pair = await self._sides(test)
-        if recorded.details or not self.began_in_format_1:
-            headline = self.search.verdict(self.rows, *pair, comparison)
-        else:
-            self.checked.remark(format_1.CORRECTED + format_1.LOOKS)
-            headline = verdict_of(self.rows, *pair)
-            if headline.details and headline.details.method != TANGO:
-                self.checked.remark(format_1.CORRECTED + format_1.GRADED)
-                recorded, headline = map(format_1.without_interval, (recorded, headline))
-            headline = replace(headline, details=None)
+        headline = self.search.objective.verdict(self.rows, *await self._sides(test), comparison)
         same("The headline", "the result", recorded.as_json(), headline.as_json())
 
     async def _has_ended(self, test: HoldoutTest) -> bool:
         """A test ends with a verdict, or with too many tasks that could not be scored."""
         try:
             baseline, best = await self._sides(test)
-            return bool(test.verdict) or not self.search.verdict(self.rows, baseline, best, 1)
+            return bool(test.verdict) or not self.search.objective.verdict(
+                self.rows, baseline, best, 1
+            )
         except TooManyUnscored:
             return True
 
     async def _sides(self, test: HoldoutTest) -> tuple[list[Result], list[Result]]:
-        attempt_set = test.attempt_set or 0
+        attempt_set = test.attempt_set
         made = in_set(self.store.results(0, "test"), attempt_set, self.settings.repeats)
-        count = self.search.tested(made, self.rows)
+        count = self.search.sampling.tested(made)
         stored = partial(self._stored, count=count, split="test", attempt_set=attempt_set)
         return await stored(0), await stored(test.best)
-
-    def _had_mixed_units(self) -> bool:
-        return self.began_in_format_1 and format_1.mixed_units(list(self.search.nodes.values()))
-
-    @contextmanager
-    def _corrected(self, correction: str, applies: bool) -> Iterator[None]:
-        """A difference that a corrected rule explains is reported, and is no inconsistency."""
-        try:
-            yield
-        except Mismatch:
-            if not applies:
-                raise
-            self.checked.remark(format_1.CORRECTED + correction)
 
     async def _stored_training(self, generation: int, positions: Sequence[int]) -> list[Result]:
         results = {result.position: result for result in self.store.results(generation, "train")}

@@ -1,75 +1,39 @@
-"""The headline of a metric: fresh attempts of the winner and generation 0, in pairs."""
+"""The verdict on a metric: fresh attempts of the winner and generation 0, in pairs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple
 
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.commands.metric import numbers_of
 from regraft.evaluation.faults import describe_failure, describe_unscored, too_many_unscored
-from regraft.evaluation.stats import Difference, detectable_difference, mean_interval
-from regraft.progress.formatting import figure
-from regraft.records import EvaluationSummary, Generation, Result, Row
-from regraft.records.verdict import LeftOut, MetricDetails, Requirement, Verdict, VerdictDetails
-from regraft.search.repeats import deviation_of
-from regraft.search.verdict import side_of
-from regraft.settings import Settings
+from regraft.evaluation.sequential import deviation_of
+from regraft.evaluation.stats import Difference, mean_interval
+from regraft.objectives.paired_tasks import side_of
+from regraft.records import Result, Row
+from regraft.records.metric import Bound, Metric
+from regraft.records.verdict import (
+    Finding,
+    LeftOut,
+    MetricDetails,
+    Requirement,
+    Verdict,
+    VerdictDetails,
+)
 
-FEWEST_PAIRS, USUAL_PAIRS = 2, 10
-FEWEST_IF_NOISY, SHARE_OF_TIME = 3, 0.25  # when a time budget is short
+FEWEST_PAIRS = 2
 METHOD = "Student's t interval over pairs of attempts, each pair with a seed of its own"
 
 
-class Noise(NamedTuple):
-    """How much generation 0's number varies, and so how small a gain the verdict can find."""
-
-    metric: str
-    deviation: float
-    detectable_gain: float
-    pairs: int
-
-    @classmethod
-    def of(cls, first: Generation, settings: Settings) -> "Noise | None":
-        if not (summary := first.summary) or not summary.metric:
-            return None
-        deviation = summary.deviation or 0.0
-        pairs = pairs_for(settings, summary) if deviation else FEWEST_PAIRS
-        return cls(summary.metric, deviation, detectable_difference(deviation, pairs), pairs)
-
-    def line(self) -> str:
-        if not self.deviation:
-            return f"{self.metric} does not vary, so each child is measured once."
-        return (
-            f"At this noise, a verdict from {self.pairs} attempts of each side can detect a gain "
-            f"of about {figure(self.detectable_gain, 2)} in {self.metric}."
-        )
-
-
-def pairs_for(settings: Settings, first: EvaluationSummary) -> int:
-    """Return how many pairs the verdict of a noisy number takes. No number's value decides it."""
-    if settings.test_size or not settings.time_budget:
-        return settings.test_size or USUAL_PAIRS
-    affordable = SHARE_OF_TIME * settings.time_budget / (2 * max(first.seconds_per_task, 0.001))
-    return max(FEWEST_IF_NOISY, min(USUAL_PAIRS, int(affordable)))
-
-
-def varies(results: Sequence[Result]) -> bool:
-    """An attempt that failed counts as another outcome than a number."""
-    values = [result.score for result in results if result.score is not None]
-    return len(values) < len(results) or deviation_of(values) > 0
-
-
-def metric_verdict(
-    settings: Settings,
+def verdict_of_attempts(
     rows: Sequence[Row],
-    baseline: Sequence[Result],
-    best: Sequence[Result],
+    sides: tuple[Sequence[Result], Sequence[Result]],
     comparison: int,
+    metric: Metric,
+    bounds: Sequence[Bound],
+    is_held_out: bool,
 ) -> Verdict:
-    """Raises TooManyUnscored."""
-    metric = settings.optimized_metric
-    assert metric
+    """`sides` are generation 0's results and the winner's. Raises TooManyUnscored."""
+    baseline, best = sides
     pairs, left_out = _complete_pairs(rows, baseline, best)
     before, after = ([result.score or 0.0 for result in side] for side in zip(*pairs, strict=True))
     changes = [new - old for old, new in zip(before, after, strict=True)]
@@ -79,8 +43,8 @@ def metric_verdict(
         delta = difference.delta if deviation_of([before[0], after[0]]) else 0.0
         difference = Difference(delta, delta, delta)
     requirements = []
-    for bound in settings.bounds:
-        old, new = (fmean(numbers_of(pair[side])[bound.name] for pair in pairs) for side in (0, 1))
+    for bound in bounds:
+        old, new = (fmean(pair[side].metrics[bound.name] for pair in pairs) for side in (0, 1))
         requirements.append(Requirement(str(bound), old, new, bound.holds_for(new)))
     headline = Verdict(
         baseline=fmean(before),
@@ -88,7 +52,8 @@ def metric_verdict(
         delta=difference.delta,
         ci95=(difference.low, difference.high),
         n=len(pairs),
-        measured=MetricDetails(metric, bool(settings.project.test_eval), varied),
+        finding=Finding.of_interval(*sorted(map(metric.merit, difference[1:]))),
+        measured=MetricDetails(metric, is_held_out, varied),
     )
     details = VerdictDetails(
         fixed=sum(metric.merit(change) > 0 for change in changes),

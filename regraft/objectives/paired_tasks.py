@@ -1,4 +1,4 @@
-"""The headline: the winner beside generation 0 on the test split."""
+"""The verdict on tasks: the winner beside generation 0, on each task of the test split."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,33 +12,24 @@ from regraft.evaluation.faults import describe_unscored, too_many_unscored
 from regraft.evaluation.scores import by_task, summarise
 from regraft.evaluation.stats import (
     Difference,
-    mean_interval,
     mean_of,
     method_for,
     paired_difference,
 )
-from regraft.records import Result, Row, Split
+from regraft.records import Result, Row, Rows
 from regraft.records.metric import Bound
 from regraft.records.verdict import (
-    HoldoutTest,
+    Finding,
     LeftOut,
     Part,
     Requirement,
-    Saving,
     Side,
     TrivialBaseline,
     Verdict,
     VerdictDetails,
 )
-from regraft.search.winner import are_in_dollars
 
-Rows = Mapping[Split, Sequence[Row]]
 LONGEST_REASON = 300  # characters
-
-
-def next_comparison(earlier: Sequence[HoldoutTest]) -> int:
-    """A look at generation 0 alone could claim no gain, so it is not counted."""
-    return 1 + sum(bool(test.verdict and test.best) for test in earlier)
 
 
 def verdict_of(
@@ -46,13 +37,9 @@ def verdict_of(
     baseline: Sequence[Result],
     best: Sequence[Result],
     comparison: int = 1,
-    cost_margin: float | None = None,
     bounds: Sequence[Bound] = (),
 ) -> Verdict:
-    """Each domain counts equally, however many tasks it has. Raises TooManyUnscored.
-
-    With a `cost_margin`, the question is whether the winner is cheaper, and not worse by more.
-    """
+    """Each domain counts equally, however many tasks it has. Raises TooManyUnscored."""
     domains = _by_domain(rows["test"], baseline, best)
     for name, domain in domains.items():
         if too_many_unscored(len(domain.left_out), len(domain.left_out) + len(domain.rows)):
@@ -69,6 +56,7 @@ def verdict_of(
             delta=difference.delta,
             ci95=(difference.low, difference.high),
             n=sum(len(domains[name].rows) for name in names),
+            finding=Finding.of_interval(difference.low, difference.high),
         )
 
     headline, parts = over(list(domains)), _parts(rows["test"], baseline, best)
@@ -89,7 +77,6 @@ def verdict_of(
         headline,
         domains={name: over([name]) for name in domains},
         details=details,
-        saving=_saving(baseline, best, comparison, cost_margin) if cost_margin else None,
     )
 
 
@@ -116,26 +103,6 @@ def _requirement(bound: Bound, headline: Verdict, parts: Mapping[str, Part]) -> 
     part = whole.get(bound.among(whole) or "", Part(None, None, 0))
     is_met = part.best is not None and bound.holds_for(part.best)
     return Requirement(str(bound), part.baseline, part.best, is_met)
-
-
-def _saving(
-    baseline: Sequence[Result], best: Sequence[Result], comparison: int, margin: float
-) -> Saving:
-    """Return Student's interval of each task's saving, as a share of generation 0's mean cost."""
-    in_dollars = are_in_dollars([result.cost for result in (*baseline, *best)])
-    costs: dict[int, list[tuple[float, float]]] = defaultdict(list)
-    for old, new in zip(baseline, best, strict=True):
-        if old.score is not None and new.score is not None:
-            pair = (old.cost or 0, new.cost or 0) if in_dollars else (old.tokens, new.tokens)
-            costs[old.position].append(pair)
-    before = [fmean(old for old, _ in attempts) for attempts in costs.values()]
-    after = [fmean(new for _, new in attempts) for attempts in costs.values()]
-    low, high = -1.0, 1.0
-    if len(before) > 1 and (usual := fmean(before)):
-        shares = [(old - new) / usual for old, new in zip(before, after, strict=True)]
-        _, low, high = mean_interval(shares, comparison)
-    unit = "dollars" if in_dollars else "tokens"
-    return Saving(unit, fmean(before), fmean(after), low, min(high, 1), margin)
 
 
 class _DomainScores:

@@ -1,10 +1,9 @@
-"""The tables of run.db. A new run goes through the same steps as an old one that is brought up."""
+"""The tables of format 1, and the steps from there to format 2."""
 
 import json
 import sqlite3
-from collections.abc import Callable
 
-FORMAT_1 = """
+FIRST_TABLES = """
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE rows (
     split TEXT, position INTEGER, domain TEXT, id TEXT, input TEXT, target TEXT, extra TEXT,
@@ -84,21 +83,7 @@ def _add_shapes_and_metrics(db: sqlite3.Connection) -> None:
         db.execute("UPDATE notes SET value = ? WHERE name = 'domains'", [json.dumps(marked)])
 
 
-def _add_printed_forms(db: sqlite3.Connection) -> None:
-    """Format 2 kept the units that generation 0 printed with its first attempt at a metric."""
-    first = (
-        "SELECT prediction FROM results WHERE generation = 0 AND prediction LIKE '{%\"units:\"%'"
-    )
-    domains = db.execute("SELECT value FROM notes WHERE name = 'domains'").fetchone()
-    is_metric = domains and any(spec.get("kind") == "metric" for spec in json.loads(domains[0]))
-    if is_metric and (found := db.execute(f"{first} ORDER BY split != 'train'").fetchone()):
-        forms = {name: [unit] for name, unit in json.loads(found[0])["units:"].items()}
-        note = json.dumps({"search": forms, "test": forms})
-        db.execute("INSERT INTO notes VALUES ('printed_forms', ?)", [note])
-
-
-# Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
+STEPS = [
     _split_facts,
     _add_edit_outputs,
     _add_what_verdicts_need,
@@ -106,25 +91,4 @@ MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _add_accounts_of_edits,
     _add_hidden_files,
     _add_shapes_and_metrics,
-    _add_printed_forms,
 ]
-
-
-def is_current(db: sqlite3.Connection) -> bool:
-    return _steps_taken(db) >= len(MIGRATIONS)
-
-
-def migrate(db: sqlite3.Connection) -> None:
-    """Take the steps that remain. Each is one transaction, so a crash leaves none half done."""
-    for number in range(_steps_taken(db), len(MIGRATIONS)):
-        with db:
-            db.execute("BEGIN")
-            try:
-                MIGRATIONS[number](db)
-            except (ValueError, TypeError, AttributeError) as error:
-                raise sqlite3.DatabaseError(f"it holds a damaged record ({error})") from error
-            db.execute(f"PRAGMA user_version = {number + 1}")
-
-
-def _steps_taken(db: sqlite3.Connection) -> int:
-    return max(0, int(db.execute("PRAGMA user_version").fetchone()[0]))

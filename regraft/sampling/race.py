@@ -9,7 +9,6 @@ FIRST_LOOK = 10  # tasks
 GROWTH, LONGEST_STEP, LAST_LOOK = 1.3, 0.05, 0.9  # The last two are shares of the split.
 MADE_UP_TIES = 40  # Most children are close to the leader, whatever their first few tasks say.
 THRESHOLD = 1.75  # standard deviations of the forecast
-CLEARLY = 1.8  # standard errors of a paired difference
 
 # The scores of the first N tasks in the split's order.
 Measure = Callable[[int], Awaitable[list[float]]]
@@ -27,8 +26,6 @@ class RacingRule:
     It forecasts the child's final lead on this split, and so grows surer as fewer tasks remain.
     A child that it drops may be as good as the leader on other tasks, and can still be a parent.
     """
-
-    finding = "unlikely to catch up with"
 
     def __init__(self, margin: float = 0.0) -> None:
         """A child may end `margin` behind the leader."""
@@ -62,8 +59,3 @@ async def race(
                 return Race(scores, max(0.0, fmean(leader) + fmean(changes)), dropped=True)
     scores = await measure(total)
     return Race(scores, fmean(scores), dropped=False)
-
-
-def clearly_worse(changes: Sequence[float]) -> bool:
-    """McNemar's statistic, which carries over to graded scores as a sign-flip test."""
-    return -sum(changes) > CLEARLY * math.hypot(*changes) + 1e-9

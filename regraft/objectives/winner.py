@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
 
+from regraft.evaluation.stats import clearly_worse
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.records import SearchNode
-from regraft.search.racing import clearly_worse
 
 FINALISTS = 3
 TASKS_TO_SHOW_LUCK = 20  # If every finalist scores on these as it did before, there is none.
@@ -55,9 +55,7 @@ def ranked(nodes: Sequence[SearchNode]) -> list[SearchNode]:
     return [place[-1] for place in sorted(places, reverse=True)]
 
 
-async def choose_winner(
-    nodes: Sequence[SearchNode], run_again: RunAgain | None, *, may_stop_early: bool = True
-) -> int:
+async def choose_winner(nodes: Sequence[SearchNode], run_again: RunAgain | None) -> int:
     """The leaders run again first, on the same tasks, so that one lucky score does not decide."""
     leader, *others = ranked(nodes)
     finalists = [leader]
@@ -75,24 +73,12 @@ async def choose_winner(
         )
 
     async def confirmed(node: SearchNode) -> SearchNode:
-        return node._replace(score=await _mean_of_two(node, run_again))
+        return node._replace(score=await mean_of_two(node, run_again))
 
-    if may_stop_early and all(await gather_or_cancel(map(repeats_itself, finalists))):
+    if all(await gather_or_cancel(map(repeats_itself, finalists))):
         return leader.id
     return ranked(await gather_or_cancel(map(confirmed, finalists)))[0].id
 
 
-async def choose_cheapest(
-    nodes: Sequence[SearchNode], run_again: RunAgain | None, lowest_score: float
-) -> int:
-    """The cheapest wins that is still good enough once it has run again."""
-    for node in ranked(nodes)[:FINALISTS]:
-        if not node.id or not run_again:
-            return node.id
-        if await _mean_of_two(node, run_again) >= lowest_score - 1e-9:
-            return node.id
-    return 0
-
-
-async def _mean_of_two(node: SearchNode, run_again: RunAgain) -> float:
+async def mean_of_two(node: SearchNode, run_again: RunAgain) -> float:
     return (fmean(node.tasks) + fmean(await run_again(node.id, len(node.tasks)))) / 2

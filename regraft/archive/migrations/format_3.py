@@ -1,0 +1,164 @@
+"""From format 2 to format 3.
+
+A run that began in format 1 kept that format's rules under format 2. From here on it follows
+today's, and its notes say what must be scored again and what a replay takes as recorded.
+"""
+
+import json
+import sqlite3
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+from regraft.records import Json
+
+CORRECTED_SCORERS = ("exact", "contains", "numeric", "choice", "token_f1", "judge")
+FINDINGS = {
+    "better": "better",
+    "worse": "worse",
+    "no demonstrated gain": "no_gain",
+    "cheaper, and not worse": "cheaper",
+    "cheaper, but perhaps worse": "cheaper_perhaps_worse",
+    "cheaper, but worse": "cheaper_but_worse",
+    "no demonstrated saving": "no_saving",
+    "better, but out of bounds": "better",
+    "cheaper, but out of bounds": "cheaper",
+}
+# These say how a run was to be planned, and have no part in it afterwards.
+ONLY_FOR_PLANNING = (
+    *("domain", "goal", "split_seed", "editable", "meta_requirement", "agents_dir", "dry_run"),
+    *("eval", "test_eval", "metric", "metric_pattern", "minimize", "maximize", "require"),
+    *("input_column", "target_column", "extra_column", "file_column", "ignore_column", "lists"),
+    *("no_header", "skip_incomplete", "rubric", "slice", "encoding", "keep_near_copies"),
+    *("train_size", "val_size", "out"),
+)
+
+
+def upgrade_header(header: Json) -> Json:
+    if not isinstance(settings := header.get("settings"), dict):
+        return header
+    return header | {
+        "settings": {k: v for k, v in settings.items() if k not in ONLY_FOR_PLANNING},
+        "options": {k: v for k, v in settings.items() if k in ONLY_FOR_PLANNING},
+    }
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    if not (domains := _note(db, "domains")):
+        return  # It is a new run.
+    if db.execute("SELECT 1 FROM generations WHERE id = 0 AND shown_rows = 'null'").fetchone():
+        _leave_format_1(db, domains)
+    if domains[0]["kind"] == "metric":
+        _name_the_values(db)
+    for number, text in db.execute("SELECT number, test FROM looks").fetchall():
+        verdict = json.loads(text) and _as_a_record(json.loads(text))
+        db.execute("UPDATE looks SET test = ? WHERE number = ?", [json.dumps(verdict), number])
+    rescorings = _note(db, "rescorings") or []
+    for spec in [*domains, *(before for each in rescorings for before in each[2])]:
+        spec.pop("marks_as_in_format_1", None)
+    _set_notes(db, domains=domains, rescorings=rescorings)
+
+
+def _leave_format_1(db: sqlite3.Connection, domains: list[Json]) -> None:
+    models = _note(db, "models") or {}
+    for facts in models.values():
+        facts.pop("role_name", None)
+    (generations,) = db.execute("SELECT count(*) FROM generations").fetchone()
+    (verdicts,) = db.execute("SELECT count(*) FROM looks WHERE test != 'null'").fetchone()
+    _set_notes(
+        db,
+        models=models,
+        older_rules={"generations": generations, "verdicts": verdicts},
+        outdated_scorers=[
+            spec["name"]
+            for spec in domains
+            if spec.get("marks_as_in_format_1") and spec["scorer"] in CORRECTED_SCORERS
+        ],
+        outdated_meta_agent=True,  # It reads files that an editor is no longer given.
+    )
+    # Each editor was shown all of its parent's training results.
+    db.execute("""
+        UPDATE generations SET shown_rows = (
+            SELECT json_group_array(position) FROM results
+            WHERE generation = parent AND split = 'train' AND commit_id IS NOT NULL
+        ) WHERE shown_rows = 'null'""")
+    # All looks shared the first set of attempts. One that is unfinished gets a set of its own.
+    db.execute("UPDATE looks SET attempt_set = 0 WHERE attempt_set IS NULL AND test != 'null'")
+    db.execute("UPDATE looks SET attempt_set = number + 1 WHERE attempt_set IS NULL")
+    for number, best, text in db.execute("SELECT number, best, test FROM looks").fetchall()[-1:]:
+        if (verdict := json.loads(text)) and "sides" not in verdict:
+            detailed = json.dumps(verdict | _details_of(db, best))
+            db.execute("UPDATE looks SET test = ? WHERE number = ?", [detailed, number])
+
+
+def _details_of(db: sqlite3.Connection, best: int) -> Json:
+    """Format 1 stored a verdict's figures alone."""
+    sides, tasks = {}, []
+    for name, generation in (("baseline", 0), ("best", best)):
+        query = "SELECT position, score, error, cost, tokens FROM results WHERE generation = ?"
+        found = db.execute(f"{query} AND split = 'test'", [generation]).fetchall()
+        positions, scores, errors, costs, tokens = zip(*found, strict=True)
+        by_task = defaultdict(list)
+        for position, score in zip(positions, scores, strict=True):
+            by_task[position].append(score)
+        tasks.append({position: fmean(own) for position, own in by_task.items()})
+        sides[name] = {
+            "crashed": sum(map(bool, errors)),
+            "unscored": 0,
+            "flagged": {},
+            "cost_per_task": None if None in costs else fmean(costs),
+            "tokens_per_task": fmean(tokens),
+        }
+    changes = [tasks[1][position] - before for position, before in tasks[0].items()]
+    is_graded = any(change not in (-1, 0, 1) for change in changes)
+    graded = "t interval with a made-up full win and full loss"
+    return {
+        "fixed": sum(change > 0 for change in changes),
+        "broken": sum(change < 0 for change in changes),
+        "sides": sides,
+        "left_out": [],
+        "no_model": [],
+        "method": graded if is_graded else "Tango's score interval",
+        "comparison": 1,
+    }
+
+
+def _name_the_values(db: sqlite3.Connection) -> None:
+    """Format 2 kept an attempt's numbers and units as JSON in its prediction."""
+    query = "SELECT rowid, prediction FROM results ORDER BY generation DESC, split = 'train'"
+    units: Json = {}
+    for row, prediction in db.execute(query).fetchall():
+        numbers = json.loads(prediction)
+        units = numbers.pop("units:", {})  # The last is generation 0's first attempt.
+        db.execute("UPDATE results SET metrics = ? WHERE rowid = ?", [json.dumps(numbers), row])
+    forms = {name: [unit] for name, unit in units.items()}
+    _set_notes(db, printed_forms={"search": forms, "test": forms})
+    for number, text in db.execute("SELECT id, summary FROM generations").fetchall():
+        if summary := json.loads(text):
+            numbers = summary.pop("numbers").items()
+            summary["metrics"] = {name: {"score": v, "n": summary["n"]} for name, v in numbers}
+            db.execute(
+                "UPDATE generations SET summary = ? WHERE id = ?", [json.dumps(summary), number]
+            )
+
+
+def _as_a_record(shown: Json) -> Json:
+    """A verdict was stored as `status --json` shows it, with its finding only in words."""
+    record = {name: shown[name] for name in ("baseline", "best", "delta", "ci95", "n")}
+    record |= {"finding": FINDINGS[shown["verdict"]], "saving": shown.get("saving")}
+    record["domains"] = {name: _as_a_record(v) for name, v in shown.get("domains", {}).items()}
+    if metric := shown.get("metric"):
+        record["measured"] = metric | {"metric": metric}
+    if "sides" in shown:
+        record["details"] = shown | shown["sides"]
+    return record
+
+
+def _note(db: sqlite3.Connection, name: str) -> Any:
+    found = db.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
+    return found and json.loads(found[0])
+
+
+def _set_notes(db: sqlite3.Connection, **values: object) -> None:
+    notes = [(name, json.dumps(value)) for name, value in values.items()]
+    db.executemany("REPLACE INTO notes VALUES (?, ?)", notes)

@@ -1,0 +1,173 @@
+"""Try generation 0 before its search: a fault should show now, and not in the morning."""
+
+import contextlib
+import re
+
+from regraft.archive.directory import RunDirectory
+from regraft.errors import OutOfBudget, TooManyUnscored
+from regraft.evaluation.commands.runner import NOT_GIVEN
+from regraft.evaluation.evaluator import CUT
+from regraft.evaluation.faults import describe_failure, describe_unscored
+from regraft.evaluation.wrong_answers import doubts_about_wrong_answers
+from regraft.gateway.probe import HELLO
+from regraft.gateway.request import Refusal
+from regraft.gateway.roles import META, TASK
+from regraft.gateway.step import Step
+from regraft.loop.affordability import Affordability
+from regraft.loop.blockers import Blockers, with_a_fix
+from regraft.loop.floors import problems_with_metrics
+from regraft.loop.foresight import likely_next
+from regraft.loop.measuring import Measurer
+from regraft.loop.runtime import Runtime
+from regraft.progress.formatting import duration
+from regraft.records import Result
+from regraft.sampling.base import Sampling
+from regraft.sandbox.session import TIMED_OUT
+
+FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.M)
+MODEL_REFUSED = re.compile(r"The task agent asked for the model .*? in regraft\.yaml\.")
+AGENTS_FRAME = re.compile(r'File "\S*?/workspace/(.*)", (line \d+)')
+LIMITS = {
+    "timed out": "--eval-timeout",
+    "memory limit": "--eval-memory",
+    "MemoryError": "--eval-memory",
+    "allocate": "--eval-memory",
+    "disk limit": "--eval-disk",
+    "No space left": "--eval-disk",
+    "File too large": "--eval-disk",
+}
+
+
+class Preflight:
+    def __init__(
+        self, directory: RunDirectory, runtime: Runtime, sampling: Sampling, measurer: Measurer
+    ) -> None:
+        self.directory, self.settings, self.runtime = directory, directory.settings, runtime
+        self.sampling, self.measurer, self.say = sampling, measurer, runtime.progress.say
+        self.blockers = Blockers()
+
+    async def check(self) -> None:
+        """Raises Blocked, with all that is wrong. The attempts also warm the machine's caches."""
+        affordability = Affordability(self.directory, self.runtime.gateway, self.sampling)
+        affordability.check_before_spending(self.runtime.progress)
+        await self.runtime.setup.files()
+        count, objective = self.sampling.first_tries, self.sampling.objective
+        results = await self.measurer.measure(0, "train", count, retry_unscored=True)
+        self._check_that_it_is_scored(results)
+        crash = self._crash_of(results)
+        await self._check_generation_0(results, crash or str(results[0].error or ""))
+        if crash:
+            await self._note_what_comes_next(crash)
+        if self.settings.project.test_eval and not self.blockers.found:
+            await self._try_the_test_commands(results[0])
+        forms = self.directory.store.printed_forms("search")
+        for problem in [] if crash else objective.problems_with_first(results, forms):
+            self.blockers.add(problem)
+        self.blockers.raise_any()
+        if NOT_GIVEN in (output := results[0].feedback or ""):
+            self.say(f"Warning: {output[output.rindex(NOT_GIVEN) :]}")
+        for name, form in forms.items():
+            unit = f", and always given in {form.unit}" if form.unit else ""
+            self.say(f"{name} is read from `{form.line}`{unit}.")
+        for remark in objective.remarks_on_first(results):
+            self.say(remark)
+        self._check_the_time_budget(results)
+        affordability.check_after_trial(results)
+        if self.settings.generations:
+            await self._greet_the_meta_model(results)
+
+    def _check_that_it_is_scored(self, results: list[Result]) -> None:
+        if refusals := [m[0] for r in results if (m := MODEL_REFUSED.search(r.feedback or ""))]:
+            self.blockers.add(refusals[0])  # To a suite, that is only a test that fails.
+        if results[0].gave_no_number:
+            self._note_the_failure(results[0], "--eval")
+        elif sum(result.score is None for result in results) == self.sampling.first_tries:
+            problem = describe_unscored(self.directory.rows["train"], results, "training")
+            if not all(domain.spec.scorer_source for domain in self.runtime.domains.values()):
+                raise TooManyUnscored(problem)
+            self.blockers.add(problem)
+
+    def _crash_of(self, results: list[Result]) -> str:
+        """Return the first error, if it crashed on every row."""
+        if not all(r.crashed and not r.score and not str(r.error).startswith(CUT) for r in results):
+            return ""
+        crash, what_else = str(results[0].error), "its settings"
+        if crash.startswith(TIMED_OUT):
+            what_else = "raise --task-timeout, or a terminal task's timeout_sec in its task.toml"
+        self.blockers.add(
+            with_a_fix(
+                f"Generation 0 crashed on every row that it was tried on. Fix the agent or "
+                f"{what_else}, and start again. The first error:\n{_in_brief(crash)}"
+            )
+        )
+        return crash
+
+    async def _check_generation_0(self, results: list[Result], known_error: str) -> None:
+        domains, bounds = self.runtime.domains, self.sampling.objective.bounds
+        async with self.measurer.open(0, "train") as evaluation:
+            async for fault in evaluation.faults():
+                if not (self.blockers.found and known_error and _is_same(known_error, fault)):
+                    problem = f"Generation 0 is invalid, so every child would be: {fault}"
+                    self.blockers.add(with_a_fix(problem))
+            scoring = evaluation.scoring("check")
+            for name, domain in domains.items():
+                rows = [row for row in evaluation.rows if row.domain == name]
+                for doubt in await doubts_about_wrong_answers(domain, rows, scoring):
+                    self.say(f"Warning, {name}: {doubt}")
+            if not results[0].gave_no_number:
+                rows = list(evaluation.rows)
+                for problem in await problems_with_metrics(bounds, domains, rows, scoring, results):
+                    self.blockers.add(problem)
+
+    async def _note_what_comes_next(self, crash: str) -> None:
+        tree, launcher = self.measurer.tree_of(0), self.runtime.launcher
+        for problem in await likely_next(launcher, self.settings, tree, _in_brief(crash)):
+            self.blockers.add(problem)
+
+    async def _try_the_test_commands(self, first: Result) -> None:
+        tree, rows = self.measurer.tree_of(0), self.directory.rows["test"]
+        async with self.runtime.evaluator.open(tree, rows, "test", is_trial=True) as evaluation:
+            (test,) = await evaluation.measure(1)
+        if test.score is None:
+            self._note_the_failure(test, "--test-eval")
+        self.directory.store.set_notes(test_eval_slower_by=test.seconds / max(first.seconds, 0.001))
+
+    def _note_the_failure(self, result: Result, flag: str) -> None:
+        problem = f"{flag} gives no number for generation 0: {describe_failure(result)}"
+        limit = next((limit for sign, limit in LIMITS.items() if sign in problem), None)
+        advised = f"{problem}\nIf it needs more, raise {limit}." if limit else with_a_fix(problem)
+        self.blockers.add(advised)
+
+    def _check_the_time_budget(self, results: list[Result]) -> None:
+        """Tasks differ in their times, but one attempt at a job tells how long all will take."""
+        each, fewest = results[0].seconds, self.sampling.fewest_attempts(children=1)
+        allowed = self.settings.time_budget
+        if allowed and not self.sampling.rows_are_tasks and allowed < fewest * each:
+            raise OutOfBudget(
+                "time_budget",
+                f"An attempt takes {duration(each)}, and a run needs at least {fewest} of them, "
+                "which the time budget does not allow.",
+            )
+
+    async def _greet_the_meta_model(self, results: list[Result]) -> None:
+        """One tiny call shows a wrong key or name, unless the tasks have used the same model."""
+        gateway = self.runtime.gateway
+        if not (model := gateway.models.get(META)) or model.is_local:
+            return
+        if model.name != gateway.models[TASK].name or not any(result.calls for result in results):
+            with contextlib.suppress(Refusal):  # It is there, and it took the key.
+                step = Step(gateway, "meta", 0, "hello", 0)
+                await step.complete({"model": model.name, **HELLO}, may_be_cut=True)
+
+
+def _is_same(error: str, fault: str) -> bool:
+    return error.partition("\n")[0] in fault or fault in error
+
+
+def _in_brief(error: str) -> str:
+    """Of a Python traceback, keep the message and the last place in the agent's own code."""
+    message = FRAME.split(error)[-1].strip()
+    if error.partition("\n")[0] not in message:  # The traceback is of something else.
+        return error
+    places = AGENTS_FRAME.findall(error)
+    return message + (f"\nAt {', '.join(places[-1])}." if places else "")

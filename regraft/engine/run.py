@@ -1,0 +1,278 @@
+"""A run's life. The loop, the manual commands and Python all drive it by `ask` and `tell`.
+
+Each step stores its outcome before the next begins, and is skipped if that is there already.
+That is all there is to resuming.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from regraft.archive.directory import RunDirectory
+from regraft.engine.holdout import Holdout
+from regraft.engine.lifecycle import Lifecycle
+from regraft.engine.preflight import Preflight
+from regraft.engine.timekeeper import Timekeeper
+from regraft.engine.turns import Turns
+from regraft.engine.validation import Validator
+from regraft.errors import InputError, OutOfBudget, Stopped
+from regraft.evaluation.loading import sampling_of
+from regraft.execution.concurrency import gather_or_cancel
+from regraft.files.changes import changed_paths
+from regraft.loop.briefing import Briefer
+from regraft.loop.measuring import Measurer
+from regraft.loop.rescoring import rescorings
+from regraft.loop.reserve import Reserve
+from regraft.loop.runtime import Runtime, stored_domains
+from regraft.progress.formatting import some_of
+from regraft.proposers.base import Proposal, ProposalRequest, Proposer
+from regraft.proposers.trying import Trial, TrialLog, trial_for
+from regraft.records import Generation, Status
+from regraft.search.selection import policy_for
+from regraft.search.state import SearchState
+from regraft.workspace.edits import store_edit
+from regraft.workspace.git import Objects
+from regraft.workspace.project import rules_for
+
+T = TypeVar("T")
+FAILED_EDITS = 5  # in a row from the start, which show that the editor is broken
+
+
+class Assignment(NamedTuple):
+    """A child that is still to be made, and all that its editor is given."""
+
+    child: Generation
+    request: ProposalRequest
+
+
+class Run:
+    def __init__(self, directory: RunDirectory, runtime: Runtime, began: float) -> None:
+        """The caller holds the directory. `began` is when this command did."""
+        self.directory, self.store, self.progress = directory, directory.store, runtime.progress
+        self.lifecycle, self._runtime = Lifecycle(directory), runtime
+        settings, gateway = directory.settings, runtime.gateway
+        sampling = sampling_of(settings, stored_domains(self.store), directory.rows)
+        self.search = search = SearchState(settings, sampling)
+        search.generations = self.store.generations()
+        for generation in search.generations:
+            if generation.status != "pending":
+                search.finish(generation, self.store.results(generation.id, "val"))
+        began -= self.store.note("seconds", 0.0)
+        self._reserve = reserve = Reserve(directory, gateway, search, began)
+        self._time = Timekeeper(directory, gateway, search, reserve, self.progress, began)
+        self._measurer = measurer = Measurer(directory, search, runtime)
+        self._rules = rules_for(measurer.tree_of(0), settings.project)
+        self._briefer = Briefer(directory, gateway, sampling, self._rules)
+        policy = policy_for(settings.select, runtime.launcher, self.progress, measurer.tree_of)
+        self._turns = Turns(self.store, search, reserve, policy)
+        self._validator = Validator(self.store, search, reserve, measurer, self._turns)
+        self._holdout = Holdout(self.store, search, reserve, measurer)
+        self._objects = Objects(directory.objects)
+
+    def do(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do a command's work, and close the run. However that ends, gen_N/ is up to date."""
+        self.store.set_notes(views_current=False)
+        try:
+            return self._runtime.run(work)
+        finally:
+            self._measurer.write_stale_files()
+            self.store.set_notes(views_current=True)
+
+    async def in_time(self, work: Callable[[], Awaitable[T]]) -> T:
+        return await self._time.watch(work)
+
+    # One generation.
+
+    async def make_generation(self, number: int, proposer: Proposer) -> None:
+        if not (child := await self._turns.begin(number)):
+            return
+        if (
+            child.commit_id
+        ):  # Generation 0 is archived already, and so is one that a stop cut short.
+            await self._judge(child)
+            return
+        assignment = await self.ask(child)
+        self.progress.stage(number, f"edit of generation {child.parent}")
+        await self.tell(assignment, await proposer.propose(assignment.request))
+
+    async def ask(self, child: Generation) -> Assignment:
+        """Gather the evidence about the child's parent, which is run on training rows for that."""
+        search, parent = self.search, child.parent or 0
+        known = search.generations[: None if child.edited_outside else search.known_to(child.id)]
+        tree = self._measurer.tree_of(parent)
+        async with self._measurer.training() as training:
+            child = replace(
+                child, shown_rows=child.shown_rows or await training.draw(parent, known)
+            )
+            evidence = await self._briefer.evidence(child, tree, known, training)
+        request = ProposalRequest(
+            generation=child.id,
+            tree=tree,
+            rules=self._rules,
+            evidence=evidence,
+            iterations_left=(self.directory.settings.generations or 0) - child.id,
+            seconds=self._reserve.seconds_for_an_edit(parent),
+            directions=self._briefer.directions(child.id, known[0]),
+        )
+        return Assignment(child, request)
+
+    async def tell(self, assignment: Assignment, proposal: Proposal) -> Generation:
+        """Archive the edit as the child, and return the child once it has been judged."""
+        if not (child := assignment.child).edited_outside:
+            return await self._judge(await self._archive(child, proposal))
+        with self.lifecycle.working_for_an_editor():
+            self.search.generations.append(child)
+            child = await self._archive(child, proposal)
+            self._set_total(max(child.id, self.directory.settings.generations or 0))
+            await self._turns.begin(child.id)
+            return await self._judge(child)
+
+    async def _archive(self, child: Generation, proposal: Proposal) -> Generation:
+        parent, measurer = self.search.generations[child.parent or 0], self._measurer
+        tree_id, problem = store_edit(self._objects, str(parent.tree_id), proposal.edit)
+        commit_id = self._objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
+        changed = changed_paths(measurer.tree_of(parent.id), measurer.read_tree(tree_id))
+        child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
+        child = replace(child, hypothesis=proposal.hypothesis, tried_rows=list(proposal.tried_rows))
+        self.store.save_edit_output(child.id, proposal.output)
+        if problem:
+            child = replace(child, status="invalid", reason=problem)
+        elif why := proposal.stopped_because:
+            status: Status = "pending" if changed else "failed"
+            child = replace(child, status=status, reason=f"the meta agent stopped early: {why}")
+        elif not changed:
+            reason = "the patch is empty"
+            if reverted := some_of(list(proposal.edit.reverted)):
+                reason += f", since it changed only what is protected or not editable: {reverted}"
+            child = replace(child, status="unchanged", reason=reason)
+        return await self._turns.save(child)
+
+    async def _judge(self, child: Generation) -> Generation:
+        child = await self._validator.judge(child)
+        self.store.save_generation(child)
+        self.search.finish(child, self.store.results(child.id, "val"))
+        self._measurer.write_files(child)
+        self.progress.finished(child)
+        if not child.id and (noise := self.search.sampling.noise(child)):
+            self.progress.say(noise.line())
+        await self._turns.end(child.id)
+        return child
+
+    # The whole run.
+
+    async def try_things_out(self) -> None:
+        """Raises Blocked, with all that would stop the search."""
+        await Preflight(self.directory, self._runtime, self.search.sampling, self._measurer).check()
+
+    async def go_on(self, proposer: Proposer) -> None:
+        """Search, and test the winner. A manual run stops to wait for its editor instead."""
+        self.lifecycle.begin()
+        if not self.search.nodes and len(self.search.generations) == 1:
+            await self.in_time(self.try_things_out)
+        if not self.lifecycle.search_ended_by and self.directory.settings.manual:
+            await self.in_time(lambda: self._search(proposer))
+            return self.lifecycle.wait_for_an_editor()
+        if not self.lifecycle.search_ended_by:
+            self.lifecycle.end_search(await self._search_to_its_end(proposer))
+        await self.finish()
+
+    async def finish(self) -> None:
+        """End the search as it stands, name the winner, and test it against generation 0."""
+        self.lifecycle.begin()
+        if not self.lifecycle.search_ended_by:
+            self._set_total(len(self.search.generations) - 1)
+            self.lifecycle.end_search("finish")
+        await self._holdout.name_the_winner(self.in_time)
+        self._time.begin_the_test()
+        self.lifecycle.finish(await self.in_time(self._holdout.test_the_winner))
+
+    async def _search_to_its_end(self, proposer: Proposer) -> str:
+        """Return what ended it."""
+        try:
+            await self.in_time(lambda: self._search(proposer))
+        except OutOfBudget as spent:
+            if 0 not in self.search.nodes:
+                raise
+            self.progress.say(f"{spent} The search ends here.")
+            for generation in self.search.generations:
+                if generation.status == "pending":
+                    self.progress.say(
+                        f"Generation {generation.id} is unfinished. To go on with it, resume the "
+                        f"run with a higher {spent.flag}."
+                    )
+            return spent.cap
+        if setting := self._turns.ended_by:
+            value = getattr(self.directory.settings, setting)
+            self.progress.say(f"--{setting} {value:g} is reached. The search ends here.")
+        return setting or "generations"
+
+    async def _search(self, proposer: Proposer) -> None:
+        settings = self.directory.settings
+        queue = (n for n in range((settings.generations or 0) + 1) if n not in self.search.nodes)
+
+        async def work() -> None:
+            for number in queue:
+                try:
+                    await self.make_generation(number, proposer)
+                except OutOfBudget as error:
+                    self.progress.leave(number)
+                    return await self._turns.abandon(number, error)
+                self._stop_if_the_editor_is_broken(number)
+                if number not in self.search.nodes:  # The search has ended before it.
+                    return
+
+        await gather_or_cancel(work() for _ in range(settings.parallel_children))
+        self._turns.raise_if_abandoned()
+
+    def _stop_if_the_editor_is_broken(self, number: int) -> None:
+        """A long run would otherwise spend all its generations or its time on the same error."""
+        if not 0 < number < (self.directory.settings.generations or 0) or number % FAILED_EDITS:
+            return
+        children = self.search.generations[1 : number + 1]
+        if len(children) == number and all(child.status == "failed" for child in children):
+            raise Stopped(
+                f"All {number} edits so far have failed. In the last, {children[-1].reason}\n"
+                "Check --meta-command or the meta agent."
+            )
+
+    def _set_total(self, generations: int) -> None:
+        settings = self.directory.settings
+        self.directory.save_settings(settings.model_copy(update={"generations": generations}))
+
+    # For an editor outside the sandbox.
+
+    async def child_for_an_editor(
+        self, parent: int | None, shown_rows: Sequence[int] = ()
+    ) -> Generation:
+        """With no `parent`, the policy picks one. The child has no place until it is told of."""
+        generations, finished = self.search.generations, self.search.nodes
+        if parent is None:
+            parent = await self._turns.pick_among_all()
+        if parent not in finished or not generations[parent].summary:
+            raise InputError(
+                f"Generation {parent} is {generations[parent].status.replace('_', ' ')}, so it "
+                "cannot be a parent. Choose one with a score."
+            )
+        known = next(n for n in range(len(generations) + 1) if n not in finished)
+        return Generation(
+            len(generations), parent, shown_rows=list(shown_rows), submitted_after=known
+        )
+
+    def trial(self, request: ProposalRequest, log: TrialLog) -> Trial:
+        return trial_for(self._runtime.evaluator, request, log)
+
+    async def catch_up(self, *, with_submitted: bool) -> list[int]:
+        """Judge the children that were scored again, and those whose submission was cut short.
+
+        Return their numbers.
+        """
+        rescored = max((each.generations for each in rescorings(self.store)), default=0)
+        judged = []
+        for child in self.search.generations:
+            is_wanted = child.id < rescored or (with_submitted and child.edited_outside)
+            is_waiting = child.commit_id and child.status == "pending"
+            if is_wanted and is_waiting and self._turns.may_begin(child.id):
+                with self.lifecycle.working_for_an_editor():
+                    await self._turns.begin(child.id)
+                    judged.append((await self._judge(child)).id)
+        return judged

@@ -1,0 +1,104 @@
+"""Give an archived generation its status and its validation score."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+from regraft.archive.store import Store
+from regraft.engine.turns import Turns
+from regraft.errors import OutOfBudget, TooManyUnscored
+from regraft.evaluation.faults import describe_unscored
+from regraft.loop.measuring import Measurer
+from regraft.loop.reserve import Reserve, TaskCost
+from regraft.records import Generation, Result
+from regraft.search.state import SearchState
+from regraft.workspace.patches import readable
+
+
+class Validator:
+    def __init__(
+        self, store: Store, search: SearchState, reserve: Reserve, measurer: Measurer, turns: Turns
+    ) -> None:
+        self.store, self.search, self.reserve = store, search, reserve
+        self.measurer, self.turns = measurer, turns
+        self.settings, self.progress = search.settings, measurer.progress
+        self._asking = asyncio.Lock()
+
+    async def judge(self, child: Generation) -> Generation:
+        if child.status == "pending" and not child.edited_outside:
+            child = await self._unless_seen_before(child)
+            if child.status == "pending" and self.settings.approve and child.id:
+                child = await self._ask_the_user(child)
+        if child.status == "pending":
+            child = await self._evaluate(child)
+        if self.search.ties_with_its_parent(child):
+            child = await self._with_training_gain(child)
+        return child
+
+    async def _unless_seen_before(self, child: Generation) -> Generation:
+        await self.turns.wait_for_earlier_edits(child.id)
+        if (first := self.store.first_with_tree(child.tree_id)) != child.id:
+            return replace(child, status="unchanged", reason=f"the same tree as generation {first}")
+        return child
+
+    async def _ask_the_user(self, child: Generation) -> Generation:
+        if child.approved:
+            return child
+        patch = readable(self.measurer.files.patch(child))
+        async with self._asking:
+            self.progress.say(f"\n{patch}")
+            if not await self.progress.confirm(f"Evaluate generation {child.id}?"):
+                return replace(child, status="rejected", reason="you said no")
+        return await self.turns.save(replace(child, approved=True))
+
+    async def _evaluate(self, child: Generation) -> Generation:
+        self.progress.stage(child.id, "val")
+        async with self.measurer.open(child.id, "val") as evaluation:
+            if child.id and (fault := await evaluation.why_invalid()):
+                return replace(child, status="invalid", reason=fault)
+
+            async def measure(count: int) -> list[Result]:
+                results = await evaluation.measure(count)
+                self.reserve.may_win(child.id, results)
+                return results
+
+            first_look = self.search.sampling.first_look(child.id)
+            if child.id == 0:
+                await evaluation.measure(first_look, retry_unscored=True)
+                if (scored := await self.search.validate(child, measure)).status == "unscored":
+                    results = self.store.results(0, "val")
+                    raise TooManyUnscored(describe_unscored(evaluation.rows, results, "validation"))
+                return scored
+            try:
+                # The first tasks tell its cost, before much is spent on a child that cannot win.
+                first = await measure(first_look)
+                if cap := self.reserve.budget.broken_by(self.reserve.still_needed_for(first)):
+                    raise OutOfBudget(cap)
+                scored = await self.search.validate(child, measure)
+                if self.search.would_lead(scored) and (cap := self.reserve.cap_against_the_test()):
+                    raise OutOfBudget(cap)
+            except OutOfBudget as error:
+                return self._over_budget(child, error)
+        return scored
+
+    async def _with_training_gain(self, child: Generation) -> Generation:
+        """It may have fixed what validation does not hold. If no budget is left, the tie stands."""
+        with contextlib.suppress(OutOfBudget):
+            async with self.measurer.training() as training:
+                return replace(child, training_gain=await training.gain_of(child))
+        return child
+
+    def _over_budget(self, child: Generation, error: OutOfBudget) -> Generation:
+        """The search goes on without this child if it can. Otherwise a resume may finish it."""
+        self.reserve.finished(child.id)
+        if not (results := self.store.results(child.id, "val")):
+            raise error
+        each = TaskCost.of(results).mean.in_words(error.cap)
+        needed = self.reserve.still_needed_for(results).in_words(error.cap)
+        reason = (
+            f"at {each} a task, validating and testing it would take about {needed} more, "
+            "which the budget does not allow"
+        )
+        if child.id == self.settings.generations or self.reserve.cap_against_another_child():
+            raise OutOfBudget(error.cap, f"Generation {child.id} cannot be finished: {reason}.")
+        return replace(child, status="over_budget", reason=reason)

@@ -1,0 +1,25 @@
+"""What a run seeks: the highest score, the best value of a metric, or the lowest cost."""
+
+from regraft.objectives.base import Objective
+from regraft.objectives.cost import CostObjective
+from regraft.objectives.metric import MetricObjective
+from regraft.objectives.score import ScoreObjective
+from regraft.records.metric import Bound, Metric
+from regraft.settings import Settings
+
+__all__ = ["Objective", "objective_of"]
+
+
+def objective_of(settings: Settings) -> Objective:
+    project = settings.project
+    bounds = list(map(Bound.parse, project.require))
+    if project.metric:
+        return MetricObjective(
+            bounds,
+            Metric(project.metric, bool(project.minimize)),
+            is_held_out=bool(project.test_eval),
+            is_direction_known=project.minimize is not None,
+        )
+    if settings.objective == "cost":
+        return CostObjective(bounds, settings.max_cost_ratio, settings.no_holdout, settings.margin)
+    return ScoreObjective(bounds, settings.max_cost_ratio, settings.no_holdout)

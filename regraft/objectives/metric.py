@@ -1,0 +1,137 @@
+"""Seek the best value of one number, in its own units."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from regraft.evaluation.commands.units import is_a_cost
+from regraft.objectives.base import MOST_NAMED, Objective, Scores, about_the_bounds
+from regraft.objectives.paired_attempts import verdict_of_attempts
+from regraft.progress.formatting import counted, figure, measurement, outcome, validation_score
+from regraft.progress.text import shortened
+from regraft.records import Generation, Json, Result, Rows, SearchNode
+from regraft.records.metric import MEMORY, SECONDS, Bound, Form, Metric
+from regraft.records.verdict import Verdict
+
+MEASURED = {SECONDS: "the time that the commands take", MEMORY: "their peak memory in MB"}
+
+
+class MetricObjective(Objective):
+    def __init__(
+        self,
+        bounds: Sequence[Bound],
+        metric: Metric,
+        *,
+        is_held_out: bool = False,
+        is_direction_known: bool = True,
+    ) -> None:
+        """It `is_held_out` if the verdict runs other commands than the search does."""
+        super().__init__(bounds)
+        self.metric, self.is_held_out = metric, is_held_out
+        self.is_direction_known = is_direction_known
+
+    def placed(self, node: SearchNode, first: SearchNode) -> SearchNode:
+        """Its value ranks it. For the policies that need a scale, generation 0 is at a half."""
+        gain = self.merit(node.validation - first.validation)
+        score = 0.5 + 0.5 * gain / (abs(gain) + (abs(first.validation) or 1))
+        return node._replace(merit=(self.merit(node.validation),), score=score, tasks=(score,))
+
+    def merit(self, value: float) -> float:
+        return self.metric.merit(value)
+
+    def verdict(
+        self, rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int
+    ) -> Verdict:
+        sides = baseline, best
+        return verdict_of_attempts(
+            rows["test"], sides, comparison, self.metric, self.bounds, self.is_held_out
+        )
+
+    def problems_with_first(
+        self, results: Sequence[Result], forms: Mapping[str, Form]
+    ) -> list[str]:
+        form = forms.get(self.metric.name)
+        if self.is_direction_known or not form or not is_a_cost(form.unit):
+            return []
+        return [
+            f"{self.metric.name} is printed in {form.unit}, and its name does not say which way is "
+            "better. Add --minimize or --maximize."
+        ]
+
+    def remarks_on_first(self, results: Sequence[Result]) -> list[str]:
+        return [
+            f"Warning: generation 0 breaks {bound}, with {figure(value)}. To win, a child must "
+            "meet that, and have the better number too."
+            for bound in self.bounds
+            if not bound.holds_for(value := results[0].metrics[bound.name])
+        ]
+
+    def describe(self, source: str, test_tasks: int) -> list[str]:
+        bounds = "".join(f", with {bound}" for bound in self.bounds)
+        direction = "lower" if self.metric.minimize else "higher"
+        return [f"Metric: {direction} {self.metric.name}{bounds}, from {source}."]
+
+    def title(self, *, in_full: bool = False) -> str:
+        how = "held out" if self.is_held_out else "measured again, not held out"
+        return f"{self.metric.name}, {how}"
+
+    def figures(self, verdict: Verdict, best: int) -> tuple[str, str, str, str]:
+        delta, low, high = (
+            ("+" if value > 0 else "") + figure(value, 4)
+            for value in (verdict.delta, *verdict.ci95)
+        )
+        is_exact = verdict.ci95[0] == verdict.ci95[1]
+        spread = "the same each time" if is_exact else f"95% interval {low} to {high}"
+        size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"
+        return figure(verdict.best), figure(verdict.baseline), size, f"{delta} ({spread})"
+
+    def what_it_is_worth(self, verdict: Verdict, best: int) -> Iterator[str]:
+        details = verdict.details
+        assert details and verdict.measured
+        yield from about_the_bounds(details, best)
+        for pair in details.left_out:
+            yield f"Attempt {pair.id} is left out of both sides: {pair.reason}"
+        if best and verdict.measured.varied:
+            pairs = counted(details.fixed, "pair")
+            yield f"It was better in {pairs}, and worse in {details.broken}."
+            yield f"Method: {details.method}."
+        elif best:
+            yield (
+                "Neither side's number varied. So the difference is exact, for these commands' "
+                "data."
+            )
+
+    def passed_over(self, generations: Sequence[Generation], best: int) -> Iterator[str]:
+        merits = {g.id: self.merit(g.val) for g in generations if g.val is not None}
+        better = sorted((n for n in merits if merits[n] > merits[best]), key=lambda n: -merits[n])
+        for other in (generations[number] for number in better[:MOST_NAMED]):
+            why = other.reason if other.status == "rejected" else f"it is {other.reason}"
+            yield f"Generation {other.id} had {validation_score(other)}, but {why}."
+
+    def as_json(self) -> Json:
+        return asdict(self.metric)
+
+    def aim(self, goal: str | None) -> list[str]:
+        name, way = self.metric.name, "low" if self.metric.minimize else "high"
+        meaning = MEASURED.get(name, "which the last command prints")
+        return [
+            f"Make {name}, {meaning}, as {way} as you can.",
+            *([f"Goal: {goal}"] if goal else []),
+            *(f"A child must keep {bound}." for bound in self.bounds),
+            "Each attempt has another seed in $REGRAFT_SEED. A child takes over only if it is "
+            "better by more than the noise, and is invalid if any attempt fails.",
+        ]
+
+    def standing_of(
+        self, parent: Generation, scores: Scores, may_be_named: Callable[[str], bool]
+    ) -> str:
+        assert parent.summary
+        text = f"The parent is generation {parent.id}: {measurement(parent.summary)}."
+        others = [
+            f"{name} {figure(mean.score)}"
+            for name, mean in parent.summary.metrics.items()
+            if name not in (self.metric.name, SECONDS)
+        ]
+        return f"{text}\nIts other numbers: {', '.join(others)}." if others else text
+
+    def outcome_of(self, child: Generation, parent: Generation, new: Scores, old: Scores) -> str:
+        return f"{shortened(outcome(child), 600)}; its parent had {figure(parent.val or 0)}."

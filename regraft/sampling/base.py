@@ -1,0 +1,95 @@
+"""A way to sample: how many attempts a generation gets, and what they are taken to show."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ClassVar, NamedTuple
+
+from regraft.objectives.base import Objective
+from regraft.progress.formatting import figure
+from regraft.records import Generation, Result, Rows, SearchNode, Split
+from regraft.settings import Settings
+
+# Each gives the results on the first N rows: of one generation, or of both sides of a verdict.
+Measure = Callable[[int], Awaitable[list[Result]]]
+MeasureBoth = Callable[[int | None], Awaitable[tuple[list[Result], list[Result]]]]
+
+
+class Field(NamedTuple):
+    """The finished generations that a child may be held against."""
+
+    known: Sequence[int]
+    rival: SearchNode
+
+
+class Noise(NamedTuple):
+    """How much generation 0's number varies, and so how small a gain the verdict can find."""
+
+    metric: str
+    deviation: float
+    detectable_gain: float
+    pairs: int
+
+    def line(self) -> str:
+        if not self.deviation:
+            return f"{self.metric} does not vary, so each child is measured once."
+        return (
+            f"At this noise, a verdict from {self.pairs} attempts of each side can detect a gain "
+            f"of about {figure(self.detectable_gain, 2)} in {self.metric}."
+        )
+
+
+class Sampling(ABC):
+    # Whether a row is the same task for every generation. Two generations then share its seed and
+    # its model's replies, can be compared row by row, and have training rows to learn from.
+    rows_are_tasks: ClassVar[bool]
+    first_tries: ClassVar[int]  # of generation 0, before a search is paid for
+
+    def __init__(self, settings: Settings, objective: Objective, rows: Rows) -> None:
+        self.settings, self.objective, self.rows = settings, objective, rows
+
+    @abstractmethod
+    def first_look(self, generation: int) -> int:
+        """Return how many validation rows it is run on before anything is decided."""
+
+    @abstractmethod
+    async def validate(
+        self, child: Generation, measure: Measure, field: Field | None
+    ) -> Generation:
+        """Return the child with its status and its score. Generation 0 has no `field`."""
+
+    @abstractmethod
+    def has_judged(self, child: Generation, results: Sequence[Result]) -> bool:
+        """Say whether its status came from `validate`."""
+
+    @abstractmethod
+    def finish(self, generation: Generation, results: list[Result]) -> None:
+        """Keep what later children are held against."""
+
+    @abstractmethod
+    def values(self, results: list[Result]) -> list[float]:
+        """Return one for each validation row. Their mean stands for all, and higher is better."""
+
+    @abstractmethod
+    async def test(
+        self, first: Generation, best: int, measure: MeasureBoth
+    ) -> tuple[list[Result], list[Result]]:
+        """Return generation 0's and the winner's results for the verdict."""
+
+    @abstractmethod
+    def tested(self, stored: Sequence[Result]) -> int:
+        """Return how many test rows a verdict covers, given the results that one side has."""
+
+    @abstractmethod
+    def planned(self, split: Split, first: Generation) -> int:
+        """Return how many attempts a winner can be expected to make on this split."""
+
+    @abstractmethod
+    def fewest_attempts(self, children: int) -> int:
+        """Count the attempts to score every generation, and to test a winner."""
+
+    def usual_task_calls(self, children: int) -> int:
+        """Count the attempts of a whole run that are expected to call a model."""
+        return 0
+
+    def noise(self, first: Generation) -> Noise | None:
+        return None

@@ -1,0 +1,94 @@
+"""Sample tasks in a fixed order, and stop a child that is unlikely to catch up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from regraft.evaluation import scores
+from regraft.evaluation.breakdown import broken_bounds
+from regraft.evaluation.faults import too_many_unscored
+from regraft.objectives.base import Objective
+from regraft.objectives.winner import FINALISTS
+from regraft.records import Generation, Result, Rows, Split
+from regraft.sampling.base import Field, Measure, MeasureBoth, Sampling
+from regraft.sampling.race import FIRST_LOOK, RacingRule, race
+from regraft.settings import Settings
+
+
+class Racing(Sampling):
+    rows_are_tasks, first_tries = True, 3
+
+    def __init__(self, settings: Settings, objective: Objective, rows: Rows) -> None:
+        super().__init__(settings, objective, rows)
+        self._weights = scores.weights(rows["val"])
+        self._baseline: dict[int, float | None] = {}  # generation 0's score on each task
+
+    def first_look(self, generation: int) -> int:
+        return FIRST_LOOK if generation else len(self.rows["val"])
+
+    async def validate(
+        self, child: Generation, measure: Measure, field: Field | None
+    ) -> Generation:
+        rows, rival = self.rows["val"], field.rival if field and not self.settings.no_race else None
+
+        async def values(count: int) -> list[float]:
+            return self.values(await measure(count))
+
+        rule = RacingRule(self.objective.racing_margin)
+        outcome = await race(values, len(rows), rival and rival.tasks, rule)
+        summary = scores.summarise(rows, await measure(len(outcome.scores)))
+        child = child.with_scores(summary, outcome.estimate)
+        if too_many_unscored(summary.unscored, len(rows)):
+            reason = f"{summary.unscored} of its validation tasks could not be scored"
+            return replace(child, status="unscored", reason=reason)
+        if rival and outcome.dropped:
+            reason = f"unlikely to catch up with generation {rival.id} after {summary.n} tasks"
+            return replace(child, status="raced_out", reason=reason)
+        if broken := broken_bounds(summary, self.objective.bounds):
+            return replace(child, reason="; ".join(broken))
+        return child
+
+    def has_judged(self, child: Generation, results: Sequence[Result]) -> bool:
+        return child.status in ("evaluated", "raced_out", "unscored")
+
+    def finish(self, generation: Generation, results: list[Result]) -> None:
+        if generation.id == 0:
+            self._baseline = scores.by_task(results)
+
+    def values(self, results: list[Result]) -> list[float]:
+        """Return each task's score, times its weight.
+
+        A task that an agent could not be scored on is neither its gain nor its loss: it takes
+        generation 0's score there. One that generation 0 has no score for counts for nobody.
+        """
+        tasks, weighted = scores.by_task(results), []
+        for position, score in tasks.items():
+            baseline = (self._baseline or tasks)[position]
+            if baseline is None:
+                weighted.append(0.0)
+            else:
+                weighted.append((baseline if score is None else score) * self._weights[position])
+        return weighted
+
+    async def test(
+        self, first: Generation, best: int, measure: MeasureBoth
+    ) -> tuple[list[Result], list[Result]]:
+        return await measure(None)
+
+    def tested(self, stored: Sequence[Result]) -> int:
+        return len(self.rows["test"])
+
+    def planned(self, split: Split, first: Generation) -> int:
+        return len(self.rows[split]) * self.settings.repeats
+
+    def fewest_attempts(self, children: int) -> int:
+        settings, rows = self.settings, self.rows
+        scored = (children + 1) * len(rows["val"]) + (2 if children else 1) * len(rows["test"])
+        return settings.repeats * scored + children * min(settings.trace_rows, len(rows["train"]))
+
+    def usual_task_calls(self, children: int) -> int:
+        """More training rows are run to find failures, to see what broke, and for trials."""
+        settings, rows = self.settings, self.rows
+        finalists = min(FINALISTS, children + 1) if children else 0
+        more_rows = min(settings.most_trace_rows, len(rows["train"]), 2 * settings.trace_rows)
+        again = settings.repeats * finalists * len(rows["val"])
+        return self.fewest_attempts(children) + again + children * more_rows
