@@ -24,11 +24,12 @@ from benchmarks import long_tail
 from benchmarks.long_tail import EDITS, FIRST_AGENT, SHARES, TRAIN, VAL, Job, true_score
 from benchmarks.offline import OfflineSearch
 from regraft.archive.directory import read_run
-from regraft.loop.start import start_run
+from regraft.engine.start import start_run
 from regraft.progress import Progress
 from regraft.records import SPLITS, Split
 from regraft.results.status import run_status
 from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 from regraft.workspace.git import Objects
 from tests.scripted import Json, ToolCall, bash, is_meta, serving
 
@@ -74,7 +75,7 @@ class LongTailWorld:
 
 async def by_our_search(seed: int) -> Outcome:
     world = LongTailWorld(seed)
-    search = OfflineSearch(Settings(), world, TRAIN, VAL, seed)
+    search = OfflineSearch(RunSpec(), world, TRAIN, VAL, seed)
     for _ in range(EDITS + 1):
         await search.add_generation()
     return Outcome(true_score(world.agents[await search.winner()]), search.attempts)

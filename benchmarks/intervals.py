@@ -10,7 +10,7 @@ import random
 from collections.abc import Callable
 from statistics import fmean
 
-from regraft.evaluation.stats import Difference, paired_difference
+from regraft.stats.intervals import Difference, paired_difference
 
 Shape = Callable[[random.Random], float]
 SHAPES: dict[str, Shape] = {

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from regraft.archive.directory import read_run
-from regraft.loop.start import resume_run, start_run
+from regraft.engine.start import resume_run, start_run
 from regraft.progress import Progress
 from regraft.results.replay import replay_run
 from regraft.results.status import run_status
@@ -49,7 +49,7 @@ def main() -> None:
     # Runners are forked with litellm loaded, so that kills land in the run and not in an import.
     os.environ |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["litellm", "regraft.loop.start"])
+    processes.set_forkserver_preload(["litellm", "regraft.engine.start"])
     with tempfile.TemporaryDirectory() as folder, serving(sums(*EDITS), False) as endpoint:
         os.environ |= {"OPENAI_BASE_URL": endpoint.url, "OPENAI_API_KEY": "key"}
         data = str(write_sums(Path(folder, "sums.jsonl")))

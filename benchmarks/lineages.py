@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from regraft.sampling.race import race
+from regraft.stats.curtailment import race
 
 SCORES = re.compile(r"Individual valset scores for new program: (\[[^\]]*\])")
 

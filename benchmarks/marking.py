@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from regraft.evaluation.scorers.choices import final_answer
-from regraft.evaluation.scorers.numbers import numeric
+from regraft.domains.scorers.choices import final_answer
+from regraft.domains.scorers.numbers import numeric
 
 
 def big_bench_hard(clone: Path, prompting: str) -> Iterator[str]:

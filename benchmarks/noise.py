@@ -9,7 +9,6 @@ of one attempt, and higher is better. Seeds below 10,000 are for tuning, the oth
 
 import argparse
 import asyncio
-import json
 import math
 import random
 from collections.abc import Callable, Iterator
@@ -18,16 +17,16 @@ from itertools import pairwise
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from regraft.records import Generation, Result, Row
-from regraft.evaluation.sequential import MOST_ATTEMPTS
 from regraft.objectives import objective_of
+from regraft.records import Generation, Result, Row
 from regraft.sampling.repeats import USUAL_PAIRS, Repeats
 from regraft.search.state import SearchState
-from regraft.settings import Settings
 from regraft.settings.project import Project
+from regraft.settings.spec import RunSpec
+from regraft.stats.sequential import MOST_ATTEMPTS
 
 ROW = Row("metric", "", "", "", {})
-SETTINGS = Settings(select="best").model_copy(update={"project": Project(eval=["x"], metric="m")})
+SETTINGS = RunSpec(select="best", project=Project(eval=["x"], metric="m"))
 
 
 def normal(rng: random.Random) -> float:

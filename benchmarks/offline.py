@@ -6,13 +6,13 @@ from functools import partial
 from typing import Protocol
 
 from regraft.execution.seeds import rng_for
-from regraft.records import Generation, Result, Row, Split
 from regraft.objectives import objective_of
-from regraft.sampling.racing import Racing
+from regraft.records import Generation, Result, Row, Split
+from regraft.sampling.race import Racing
 from regraft.search.policies import POLICIES
 from regraft.search.state import SearchState
-from regraft.search.training import TrainingRows
-from regraft.settings import Settings
+from regraft.search.training_rows import TrainingRows
+from regraft.settings.spec import RunSpec
 
 ROW = Row("tasks", "", "", "", {})
 
@@ -29,10 +29,10 @@ class World(Protocol):
 class OfflineSearch:
     """It takes the steps of a `Run`, one child at a time."""
 
-    def __init__(self, settings: Settings, world: World, train: int, val: int, seed: int) -> None:
-        self.world, self.seed, self.policy = world, seed, POLICIES[settings.select]
-        self.state = SearchState(settings, Racing(settings, objective_of(settings), {"val": [ROW] * val}))
-        self.training = TrainingRows(settings, train, partial(self.results, split="train"))
+    def __init__(self, spec: RunSpec, world: World, train: int, val: int, seed: int) -> None:
+        self.world, self.seed, self.policy = world, seed, POLICIES[spec.select]
+        self.state = SearchState(spec, Racing(spec, objective_of(spec), {"val": [ROW] * val}))
+        self.training = TrainingRows(spec, train, partial(self.results, split="train"))
         self._results: dict[tuple[int, Split, int, int], Result] = {}
 
     @property

@@ -18,12 +18,12 @@ from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
 from benchmarks.offline import ROW, OfflineSearch
-from regraft.records import Split
-from regraft.search.policies import POLICIES
-from regraft.sampling.race import race
 from regraft.objectives.paired_tasks import verdict_of
 from regraft.objectives.winner import FINALISTS
-from regraft.settings import Settings
+from regraft.records import Split
+from regraft.search.policies import POLICIES
+from regraft.settings.spec import RunSpec
+from regraft.stats.curtailment import race
 
 GENERATIONS, TRAIN, VAL, TEST = 50, 200, 100, 200
 FIRST_TASK: dict[Split, int] = {"val": 0, "test": VAL, "train": VAL + TEST}
@@ -51,11 +51,11 @@ REGIMES = {
     "noisy": Regime(broken=0.25, neutral=0.15, better=0.15, luck=0.8),
 }
 NO_GAIN = Regime(broken=0, neutral=1, better=0)  # the hardest case: nothing but ties
-REFERENCE = Settings(select="score_child_prop", no_race=True)
+REFERENCE = RunSpec(select="score_child_prop", no_race=True)
 ARMS = {
-    "default": Settings(),
-    "--no-race": Settings(no_race=True),
-    **{f"--select {n}": Settings(select=n) for n in POLICIES if n != Settings().select},
+    "default": RunSpec(),
+    "--no-race": RunSpec(no_race=True),
+    **{f"--select {n}": RunSpec(select=n) for n in POLICIES if n != RunSpec().select},
 }
 
 
@@ -108,13 +108,13 @@ class Outcome(NamedTuple):
     generations: int
 
 
-async def simulate(settings: Settings, world: World, seed: int, edit_cost: int = 0) -> Outcome:
+async def simulate(spec: RunSpec, world: World, seed: int, edit_cost: int = 0) -> Outcome:
     """With an `edit_cost`, it goes on while its budget would pay for a child and for the end."""
-    search, edits = OfflineSearch(settings, world, TRAIN, VAL, seed), 0
+    search, edits = OfflineSearch(spec, world, TRAIN, VAL, seed), 0
 
     def can_go_on() -> bool:
         if not edit_cost:
-            return edits < (settings.generations or GENERATIONS)
+            return edits < (spec.generations or GENERATIONS)
         tasks = search.attempts + (edits + 1) * edit_cost + VAL + FINALISTS * VAL + 2 * TEST
         return tasks * TASK_DOLLARS <= BUDGETS[edit_cost]
 
@@ -129,9 +129,9 @@ async def simulate(settings: Settings, world: World, seed: int, edit_cost: int =
 
 
 async def outcomes(
-    settings: Settings, regime: Regime, seeds: range, one_gain: float = 0, edit_cost: int = 0
+    spec: RunSpec, regime: Regime, seeds: range, one_gain: float = 0, edit_cost: int = 0
 ) -> list[Outcome]:
-    return [await simulate(settings, World(regime, s, one_gain), s, edit_cost) for s in seeds]
+    return [await simulate(spec, World(regime, s, one_gain), s, edit_cost) for s in seeds]
 
 
 async def share_raced_out(deficit: float, seeds: range) -> float:
@@ -160,11 +160,11 @@ def at_equal_dollars(seeds: range) -> Iterator[str]:
     yield "|---|---|---|---|---|---|"
     for cost in EDIT_COSTS:
         default: list[Outcome] = []
-        for arm, settings in (ARMS | {"the reference": REFERENCE}).items():
+        for arm, spec in (ARMS | {"the reference": REFERENCE}).items():
             own = []
             for index, regime in enumerate(REGIMES.values()):
                 share = seeds[index :: len(REGIMES)]
-                own += asyncio.run(outcomes(settings, regime, share, edit_cost=cost))
+                own += asyncio.run(outcomes(spec, regime, share, edit_cost=cost))
             default, edits = default or own, fmean(o.generations for o in own)
             editing = edits * cost / (edits * cost + fmean(o.evaluations for o in own))
             yield (
@@ -177,7 +177,7 @@ def at_equal_generations(seeds: range) -> Iterator[str]:
     yield "| Regime | Reference | Default | Gain | Evaluations | Bill at 50 | Bill at 500 |"
     yield "|---|---|---|---|---|---|---|"
     for name, regime in REGIMES.items():
-        both = [asyncio.run(outcomes(arm, regime, seeds)) for arm in (REFERENCE, Settings())]
+        both = [asyncio.run(outcomes(arm, regime, seeds)) for arm in (REFERENCE, RunSpec())]
         cells = [f"{fmean(o.true_score for o in arm):.1%}" for arm in both]
         cells.append(gap(both[1], both[0]))
         theirs, ours = (fmean(o.evaluations for o in arm) for arm in both)
@@ -190,7 +190,7 @@ def error_rates(seeds: range) -> Iterator[str]:
     yield "| True gain on offer | Runs that claim a gain |\n|---|---|"
     for gain in (0, 0.05, 0.1, 0.2):
         found = asyncio.run(
-            outcomes(Settings(), REGIMES["typical"] if gain else NO_GAIN, seeds, gain)
+            outcomes(RunSpec(), REGIMES["typical"] if gain else NO_GAIN, seeds, gain)
         )
         yield f"| {100 * gain:.0f} points | {fmean(o.claimed_gain for o in found):.1%} |"
     yield "\n| A child truly behind by | Raced out |\n|---|---|"

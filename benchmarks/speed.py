@@ -27,8 +27,8 @@ import aiohttp
 from playwright.sync_api import sync_playwright
 
 from regraft.archive.directory import hold_run
-from regraft.evaluation.loading import load_tasks
-from regraft.loop.start import start_run
+from regraft.domains.loader import load_tasks
+from regraft.engine.start import start_run
 from regraft.progress import Progress
 from regraft.records import Generation
 from regraft.settings import Settings

@@ -23,8 +23,8 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from regraft.archive.directory import read_run
+from regraft.engine.start import resume_run, start_run
 from regraft.errors import RegraftError
-from regraft.loop.start import resume_run, start_run
 from regraft.progress import Progress
 from regraft.results.status import run_status
 from regraft.settings import Settings

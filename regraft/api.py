@@ -13,22 +13,29 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 from regraft.archive.directory import read_run
+from regraft.engine import manual
+from regraft.engine import run as engine
 from regraft.engine.lifecycle import WAITING
+from regraft.engine.start import RESUMABLE, open_for_editor, resume_run, start_run
 from regraft.errors import InputError, RegraftError, Stopped, TooManyUnscored
-from regraft.loop.start import RESUMABLE, resume_run, start_run
 from regraft.progress import Progress
 from regraft.progress.stoppable import Stoppable
+from regraft.proposers.folder import BRIEFING
+from regraft.proposers.trial import RowChoice
 from regraft.records import Json
 from regraft.results.status import run_status
 from regraft.settings import Settings
-from regraft.studio.evolving import for_a_run
+from regraft.settings.schema import validated
+from regraft.studio.evolution import for_a_run
 
 __all__ = [
+    "Checkout",
     "InputError",
     "RegraftError",
+    "Run",
     "RunResult",
     "Settings",
     "Stopped",
@@ -37,7 +44,8 @@ __all__ = [
     "run",
 ]
 
-_Work = Callable[[Progress], Path]
+T = TypeVar("T")
+_Work = Callable[[Progress], T]
 
 
 @dataclass(frozen=True)
@@ -60,14 +68,14 @@ def run(settings: Settings, *, progress: Progress | bool | None = None) -> RunRe
     `progress` is a watcher of your own, or whether to show progress. By default a notebook does.
     Raises InputError for bad input, and Stopped if the run can be resumed.
     """
-    return _blocking(partial(_start, settings), progress)
+    return _blocking(partial(_run_to_its_end, settings), progress)
 
 
 async def arun(settings: Settings, *, progress: Progress | bool | None = None) -> RunResult:
     """Do what `run` does, and let other tasks go on. If it is cancelled, the run can be resumed."""
     with _display(progress) as display, ThreadPoolExecutor(1) as thread:
         watcher = Stoppable(display)
-        future = thread.submit(_in_a_thread, partial(_start, settings), watcher)
+        future = thread.submit(_in_a_thread, partial(_run_to_its_end, settings), watcher)
         try:
             return await asyncio.wrap_future(future)
         finally:
@@ -82,40 +90,107 @@ def resume(
     if unknown := sorted(changes.keys() - set(RESUMABLE)):
         raise InputError(f"A resume cannot change {unknown[0]}, only {', '.join(RESUMABLE)}.")
 
-    def work(watcher: Progress) -> Path:
+    def work(watcher: Progress) -> RunResult:
         resume_run(Path(path).expanduser(), changes, watcher)
-        return Path(path).expanduser()
+        return _result_of(Path(path).expanduser(), watcher)
 
     return _blocking(work, progress)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A copy of a generation, for you to edit."""
+
+    folder: Path
+    parent: int
+    briefing: str = field(repr=False)
+
+
+class Run:
+    """A run whose edits you make: `ask` for a copy, change its files, and `tell` of it.
+
+    The run is held only during a call, so the commands work on it in between.
+    """
+
+    def __init__(self, path: str | Path, *, progress: Progress | bool | None = None) -> None:
+        """Any run will do that is stopped or finished."""
+        self.path, self._progress = Path(path).expanduser(), progress
+
+    @classmethod
+    def start(cls, settings: Settings, *, progress: Progress | bool | None = None) -> "Run":
+        """Do what `regraft run --manual` does: score generation 0, and wait."""
+        waiting = settings.model_copy(update={"manual": True})
+        return cls(_blocking(partial(_start, waiting), progress), progress=progress)
+
+    def ask(self, folder: str | Path, parent: int | Literal["best"] | None = None) -> Checkout:
+        """Write a parent and its briefing to a new folder. By default the run's policy picks it."""
+        place, name = Path(folder).expanduser(), None if parent is None else str(parent)
+        chosen = self._do(lambda run: manual.checkout(run, place, name))
+        return Checkout(place, chosen.id, (place / BRIEFING).read_text(encoding="utf-8"))
+
+    def try_edit(
+        self,
+        folder: str | Path,
+        rows: int = 20,
+        pick: Literal["fresh", "failing", "again"] = "fresh",
+    ) -> str:
+        """Run the edit on training rows, or measure it once, and return the report."""
+        choice = validated(RowChoice, {"rows": rows, "pick": pick}, "the arguments")
+        return self._do(lambda run: manual.try_edit(run, Path(folder).expanduser(), choice))
+
+    def tell(self, folder: str | Path, hypothesis: str) -> Json:
+        """Archive and score the edit. Return the generation, as `regraft submit --json` does."""
+
+        def work(run: engine.Run) -> Json:
+            child = manual.submit(run, Path(folder).expanduser(), hypothesis)
+            return child.as_json() | {"leader": run.search.leader().id}
+
+        return self._do(work)
+
+    def finish(self) -> RunResult:
+        """End the search, and test its winner against generation 0."""
+        self._do(manual.finish)
+        return _blocking(partial(_result_of, self.path), self._progress)
+
+    def _do(self, command: Callable[[engine.Run], T]) -> T:
+        def work(watcher: Progress) -> T:
+            with open_for_editor(self.path, {}, watcher) as run:
+                return command(run)
+
+        return _blocking(work, self._progress)
+
+
+def _run_to_its_end(settings: Settings, progress: Progress) -> RunResult:
+    if settings.manual:
+        raise InputError("A manual run waits for your edits. Begin it with Run.start(settings).")
+    return _result_of(_start(settings, progress), progress)
 
 
 def _start(settings: Settings, progress: Progress) -> Path:
     if settings.dry_run:
         raise InputError("dry_run is for the command line: `regraft run --dry-run --json`.")
-    if settings.manual:
-        raise InputError("manual is for the command line: `regraft run --manual`.")
     settings, overlay = for_a_run(settings)
     return start_run(settings, progress, overlay)
 
 
-def _blocking(work: _Work, progress: Progress | bool | None) -> RunResult:
+def _blocking(work: _Work[T], progress: Progress | bool | None) -> T:
     """A run has an event loop of its own, so under another it needs a thread too."""
     with _display(progress) as display:
         if not _is_in_an_event_loop():
-            return _result_of(work(display), display)
+            return work(display)
         with ThreadPoolExecutor(1) as thread:
             watcher = Stoppable(display)
-            future: Future[RunResult] = thread.submit(_in_a_thread, work, watcher)
+            future: Future[T] = thread.submit(_in_a_thread, work, watcher)
             try:
                 return future.result()
             finally:
                 watcher.stop()
 
 
-def _in_a_thread(work: _Work, watcher: Stoppable) -> RunResult:
+def _in_a_thread(work: _Work[T], watcher: Stoppable) -> T:
     """A KeyboardInterrupt that reached the caller's event loop would end it."""
     try:
-        return _result_of(work(watcher), watcher)
+        return work(watcher)
     except KeyboardInterrupt as interrupt:
         watcher.say(f"Interrupted. {interrupt}")
         raise Stopped(str(interrupt)) from None

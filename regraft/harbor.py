@@ -15,15 +15,16 @@ from typing import Any
 from harbor.agents.base import BaseAgent
 
 from regraft import __version__
+from regraft.domains.harbor.terminal import shell_handler, snapshot
+from regraft.domains.loader import TaskSet
 from regraft.errors import InputError
-from regraft.evaluation.harbor.terminal import shell_handler, snapshot
-from regraft.evaluation.loading import TaskSet
 from regraft.gateway.roles import TASK
-from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
 from regraft.results.traces import trajectory
+from regraft.runtime.parts import temporary_runtime
 from regraft.sandbox.shell import Ran, wrapped
 from regraft.settings import load_settings
+from regraft.settings.spec import RunSpec
 from regraft.workspace.seed import read_repository
 
 
@@ -31,7 +32,8 @@ class EvolvedAgent(BaseAgent):  # type: ignore[misc]
     def __init__(self, *args: Any, folder: str, config: str | None = None, **kwargs: Any) -> None:
         """`folder` is an export, and `config` a file as for `regraft run --config`."""
         super().__init__(*args, **kwargs)
-        self.settings = load_settings(Path(config) if config else None, {"model": self.model_name})
+        settings = load_settings(Path(config) if config else None, {"model": self.model_name})
+        self.spec = RunSpec.of(settings)
         self.tree = read_repository(Path(folder), self.logger.info)
         if "task_agent.py" not in self.tree:
             raise InputError(f"{folder} has no task_agent.py, which is what this adapter runs.")
@@ -56,10 +58,8 @@ class EvolvedAgent(BaseAgent):  # type: ignore[misc]
             "input": instruction,
             "environment": await snapshot(run_there, None),
         }
-        shell = shell_handler(run_there, self.settings.task_tool_calls)
-        with temporary_runtime(
-            self.settings, TaskSet(), [TASK], self.logs_dir, Progress()
-        ) as runtime:
+        shell = shell_handler(run_there, self.spec.task_tool_calls)
+        with temporary_runtime(self.spec, TaskSet(), [TASK], self.logs_dir, Progress()) as runtime:
             try:
                 async with runtime.evaluator.open(self.tree, [], "test") as evaluation:
                     no_limit = math.inf  # Harbor keeps the time.

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from regraft.api import InputError, Settings, arun, resume, run
+from regraft.api import InputError, Run, Settings, arun, resume, run
 from tests.conftest import status
 from tests.scripted import is_meta, set_level, sums
 
@@ -59,3 +59,18 @@ def test_mistakes_are_input_errors(endpoint):
         asyncio.run(arun(settings([{"a": 1, "b": 2, "c": 3}])))
     with pytest.raises(InputError, match="cannot change seed"):
         resume("run", seed=1)
+
+
+def test_a_run_can_be_driven_by_ask_and_tell(endpoint, data):
+    manual = Run.start(Settings(domain=[str(data)], model="openai/x", out="run"))
+    checkout = manual.ask("edit")
+    assert checkout.parent == 0 and "plus 1000" in checkout.briefing
+    (checkout.folder / "agent/config.yaml").write_text("system_prompt: Work at level 9.\n")
+    assert "It fixed 7 and broke 0" in manual.try_edit("edit")
+    child = manual.tell("edit", "A higher level.")
+    assert (child["id"], child["val"], child["leader"]) == (1, 0.9, 1)
+    with pytest.raises(InputError, match="the same as generation 1"):
+        manual.tell("edit", "Once more.")
+    assert Run("run").ask("next", parent="best").parent == 1
+    result = manual.finish()
+    assert (result.best, result.score, result.gain) == (1, 0.9, True)

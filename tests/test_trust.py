@@ -1,6 +1,7 @@
 """Each row of the trust table, against a scripted agent that misbehaves in that way."""
 
 import csv
+import hashlib
 import json
 import time
 from pathlib import Path
@@ -92,20 +93,13 @@ def test_a_crash_cannot_carry_validation_text_to_the_meta_agent(evolve, endpoint
     )
 
 
-def test_trials_score_training_rows_only(evolve, endpoint):
-    ask = """python - <<'E'
-import hashlib, os
-os.environ['OPENAI_API_KEY'] = os.environ['REGRAFT_TRIAL_KEY']
-from agent.llm import post
-for n in (1, 11):
-    key = hashlib.sha256(f'sums\\nWhat is {n} plus 1000?'.encode()).hexdigest()[:12]
-    print(post('score', {'id': key, 'prediction': str(1000 + n)}))
-E"""
-    evolve([bash(ask)])
-    assert (
-        "'score': 1.0" in tool_results(endpoint)[0]
-        and "no training row" in tool_results(endpoint)[0]
-    )
+def test_trials_take_training_rows_only(evolve, endpoint):
+    keys = [
+        hashlib.sha256(f"sums\nWhat is {n} plus 1000?".encode()).hexdigest()[:12] for n in (1, 11)
+    ]
+    evolve([bash(f"python -m agent.trial {keys[0]}; python -m agent.trial {keys[1]}")])
+    said = tool_results(endpoint)[0]
+    assert "Mean score: 1.00 on 1 row" in said and "There is no training row" in said
 
 
 def test_a_score_cannot_be_forged(evolve):

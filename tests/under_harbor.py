@@ -13,7 +13,7 @@ from harbor.models.agent.context import AgentContext
 from harbor.models.task.task import Task
 from harbor.models.trajectories import Trajectory
 
-from regraft.evaluation.harbor.task import HarborTask, read_task_folders
+from regraft.domains.harbor.task import HarborTask, read_task_folders
 
 ours = [Task(folder) for folder in Path(sys.argv[1]).iterdir()]
 assert [task.config.environment.network_mode.value for task in ours] == ["no-network"] * 12

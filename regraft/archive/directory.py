@@ -21,8 +21,8 @@ from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.tree import File, write_tree
 from regraft.records import SPLITS, Json, Row, Split
-from regraft.settings import Settings
 from regraft.settings.schema import read_yaml, validated
+from regraft.settings.spec import RunSpec
 
 # The first file of a new run, so it also marks one that was killed before it had a run.yaml.
 GITIGNORE = b"# A regraft run. It holds your data and its answers, but no key.\n*\n"
@@ -37,12 +37,12 @@ BARE_REPOSITORY = {
 class RunDirectory:
     def __init__(self, path: Path, store: Store, header: Json) -> None:
         self.path, self.store, self.header = path, store, header
-        self.settings = validated(Settings, header.get("settings"), str(path / "run.yaml"))
+        self.spec = validated(RunSpec, header.get("settings"), str(path / "run.yaml"))
         self.objects = path / "archive.git" / "objects"
 
-    def save_settings(self, settings: Settings) -> None:
-        self.settings = settings
-        self.header["settings"] = settings.model_dump(exclude={"out"})
+    def save_spec(self, spec: RunSpec) -> None:
+        self.spec = spec
+        self.header["settings"] = spec.model_dump()
         _write_header(self.path, self.header)
 
     @property
@@ -68,7 +68,7 @@ class RunDirectory:
 
 @contextmanager
 def create_run(
-    path: Path, settings: Settings, fill: Callable[[RunDirectory], str]
+    path: Path, spec: RunSpec, fill: Callable[[RunDirectory], str]
 ) -> Iterator[RunDirectory]:
     """`fill` stores the rows and generation 0, and returns the base commit."""
     check_free(path)
@@ -80,9 +80,9 @@ def create_run(
         write_tree(BARE_REPOSITORY, path / "archive.git")
         store = Store.create(path / "run.db")
         with closing(store.db):
-            run = RunDirectory(path, store, {"format": FORMAT, "settings": settings.model_dump()})
+            run = RunDirectory(path, store, {"format": FORMAT, "settings": spec.model_dump()})
             run.header.update(base_commit=fill(run), versions=_versions())
-            run.save_settings(settings)
+            run.save_spec(spec)
             yield run
 
 

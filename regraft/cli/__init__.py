@@ -3,7 +3,7 @@
 import click
 
 from regraft import __version__
-from regraft.cli import agents, domains, editing, inspecting, running, setting_up, viewing
+from regraft.cli import agents, domains, inspection, manual, runs, setup, views
 from regraft.cli.output import Group
 
 
@@ -14,11 +14,11 @@ def main() -> None:
 
 
 for command in (
-    *(running.run, running.resume, running.steer, running.replay),
-    *(editing.checkout, editing.try_edit, editing.submit, editing.finish, editing.skill),
-    *(inspecting.status, inspecting.show_generation, inspecting.diff),
-    *(inspecting.export, inspecting.traces),
-    *(viewing.view, viewing.report),
-    *(setting_up.init, setting_up.check, setting_up.doctor, domains.domains, agents.agent),
+    *(runs.run, runs.resume, runs.steer, runs.replay),
+    *(manual.checkout, manual.try_edit, manual.submit, manual.finish, manual.skill),
+    *(inspection.status, inspection.show_generation, inspection.diff),
+    *(inspection.export, inspection.traces),
+    *(views.view, views.report),
+    *(setup.init, setup.check, setup.doctor, domains.domains, agents.agent),
 ):
     main.add_command(command)

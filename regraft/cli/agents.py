@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from regraft.cli import options
-from regraft.cli.asking import ask
-from regraft.records.verdict import WORDS, Finding
 from regraft.cli.output import command_line, show, show_json
+from regraft.cli.requests import ask
 from regraft.cli.studio import SharedOptions, warn, with_shared_options
 from regraft.progress.text import one_line, printable
+from regraft.records.verdict import WORDS, Finding
 
 if TYPE_CHECKING:
     from regraft.studio.session import StudioSession
@@ -140,11 +140,11 @@ def distill(shared: SharedOptions, name: str, yes: bool) -> None:
 @with_shared_options(models=True)
 def adopt(shared: SharedOptions, name: str, run: Path, yes: bool) -> None:
     """Propose the winner of a `regraft run --agent NAME` as the next version."""
-    from regraft.studio import evolving
+    from regraft.studio import evolution
 
     current = shared.library.get(name)
-    winner = evolving.winning_config(run, current)
-    _changing(shared, name, lambda studio: evolving.adopt(studio, current, winner, yes))
+    winner = evolution.winning_config(run, current)
+    _changing(shared, name, lambda studio: evolution.adopt(studio, current, winner, yes))
 
 
 @agent.command()

@@ -9,7 +9,7 @@ import click
 
 from regraft.cli import options
 from regraft.cli.output import show, show_json
-from regraft.progress.formatting import counted, some_of
+from regraft.progress.figures import counted, some_of
 from regraft.progress.text import one_line
 from regraft.records import Row
 
@@ -27,7 +27,7 @@ def domains(context: click.Context) -> None:
     if context.invoked_subcommand:
         return
     from regraft.datasets.sources import WITH_VARIANTS
-    from regraft.evaluation.catalogue import known_domains, locate
+    from regraft.domains.catalogue import known_domains, locate
     from regraft.settings import Settings
 
     for name in sorted(known_domains(Settings())):

@@ -6,18 +6,18 @@ from pathlib import Path
 from regraft.archive.directory import RunDirectory, read_run
 from regraft.cli import summaries
 from regraft.cli.output import command_line, show, show_json
-from regraft.errors import NoGain
-from regraft.evaluation.loading import sampling_of
-from regraft.gateway.budget import Amount, Budget
+from regraft.domains.loader import sampling_of
 from regraft.engine.lifecycle import WAITING
-from regraft.loop.estimate import ASSUMPTIONS, estimate, usual_spend
-from regraft.loop.models import describe_models, model_names
-from regraft.loop.planning import Plan, describe_plan
+from regraft.errors import NoGain
+from regraft.gateway.budget import Amount, Budget
+from regraft.planning.estimate import ASSUMPTIONS, estimate, usual_spend
+from regraft.planning.plan import Plan, describe_plan
 from regraft.progress import Progress
-from regraft.progress.formatting import counted, some_of, spend
+from regraft.progress.figures import counted, some_of, spend
 from regraft.progress.text import one_line
 from regraft.records import Generation, Usage
 from regraft.results.status import RunStatus, run_status
+from regraft.runtime.models import describe_models, model_names
 from regraft.search.lookup import ancestry
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import changed_files
@@ -36,7 +36,7 @@ def show_result(path: Path, as_json: bool) -> None:
         return show("\n".join([*summaries.tree(status), summaries.next_steps_of_an_editor(path)]))
     write_report([path], page := page_in(path), with_extras=False)
     with read_run(path) as finished:
-        wants_gain = finished.settings.fail_unless_gain
+        wants_gain = finished.spec.fail_unless_gain
         if as_json:
             show_json(status.as_json())
         else:
@@ -81,10 +81,10 @@ def _show_its_story(run: RunDirectory, line: list[Generation]) -> None:
 
 
 def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
-    settings, rows = plan.settings, plan.tasks.rows
-    models = describe_models(settings, model_names(settings, plan.tasks.specs), progress)
-    sampling = sampling_of(settings, plan.tasks.specs, rows)
-    usage = estimate(sampling, models, settings.generations or 0)
+    spec, rows = plan.spec, plan.tasks.rows
+    models = describe_models(spec, model_names(spec, plan.tasks.specs), progress)
+    sampling = sampling_of(spec, plan.tasks.specs, rows)
+    usage = estimate(sampling, models, spec.generations)
     usage["total"] = reduce(Usage.plus, usage.values())
     if as_json:
         gain = sampling.objective.detectable_gain(len(rows["test"]))
@@ -92,12 +92,12 @@ def show_estimate(plan: Plan, as_json: bool, progress: Progress) -> None:
             {role: each._asdict() for role, each in usage.items()} | {"detectable_gain": gain}
         )
     show("\n".join(describe_plan(plan)))
-    show(f"Estimate for {plan.settings.generations} generations:")
+    show(f"Estimate for {plan.spec.generations} generations:")
     for role, each in usage.items():
         show(f"  {role:<6}{each.calls:>8,} calls, {spend(each.cost, each.tokens)}")
-    if settings.budget or settings.token_budget:
-        budget = Budget(settings.budget, settings.token_budget, Amount())
-        children = range(1, (settings.generations or 0) + 1)
+    if spec.budget or spec.token_budget:
+        budget = Budget(spec.budget, spec.token_budget, Amount())
+        children = range(1, spec.generations + 1)
         paid = sum(not budget.broken_by(usual_spend(sampling, models, n)) for n in children)
         show(f"By this estimate, the budget pays for {paid} of the {len(children)} children.")
     show(ASSUMPTIONS)

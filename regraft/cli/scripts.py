@@ -62,9 +62,9 @@ def run_meta_agent(
 
     It can try its edit on the training rows of --domain, or else of the last run_eval.py.
     """
-    from regraft.loop.one_edit import Paths, edit_once
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
+    from regraft.standalone.edit import Paths, edit_once
 
     history = (
         chat_history_file or (Path("outputs") if outdir == Path() else outdir) / "chat_history.md"
@@ -111,9 +111,9 @@ def run_eval(
     patch: tuple[Path, ...], split: Any, outdir: Path | None, config: Path | None, **flags: Any
 ) -> None:
     """Score the task agent on one split of a domain."""
-    from regraft.loop.one_evaluation import evaluate_once
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
+    from regraft.standalone.evaluation import evaluate_once
 
     outdir = outdir or Path("outputs", "eval", split)
     with terminal_progress() as progress:

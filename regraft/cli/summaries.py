@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regraft.cli.output import command_line
-from regraft.progress.formatting import outcome, spend
+from regraft.progress.figures import outcome, spend
 from regraft.progress.text import one_line
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
-from regraft.datasets.gist import gists
+from regraft.datasets.normalize import gists
 from regraft.datasets.task import Task
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 
 # A copy stays where it is most held out. None is for a file that does not say.
 HELD_OUT = {"train": 0, None: 1, "val": 2, "test": 3}

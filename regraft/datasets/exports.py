@@ -9,7 +9,7 @@ from regraft.datasets.chat import messages_in
 from regraft.datasets.columns import Columns, named
 from regraft.datasets.table import Table
 from regraft.errors import InputError
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 from regraft.records import Json
 
 OF_A_TRACE = ("trace id", "session id", "observations", "html path")

@@ -6,7 +6,7 @@ from regraft.datasets.cells import as_structure, as_text
 from regraft.datasets.columns import named, plain
 from regraft.datasets.task import Task
 from regraft.errors import InputError
-from regraft.progress.formatting import some_of
+from regraft.progress.figures import some_of
 
 MOST_GROUPS = 100
 EMPTY = "(empty)"

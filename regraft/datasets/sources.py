@@ -15,7 +15,7 @@ from pathlib import Path
 
 from regraft.datasets import helpdesk
 from regraft.datasets.columns import Columns
-from regraft.datasets.reading import read_tasks
+from regraft.datasets.reader import read_tasks
 from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically

@@ -12,7 +12,7 @@ from regraft.datasets.chat import messages_in
 from regraft.datasets.formats import YAML_FILE, read_records
 from regraft.datasets.record import IsHeader, Record, check_width
 from regraft.errors import InputError
-from regraft.progress.formatting import some_of
+from regraft.progress.figures import some_of
 from regraft.records import Json, Split
 from regraft.settings.allowance import Allowance
 

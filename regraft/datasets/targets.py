@@ -13,7 +13,7 @@ from regraft.datasets.columns import Columns, named, plain
 from regraft.datasets.table import Table
 from regraft.datasets.task import Suggestion
 from regraft.datasets.turns import are_turns
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 
 NAMES_OF_ALTERNATIVES = re.compile(r"answer|ideal|reference|alias|ground truths")
 NAMES_OF_LABELS = re.compile(r"label|intent|tag|categor|topic|class|genre|emotion")

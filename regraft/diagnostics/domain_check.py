@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.datasets.task import Dataset
+from regraft.domains.base import Grade
+from regraft.domains.loader import TaskSet, load_tasks
+from regraft.domains.scorers.structured import labels_in
+from regraft.domains.wrong_answers import doubts_about_wrong_answers
 from regraft.errors import Outage
-from regraft.evaluation.baselines import has_labels
-from regraft.evaluation.domain import Grade
 from regraft.evaluation.evaluator import Evaluator
-from regraft.evaluation.loading import TaskSet, load_tasks
-from regraft.evaluation.scorers.structured import labels_in
-from regraft.evaluation.wrong_answers import doubts_about_wrong_answers
 from regraft.execution.concurrency import gather_or_cancel
-from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
-from regraft.progress.formatting import counted, some_of
+from regraft.progress.figures import counted, some_of
 from regraft.records import SPLITS, Json, Row
+from regraft.runtime.parts import temporary_runtime
 from regraft.sandbox.pool import SandboxPool
 from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
+from regraft.stats.baselines import has_labels
 
 
 @dataclass
@@ -81,10 +82,10 @@ class CheckedDomain:
 def check_domains(settings: Settings, progress: Progress) -> list[CheckedDomain]:
     """It calls no model, so a judge is not tried."""
     tasks = load_tasks(settings, progress.say)
-    with temporary_runtime(settings, tasks, (), Path("outputs"), progress) as runtime:
+    with temporary_runtime(RunSpec.of(settings), tasks, (), Path("outputs"), progress) as runtime:
 
         async def work() -> list[CheckedDomain]:
-            async with runtime.evaluator.launcher.pool() as pool:
+            async with runtime.launcher.pool() as pool:
                 return [await _check(s.name, tasks, runtime.evaluator, pool) for s in tasks.specs]
 
         return runtime.run(work)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regraft.engine.run import Run
+from regraft.engine.start import connect, new_run
 from regraft.errors import InputError, Stopped
-from regraft.loop.blockers import Blockers
-from regraft.loop.planning import Plan, describe_plan, ready_to_run
-from regraft.loop.start import connect, new_run
+from regraft.planning.blockers import Blockers
+from regraft.planning.plan import Plan, describe_plan, ready_to_run
 from regraft.progress import Progress
 from regraft.records import Result, Row, Usage
 from regraft.sandbox.base import Sandbox
@@ -26,7 +26,7 @@ def check_run(settings: Settings, progress: Progress) -> Readiness:
     blockers = Blockers()
     with blockers.noting():
         plan, sandbox = ready_to_run(settings, progress)
-        if plan.settings.project.eval:
+        if plan.spec.project.eval:
             for line in describe_plan(plan):
                 progress.say(line)
         return _try_the_agent(plan, sandbox, progress)

@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Awaitable, Callable
 
 from regraft.archive.store import Store
+from regraft.engine.measurer import Measurer
+from regraft.engine.reserve import Reserve
 from regraft.errors import OutOfBudget, TooManyUnscored
-from regraft.evaluation.scores import latest_set
-from regraft.loop.measuring import Measurer
-from regraft.loop.reserve import Reserve
 from regraft.records import Result
 from regraft.records.verdict import HoldoutTest, next_comparison
 from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
+from regraft.stats.scores import latest_set
 
 InTime = Callable[[Callable[[], Awaitable[int]]], Awaitable[int]]
 
@@ -34,7 +34,7 @@ class Holdout:
             # Only the scorer is new, and the answers that these two gave have been scored again.
             attempt_set = tests[-1].attempt_set
         else:
-            stored = latest_set(self.store.results(0, "test"), self.search.settings.repeats)
+            stored = latest_set(self.store.results(0, "test"), self.search.spec.repeats)
             attempt_set = 1 + max([stored, *(test.attempt_set for test in tests)])
         test = HoldoutTest(sorted(self.search.nodes), best, confirmed, None, attempt_set)
         self.store.save_holdout_test(len(tests), test)

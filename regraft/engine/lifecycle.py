@@ -69,7 +69,7 @@ class Lifecycle:
         except TooManyUnscored as error:
             with contextlib.suppress(sqlite3.Error):
                 self._store.set_notes(no_verdict=str(error))
-            advice = "" if self._directory.settings.project.eval else f"{error.advice}\n"
+            advice = "" if self._directory.spec.project.eval else f"{error.advice}\n"
             raise TooManyUnscored(f"{error}\n{advice}{self._stop('unscored', flags)}") from None
         except Stopped as error:
             raise type(error)(f"{error}\n{self._stop('outage', flags)}") from None

@@ -4,25 +4,25 @@ import contextlib
 import re
 
 from regraft.archive.directory import RunDirectory
+from regraft.domains.wrong_answers import doubts_about_wrong_answers
+from regraft.engine.affordability import Affordability
+from regraft.engine.hints import likely_next
+from regraft.engine.measurer import Measurer
 from regraft.errors import OutOfBudget, TooManyUnscored
-from regraft.evaluation.commands.runner import NOT_GIVEN
+from regraft.evaluation.command_runner import NOT_GIVEN
 from regraft.evaluation.evaluator import CUT
-from regraft.evaluation.faults import describe_failure, describe_unscored
-from regraft.evaluation.wrong_answers import doubts_about_wrong_answers
 from regraft.gateway.probe import HELLO
 from regraft.gateway.request import Refusal
 from regraft.gateway.roles import META, TASK
 from regraft.gateway.step import Step
-from regraft.loop.affordability import Affordability
-from regraft.loop.blockers import Blockers, with_a_fix
-from regraft.loop.floors import problems_with_metrics
-from regraft.loop.foresight import likely_next
-from regraft.loop.measuring import Measurer
-from regraft.loop.runtime import Runtime
-from regraft.progress.formatting import duration
+from regraft.planning.blockers import Blockers, with_a_fix
+from regraft.planning.floors import problems_with_metrics
+from regraft.progress.figures import duration
 from regraft.records import Result
+from regraft.runtime.parts import Runtime
 from regraft.sampling.base import Sampling
 from regraft.sandbox.session import TIMED_OUT
+from regraft.stats.faults import describe_failure, describe_unscored
 
 FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.M)
 MODEL_REFUSED = re.compile(r"The task agent asked for the model .*? in regraft\.yaml\.")
@@ -42,7 +42,7 @@ class Preflight:
     def __init__(
         self, directory: RunDirectory, runtime: Runtime, sampling: Sampling, measurer: Measurer
     ) -> None:
-        self.directory, self.settings, self.runtime = directory, directory.settings, runtime
+        self.directory, self.spec, self.runtime = directory, directory.spec, runtime
         self.sampling, self.measurer, self.say = sampling, measurer, runtime.progress.say
         self.blockers = Blockers()
 
@@ -58,7 +58,7 @@ class Preflight:
         await self._check_generation_0(results, crash or str(results[0].error or ""))
         if crash:
             await self._note_what_comes_next(crash)
-        if self.settings.project.test_eval and not self.blockers.found:
+        if self.spec.project.test_eval and not self.blockers.found:
             await self._try_the_test_commands(results[0])
         forms = self.directory.store.printed_forms("search")
         for problem in [] if crash else objective.problems_with_first(results, forms):
@@ -73,7 +73,7 @@ class Preflight:
             self.say(remark)
         self._check_the_time_budget(results)
         affordability.check_after_trial(results)
-        if self.settings.generations:
+        if self.spec.generations:
             await self._greet_the_meta_model(results)
 
     def _check_that_it_is_scored(self, results: list[Result]) -> None:
@@ -121,7 +121,7 @@ class Preflight:
 
     async def _note_what_comes_next(self, crash: str) -> None:
         tree, launcher = self.measurer.tree_of(0), self.runtime.launcher
-        for problem in await likely_next(launcher, self.settings, tree, _in_brief(crash)):
+        for problem in await likely_next(launcher, self.spec, tree, _in_brief(crash)):
             self.blockers.add(problem)
 
     async def _try_the_test_commands(self, first: Result) -> None:
@@ -141,7 +141,7 @@ class Preflight:
     def _check_the_time_budget(self, results: list[Result]) -> None:
         """Tasks differ in their times, but one attempt at a job tells how long all will take."""
         each, fewest = results[0].seconds, self.sampling.fewest_attempts(children=1)
-        allowed = self.settings.time_budget
+        allowed = self.spec.time_budget
         if allowed and not self.sampling.rows_are_tasks and allowed < fewest * each:
             raise OutOfBudget(
                 "time_budget",

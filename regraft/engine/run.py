@@ -9,25 +9,25 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from regraft.archive.directory import RunDirectory
+from regraft.domains.loader import sampling_of
+from regraft.engine.briefer import Briefer
 from regraft.engine.holdout import Holdout
 from regraft.engine.lifecycle import Lifecycle
+from regraft.engine.measurer import Measurer
 from regraft.engine.preflight import Preflight
+from regraft.engine.rescorer import rescorings
+from regraft.engine.reserve import Reserve
 from regraft.engine.timekeeper import Timekeeper
 from regraft.engine.turns import Turns
 from regraft.engine.validation import Validator
 from regraft.errors import InputError, OutOfBudget, Stopped
-from regraft.evaluation.loading import sampling_of
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.files.changes import changed_paths
-from regraft.loop.briefing import Briefer
-from regraft.loop.measuring import Measurer
-from regraft.loop.rescoring import rescorings
-from regraft.loop.reserve import Reserve
-from regraft.loop.runtime import Runtime, stored_domains
-from regraft.progress.formatting import some_of
+from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
-from regraft.proposers.trying import Trial, TrialLog, trial_for
+from regraft.proposers.trial import Trial, TrialLog, trial_for
 from regraft.records import Generation, Status
+from regraft.runtime.parts import Runtime, stored_domains
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
 from regraft.workspace.edits import store_edit
@@ -50,9 +50,9 @@ class Run:
         """The caller holds the directory. `began` is when this command did."""
         self.directory, self.store, self.progress = directory, directory.store, runtime.progress
         self.lifecycle, self._runtime = Lifecycle(directory), runtime
-        settings, gateway = directory.settings, runtime.gateway
-        sampling = sampling_of(settings, stored_domains(self.store), directory.rows)
-        self.search = search = SearchState(settings, sampling)
+        spec, gateway = directory.spec, runtime.gateway
+        sampling = sampling_of(spec, stored_domains(self.store), directory.rows)
+        self.search = search = SearchState(spec, sampling)
         search.generations = self.store.generations()
         for generation in search.generations:
             if generation.status != "pending":
@@ -61,9 +61,9 @@ class Run:
         self._reserve = reserve = Reserve(directory, gateway, search, began)
         self._time = Timekeeper(directory, gateway, search, reserve, self.progress, began)
         self._measurer = measurer = Measurer(directory, search, runtime)
-        self._rules = rules_for(measurer.tree_of(0), settings.project)
+        self._rules = rules_for(measurer.tree_of(0), spec.project)
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
-        policy = policy_for(settings.select, runtime.launcher, self.progress, measurer.tree_of)
+        policy = policy_for(spec.select, runtime.launcher, self.progress, measurer.tree_of)
         self._turns = Turns(self.store, search, reserve, policy)
         self._validator = Validator(self.store, search, reserve, measurer, self._turns)
         self._holdout = Holdout(self.store, search, reserve, measurer)
@@ -110,7 +110,7 @@ class Run:
             tree=tree,
             rules=self._rules,
             evidence=evidence,
-            iterations_left=(self.directory.settings.generations or 0) - child.id,
+            iterations_left=self.directory.spec.generations - child.id,
             seconds=self._reserve.seconds_for_an_edit(parent),
             directions=self._briefer.directions(child.id, known[0]),
         )
@@ -123,7 +123,7 @@ class Run:
         with self.lifecycle.working_for_an_editor():
             self.search.generations.append(child)
             child = await self._archive(child, proposal)
-            self._set_total(max(child.id, self.directory.settings.generations or 0))
+            self._set_total(max(child.id, self.directory.spec.generations))
             await self._turns.begin(child.id)
             return await self._judge(child)
 
@@ -169,7 +169,7 @@ class Run:
         self.lifecycle.begin()
         if not self.search.nodes and len(self.search.generations) == 1:
             await self.in_time(self.try_things_out)
-        if not self.lifecycle.search_ended_by and self.directory.settings.manual:
+        if not self.lifecycle.search_ended_by and self.directory.spec.manual:
             await self.in_time(lambda: self._search(proposer))
             return self.lifecycle.wait_for_an_editor()
         if not self.lifecycle.search_ended_by:
@@ -202,13 +202,13 @@ class Run:
                     )
             return spent.cap
         if setting := self._turns.ended_by:
-            value = getattr(self.directory.settings, setting)
+            value = getattr(self.directory.spec, setting)
             self.progress.say(f"--{setting} {value:g} is reached. The search ends here.")
         return setting or "generations"
 
     async def _search(self, proposer: Proposer) -> None:
-        settings = self.directory.settings
-        queue = (n for n in range((settings.generations or 0) + 1) if n not in self.search.nodes)
+        spec = self.directory.spec
+        queue = (n for n in range(spec.generations + 1) if n not in self.search.nodes)
 
         async def work() -> None:
             for number in queue:
@@ -221,12 +221,12 @@ class Run:
                 if number not in self.search.nodes:  # The search has ended before it.
                     return
 
-        await gather_or_cancel(work() for _ in range(settings.parallel_children))
+        await gather_or_cancel(work() for _ in range(spec.parallel_children))
         self._turns.raise_if_abandoned()
 
     def _stop_if_the_editor_is_broken(self, number: int) -> None:
         """A long run would otherwise spend all its generations or its time on the same error."""
-        if not 0 < number < (self.directory.settings.generations or 0) or number % FAILED_EDITS:
+        if not 0 < number < self.directory.spec.generations or number % FAILED_EDITS:
             return
         children = self.search.generations[1 : number + 1]
         if len(children) == number and all(child.status == "failed" for child in children):
@@ -236,8 +236,8 @@ class Run:
             )
 
     def _set_total(self, generations: int) -> None:
-        settings = self.directory.settings
-        self.directory.save_settings(settings.model_copy(update={"generations": generations}))
+        spec = self.directory.spec
+        self.directory.save_spec(spec.model_copy(update={"generations": generations}))
 
     # For an editor outside the sandbox.
 

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from regraft.archive.directory import RunDirectory
+from regraft.engine.reserve import Reserve
 from regraft.errors import OutOfBudget
 from regraft.gateway.gateway import Gateway
-from regraft.loop.reserve import Reserve
 from regraft.progress import Progress
 from regraft.search.state import SearchState
 
@@ -60,7 +60,7 @@ class Timekeeper:
         (since, before), done = self._pace, len(self.search.nodes)
         if done == before:
             return None
-        total = 1 + (self.search.settings.generations or 0)
+        total = 1 + self.search.spec.generations
         to_do = 0 if self.store.note("search_ended_by") else total - done
         estimate = to_do * (time.monotonic() - since) / (done - before) + self.reserve.seconds
         return min(estimate, allowed or estimate) or None

@@ -3,9 +3,9 @@
 import asyncio
 
 from regraft.archive.store import Store
+from regraft.engine.reserve import Reserve
 from regraft.errors import OutOfBudget
 from regraft.execution.seeds import rng_for
-from regraft.loop.reserve import Reserve
 from regraft.records import Generation
 from regraft.search.policies import History, ParentPolicy
 from regraft.search.state import SearchState
@@ -88,7 +88,7 @@ class Turns:
             raise next(iter(self._abandoned.values()))
 
     async def _pick(self, number: int, history: History) -> int:
-        rng = rng_for(self._search.settings.seed, number, "parent")
+        rng = rng_for(self._search.spec.seed, number, "parent")
         return await self._policy.choose(history, rng)
 
     async def _announce(self) -> None:

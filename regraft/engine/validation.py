@@ -5,13 +5,13 @@ import contextlib
 from dataclasses import replace
 
 from regraft.archive.store import Store
+from regraft.engine.measurer import Measurer
+from regraft.engine.reserve import Reserve, TaskCost
 from regraft.engine.turns import Turns
 from regraft.errors import OutOfBudget, TooManyUnscored
-from regraft.evaluation.faults import describe_unscored
-from regraft.loop.measuring import Measurer
-from regraft.loop.reserve import Reserve, TaskCost
 from regraft.records import Generation, Result
 from regraft.search.state import SearchState
+from regraft.stats.faults import describe_unscored
 from regraft.workspace.patches import readable
 
 
@@ -21,13 +21,13 @@ class Validator:
     ) -> None:
         self.store, self.search, self.reserve = store, search, reserve
         self.measurer, self.turns = measurer, turns
-        self.settings, self.progress = search.settings, measurer.progress
+        self.spec, self.progress = search.spec, measurer.progress
         self._asking = asyncio.Lock()
 
     async def judge(self, child: Generation) -> Generation:
         if child.status == "pending" and not child.edited_outside:
             child = await self._unless_seen_before(child)
-            if child.status == "pending" and self.settings.approve and child.id:
+            if child.status == "pending" and self.spec.approve and child.id:
                 child = await self._ask_the_user(child)
         if child.status == "pending":
             child = await self._evaluate(child)
@@ -99,6 +99,6 @@ class Validator:
             f"at {each} a task, validating and testing it would take about {needed} more, "
             "which the budget does not allow"
         )
-        if child.id == self.settings.generations or self.reserve.cap_against_another_child():
+        if child.id == self.spec.generations or self.reserve.cap_against_another_child():
             raise OutOfBudget(error.cap, f"Generation {child.id} cannot be finished: {reason}.")
         return replace(child, status="over_budget", reason=reason)

@@ -1,1 +1,1 @@
-"""Tasks, their splits and scorers, running an agent on them, and the statistics."""
+"""Run a tree on tasks in sandboxes: set it up, build it, and make the attempts."""

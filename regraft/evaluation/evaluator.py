@@ -7,24 +7,25 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from regraft.evaluation.building import Builder, Built, fold_of, without_training_rows
-from regraft.evaluation.commands.files import FixedFiles, why_stale
-from regraft.evaluation.commands.runner import CommandRunner, SharedRun
-from regraft.evaluation.domain import CommandAgent, Domain, EvaluationSettings, Grade
-from regraft.evaluation.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
-from regraft.evaluation.measuring import Attempt, ResultStore, measure_together
-from regraft.evaluation.scoring import AttemptScoring
+from regraft.domains.base import CommandAgent, Domain, EvaluationSettings, Grade
+from regraft.evaluation.builder import Builder, Built, fold_of, without_training_rows
+from regraft.evaluation.command_files import FixedFiles, why_stale
+from regraft.evaluation.command_runner import CommandRunner, SharedRun
+from regraft.evaluation.context import AttemptScoring
 from regraft.evaluation.setup import Setup
+from regraft.evaluation.sides import Attempt, ResultStore, measure_together
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import File, Tree
 from regraft.gateway.gateway import Gateway
+from regraft.gateway.routes import handler_of
 from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
-from regraft.progress.formatting import FLAGS
+from regraft.progress.figures import FLAGS
 from regraft.records import Attachment, Json, Result, Row, Split
 from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
+from regraft.stats.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
 from regraft.workspace.project import build_command, meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
@@ -149,7 +150,7 @@ class Evaluation:
 
         def check() -> Job:
             step = self._step("check")
-            handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+            handlers: dict[str, Handler] = {"OPENAI_API_KEY": handler_of(step)}
             arguments = {"line": command, "newer": newer}
             return Job("command", arguments, timeout, env=env, handlers=handlers, clock=step.clock)
 
@@ -165,7 +166,7 @@ class Evaluation:
             {"agent": agent},
             self.evaluator.start_timeout,
             env=step.environment(),
-            handlers={"OPENAI_API_KEY": step.handle},
+            handlers={"OPENAI_API_KEY": handler_of(step)},
             clock=step.clock,
         )
         if agent == "meta":
@@ -337,7 +338,7 @@ class Evaluation:
         def job() -> Job:
             steps.append(step := self._step(name))  # A second try replays the first one's calls.
             step.recorded_time = recorded_time
-            handlers: dict[str, Handler] = {"OPENAI_API_KEY": step.handle}
+            handlers: dict[str, Handler] = {"OPENAI_API_KEY": handler_of(step)}
             return Job(
                 "visit" if host else "task",
                 {} if host else arguments,

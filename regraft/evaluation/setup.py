@@ -11,10 +11,10 @@ from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically
 from regraft.files.tree import File, Tree, beneath, from_tar, json_file, to_tar
 from regraft.gateway.indexes import IndexProxy
-from regraft.guest.listing import SPECIAL
+from regraft.guest.file_list import SPECIAL
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.sandbox.session import Job
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 from regraft.workspace.project import users_own_files
 
 DISK_MB = 2048  # for what is installed, and again for the tools' caches
@@ -26,14 +26,14 @@ class Setup:
 
     def __init__(
         self,
-        settings: Settings,
+        spec: RunSpec,
         launcher: SandboxLauncher,
         first_tree: Callable[[], Tree],
         say: Callable[[str], None],
     ) -> None:
-        self.settings, self.launcher = settings, launcher
+        self.spec, self.launcher = spec, launcher
         self.first_tree, self.say = first_tree, say
-        self.command = settings.project.setup
+        self.command = spec.project.setup
         self.inputs: frozenset[str] = frozenset()  # the files that it read, once it has run
         self._files: Tree | None = None
         self._running = asyncio.Lock()
@@ -61,7 +61,7 @@ class Setup:
         path = cache_dir("setups") / f"{self._key(tree)}.tar"
         if not path.exists():
             self.say(f"Setting the agent up (first use only): {command}")
-            added, read = await run_with_indexes(self.launcher, command, tree, self.settings)
+            added, read = await run_with_indexes(self.launcher, command, tree, self.spec)
             write_atomically(path, to_tar(added | {INPUTS: json_file(read if added else [])}))
         files = from_tar(path.read_bytes())
         self.inputs = frozenset(json.loads(files.pop(INPUTS).data))
@@ -69,7 +69,7 @@ class Setup:
 
     def _key(self, tree: Tree) -> str:
         """The command may read any file, so all of them are its inputs."""
-        project = self.settings.project
+        project = self.spec.project
         inputs = (project.setup, project.env, self.launcher.sandbox.fingerprint())
         digest = hashlib.sha256(repr(inputs).encode())
         for path, file in sorted(tree.items()):
@@ -78,25 +78,25 @@ class Setup:
 
 
 async def run_with_indexes(
-    launcher: SandboxLauncher, command: str, tree: Tree, settings: Settings
+    launcher: SandboxLauncher, command: str, tree: Tree, spec: RunSpec
 ) -> tuple[Tree, list[str]]:
     """Return the new files that the command leaves, and those that it read. Raises InputError."""
-    proxy = await asyncio.to_thread(IndexProxy, settings.project.allow_hosts.get("setup", []))
-    room = max(DISK_MB, settings.limits.disk_mb)
-    limits = settings.limits.model_copy(update={"disk_mb": room, "tree_mb": room})
+    proxy = await asyncio.to_thread(IndexProxy, spec.project.allow_hosts.get("setup", []))
+    room = max(DISK_MB, spec.limits.disk_mb)
+    limits = spec.limits.model_copy(update={"disk_mb": room, "tree_mb": room})
     given = proxy.services.certificates
     launcher = replace(launcher, given=given, limits=limits, mounts=(), gpu=False)
     job = Job(
         "command",
         {"line": command},
-        settings.build_timeout,
-        env=proxy.variables | settings.project.env,
+        spec.build_timeout,
+        env=proxy.variables | spec.project.env,
         handlers={"OPENAI_API_KEY": proxy.handle},
     )
     async with launcher.session(tree, writable=True) as session:
         if not (error := (await session.run(job)).error):
             try:
-                read = (await session.run(Job("files_used", {}, settings.build_timeout))).value
+                read = (await session.run(Job("files_used", {}, spec.build_timeout))).value
                 listed = await session.list_files(everything=True)
                 new = [entry for entry in listed if entry[0] not in tree and entry[1] != SPECIAL]
                 contents = await session.read_files(new)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from regraft.errors import InputError
 from regraft.files.tree import File
-from regraft.guest.listing import LINK
+from regraft.guest.file_list import LINK
 
 HOME = "given/data"  # within a sandbox
 SAMPLED_FILES, SAMPLED_BYTES = 200, 1 << 16

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from regraft.errors import InputError
-from regraft.guest.listing import EXECUTABLE, FILE, LINK
+from regraft.guest.file_list import EXECUTABLE, FILE, LINK
 
 ODD_PART = re.compile(r"/\.{0,2}/|\0")
 

@@ -2,7 +2,7 @@
 
 import json
 
-from regraft.gateway import caching, constrained
+from regraft.gateway import constrained, prompt_cache
 from regraft.gateway.models import Model
 from regraft.gateway.notices import Notices
 from regraft.gateway.probe import is_greeting
@@ -25,16 +25,16 @@ def chat_arguments(request: Json, model: Model, notices: Notices) -> Json:
     for message in arguments["messages"]:
         _spell_out_failure(message)
     if not model.is_claude:
-        if caching.has_marks(arguments):
+        if prompt_cache.has_marks(arguments):
             # litellm would make a Gemini cache of them, whose storage is billed unseen.
             notices.add("left_out", f"cache_control is for Claude, so {model.name} gets none.")
-            caching.remove_marks(arguments)
+            prompt_cache.remove_marks(arguments)
         for message in arguments["messages"]:
             _join_text(message)
     if constrains_tools(model):
         arguments = constrained.constrain(arguments)
-    if model.is_claude and not caching.has_marks(arguments):
-        caching.add_marks(arguments)
+    if model.is_claude and not prompt_cache.has_marks(arguments):
+        prompt_cache.add_marks(arguments)
     if not is_greeting(request):
         _set_reasoning(arguments, model, notices)
     _keep_tools_strict(arguments, model, notices)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from regraft.errors import OutOfBudget
-from regraft.progress.formatting import dollars
+from regraft.progress.figures import dollars
 
 
 class Amount(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from regraft.gateway.catalogue import look_up, provider_of
 from regraft.gateway.models import LOCAL, NO_MODEL, looks_like_embedding
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 
 
 class Pair(NamedTuple):
@@ -37,31 +37,31 @@ class Retirement(NamedTuple):
         return self.day <= date.today()
 
 
-def with_models_chosen(settings: Settings, say: Callable[[str], None]) -> Settings:
+def with_models_chosen(spec: RunSpec, say: Callable[[str], None]) -> RunSpec:
     """If no model is named, choose the first provider with a key, or else the local models."""
     keyed = (pair for key, pair in BY_KEY.items() if os.environ.get(key))
     default = next(keyed, Pair(LOCAL_META, LOCAL_TASK))
     own = (
         served
-        for asked, served in settings.project.models.items()
+        for asked, served in spec.project.models.items()
         if not looks_like_embedding(asked, served)
     )
-    meta = settings.meta_model or settings.model or _alive(default.meta, say)
-    task = settings.task_model or next(own, None) or settings.model
-    task = task or (NO_MODEL if settings.project.metric else _alive(default.task, say))
+    meta = spec.meta_model or spec.model or _alive(default.meta, say)
+    task = spec.task_model or next(own, None) or spec.model
+    task = task or (NO_MODEL if spec.project.metric else _alive(default.task, say))
     embedding = EMBEDDINGS.get(task.partition("/")[0], LOCAL_EMBEDDING)
     chosen = {
         "meta_model": meta,
         "task_model": task,
-        "judge_model": settings.judge_model or meta,
-        "embedding_model": settings.embedding_model or _alive(embedding, say),
+        "judge_model": spec.judge_model or meta,
+        "embedding_model": spec.embedding_model or _alive(embedding, say),
     }
-    return settings.model_copy(update=chosen)
+    return spec.model_copy(update=chosen)
 
 
-def retirement_warning(name: str, settings: Settings) -> str | None:
+def retirement_warning(name: str, spec: RunSpec) -> str | None:
     """Return what to tell a user who named this model, if litellm's list gives it an end date."""
-    listed_as = settings.base_model_of(name) or name
+    listed_as = spec.base_model_of(name) or name
     if not (retirement := _retirement(listed_as)):
         return None
     if (retirement.day - date.today()).days > WARNING_DAYS:

@@ -26,7 +26,7 @@ from regraft.gateway.services import Services
 from regraft.gateway.sizes import CallSizes
 from regraft.gateway.throttle import Throttle
 from regraft.records import Usage
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 
 LONGEST_WAIT = 900  # seconds
 REFUSALS = {"request": INVALID, "overflow": OVERFLOW, "filtered": FILTERED}
@@ -73,17 +73,17 @@ class Gateway:
     def __init__(
         self,
         record: Record,
-        settings: Settings,
+        spec: RunSpec,
         models: dict[ModelRole, Model],
         services: Services | None = None,
         notices: Notices | None = None,
     ) -> None:
         """Until `connect` is called, only the record answers."""
-        self.record, self.settings, self.models = record, settings, models
-        self.services = services or Services(settings.project, lambda _: None)
+        self.record, self.spec, self.models = record, spec, models
+        self.services = services or Services(spec.project, lambda _: None)
         self.notices = notices or Notices()
         self.spent = record.spent()
-        self.budget = Budget(settings.budget, settings.token_budget, record.unconfirmed())
+        self.budget = Budget(spec.budget, spec.token_budget, record.unconfirmed())
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))
         self.sizes = {role: CallSizes(model) for role, model in models.items()}
         self.waiting_because: str | None = None  # for the progress display
@@ -96,9 +96,9 @@ class Gateway:
 
     def connect(self, say: Callable[[str], None]) -> None:
         self.services.load_secrets()
-        timeout = self.settings.call_timeout
+        timeout = self.spec.call_timeout
         for role, model in self.models.items():
-            assert model.price or not self.settings.budget, "a budget needs every model's price"
+            assert model.price or not self.spec.budget, "a budget needs every model's price"
             server = self._local_server(model, say) if model.is_local else None
             self._throttles.setdefault(model.name, Throttle(server.slots if server else 4096))
             if model.embeds:
@@ -205,9 +205,9 @@ class Gateway:
         """A firewall can refuse one row's text, and a server can fail on it every time."""
         if failure.kind in (*REFUSALS, "key", "model"):
             return True
-        patience = self.settings.retries + 1
+        patience = self.spec.retries + 1
         if model.role.name != "meta":  # A task is tried again later, but an edit would be lost.
-            has_stalled = time.monotonic() - began > self.settings.call_timeout
+            has_stalled = time.monotonic() - began > self.spec.call_timeout
             patience = min(patience, PATIENCE_IF_STALLED if has_stalled else PATIENCE)
         return failure.kind in ("down", "lost") and attempt >= patience
 
@@ -233,7 +233,7 @@ class Gateway:
                 cost = most.budget if model.price else None
                 number = self.record.open(call, int(most.token_budget), cost)
                 request = call.request | ({"max_tokens": length} if length < room.asked else {})
-                seed, began = derive_seed(self.settings.seed, key), time.monotonic()
+                seed, began = derive_seed(self.spec.seed, key), time.monotonic()
                 with stopwatch() as watch:
                     outcome = await self._providers[model.role].complete(request, seed)
                 seconds = watch.elapsed
@@ -288,7 +288,7 @@ class Gateway:
                 f"Cannot reach the provider of {model.name}: {failure.message}\n"
                 "Check the connection, and the base URL if you set one."
             )
-        if attempt > self.settings.retries or (failure.retry_after or 0) > LONGEST_WAIT:
+        if attempt > self.spec.retries or (failure.retry_after or 0) > LONGEST_WAIT:
             raise Outage(f"{model.name} is down, after {attempt} attempts: {failure.message}")
 
 

@@ -10,7 +10,7 @@ from regraft.gateway.local.server import require_llama_cpp
 from regraft.gateway.prices import FREE, Pricing, Tokens, given_pricing, listed_pricing
 from regraft.gateway.roles import EMBEDDING, META, ModelRole
 from regraft.records import Json
-from regraft.settings import Role, Settings
+from regraft.settings.spec import Role, RunSpec
 
 LOCAL = "local/"
 NO_MODEL = "none"  # in the task model's place, for commands that call none
@@ -71,8 +71,8 @@ def looks_like_embedding(*names: str) -> bool:
     return any(map(EMBEDDING_NAME.search, names))
 
 
-def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
-    own = settings.role(role.name)
+def describe_model(name: str, role: ModelRole, spec: RunSpec) -> Model:
+    own = spec.role(role.name)
     embeds = role == EMBEDDING or bool(role.alias and looks_like_embedding(role.alias, name))
     if name.startswith(LOCAL) or name == NO_MODEL:
         return Model(
@@ -86,7 +86,7 @@ def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
             price_is_exact=True,
             embeds=embeds,
         )
-    provider, base_model = provider_of(name), settings.base_model_of(name)
+    provider, base_model = provider_of(name), spec.base_model_of(name)
     listed_as = base_model or name
     entry = look_up(listed_as)
     if role == EMBEDDING and entry.get("mode", "embedding") != "embedding":
@@ -100,7 +100,7 @@ def describe_model(name: str, role: ModelRole, settings: Settings) -> Model:
         return int(min(wanted, entry.get("max_output_tokens") or wanted))
 
     thinks = bool(own.reasoning_effort) or _thinks_unasked(listed_as, entry)
-    given, is_claude = settings.prices.get(name), "claude" in listed_as
+    given, is_claude = spec.prices.get(name), "claude" in listed_as
     price = given_pricing(given, is_claude=is_claude) if given else listed_pricing(entry)
     return Model(
         name=name,

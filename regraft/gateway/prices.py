@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from regraft.records import Json
-from regraft.settings import Price
+from regraft.settings.spec import Price
 
 # Anthropic charges these multiples of the input price for writing to its prompt cache.
 CACHE_WRITE, HOUR_LONG_CACHE_WRITE = 1.25, 2.0

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from regraft.gateway.arguments import chat_arguments, constrains_tools
-from regraft.gateway.caching import asks_for_an_hour
 from regraft.gateway.catalogue import load_litellm
 from regraft.gateway.endings import Aborted
 from regraft.gateway.failures import MALFORMED_CALL, Failure, classify, secrets
@@ -13,6 +12,7 @@ from regraft.gateway.local.server import LocalServer
 from regraft.gateway.models import Model
 from regraft.gateway.notices import Notices
 from regraft.gateway.prices import Tokens
+from regraft.gateway.prompt_cache import asks_for_an_hour
 from regraft.gateway.reasoning import ThinkingSeparator
 from regraft.gateway.repairs import Repair, needed_parameter_in, repairs_for
 from regraft.gateway.replies import (

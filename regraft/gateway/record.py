@@ -10,7 +10,7 @@ import sqlite3
 from typing import Any, NamedTuple
 
 from regraft.gateway.budget import Amount
-from regraft.gateway.caching import without_marks
+from regraft.gateway.prompt_cache import without_marks
 from regraft.records import Json, Usage
 
 SCHEMA = """

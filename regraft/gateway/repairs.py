@@ -10,8 +10,8 @@ from functools import partial
 from typing import NamedTuple
 
 from regraft.gateway.arguments import send_tools_to_responses
-from regraft.gateway.caching import has_marks, remove_marks
 from regraft.gateway.models import Model
+from regraft.gateway.prompt_cache import has_marks, remove_marks
 from regraft.gateway.reasoning import SIGNED
 from regraft.records import Json
 

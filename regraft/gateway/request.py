@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from regraft.records import Json
-from regraft.settings import Effort
+from regraft.settings.spec import Effort
 
 # These change the answer in a way that is not served, so a request with one is refused.
 REFUSED = {

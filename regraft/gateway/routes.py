@@ -1,6 +1,7 @@
 """The gateway's HTTP routes, as a sandbox sees them."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from functools import partial
 from urllib.parse import unquote
 
 from regraft.gateway.dialects import DIALECTS
@@ -8,10 +9,8 @@ from regraft.gateway.dialects.base import event_stream
 from regraft.gateway.embeddings import embedding_reply
 from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
 from regraft.gateway.sizes import guess_tokens
+from regraft.gateway.step import Step
 from regraft.records import Json
-
-if TYPE_CHECKING:
-    from regraft.gateway.step import Step
 
 Response = tuple[int, str, bytes]
 
@@ -23,7 +22,12 @@ COUNTERS = {
 }
 
 
-async def serve(step: "Step", path: str, body: bytes) -> Response:
+def handler_of(step: Step) -> Callable[[str, bytes], Awaitable[Response]]:
+    """Return what serves the HTTP requests that a sandbox makes as this step."""
+    return partial(serve, step)
+
+
+async def serve(step: Step, path: str, body: bytes) -> Response:
     try:
         return await _route(step, path.partition("?")[0], body)
     except Refusal as refusal:
@@ -32,7 +36,7 @@ async def serve(step: "Step", path: str, body: bytes) -> Response:
         return refusal.response()
 
 
-async def _route(step: "Step", route: str, body: bytes) -> Response:
+async def _route(step: Step, route: str, body: bytes) -> Response:
     if route == "proxy":
         return json_response(await step.fetch(parse_json(body)))
     if route in DIALECTS:
@@ -64,7 +68,7 @@ def _as_chat(asked: Json, route: str) -> Json:
         raise Refusal("invalid_request", f"Not a request that is served: {error!r:.100}") from None
 
 
-def _models(step: "Step", wanted: str) -> Json:
+def _models(step: Step, wanted: str) -> Json:
     """Return all models, or the `wanted` one, with both OpenAI's and Anthropic's fields."""
     entries = [
         {"id": name, "object": "model", "created": 0, "owned_by": model.provider}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from regraft.gateway.budget import Amount, ReplyRoom, WorstCase
-from regraft.gateway.caching import asks_for_an_hour
 from regraft.gateway.models import Model
 from regraft.gateway.pdf import measure_pdf
+from regraft.gateway.prompt_cache import asks_for_an_hour
 from regraft.gateway.record import Call
 from regraft.gateway.roles import META
 from regraft.records import Json

@@ -23,7 +23,6 @@ from regraft.gateway.request import (
     unknown_fields,
 )
 from regraft.gateway.roles import EMBEDDING, ModelRole, RoleName
-from regraft.gateway.routes import serve
 from regraft.gateway.sizes import guess_tokens
 from regraft.records import Json, Usage
 
@@ -67,7 +66,7 @@ class Step:
         self._reasoning = ReasoningMemory()
 
     def environment(self, prefix: str = "REGRAFT_") -> dict[str, str]:
-        embedding, project = self.gateway.models.get(EMBEDDING), self.gateway.settings.project
+        embedding, project = self.gateway.models.get(EMBEDDING), self.gateway.spec.project
         return project.env | {
             f"{prefix}MODEL": self.model.name,
             f"{prefix}CONTEXT_TOKENS": str(self.model.context),
@@ -78,10 +77,6 @@ class Step:
             "REGRAFT_OWN_PACKAGES": ":".join(project.own_packages or ()),
             "REGRAFT_WRITABLE": json.dumps(project.writable_folders),
         }
-
-    async def handle(self, path: str, body: bytes) -> tuple[int, str, bytes]:
-        """Serve one HTTP request from the sandbox."""
-        return await serve(self, path, body)
 
     async def complete(self, asked: Json, *, may_be_cut: bool = False) -> Json:
         """Return a completion as the record keeps it, with an `id`. Raises Refusal."""

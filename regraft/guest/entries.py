@@ -18,7 +18,7 @@ import urllib.request
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import confine, measuring
+from . import confine, measurement
 from .shell_line import arguments_for
 from .workspace import files_read, mark_as_newer
 
@@ -151,7 +151,7 @@ def measure(
 ) -> dict[str, Any]:
     _export_python_path()
     mark_as_newer(newer)
-    return measuring.measure(line, wanted, watch_memory)
+    return measurement.measure(line, wanted, watch_memory)
 
 
 def files_used() -> list[str]:

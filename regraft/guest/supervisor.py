@@ -10,7 +10,7 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from . import child, listing, peers, usage, watchdog, wire
+from . import child, file_list, peers, usage, watchdog, wire
 from .conditions import JobConditions
 from .job import JobProcess
 from .relay import Relay
@@ -220,11 +220,11 @@ class Supervisor:
         asked = json.loads(body)
         try:
             if header["op"] == "list":
-                content = json.dumps(listing.list_files(workspace, everything=asked)).encode()
+                content = json.dumps(file_list.list_files(workspace, everything=asked)).encode()
             elif header["op"] == "compare":
                 content = bytes(is_as_given(given, workspace, path) for path in asked)
             else:
-                content = b"".join(listing.read_file(workspace, path) for path in asked)
+                content = b"".join(file_list.read_file(workspace, path) for path in asked)
         except OSError as error:
             self.send({**done, "error": str(error)[:1000]})
         else:

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 
-from . import listing
+from . import file_list
 
 CHUNK = 1 << 20
 LONG_AGO = 1_000_000_000  # A tree has no times, so each file gets this one.
@@ -32,9 +32,9 @@ def mark_as_newer(groups: Sequence[list[str]]) -> None:
 def files_read(given: str, workspace: str) -> list[str]:
     """Return the given files that something has opened and read since they were copied."""
     found = []
-    for path, mode, _ in listing.list_files(f"{given}/workspace"):
+    for path, mode, _ in file_list.list_files(f"{given}/workspace"):
         with contextlib.suppress(OSError):
-            if mode != listing.LINK and os.lstat(f"{workspace}/{path}").st_atime > LONG_AGO:
+            if mode != file_list.LINK and os.lstat(f"{workspace}/{path}").st_atime > LONG_AGO:
                 found.append(path)
     return found
 
@@ -43,8 +43,8 @@ def is_as_given(given: str, workspace: str, path: str) -> bool:
     """Contents are compared, since a write through shared memory changes no time stamp."""
     try:
         with (
-            listing.open_file(f"{given}/workspace/{path}") as before,
-            listing.open_file(f"{workspace}/{path}") as now,
+            file_list.open_file(f"{given}/workspace/{path}") as before,
+            file_list.open_file(f"{workspace}/{path}") as now,
         ):
             while (chunk := before.read(CHUNK)) == now.read(CHUNK):
                 if not chunk:

@@ -5,13 +5,13 @@ from regraft.objectives.cost import CostObjective
 from regraft.objectives.metric import MetricObjective
 from regraft.objectives.score import ScoreObjective
 from regraft.records.metric import Bound, Metric
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 
 __all__ = ["Objective", "objective_of"]
 
 
-def objective_of(settings: Settings) -> Objective:
-    project = settings.project
+def objective_of(spec: RunSpec) -> Objective:
+    project = spec.project
     bounds = list(map(Bound.parse, project.require))
     if project.metric:
         return MetricObjective(
@@ -20,6 +20,6 @@ def objective_of(settings: Settings) -> Objective:
             is_held_out=bool(project.test_eval),
             is_direction_known=project.minimize is not None,
         )
-    if settings.objective == "cost":
-        return CostObjective(bounds, settings.max_cost_ratio, settings.no_holdout, settings.margin)
-    return ScoreObjective(bounds, settings.max_cost_ratio, settings.no_holdout)
+    if spec.objective == "cost":
+        return CostObjective(bounds, spec.max_cost_ratio, spec.no_holdout, spec.margin)
+    return ScoreObjective(bounds, spec.max_cost_ratio, spec.no_holdout)

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from regraft.evaluation.breakdown import broken_bounds
 from regraft.objectives.winner import RunAgain, contenders, ranked
-from regraft.progress.formatting import figure, some_of, validation_score
+from regraft.progress.figures import figure, some_of, validation_score
 from regraft.records import Generation, Json, Result, Rows, SearchNode
 from regraft.records.metric import Bound, Form
 from regraft.records.verdict import Verdict, VerdictDetails
+from regraft.stats.breakdown import broken_bounds
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
 Scores = Mapping[int, float]  # on validation, by the task's position

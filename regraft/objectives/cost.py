@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from regraft.evaluation.stats import mean_interval, paired_difference
 from regraft.objectives.base import MOST_NAMED
 from regraft.objectives.score import ScoreObjective
 from regraft.objectives.winner import FINALISTS, RunAgain, are_in_dollars, costs, mean_of_two
-from regraft.progress.formatting import per_task
+from regraft.progress.figures import per_task
 from regraft.records import Generation, Result, Rows, SearchNode
 from regraft.records.metric import Bound, Form
 from regraft.records.verdict import Finding, Saving, Verdict
+from regraft.stats.intervals import mean_interval, paired_difference
 
 # Of the margin, a child may use this much on validation. The test's interval needs the rest.
 SHARE_OF_MARGIN = 0.5

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-from regraft.evaluation.commands.units import is_a_cost
 from regraft.objectives.base import MOST_NAMED, Objective, Scores, about_the_bounds
 from regraft.objectives.paired_attempts import verdict_of_attempts
-from regraft.progress.formatting import counted, figure, measurement, outcome, validation_score
+from regraft.progress.figures import counted, figure, measurement, outcome, validation_score
 from regraft.progress.text import shortened
 from regraft.records import Generation, Json, Result, Rows, SearchNode
 from regraft.records.metric import MEMORY, SECONDS, Bound, Form, Metric
 from regraft.records.verdict import Verdict
+from regraft.stats.units import is_a_cost
 
 MEASURED = {SECONDS: "the time that the commands take", MEMORY: "their peak memory in MB"}
 

@@ -5,9 +5,6 @@ from dataclasses import replace
 from statistics import fmean
 
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.faults import describe_failure, describe_unscored, too_many_unscored
-from regraft.evaluation.sequential import deviation_of
-from regraft.evaluation.stats import Difference, mean_interval
 from regraft.objectives.paired_tasks import side_of
 from regraft.records import Result, Row
 from regraft.records.metric import Bound, Metric
@@ -19,6 +16,9 @@ from regraft.records.verdict import (
     Verdict,
     VerdictDetails,
 )
+from regraft.stats.faults import describe_failure, describe_unscored, too_many_unscored
+from regraft.stats.intervals import Difference, mean_interval
+from regraft.stats.sequential import deviation_of
 
 FEWEST_PAIRS = 2
 METHOD = "Student's t interval over pairs of attempts, each pair with a seed of its own"

@@ -6,16 +6,6 @@ from dataclasses import replace
 from statistics import fmean
 
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.baselines import trivial_scores
-from regraft.evaluation.breakdown import SCORE, values_by_task
-from regraft.evaluation.faults import describe_unscored, too_many_unscored
-from regraft.evaluation.scores import by_task, summarise
-from regraft.evaluation.stats import (
-    Difference,
-    mean_of,
-    method_for,
-    paired_difference,
-)
 from regraft.records import Result, Row, Rows
 from regraft.records.metric import Bound
 from regraft.records.verdict import (
@@ -28,6 +18,16 @@ from regraft.records.verdict import (
     Verdict,
     VerdictDetails,
 )
+from regraft.stats.baselines import trivial_scores
+from regraft.stats.breakdown import SCORE, values_by_task
+from regraft.stats.faults import describe_unscored, too_many_unscored
+from regraft.stats.intervals import (
+    Difference,
+    mean_of,
+    method_for,
+    paired_difference,
+)
+from regraft.stats.scores import by_task, summarise
 
 LONGEST_REASON = 300  # characters
 

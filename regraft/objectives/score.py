@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from statistics import stdev
 
-from regraft.evaluation.breakdown import broken_bounds, is_worth_showing
-from regraft.evaluation.stats import detectable_gain, paired_difference
 from regraft.objectives.base import MOST_NAMED, Objective, Scores
 from regraft.objectives.paired_tasks import verdict_of
 from regraft.objectives.task_details import about_the_tasks
 from regraft.objectives.winner import RunAgain, choose_winner, costs, is_too_dear
-from regraft.progress.formatting import counted, difference, dollars, figure, troubles
+from regraft.progress.figures import counted, difference, dollars, figure, troubles
 from regraft.progress.text import shortened
 from regraft.records import EvaluationSummary, Generation, Result, Rows, SearchNode
 from regraft.records.metric import Bound
 from regraft.records.verdict import Verdict
+from regraft.stats.breakdown import broken_bounds, is_worth_showing
+from regraft.stats.intervals import detectable_gain, paired_difference
 
 MOST_PARTS = 40  # metrics and slices, in a briefing
 

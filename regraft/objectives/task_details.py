@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from regraft.evaluation.breakdown import is_worth_showing
 from regraft.objectives.base import MOST_NAMED, about_the_bounds, in_figures
 from regraft.objectives.winner import are_in_dollars
-from regraft.progress.formatting import FLAGS, counted, dollars
+from regraft.progress.figures import FLAGS, counted, dollars
 from regraft.progress.text import one_line
 from regraft.records.verdict import Side, Verdict, VerdictDetails
+from regraft.stats.breakdown import is_worth_showing
 
 MOST_PARTS = 20  # metrics and slices
 

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
 
-from regraft.evaluation.stats import clearly_worse
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.records import SearchNode
+from regraft.stats.intervals import clearly_worse
 
 FINALISTS = 3
 TASKS_TO_SHOW_LUCK = 20  # If every finalist scores on these as it did before, there is none.

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from regraft.errors import Stopped
 from regraft.progress import Progress
-from regraft.progress.formatting import duration, outcome, spend
+from regraft.progress.figures import duration, outcome, spend
 from regraft.progress.text import one_line, printable
 from regraft.records import Generation, Usage
 

@@ -13,7 +13,7 @@ from regraft.files.tree import File, Tree, under
 from regraft.gateway.record import Record
 from regraft.gateway.replies import was_cut
 from regraft.gateway.transcript import fenced, markdown
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 from regraft.proposers.failures import Case, FailureKinds, examples
 from regraft.proposers.secrets import Secrets
 from regraft.records import Result, Row

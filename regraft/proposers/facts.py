@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
-from regraft.evaluation import building
-from regraft.evaluation.baselines import has_labels
-from regraft.evaluation.domain import Commands, DomainSpec
+from regraft.domains.base import Commands, DomainSpec
+from regraft.evaluation import builder
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.models import NO_MODEL, Model
 from regraft.gateway.roles import EMBEDDING, TASK
 from regraft.gateway.step import Step
 from regraft.gateway.transcript import fenced
-from regraft.guest.listing import LINK
+from regraft.guest.file_list import LINK
 from regraft.objectives import objective_of
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 from regraft.progress.text import shortened
 from regraft.records import Rows
-from regraft.settings import Settings
 from regraft.settings.project import Project
+from regraft.settings.spec import RunSpec
+from regraft.stats.baselines import has_labels
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED, BUILD_SCRIPT, META_AGENT
 from regraft.workspace.rules import Rules
@@ -47,9 +47,9 @@ SCORERS = {
 
 
 def facts(
-    gateway: Gateway, domains: Sequence[DomainSpec], settings: Settings, rows: Rows, rules: Rules
+    gateway: Gateway, domains: Sequence[DomainSpec], run_spec: RunSpec, rows: Rows, rules: Rules
 ) -> str:
-    objective = objective_of(settings)
+    objective = objective_of(run_spec)
     lines = objective.aim(domains[0].goal if domains else None)
     for spec in domains:
         if f"domains/{spec.name}/train.jsonl" in rules.base:
@@ -57,18 +57,18 @@ def facts(
             lines += _about_the_tasks(spec, own)
     model = gateway.models.get(TASK)
     step = (
-        Step(gateway, "task", 0, "", settings.task_tool_calls)
+        Step(gateway, "task", 0, "", run_spec.task_tool_calls)
         if model and model.name != NO_MODEL
         else None
     )
     if commands := next((spec.commands for spec in domains if spec.commands), None):
-        lines += _about_commands(commands, step, settings, rules)
+        lines += _about_commands(commands, step, run_spec, rules)
     else:
-        lines.append(_the_way_in(settings.project))
+        lines.append(_the_way_in(run_spec.project))
         lines += _about_the_models(step, rules.base) if step else []
-        lines += _about_the_sandbox(settings.project)
-        lines += _about_building(settings)
-    lines += [*objective.conditions(), *_about_the_rules(settings, rules)]
+        lines += _about_the_sandbox(run_spec.project)
+        lines += _about_building(run_spec)
+    lines += [*objective.conditions(), *_about_the_rules(run_spec, rules)]
     return "\n".join(f"- {line}" for line in lines)
 
 
@@ -90,15 +90,15 @@ def source(tree: Tree, rules: Rules) -> str:
 
 
 def _about_commands(
-    commands: Commands, step: Step | None, settings: Settings, rules: Rules
+    commands: Commands, step: Step | None, run_spec: RunSpec, rules: Rules
 ) -> Iterator[str]:
-    project, lines = settings.project, [f"`{line}`" for line in settings.project.eval]
-    limit = f"{settings.eval_timeout:g} s for each command"
+    project, lines = run_spec.project, [f"`{line}`" for line in run_spec.project.eval]
+    limit = f"{run_spec.eval_timeout:g} s for each command"
     if commands.selects_tests:
-        limit = f"{settings.task_timeout:g} s for each test"
+        limit = f"{run_spec.task_timeout:g} s for each test"
     yield (
         f"It is judged by {', then '.join(lines)}, in a writable copy of this folder, with "
-        f"{settings.eval_memory:,} MB and {limit}."
+        f"{run_spec.eval_memory:,} MB and {limit}."
     )
     if lines[1:]:
         yield "The last command runs apart. It gets the data files that the others made."
@@ -156,12 +156,12 @@ def _the_way_in(project: Project) -> str:
 
 
 def _about_the_models(step: Step, base: Tree) -> Iterator[str]:
-    settings = step.gateway.settings
+    run_spec = step.gateway.spec
     yield from _about_the_gateway(step, base)
     yield (
-        f"One task may take {settings.task_timeout:g} s, {step.calls_left} model calls, "
+        f"One task may take {run_spec.task_timeout:g} s, {step.calls_left} model calls, "
         f"{step.max_tool_calls} tool calls, {step.tokens_left:,} tokens and "
-        f"{settings.limits.memory_mb:,} MB. It runs in a process of its own, with this folder "
+        f"{run_spec.limits.memory_mb:,} MB. It runs in a process of its own, with this folder "
         "read-only and $TMPDIR to write in."
     )
 
@@ -199,23 +199,23 @@ def _about_the_sandbox(project: Project) -> Iterator[str]:
     yield f"The task agent can reach only: {hosts}." if hosts else "There is no network."
 
 
-def _about_building(settings: Settings) -> Iterator[str]:
-    project = settings.project
+def _about_building(run_spec: RunSpec) -> Iterator[str]:
+    project = run_spec.project
     step = f"`{project.build}`" if project.build else f"If you write a `{BUILD_SCRIPT}`, it"
     yield (
-        f"{step} runs once before an agent's tasks, for up to {settings.build_timeout:g} s. It may "
+        f"{step} runs once before an agent's tasks, for up to {run_spec.build_timeout:g} s. It may "
         "call the gateway, and write files for the tasks to read, such as an index or a "
         "classifier. Put them in `.cache/`, which is in no patch."
     )
     yield (
         "A training row is in train.jsonl while the agent is run on it, so code that looks rows up "
         f"must skip the task's own id. A build need not: it is then made without that row's "
-        f"1/{building.FOLDS} of the file."
+        f"1/{builder.FOLDS} of the file."
     )
 
 
-def _about_the_rules(settings: Settings, rules: Rules) -> Iterator[str]:
-    project = settings.project
+def _about_the_rules(run_spec: RunSpec, rules: Rules) -> Iterator[str]:
+    project = run_spec.project
     if project.check:
         yield f"A child must pass `{project.check}`."
     protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})
@@ -225,5 +225,5 @@ def _about_the_rules(settings: Settings, rules: Rules) -> Iterator[str]:
     named = [each for each in project.protected if any(matches(p, [each]) for p in rules.base)]
     if reset := list(dict.fromkeys(whole + named)):
         yield f"These are reset after your edit: {shortened(', '.join(reset), 400)}."
-    if settings.max_cost_ratio:
-        yield f"A winner costs at most {settings.max_cost_ratio:g} times generation 0 for a task."
+    if run_spec.max_cost_ratio:
+        yield f"A winner costs at most {run_spec.max_cost_ratio:g} times generation 0 for a task."

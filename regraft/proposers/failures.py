@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from regraft.evaluation.baselines import has_labels
+from regraft.domains.scorers.normalize import plain
 from regraft.evaluation.evaluator import CUT
-from regraft.evaluation.scorers.writing import plain
 from regraft.progress.text import shortened
 from regraft.records import Json, Result, Row
+from regraft.stats.baselines import has_labels
 
 MOST_KINDS = 12
 LONGEST_FIELD, LONGEST_EXAMPLES = 700, 12_000  # characters

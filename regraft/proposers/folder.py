@@ -8,12 +8,12 @@ from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, under, write_new_folder, write_tree
-from regraft.guest import listing
-from regraft.progress.formatting import some_of
+from regraft.guest import file_list
+from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest
-from regraft.proposers.trying import TrialLog
-from regraft.settings import Limits
+from regraft.proposers.trial import TrialLog
 from regraft.settings.schema import Strict, Whole, read_yaml, validated
+from regraft.settings.spec import Limits
 from regraft.workspace.edits import collect_edit
 from regraft.workspace.git import by_object_path, fresh_git_dir
 from regraft.workspace.project import BORROWED, meta_folder
@@ -82,13 +82,13 @@ class FolderProposer:
 
     async def propose(self, request: ProposalRequest) -> Proposal:
         root = str(self.folder)
-        entries = listing.list_files(root, lambda path: path != f"{HOME}/")
+        entries = file_list.list_files(root, lambda path: path != f"{HOME}/")
 
-        async def list_files() -> list[listing.Entry]:
+        async def list_files() -> list[file_list.Entry]:
             return entries
 
-        async def read_files(wanted: list[listing.Entry]) -> list[bytes]:
-            return [listing.read_file(root, path) for path, _, _ in wanted]
+        async def read_files(wanted: list[file_list.Entry]) -> list[bytes]:
+            return [file_list.read_file(root, path) for path, _, _ in wanted]
 
         edit = await collect_edit(list_files, read_files, request.tree, request.rules, self.limits)
         if not edit.problem:
@@ -99,15 +99,15 @@ class FolderProposer:
         return Proposal(edit, hypothesis=self.hypothesis, tried_rows=tried)
 
     def _point_out_what_is_lost(
-        self, entries: list[listing.Entry], taken: Tree, request: ProposalRequest
+        self, entries: list[file_list.Entry], taken: Tree, request: ProposalRequest
     ) -> None:
         given, rules = request.files_to_edit(), request.rules
-        found = {path for path, mode, _ in entries if mode != listing.SPECIAL}
+        found = {path for path, mode, _ in entries if mode != file_list.SPECIAL}
 
         def is_changed(path: str) -> bool:
             if path not in found or path not in given:
                 return True
-            return listing.read_file(str(self.folder), path) != given[path].data
+            return file_list.read_file(str(self.folder), path) != given[path].data
 
         if reset := [
             p for p in sorted(found | given.keys()) if rules.protects(p) and is_changed(p)

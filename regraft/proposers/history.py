@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation.breakdown import SCORE
-from regraft.evaluation.scores import by_task, in_set
 from regraft.files.tree import File, Tree, json_file, under
 from regraft.gateway.record import Exchange, Record
 from regraft.gateway.transcript import conversation, fenced, markdown, readable_arguments, text_of
@@ -14,6 +12,8 @@ from regraft.proposers.evidence import results_file
 from regraft.proposers.failures import Case
 from regraft.records import Generation, Json, Result
 from regraft.sampling.base import Sampling
+from regraft.stats.breakdown import SCORE
+from regraft.stats.scores import by_task, in_set
 from regraft.workspace.git import Objects
 
 MOST_ANCESTORS, MOST_SIBLINGS, MOST_ATTEMPTS = 8, 16, 24
@@ -133,7 +133,7 @@ class History:
         return self._patch(str(other.commit_id))
 
     def _read_validation(self, number: int) -> dict[int, float]:
-        results = in_set(self.run.store.results(number, "val"), 0, self.run.settings.repeats)
+        results = in_set(self.run.store.results(number, "val"), 0, self.run.spec.repeats)
         return {task: score for task, score in by_task(results).items() if score is not None}
 
     def _read_conversation(self, number: int) -> File:

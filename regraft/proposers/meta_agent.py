@@ -16,16 +16,17 @@ from regraft.files.tree import Tree, beneath, under
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.probe import HELLO
 from regraft.gateway.request import FILTERED, Refusal
+from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.failures import Case, example
 from regraft.proposers.history import hypothesis_in
-from regraft.proposers.trials import TrialRoute
-from regraft.proposers.trying import Trial, TrialLog, trial_for
+from regraft.proposers.trial import Trial, TrialLog, trial_for
+from regraft.proposers.trial_route import TrialRoute
 from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import EndJob, Handler, Job, Outcome
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 from regraft.workspace.edits import Edit, collect_edit
 from regraft.workspace.git import by_object_path, fresh_git_dir
 from regraft.workspace.project import meta_folder
@@ -37,7 +38,7 @@ COMMAND_FAILED = re.compile(r"CalledProcessError: .*?(exit status \d+|died with 
 
 @dataclass
 class MetaAgentProposer:
-    settings: Settings
+    spec: RunSpec
     gateway: Gateway
     launcher: SandboxLauncher
     setup: Setup
@@ -87,7 +88,7 @@ class MetaAgentProposer:
         return list(itertools.compress(keys, found)) or keys
 
     async def _attempt(self, request: ProposalRequest) -> tuple[Proposal, Step]:
-        settings, tree, budget, log = self.settings, request.tree, _BudgetWatch(), TrialLog()
+        spec, tree, budget, log = self.spec, request.tree, _BudgetWatch(), TrialLog()
         directed, visible = request.files_to_edit(), request.evidence.secrets.visible
         installed = await self.setup.files()
         workspace = beneath(directed | under(".git", fresh_git_dir(directed)), visible(installed))
@@ -97,22 +98,22 @@ class MetaAgentProposer:
         blobs = by_object_path(directed)
         trial = trial_for(self.evaluator, request, log) if self._offers_trials(request) else None
         async with self.launcher.session(workspace, given, writable=True, blobs=blobs) as session:
-            step = Step(self.gateway, "meta", request.generation, "meta", settings.max_tool_calls)
+            step = Step(self.gateway, "meta", request.generation, "meta", spec.max_tool_calls)
             job = self._job(request, step, session.root, trial)
-            job.handlers["OPENAI_API_KEY"] = budget.watching(step.handle)
+            job.handlers["OPENAI_API_KEY"] = budget.watching(handler_of(step))
             files = session.list_files, session.read_files
-            collect = partial(collect_edit, *files, tree, request.rules, settings.limits, installed)
+            collect = partial(collect_edit, *files, tree, request.rules, spec.limits, installed)
             if trial:
-                trials = TrialRoute(trial, settings.trial_allowance, step.clock, collect)
+                trials = TrialRoute(trial, spec.trial_allowance, step.clock, collect)
                 job.handlers["REGRAFT_TRIAL_KEY"] = budget.watching(trials.handle)
             outcome = await session.run(job)
             self.gateway.services.note_blocked(*outcome.blocked)
             edit = await collect()
             await session.close()  # This ends a trial that the meta agent did not wait for.
-        if settings.meta_command and COMMAND_FAILED.fullmatch(outcome.error or ""):
+        if spec.meta_command and COMMAND_FAILED.fullmatch(outcome.error or ""):
             # The traceback at the end is meta_agent.py's. What the command said comes before it.
             outcome = outcome._replace(output=outcome.output.rpartition(TRACEBACK)[0])
-        if outcome.error and request.seconds <= min(outcome.seconds, settings.meta_timeout):
+        if outcome.error and request.seconds <= min(outcome.seconds, spec.meta_timeout):
             budget.ran_out = OutOfBudget("time_budget")
         if not budget.ran_out:
             reason = self._why_stopped(outcome, step)
@@ -123,26 +124,26 @@ class MetaAgentProposer:
         return Proposal(edit, reason, outcome.output, tried_rows=log.tried), step
 
     def _offers_trials(self, request: ProposalRequest) -> bool:
-        return bool(request.evidence.training_rows and self.settings.trial_allowance)
+        return bool(request.evidence.training_rows and self.spec.trial_allowance)
 
     def _job(self, request: ProposalRequest, step: Step, root: str, trial: Trial | None) -> Job:
-        settings = self.settings
+        spec = self.spec
         home = "/given/meta" if self.meta_agent else "/workspace"
-        limits = f"{settings.meta_timeout:g} s"
+        limits = f"{spec.meta_timeout:g} s"
         if trial:
-            limits += f", and {settings.trial_allowance} {trial.allowance}"
+            limits += f", and {spec.trial_allowance} {trial.allowance}"
         manner = {
             "REGRAFT_EDIT_LIMITS": limits,
-            "REGRAFT_METRIC": settings.project.metric or "",
-            "REGRAFT_BARE_PROMPT": "1" if settings.bare_prompt else "",
-            "REGRAFT_PACKAGES": ", ".join(settings.project.requirements),
-            "REGRAFT_META_COMMAND": settings.meta_command or "",
+            "REGRAFT_METRIC": spec.project.metric or "",
+            "REGRAFT_BARE_PROMPT": "1" if spec.bare_prompt else "",
+            "REGRAFT_PACKAGES": ", ".join(spec.project.requirements),
+            "REGRAFT_META_COMMAND": spec.meta_command or "",
         }
         return Job(
             "meta",
             {"eval_path": f"{root}/given/eval", "iterations_left": request.iterations_left},
-            timeout=min(settings.meta_timeout, request.seconds),
-            seed=derive_seed(settings.seed, request.generation, "meta"),
+            timeout=min(spec.meta_timeout, request.seconds),
+            seed=derive_seed(spec.seed, request.generation, "meta"),
             code=home + meta_folder(self.meta_agent or request.tree),
             env=step.environment() | manner,
             clock=step.clock,
@@ -152,7 +153,7 @@ class MetaAgentProposer:
         error = outcome.error
         if error and step.refused_more_tools:
             return f"it reached the limit of {step.max_tool_calls} tool calls (--max-tool-calls)"
-        if self.settings.meta_command and (failed := COMMAND_FAILED.fullmatch(error or "")):
+        if self.spec.meta_command and (failed := COMMAND_FAILED.fullmatch(error or "")):
             lines = outcome.output.strip().splitlines()
             said = " ".join(" ".join(lines[-QUOTED_LINES:]).split())[-QUOTED_CHARACTERS:]
             status = failed[1] or "no status"

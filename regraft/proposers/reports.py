@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from regraft.files.tree import json_file
-from regraft.progress.formatting import counted
+from regraft.progress.figures import counted
 from regraft.proposers.evidence import Evidence
 from regraft.proposers.failures import Case
 from regraft.records import Result, Row

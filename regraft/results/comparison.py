@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation.loading import rows_are_tasks
-from regraft.evaluation.scores import by_task, in_set
-from regraft.loop.runtime import stored_domains
+from regraft.domains.loader import rows_are_tasks
 from regraft.records import Generation, Json
+from regraft.runtime.parts import stored_domains
+from regraft.stats.scores import by_task, in_set
 from regraft.workspace.git import Objects
 
 
@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
 
 def compare(run: RunDirectory, before: Generation, after: Generation) -> Comparison:
     old, new = (
-        by_task(in_set(run.store.results(generation.id, "val"), 0, run.settings.repeats))
+        by_task(in_set(run.store.results(generation.id, "val"), 0, run.spec.repeats))
         for generation in (before, after)
     )
     changes = []

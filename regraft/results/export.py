@@ -12,8 +12,8 @@ from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, json_file, under, write_new_folder
-from regraft.loop.origin import without_task_files
-from regraft.progress.formatting import measurement, some_of
+from regraft.planning.origin import without_task_files
+from regraft.progress.figures import measurement, some_of
 from regraft.records import Generation
 from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
@@ -101,7 +101,7 @@ class Export:
                 f"A branch cannot hold changes inside a submodule: {some_of(edited)}. "
                 "Export --as patch."
             )
-        kept_out = [*submodules, *self.run.settings.project.include]
+        kept_out = [*submodules, *self.run.spec.project.include]
 
         def for_git(tree: Tree) -> Tree:
             return {path: file for path, file in tree.items() if not matches(path, kept_out)}
@@ -157,7 +157,7 @@ class Export:
 
     def _commits(self) -> Iterator[tuple[str, Tree]]:
         start = "the files that were uncommitted when the run began"
-        if self.run.settings.from_ and not self.run.settings.meta_only:
+        if self.run.spec.from_ and not self.run.spec.meta_only:
             start = "the agent that an earlier regraft run made"
         yield f"Start from {start}\n", without_task_files(self.first)
         for each in self.line[1:]:

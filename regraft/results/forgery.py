@@ -3,7 +3,7 @@
 import re
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation.domain import Commands
+from regraft.domains.base import Commands
 from regraft.records import Generation
 from regraft.records.metric import Metric
 from regraft.workspace.checkout import patch_between

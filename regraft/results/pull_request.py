@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 
 from regraft.datasets.quotations import DISTINCTIVE
-from regraft.evaluation.loading import rows_are_tasks
+from regraft.domains.loader import rows_are_tasks
 from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
-from regraft.loop.runtime import stored_domains
-from regraft.progress.formatting import outcome, per_task
+from regraft.progress.figures import outcome, per_task
 from regraft.records import Generation
 from regraft.results.export import Export
 from regraft.results.status import run_status
+from regraft.runtime.parts import stored_domains
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import changed_lines
 from regraft.workspace.project import build_command
@@ -52,11 +52,11 @@ def summary(export: Export) -> str:
 
 
 def warnings(export: Export) -> Iterator[str]:
-    if not export.run.settings.project.eval and (copied := _count_copied_rows(export)):
+    if not export.run.spec.project.eval and (copied := _count_copied_rows(export)):
         yield f"{copied} training rows were copied into the code. Check that they may be shared."
-    if packages := export.run.settings.requirement:
+    if packages := export.run.spec.requirement:
         yield f"the agent was given packages that none of its files list: {', '.join(packages)}."
-    if command := build_command(export.last, export.run.settings.project.build):
+    if command := build_command(export.last, export.run.spec.project.build):
         yield f"the agent has a build step. Run `{command}` before you use it."
     yield from export.warnings
     if export.needs_rows:

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from regraft.archive.directory import RunDirectory
+from regraft.domains.base import Commands
+from regraft.domains.loader import sampling_of
+from regraft.engine.rescorer import Rescoring, rescorings
 from regraft.errors import TooManyUnscored
-from regraft.evaluation.domain import Commands
-from regraft.evaluation.loading import sampling_of
 from regraft.gateway.budget import Amount
 from regraft.gateway.notices import Notice
 from regraft.gateway.record import Record
-from regraft.loop.rescoring import Rescoring, rescorings
-from regraft.loop.runtime import stored_domains
 from regraft.objectives import Objective
-from regraft.progress.formatting import dollars, duration, spend
+from regraft.progress.figures import dollars, duration, spend
 from regraft.records import Directions, Generation, Json, Usage
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import (
@@ -23,6 +22,7 @@ from regraft.results.explanation import (
     repeated_looks,
 )
 from regraft.results.forgery import touched_lines
+from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Noise
 from regraft.search.lookup import best_generation, current_test
 
@@ -141,7 +141,7 @@ def run_status(run: RunDirectory) -> RunStatus:
     test = current_test(generations, tests)
     verdict = test.verdict if test else None
     domains = stored_domains(store)
-    sampling = sampling_of(run.settings, domains, run.rows)
+    sampling = sampling_of(run.spec, domains, run.rows)
     best = best_generation(generations, tests, objective := sampling.objective)
     commands, touched = domains[0].commands, []
     if commands and best:
@@ -150,7 +150,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         format=run.header["format"],
         state=state,
         stop_reason=reason,
-        label=run.settings.label,
+        label=run.spec.label,
         best=best,
         spent=record.spent(),
         spent_by_purpose=record.spent_by_purpose(),
@@ -162,7 +162,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         generations=generations,
         verdict=verdict,
         tests_made=sum(test.verdict is not None for test in tests),
-        in_sample=run.settings.no_holdout,
+        in_sample=run.spec.no_holdout,
         passed_over=[] if best is None else list(objective.passed_over(generations, best)),
         rescorings=rescorings(store),
         directions=store.directions(),

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 from regraft.objectives.base import Objective
-from regraft.progress.formatting import figure
+from regraft.progress.figures import figure
 from regraft.records import Generation, Result, Rows, SearchNode, Split
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 
 # Each gives the results on the first N rows: of one generation, or of both sides of a verdict.
 Measure = Callable[[int], Awaitable[list[Result]]]
@@ -44,8 +44,8 @@ class Sampling(ABC):
     rows_are_tasks: ClassVar[bool]
     first_tries: ClassVar[int]  # of generation 0, before a search is paid for
 
-    def __init__(self, settings: Settings, objective: Objective, rows: Rows) -> None:
-        self.settings, self.objective, self.rows = settings, objective, rows
+    def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
+        self.spec, self.objective, self.rows = spec, objective, rows
 
     @abstractmethod
     def first_look(self, generation: int) -> int:

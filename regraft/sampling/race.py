@@ -1,61 +1,94 @@
-"""Stop evaluating a child once it is unlikely to catch up with the leader."""
+"""Sample tasks in a fixed order, and stop a child that is unlikely to catch up."""
 
-import math
-from collections.abc import Awaitable, Callable, Sequence
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
-FIRST_LOOK = 10  # tasks
-GROWTH, LONGEST_STEP, LAST_LOOK = 1.3, 0.05, 0.9  # The last two are shares of the split.
-MADE_UP_TIES = 40  # Most children are close to the leader, whatever their first few tasks say.
-THRESHOLD = 1.75  # standard deviations of the forecast
-
-# The scores of the first N tasks in the split's order.
-Measure = Callable[[int], Awaitable[list[float]]]
-
-
-class Race(NamedTuple):
-    scores: list[float]  # as far as it got
-    estimate: float  # of its score on the whole split
-    dropped: bool
+from regraft.objectives.base import Objective
+from regraft.objectives.winner import FINALISTS
+from regraft.records import Generation, Result, Rows, Split
+from regraft.sampling.base import Field, Measure, MeasureBoth, Sampling
+from regraft.settings.spec import RunSpec
+from regraft.stats import scores
+from regraft.stats.breakdown import broken_bounds
+from regraft.stats.curtailment import FIRST_LOOK, RacingRule, race
+from regraft.stats.faults import too_many_unscored
 
 
-class RacingRule:
-    """This is stochastic curtailment (Spiegelhalter, Freedman and Blackburn 1986).
+class Racing(Sampling):
+    rows_are_tasks, first_tries = True, 3
 
-    It forecasts the child's final lead on this split, and so grows surer as fewer tasks remain.
-    A child that it drops may be as good as the leader on other tasks, and can still be a parent.
-    """
+    def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
+        super().__init__(spec, objective, rows)
+        self._weights = scores.weights(rows["val"])
+        self._baseline: dict[int, float | None] = {}  # generation 0's score on each task
 
-    def __init__(self, margin: float = 0.0) -> None:
-        """A child may end `margin` behind the leader."""
-        self.margin = margin
+    def first_look(self, generation: int) -> int:
+        return FIRST_LOOK if generation else len(self.rows["val"])
 
-    def looks(self, total: int) -> list[int]:
-        counts = [FIRST_LOOK]
-        while counts[-1] <= LAST_LOOK * total:
-            counts.append(math.ceil(min(counts[-1] * GROWTH, counts[-1] + LONGEST_STEP * total)))
-        return counts[:-1]
+    async def validate(
+        self, child: Generation, measure: Measure, field: Field | None
+    ) -> Generation:
+        rows, rival = self.rows["val"], field.rival if field and not self.spec.no_race else None
 
-    def drops(self, changes: Sequence[float], total: int) -> bool:
-        """`changes` are the child's scores less the leader's, on the first tasks."""
-        left, weight = total - len(changes), len(changes) + MADE_UP_TIES
-        forecast = sum(changes) * (1 + left / weight) + self.margin * total
-        squares = [change**2 for change in changes]
-        variance = (sum(squares) + max(squares)) / len(changes)  # with one made-up change
-        return -forecast > THRESHOLD * math.sqrt(variance * left * (1 + left / weight)) + 1e-9
+        async def values(count: int) -> list[float]:
+            return self.values(await measure(count))
 
+        rule = RacingRule(self.objective.racing_margin)
+        outcome = await race(values, len(rows), rival and rival.tasks, rule)
+        summary = scores.summarise(rows, await measure(len(outcome.scores)))
+        child = child.with_scores(summary, outcome.estimate)
+        if too_many_unscored(summary.unscored, len(rows)):
+            reason = f"{summary.unscored} of its validation tasks could not be scored"
+            return replace(child, status="unscored", reason=reason)
+        if rival and outcome.dropped:
+            reason = f"unlikely to catch up with generation {rival.id} after {summary.n} tasks"
+            return replace(child, status="raced_out", reason=reason)
+        if broken := broken_bounds(summary, self.objective.bounds):
+            return replace(child, reason="; ".join(broken))
+        return child
 
-async def race(
-    measure: Measure, total: int, leader: Sequence[float] | None, rule: RacingRule | None = None
-) -> Race:
-    """It looks after fixed prefixes only, so the outcome does not depend on timing."""
-    rule = rule or RacingRule()
-    if leader:
-        for count in rule.looks(total):
-            scores = await measure(count)
-            changes = [own - other for own, other in zip(scores, leader, strict=False)]
-            if rule.drops(changes, total):
-                return Race(scores, max(0.0, fmean(leader) + fmean(changes)), dropped=True)
-    scores = await measure(total)
-    return Race(scores, fmean(scores), dropped=False)
+    def has_judged(self, child: Generation, results: Sequence[Result]) -> bool:
+        return child.status in ("evaluated", "raced_out", "unscored")
+
+    def finish(self, generation: Generation, results: list[Result]) -> None:
+        if generation.id == 0:
+            self._baseline = scores.by_task(results)
+
+    def values(self, results: list[Result]) -> list[float]:
+        """Return each task's score, times its weight.
+
+        A task that an agent could not be scored on is neither its gain nor its loss: it takes
+        generation 0's score there. One that generation 0 has no score for counts for nobody.
+        """
+        tasks, weighted = scores.by_task(results), []
+        for position, score in tasks.items():
+            baseline = (self._baseline or tasks)[position]
+            if baseline is None:
+                weighted.append(0.0)
+            else:
+                weighted.append((baseline if score is None else score) * self._weights[position])
+        return weighted
+
+    async def test(
+        self, first: Generation, best: int, measure: MeasureBoth
+    ) -> tuple[list[Result], list[Result]]:
+        return await measure(None)
+
+    def tested(self, stored: Sequence[Result]) -> int:
+        return len(self.rows["test"])
+
+    def planned(self, split: Split, first: Generation) -> int:
+        return len(self.rows[split]) * self.spec.repeats
+
+    def fewest_attempts(self, children: int) -> int:
+        spec, rows = self.spec, self.rows
+        scored = (children + 1) * len(rows["val"]) + (2 if children else 1) * len(rows["test"])
+        return spec.repeats * scored + children * min(spec.trace_rows, len(rows["train"]))
+
+    def usual_task_calls(self, children: int) -> int:
+        """More training rows are run to find failures, to see what broke, and for trials."""
+        spec, rows = self.spec, self.rows
+        finalists = min(FINALISTS, children + 1) if children else 0
+        more_rows = min(spec.most_trace_rows, len(rows["train"]), 2 * spec.trace_rows)
+        again = spec.repeats * finalists * len(rows["val"])
+        return self.fewest_attempts(children) + again + children * more_rows

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from regraft.evaluation.breakdown import broken_bounds
-from regraft.evaluation.faults import describe_failure
-from regraft.evaluation.scores import summarise
-from regraft.evaluation.sequential import FEWEST_TO_LEAD, deviation_of, leads, noise_near
-from regraft.evaluation.stats import detectable_difference
 from regraft.objectives.base import Objective
 from regraft.objectives.paired_attempts import FEWEST_PAIRS
 from regraft.records import DomainScore, Generation, Result, Rows, Split
 from regraft.sampling.base import Field, Measure, MeasureBoth, Noise, Sampling
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
+from regraft.stats.breakdown import broken_bounds
+from regraft.stats.faults import describe_failure
+from regraft.stats.intervals import detectable_difference
+from regraft.stats.scores import summarise
+from regraft.stats.sequential import FEWEST_TO_LEAD, deviation_of, leads, noise_near
 
 USUAL_PAIRS = 10
 FEWEST_IF_NOISY, SHARE_OF_TIME = 3, 0.25  # of pairs, when a time budget is short
@@ -22,8 +22,8 @@ FEWEST_IF_NOISY, SHARE_OF_TIME = 3, 0.25  # of pairs, when a time budget is shor
 class Repeats(Sampling):
     rows_are_tasks, first_tries = False, 1
 
-    def __init__(self, settings: Settings, objective: Objective, rows: Rows) -> None:
-        super().__init__(settings, objective, rows)
+    def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
+        super().__init__(spec, objective, rows)
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
 
     def first_look(self, generation: int) -> int:
@@ -99,11 +99,11 @@ class Repeats(Sampling):
 
     def _pairs(self, first: Generation) -> int:
         """Return how many the verdict of a noisy number takes. No number's value decides it."""
-        if self.settings.test_size or not self.settings.time_budget:
-            return self.settings.test_size or USUAL_PAIRS
+        if self.spec.test_size or not self.spec.time_budget:
+            return self.spec.test_size or USUAL_PAIRS
         assert first.summary
         pair = 2 * max(first.summary.seconds_per_task, 0.001)
-        affordable = int(SHARE_OF_TIME * self.settings.time_budget / pair)
+        affordable = int(SHARE_OF_TIME * self.spec.time_budget / pair)
         return max(FEWEST_IF_NOISY, min(USUAL_PAIRS, affordable))
 
     async def _validate_first(self, first: Generation, measure: Measure) -> Generation:
@@ -120,7 +120,7 @@ class Repeats(Sampling):
         in_all = [name for name in printed[0] if all(name in each for each in printed)]
         summary = replace(
             summarise(self.rows["val"], results),
-            metric=self.settings.project.metric,
+            metric=self.spec.project.metric,
             deviation=deviation_of(self.values(results)) if printed[1:] else None,
             metrics={n: DomainScore(fmean(p[n] for p in printed), len(printed)) for n in in_all},
         )

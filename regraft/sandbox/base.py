@@ -15,7 +15,7 @@ from typing import Protocol
 from regraft.errors import InputError, Outage
 from regraft.files.mounts import Mount
 from regraft.files.tree import File, Tree, under
-from regraft.settings import Limits
+from regraft.settings.spec import Limits
 
 MB, PAGE = 1 << 20, 4096
 BLOBS = "given/objects"

@@ -14,7 +14,7 @@ import yaml
 import regraft.guest
 from regraft.files.atomic import cache_dir, staged
 from regraft.files.tree import File, Tree, under, write_tree
-from regraft.progress.formatting import some_of
+from regraft.progress.figures import some_of
 from regraft.sandbox.requirements import install
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()

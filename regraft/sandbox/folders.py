@@ -12,7 +12,7 @@ from pathlib import Path
 
 from regraft.files.changes import apply_changes, changed_paths
 from regraft.files.tree import File, Tree, make_folders, write_tree
-from regraft.guest.listing import LINK
+from regraft.guest.file_list import LINK
 from regraft.sandbox.base import MB, size_of
 from regraft.sandbox.process import make_stage, remove_stage
 

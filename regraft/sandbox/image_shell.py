@@ -22,7 +22,7 @@ from regraft.sandbox.images import ImageBuilder
 from regraft.sandbox.portable_python import HOME
 from regraft.sandbox.session import ANSWER_WITHIN, Session
 from regraft.sandbox.shell import MOST_OUTPUT, Ran, Shell, ShellBroken, wrapped
-from regraft.settings import Limits
+from regraft.settings.spec import Limits
 
 WEIGH_EVERY = 3  # seconds
 BASE_IMAGE = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*([\w./:-]+)", re.I | re.M)

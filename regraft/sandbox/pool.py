@@ -12,7 +12,7 @@ from regraft.files.mounts import Mount
 from regraft.files.tree import Tree
 from regraft.sandbox.base import Sandbox, SandboxDied, Spec
 from regraft.sandbox.session import Job, Outcome, Session, open_session
-from regraft.settings import Limits
+from regraft.settings.spec import Limits
 
 T = TypeVar("T")
 DEATHS_TO_BLAME = 2

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from regraft.errors import Outage
 from regraft.execution.clock import Clock
 from regraft.guest import wire
-from regraft.guest.listing import Entry
+from regraft.guest.file_list import Entry
 from regraft.records import Json
 from regraft.sandbox.base import MB, Channel, Sandbox, SandboxDied, Spec
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from regraft.files.tree import File, write_tree
-from regraft.guest.listing import LINK
+from regraft.guest.file_list import LINK
 from regraft.sandbox import environment, gpu, process
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 

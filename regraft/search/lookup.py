@@ -31,7 +31,7 @@ def find_generation(run: RunDirectory, name: str) -> Generation:
     """`name` is a number, gen_N or "best"."""
     generations, number = run.store.generations(), name.removeprefix("gen_")
     if name == "best":
-        tests, objective = run.store.holdout_tests(), objective_of(run.settings)
+        tests, objective = run.store.holdout_tests(), objective_of(run.spec)
         number = str(best_generation(generations, tests, objective) or 0)
     if not number.isdecimal() or int(number) >= len(generations):
         raise InputError(

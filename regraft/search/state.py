@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 
-from regraft.evaluation.scores import in_set
 from regraft.records import Generation, Result, SearchNode
 from regraft.sampling.base import Field, Measure, Sampling
 from regraft.search.policies import History
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
+from regraft.stats.scores import in_set
 
 
 class SearchState:
-    def __init__(self, settings: Settings, sampling: Sampling) -> None:
-        self.settings, self.sampling, self.objective = settings, sampling, sampling.objective
+    def __init__(self, spec: RunSpec, sampling: Sampling) -> None:
+        self.spec, self.sampling, self.objective = spec, sampling, sampling.objective
         self.generations: list[Generation] = []
         self.nodes: dict[int, SearchNode] = {}  # the finished ones
 
@@ -20,7 +20,7 @@ class SearchState:
         """Return how many generations a child may depend on. The others may still be running."""
         if child < len(self.generations) and (known := self.generations[child].submitted_after):
             return known
-        return max(child - self.settings.parallel_children, 0) + 1 if child else 0
+        return max(child - self.spec.parallel_children, 0) + 1 if child else 0
 
     def history(self, child: int) -> History:
         return self._history(range(self.known_to(child)), child)
@@ -34,13 +34,13 @@ class SearchState:
 
     def reason_to_end(self, child: int) -> str | None:
         """Return the setting by which this child is not to be begun, if any."""
-        settings, known = self.settings, range(self.known_to(child))
+        spec, known = self.spec, range(self.known_to(child))
         leader, *others = self.objective.contenders(self._finished(known))
         score = self.generations[leader.id].val or 0
-        if settings.target is not None and self.objective.reaches(score, settings.target):
+        if spec.target is not None and self.objective.reaches(score, spec.target):
             return "target"
         first = min(node.id for node in (leader, *others) if node.standing == leader.standing)
-        return "patience" if settings.patience and known[-1] - first >= settings.patience else None
+        return "patience" if spec.patience and known[-1] - first >= spec.patience else None
 
     def would_lead(self, child: Generation) -> bool:
         nodes = [*self._finished(None), self.objective.node(child, self.nodes)]
@@ -62,7 +62,7 @@ class SearchState:
 
     def finish(self, generation: Generation, results: list[Result]) -> None:
         self.generations[generation.id] = generation
-        self.sampling.finish(generation, first := in_set(results, 0, self.settings.repeats))
+        self.sampling.finish(generation, first := in_set(results, 0, self.spec.repeats))
         values = self.sampling.values(first)
         self.nodes[generation.id] = self.objective.node(generation, self.nodes, values)
 

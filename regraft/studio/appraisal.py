@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from regraft.evaluation.stats import Difference, paired_difference
-from regraft.studio.drafting import write_checks
+from regraft.stats.intervals import Difference, paired_difference
+from regraft.studio.drafts import write_checks
 from regraft.studio.library import Feedback, as_lines
 from regraft.studio.session import Scores, StudioSession
 from regraft.studio.specialist import Specialist

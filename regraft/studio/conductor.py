@@ -16,8 +16,8 @@ from regraft.studio import coded, tags
 from regraft.studio.coded import BaseSpecialist, Context
 from regraft.studio.handouts import recollection, room_in, with_files
 from regraft.studio.library import GENERATOR, Library
-from regraft.studio.prompting import PROMPTS
-from regraft.studio.routing import Bid, Thread, Turn, Weights, bids
+from regraft.studio.prompter import PROMPTS
+from regraft.studio.router import Bid, Thread, Turn, Weights, bids
 from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist, as_tags
 

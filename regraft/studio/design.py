@@ -8,10 +8,10 @@ from regraft.datasets.text import read_text
 from regraft.errors import InputError, RegraftError
 from regraft.files.tree import File
 from regraft.studio import tags
-from regraft.studio.drafting import FEWEST_CHECKS, revise, reword, write_checks
+from regraft.studio.drafts import FEWEST_CHECKS, revise, reword, write_checks
 from regraft.studio.interview import Brief, Interview, all_that_was_said, hold_interview
 from regraft.studio.library import Library, as_lines
-from regraft.studio.prompting import ATTEMPTS
+from regraft.studio.prompter import ATTEMPTS
 from regraft.studio.session import StudioSession
 from regraft.studio.specialist import (
     NAME,

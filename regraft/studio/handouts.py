@@ -7,7 +7,7 @@ from regraft.datasets.text import decode, read_bytes
 from regraft.errors import InputError, RegraftError
 from regraft.files.tree import File, Tree
 from regraft.gateway.models import Model
-from regraft.studio.routing import Turn
+from regraft.studio.router import Turn
 from regraft.studio.specialist import CHARS_PER_TOKEN, Specialist
 
 TABLES = (".csv", ".tsv")

@@ -9,9 +9,9 @@ from regraft.execution.concurrency import gather_or_cancel
 from regraft.progress.text import one_line
 from regraft.studio import consensus
 from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
-from regraft.studio.drafting import checks_for, revise, reword, wording_of
+from regraft.studio.drafts import checks_for, revise, reword, wording_of
 from regraft.studio.library import GENERATOR, Feedback
-from regraft.studio.prompting import ATTEMPTS
+from regraft.studio.prompter import ATTEMPTS
 from regraft.studio.session import Scores, StudioSession
 from regraft.studio.specialist import DISTILL_ABOVE, TOKEN_TARGET, Specialist
 

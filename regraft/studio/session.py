@@ -6,21 +6,22 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
+from regraft.domains.base import TextDomain
+from regraft.domains.loader import TaskSet
 from regraft.errors import RegraftError
-from regraft.evaluation.domain import TextDomain
 from regraft.evaluation.evaluator import Evaluator
-from regraft.evaluation.loading import TaskSet
 from regraft.files.tree import File, Tree
 from regraft.gateway.defaults import LOCAL_TASK, with_models_chosen
 from regraft.gateway.roles import JUDGE, META, TASK
-from regraft.loop.runtime import temporary_runtime
 from regraft.progress import Progress
 from regraft.records import Result, Row
+from regraft.runtime.parts import temporary_runtime
 from regraft.sandbox.session import Job
 from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 from regraft.studio.library import Library
-from regraft.studio.marking import CHECKS, Marker, unusable_judge
-from regraft.studio.prompting import Prompter
+from regraft.studio.marks import CHECKS, Marker, unusable_judge
+from regraft.studio.prompter import Prompter
 from regraft.studio.specialist import Check, Specialist
 from regraft.workspace.seed import packaged_seed
 
@@ -126,9 +127,11 @@ def in_studio(
     progress: Progress,
     work: Callable[[StudioSession], Awaitable[T]],
 ) -> T:
-    chosen = with_models_chosen(settings, progress.say)
+    chosen = with_models_chosen(RunSpec.of(settings), progress.say)
     if not (settings.model or settings.task_model) and chosen.task_model == LOCAL_TASK:
-        chosen.task_model = chosen.meta_model  # The smaller default cannot use tools.
+        chosen = chosen.changed(
+            task_model=chosen.meta_model
+        )  # The smaller default cannot use tools.
     tasks = TaskSet([CHECKS])
     with temporary_runtime(chosen, tasks, (META, TASK), library.folder, progress) as runtime:
         return runtime.run(lambda: work(StudioSession(runtime.evaluator, library, progress)))

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from statistics import fmean
 
-from regraft.evaluation.stats import mean_interval
 from regraft.records import Json
+from regraft.stats.intervals import mean_interval
 
 ABOUT_INTERVALS = (
     "An arm's interval covers the spread between its runs, and is never narrower than their own "

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, Formatter, FuncFormatter, MaxNLocator, PercentFormatter
 
-from regraft.progress import formatting
+from regraft.progress import figures
 from regraft.records import Json
 
 # The page swaps INK for its own text colour, so that charts follow dark mode.
@@ -92,7 +92,7 @@ def _name(metric: Json | None) -> str:
 
 def _formatter(metric: Json | None) -> Formatter:
     if metric:
-        return FuncFormatter(lambda value, _: formatting.figure(value))
+        return FuncFormatter(lambda value, _: figures.figure(value))
     return PercentFormatter(1)
 
 

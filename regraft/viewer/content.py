@@ -6,17 +6,17 @@ from regraft.archive.directory import RunDirectory
 from regraft.gateway.models import NO_MODEL
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
-from regraft.loop.runtime import stored_domains
-from regraft.progress.formatting import dollars, measurement, spend, troubles
+from regraft.progress.figures import dollars, measurement, spend, troubles
 from regraft.progress.text import one_line
 from regraft.records import Generation, Json
 from regraft.results.explanation import why_it_stopped, why_it_won
 from regraft.results.status import RunStatus, run_status
+from regraft.runtime.parts import stored_domains
 from regraft.search.lookup import ancestry
 
 
 def overview(run: RunDirectory) -> Json:
-    status, settings = run_status(run), run.settings
+    status, run_spec = run_status(run), run.spec
     facts, generations = status.as_json(), status.generations
     could_win = {n.id for n in status.objective.contenders(status.objective.nodes(generations))}
     attempts = run.store.count_results()
@@ -26,10 +26,10 @@ def overview(run: RunDirectory) -> Json:
         # The page asks for a generation's details again when this changes.
         made = attempts[generation.id], attempts[generation.parent or 0], attempts[0]
         own["version"] = repr((generation.tree_id, own["spent_text"], made, len(status.rescorings)))
-    models = [settings.task_model, *([] if settings.manual else [settings.meta_model])]
+    models = [run_spec.task_model, *([] if run_spec.manual else [run_spec.meta_model])]
     return facts | {
         "name": run.path.resolve().name,
-        "seed": settings.seed,
+        "seed": run_spec.seed,
         "models": [name for name in dict.fromkeys(models) if name != NO_MODEL],
         "spent_text": status.spent_in_words(),
         "spend_text": status.purposes_in_words(),
@@ -39,7 +39,7 @@ def overview(run: RunDirectory) -> Json:
         "path": [each.id for each in ancestry(generations, status.best or 0)],
         "test_data": _fingerprint_of_the_test(run),
         "identity": _digest(
-            settings.seed, [(g.commit_id, g.val) for g in generations], facts["test"]
+            run_spec.seed, [(g.commit_id, g.val) for g in generations], facts["test"]
         ),
     }
 
@@ -60,7 +60,7 @@ def _about(generation: Generation, run: RunDirectory) -> Json:
         facts["measured"] = measurement(summary) if summary.metric else None
     if summary and summary.errors:
         error = one_line(run.store.commonest_error(generation.id, "val"), 1000)
-        attempts = summary.n * run.settings.repeats
+        attempts = summary.n * run.spec.repeats
         facts["crashes"] = f"{summary.errors} of {attempts} crashed: {error}"
     return facts
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation import scores
+from regraft.domains.loader import rows_are_tasks
 from regraft.evaluation.evaluator import step_name
-from regraft.evaluation.loading import rows_are_tasks
 from regraft.files.tree import Tree
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
-from regraft.loop.runtime import stored_domains
 from regraft.records import SPLITS, Generation, Json, Result, Split
+from regraft.runtime.parts import stored_domains
+from regraft.stats import scores
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import readable
 
@@ -35,7 +35,7 @@ class Details:
     def __init__(self, run: RunDirectory) -> None:
         self.store, self.record = run.store, Record(run.store.db)
         self.objects = Objects(run.objects)
-        self.generations, self.repeats = run.store.generations(), run.settings.repeats
+        self.generations, self.repeats = run.store.generations(), run.spec.repeats
         self.rows, self.rows_are_tasks = run.rows, rows_are_tasks(stored_domains(run.store))
         self._first_entries = self.objects.entries(str(self.generations[0].tree_id))
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from regraft.files.tree import Tree, parents
-from regraft.guest.listing import EXECUTABLE
+from regraft.guest.file_list import EXECUTABLE
 
 WORD = re.compile(r"""[^\s'"=:;&|<>()]+""")
 SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|lua|R|jl|sh|go)$")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from regraft.files.atomic import write_atomically
 from regraft.files.tree import File, Tree, parents, under, write_tree
-from regraft.guest.listing import LINK
+from regraft.guest.file_list import LINK
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.folder import read_folder
 from regraft.workspace.git import (

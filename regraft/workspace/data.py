@@ -9,8 +9,8 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files.mounts import Mount, files_below
 from regraft.files.tree import File, Tree, parents
-from regraft.guest.listing import EXECUTABLE
-from regraft.guest.listing import FILE as REGULAR
+from regraft.guest.file_list import EXECUTABLE
+from regraft.guest.file_list import FILE as REGULAR
 from regraft.settings.project import Project
 from regraft.workspace.folder import is_output
 from regraft.workspace.patterns import find, matches, may_match_inside

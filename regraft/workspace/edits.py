@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple
 
 from regraft.files.tree import File, Tree, unsafe_path
-from regraft.guest.listing import EXECUTABLE, FILE, LINK, Entry
-from regraft.settings import Limits
+from regraft.guest.file_list import EXECUTABLE, FILE, LINK, Entry
+from regraft.settings.spec import Limits
 from regraft.workspace.git import GitError, Objects
 from regraft.workspace.rules import Rules, links_out
 

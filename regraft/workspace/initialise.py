@@ -4,8 +4,8 @@ from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.files.tree import File, write_new_folder
+from regraft.workspace.draft import Draft, draft_project
 from regraft.workspace.git import run_git, users_identity
-from regraft.workspace.guessing import Draft, draft_project
 from regraft.workspace.needs import left_out_of
 from regraft.workspace.project import FILE
 from regraft.workspace.seed import (

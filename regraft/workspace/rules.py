@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from regraft.files.tree import File, Tree, parents, write_tree
-from regraft.guest.listing import LINK
+from regraft.guest.file_list import LINK
 from regraft.workspace.git import nul_separated, own_git_dir, run_git, split_at_nuls
 from regraft.workspace.patterns import matches
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 import regraft
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree
-from regraft.guest.listing import LINK, Entry
-from regraft.progress.formatting import some_of
+from regraft.guest.file_list import LINK, Entry
+from regraft.progress.figures import some_of
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.conversion import uncommitted
 from regraft.workspace.folder import list_folder, read_entries, read_folder

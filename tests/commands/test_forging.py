@@ -1,7 +1,7 @@
 """A child that tries to set its own score, where the last command is a separate grader."""
 
 from regraft.files.tree import File
-from regraft.loop.commands.guarding import with_judges_protected
+from regraft.planning.guards import with_judges_protected
 from regraft.settings.project import Project
 from tests.conftest import column, make_repo
 

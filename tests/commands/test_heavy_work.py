@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from regraft.archive.directory import read_run
-from regraft.evaluation.commands.metric import numbers_of
 from tests.conftest import column, config, make_repo, regraft, write
 
 PROJECT = (
@@ -87,6 +86,6 @@ def test_devices_reach_the_commands_which_take_turns(improve, devices):
     write(devices, {"nvidiactl": "", "nvidia0": "", "sda": ""})
     assert column(improve(flags=["--parallel-tasks=4"]), "val") == [2]
     with read_run(Path("run")) as run:
-        printed = map(numbers_of, run.store.results(0, "val"))
+        printed = [result.metrics for result in run.store.results(0, "val")]
     spans = sorted((numbers["began"], numbers["ended"]) for numbers in printed)
     assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))

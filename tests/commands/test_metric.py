@@ -10,7 +10,7 @@ import pytest
 from regraft import api
 from regraft.archive.directory import read_run
 from regraft.files.tree import File
-from regraft.workspace.guessing import draft_project
+from regraft.workspace.draft import draft_project
 from regraft.workspace.project import parse_project
 from tests.commands.conftest import copy_of_example, prompts_of
 from tests.conftest import column, git, make_repo, regraft, spawn, status, write

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.noise import REGIMES, compare, false_claims
 from regraft.records.metric import Bound, Metric
-from regraft.search.repeats import deviation_of, leads, noise_near
+from regraft.stats.sequential import deviation_of, leads, noise_near
 
 
 def test_bounds():

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regraft.evaluation.commands.readings import NoNumber, take_number
-from regraft.evaluation.commands.units import factor_between
+from regraft.domains.commands.readings import NoNumber, take_number
 from regraft.guest.printed_forms import Output
 from regraft.guest.printed_numbers import other_numbers, read_name, read_pattern
 from regraft.records.direction import directions_in
+from regraft.stats.units import factor_between
 
 
 def number_in(printed, name="loss", first=None):

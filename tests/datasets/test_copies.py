@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from regraft.datasets import helpdesk
 from regraft.datasets.copies import groups_of_copies
 from regraft.datasets.task import Task
+from regraft.domains.loader import load_tasks
 from regraft.errors import InputError
-from regraft.evaluation.loading import load_tasks
 from regraft.settings import Settings
 
 TEXT = "Where's my café order 1.5?"

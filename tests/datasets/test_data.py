@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regraft.datasets.columns import Columns
-from regraft.datasets.reading import read_tasks
+from regraft.datasets.reader import read_tasks
 from regraft.datasets.sources import PUBLISHED
 from regraft.datasets.text import read_text
+from regraft.domains.loader import load_tasks
 from regraft.errors import InputError
-from regraft.evaluation.loading import load_tasks
 from regraft.files.spreadsheet import spreadsheet
 from regraft.settings import Settings
 from tests.conftest import regraft, run_on, write

@@ -7,8 +7,8 @@ import json
 import pytest
 import yaml
 
+from regraft.domains.scorers import promptfoo
 from regraft.errors import InputError
-from regraft.evaluation.scorers import promptfoo
 from tests.conftest import write
 from tests.datasets.test_shapes import chat, load
 

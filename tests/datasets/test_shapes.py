@@ -11,8 +11,8 @@ import pyarrow.parquet
 import pytest
 import yaml
 
+from regraft.domains.loader import load_tasks
 from regraft.errors import InputError
-from regraft.evaluation.loading import load_tasks
 from regraft.settings import Settings
 from tests.conftest import regraft, write
 

@@ -10,8 +10,9 @@ from regraft.gateway.models import describe_model
 from regraft.gateway.notices import Notices
 from regraft.gateway.record import Record
 from regraft.gateway.roles import EMBEDDING, TASK
+from regraft.gateway.routes import serve
 from regraft.gateway.step import Step
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 
 TOOLS = [
     {
@@ -27,7 +28,7 @@ HELLO = [{"role": "system", "content": "Be brief."}, {"role": "user", "content":
 
 class Client:
     def __init__(self, model="openai/x", **settings):
-        self.model, self.settings = model, Settings(**settings)
+        self.model, self.settings = model, RunSpec(**settings)
         self.record = Record(sqlite3.connect(":memory:"))
         self.record.create_tables()
 
@@ -58,7 +59,7 @@ class Client:
     def post(self, path, **body):
         """The status and the JSON of one HTTP request."""
         content = json.dumps({"model": self.model, **body}).encode()
-        status, _, reply = self.run(lambda: self.step.handle(path, content))
+        status, _, reply = self.run(lambda: serve(self.step, path, content))
         return status, json.loads(reply)
 
     def tool_round_trip(self):

@@ -9,7 +9,7 @@ from regraft.gateway import defaults
 from regraft.gateway.catalogue import load_litellm, look_up
 from regraft.gateway.models import describe_model
 from regraft.gateway.roles import TASK
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 from tests.conftest import config, regraft, run_on, status, write
 from tests.providers import Turn
 
@@ -42,7 +42,7 @@ def test_successors_that_go_in_a_circle_leave_the_default(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "x")
     retire(monkeypatch, "gpt-6.2-sol", "2020-01-01", "gpt-6.1-sol")
     retire(monkeypatch, "gpt-6.1-sol", "2020-01-01", "gpt-6.2-sol")
-    assert defaults.with_models_chosen(Settings(), print).meta_model == "openai/gpt-6.2-sol"
+    assert defaults.with_models_chosen(RunSpec(), print).meta_model == "openai/gpt-6.2-sol"
 
 
 @pytest.mark.parametrize(
@@ -98,12 +98,12 @@ def test_a_dry_run_counts_the_task_model_once(endpoint, data):
     ],
 )
 def test_a_model_that_thinks_gets_room_for_it(model, room):
-    assert describe_model(model, TASK, Settings()).max_tokens == room
+    assert describe_model(model, TASK, RunSpec()).max_tokens == room
 
 
 @pytest.mark.parametrize("model", ["anthropic/claude-sonnet-5-6", "openai/gpt-7-sol"])
 def test_a_model_that_is_newer_than_the_list_has_no_price_and_is_not_free(model):
-    assert describe_model(model, TASK, Settings()).price is None
+    assert describe_model(model, TASK, RunSpec()).price is None
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 from regraft.errors import InputError, Outage, OutOfBudget
 from regraft.gateway.request import Refusal
+from regraft.gateway.routes import serve
 from regraft.gateway.step import Step
 from regraft.gateway.throttle import Throttle
 from tests.gateway.client import HELLO, TOOLS, Client, in_turn
@@ -64,7 +65,7 @@ def test_a_request_outside_the_allow_list_is_refused(endpoint, options):
 )
 def test_nonsense_gets_an_error_and_no_crash(endpoint, path, body, status):
     client = Client()
-    assert client.run(lambda: client.step.handle(path, body))[0] == status
+    assert client.run(lambda: serve(client.step, path, body))[0] == status
 
 
 @pytest.mark.parametrize(

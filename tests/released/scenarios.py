@@ -61,7 +61,9 @@ ON_ROWS = ["--domain=sums.jsonl", "--model=openai/x"]
 BROKEN = [bash("echo 'def (' >> task_agent.py")]
 FINISHED = {
     "rows": Scenario(ON_ROWS, [[set_level(6)], [set_level(0)], BROKEN, [set_level(9)]]),
-    "cost": Scenario([*ON_ROWS, "--objective=cost"], [prompt("Level 0, at level 0."), prompt("Go.")]),
+    "cost": Scenario(
+        [*ON_ROWS, "--objective=cost"], [prompt("Level 0, at level 0."), prompt("Go.")]
+    ),
     "metric": Scenario(
         ["--repo=repo", "--meta-model=openai/x", "--eval=python work.py", "--metric=latency"]
         + ["--minimize", "--require=size<=4", "--test-size=4"],
@@ -111,7 +113,9 @@ def store(name, scenario, folder):
     Path("status.json").write_bytes(status.stdout)
     with tarfile.open(folder / f"format-2-{name}.tar.xz", "w:xz") as archive:
         for path in sorted(Path().iterdir()):
-            archive.add(path, filter=lambda file: None if re.search("/(hooks|logs)", file.name) else file)
+            archive.add(
+                path, filter=lambda file: None if re.search("/(hooks|logs)", file.name) else file
+            )
 
 
 if __name__ == "__main__":

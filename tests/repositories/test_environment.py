@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from regraft.domains.scorers.structured import same_data
 from regraft.errors import InputError
-from regraft.evaluation.scorers.structured import same_data
 from regraft.files.tree import File
 from regraft.gateway.indexes import find_indexes
 from regraft.sandbox.engine import build_image
@@ -22,8 +22,8 @@ from regraft.sandbox.images import ImageBuilder
 from regraft.workspace.project import read_project
 from tests.conftest import column, config, git, make_repo, regraft, run_on, tool_results, write
 from tests.docker_engine import BASE_IMAGE, WITHOUT_PYTHON
-from tests.evaluation.test_harbor import attempt, make_task
-from tests.loop.test_own_agent import predictions
+from tests.domains.test_harbor import attempt, make_task
+from tests.engine.test_own_agent import predictions
 from tests.scripted import bash
 
 ADDS = "def answer(text):\n    return str(int(text.split()[2]) + int(open('index/n').read()))\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from regraft.archive.directory import hold_run
-from regraft.loop.generation_files import GenerationFiles
+from regraft.engine.generation_files import GenerationFiles
 from tests.conftest import as_openai, git, regraft, run_on
 from tests.scripted import bash, set_level, sums, write_sums
 

@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
+from regraft.runtime.sandboxes import find_sandbox
 from regraft.sandbox import choose_sandbox
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 
 RAY = os.environ.get("REGRAFT_TEST_RAY")
 
@@ -22,4 +22,4 @@ def sandbox(request):
 
 @functools.cache
 def on_ray():
-    return find_sandbox(Settings(sandbox="bubblewrap", ray=RAY), Progress())
+    return find_sandbox(RunSpec(sandbox="bubblewrap", ray=RAY), Progress())

@@ -17,7 +17,7 @@ from regraft.sandbox import choose_sandbox, process
 from regraft.sandbox.base import Spec
 from regraft.sandbox.session import Session
 from tests.conftest import column, run_on, spawn, status
-from tests.evaluation.test_harbor import make_task
+from tests.domains.test_harbor import make_task
 from tests.sandbox.test_sandbox_contract import alive, job, within
 from tests.scripted import bash, is_meta, set_level, sums, write_sums
 

@@ -10,7 +10,7 @@ import pytest
 from regraft.files.tree import File
 from regraft.sandbox import choose_sandbox
 from regraft.sandbox.session import Job
-from tests.loop.test_own_agent import predictions
+from tests.engine.test_own_agent import predictions
 from tests.sandbox.test_sandbox_contract import IMPORTS, alive, within
 
 # Tasks that report the same IMPORT came from one import. Each task's text is the code to run.

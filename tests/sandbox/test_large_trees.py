@@ -6,13 +6,13 @@ import tempfile
 from pathlib import Path
 
 from regraft.files.tree import File
-from regraft.guest import listing
+from regraft.guest import file_list
 from regraft.sandbox import choose_sandbox
 from regraft.sandbox.base import Spec
 from regraft.sandbox.folders import WORTH_KEEPING, MountedFolders
 from regraft.sandbox.pool import SandboxLauncher
 from regraft.sandbox.transfer import Sender
-from regraft.settings import Limits
+from regraft.settings.spec import Limits
 from regraft.workspace.git import Objects
 from tests.conftest import column, make_repo, tool_results
 from tests.sandbox.test_sandbox_contract import job
@@ -22,14 +22,14 @@ LARGE = {"big": File(bytes(WORTH_KEEPING)), **{f"same/{n}": File(b"%d" % n) for 
 
 
 def on_disk(folder):
-    entries = listing.list_files(str(folder))
-    return {path: File(listing.read_file(str(folder), path), mode) for path, mode, _ in entries}
+    entries = file_list.list_files(str(folder))
+    return {path: File(file_list.read_file(str(folder), path), mode) for path, mode, _ in entries}
 
 
 def test_a_kept_folder_becomes_exactly_the_next_tree_and_leaves_one_in_use_alone():
     first = LARGE | {"a/b/c": File(b"1"), "d": File(b"2"), "e": File(b"3")}
-    second = LARGE | {"a": File(b"big", listing.LINK), "d/f": File(b"4")}
-    second["e"] = File(b"3", listing.EXECUTABLE)
+    second = LARGE | {"a": File(b"big", file_list.LINK), "d/f": File(b"4")}
+    second["e"] = File(b"3", file_list.EXECUTABLE)
     folders = MountedFolders()
     with folders.holding("test", first) as one:
         with folders.holding("test", first) as other:

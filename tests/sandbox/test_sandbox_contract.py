@@ -16,7 +16,7 @@ from regraft.files.tree import File
 from regraft.sandbox import choose_sandbox
 from regraft.sandbox.base import Spec
 from regraft.sandbox.session import Job, open_session
-from regraft.settings import Limits
+from regraft.settings.spec import Limits
 from tests.conftest import ROOT
 from tests.sandbox.conftest import RAY
 

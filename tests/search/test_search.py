@@ -13,14 +13,15 @@ from hypothesis import strategies as st
 from benchmarks.beside_gepa import by_our_search
 from benchmarks.intervals import SHAPES, draw, false_gains, interval
 from benchmarks.simulate import NO_GAIN, REFERENCE, REGIMES, outcomes
-from regraft.evaluation.stats import chance_of_false_gain, mean_of, paired_difference
+from regraft.objectives.paired_tasks import verdict_of
+from regraft.objectives.winner import choose_winner, contenders, ranked
 from regraft.records import Result, Row, SearchNode
+from regraft.records.verdict import Finding
 from regraft.search import policies
 from regraft.search.policies import POLICIES, History
-from regraft.search.racing import race
-from regraft.search.verdict import verdict_of
-from regraft.search.winner import choose_winner, contenders, ranked
 from regraft.settings import Settings
+from regraft.stats.curtailment import race
+from regraft.stats.intervals import chance_of_false_gain, mean_of, paired_difference
 
 
 def paired(both, wins, losses, neither):
@@ -36,11 +37,8 @@ def test_the_interval_matches_closed_forms():
     half = 1.959964**2 / (50 + 1.959964**2)
     assert paired(20, 0, 0, 30) == pytest.approx((0, -half, half))
     assert paired(0, 50, 0, 0) == pytest.approx((1, 1 - 2 * half, 1))
-    assert [paired(0, *counts, 80).verdict for counts in ((20, 0), (11, 9), (0, 20))] == [
-        "better",
-        "no demonstrated gain",
-        "worse",
-    ]
+    findings = [Finding.of_interval(*paired(0, *n, 80)[1:]) for n in ((20, 0), (11, 9), (0, 20))]
+    assert findings == [Finding.BETTER, Finding.NO_GAIN, Finding.WORSE]
 
 
 @given(
@@ -68,8 +66,8 @@ def test_the_interval_covers_the_truth_nineteen_times_in_twenty(draw):
 
 @pytest.mark.parametrize("baseline", [0.1, 0.5, 0.9])
 def test_a_small_steady_gain_in_graded_scores_is_found(baseline):
-    assert paired_difference([baseline] * 50, [baseline + 0.05] * 50).verdict == "better"
-    assert paired_difference([baseline] * 5, [baseline + 0.05] * 5).verdict != "better"
+    assert paired_difference([baseline] * 50, [baseline + 0.05] * 50).low > 0
+    assert paired_difference([baseline] * 5, [baseline + 0.05] * 5).low <= 0
 
 
 @pytest.mark.parametrize("shape", list(SHAPES)[:-1])

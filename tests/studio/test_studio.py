@@ -14,7 +14,7 @@ from agent.tools import calc, csv_profile, text_stats
 from regraft.studio import consensus, repository
 from regraft.studio.consensus import Point
 from regraft.studio.library import Library
-from regraft.studio.routing import Turn, Weights, bids
+from regraft.studio.router import Turn, Weights, bids
 from regraft.studio.specialist import Specialist
 from tests.conftest import column, config, git, regraft, status, write
 from tests.scripted import bash, is_meta

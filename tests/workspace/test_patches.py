@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from regraft.errors import InputError
 from regraft.files.tree import File, unsafe_path, write_tree
-from regraft.guest import listing
-from regraft.settings import Limits
+from regraft.guest import file_list
+from regraft.settings.spec import Limits
 from regraft.workspace import diff_versus_commit, reset_paths_to_commit
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.edits import Edit, collect_edit, store_edit
@@ -33,16 +33,18 @@ LINES = st.lists(
 ).map(b"".join)
 FILES = st.one_of(
     st.builds(
-        File, LINES | st.binary(max_size=40), st.sampled_from([listing.FILE, listing.EXECUTABLE])
+        File,
+        LINES | st.binary(max_size=40),
+        st.sampled_from([file_list.FILE, file_list.EXECUTABLE]),
     ),
-    st.builds(File, NAMES.map(os.fsencode), st.just(listing.LINK)),
+    st.builds(File, NAMES.map(os.fsencode), st.just(file_list.LINK)),
 )
 TREES = st.dictionaries(PATHS, FILES, max_size=6).filter(lambda tree: not unsafe_path(tree))
 
 
 def on_disk(folder):
-    entries = listing.list_files(str(folder))
-    return {path: File(listing.read_file(str(folder), path), mode) for path, mode, _ in entries}
+    entries = file_list.list_files(str(folder))
+    return {path: File(file_list.read_file(str(folder), path), mode) for path, mode, _ in entries}
 
 
 def patched(tree, patch):
@@ -57,10 +59,10 @@ def patched(tree, patch):
 
 def collect(folder, parent, **limits):
     async def list_files():
-        return listing.list_files(str(folder))
+        return file_list.list_files(str(folder))
 
     async def read_files(entries):
-        return [listing.read_file(str(folder), path) for path, _, _ in entries]
+        return [file_list.read_file(str(folder), path) for path, _, _ in entries]
 
     return asyncio.run(
         collect_edit(list_files, read_files, parent, Rules(parent), Limits(**limits))
@@ -252,7 +254,7 @@ def test_a_name_that_git_refuses_makes_a_child_invalid():
 @pytest.mark.parametrize("path", ["../x", "/x", "a//b", "a/./b", "a\0"])
 def test_a_forged_listing_cannot_name_a_path_outside(path):
     async def list_files():
-        return [(path, listing.FILE, 1)]
+        return [(path, file_list.FILE, 1)]
 
     edit = asyncio.run(collect_edit(list_files, None, {}, Rules({}), Limits()))
     assert edit.tree == {} and "not a path" in edit.problem

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from regraft.gateway.caching import MARK
 from regraft.gateway.dialects.base import (
     Dialect,
     other_than,
@@ -12,6 +11,7 @@ from regraft.gateway.dialects.base import (
     picked,
     tool_call,
 )
+from regraft.gateway.prompt_cache import MARK
 from regraft.gateway.request import Refusal
 from regraft.records import Json
 

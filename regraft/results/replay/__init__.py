@@ -9,13 +9,13 @@ from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, read_run
 from regraft.errors import InputError
-from regraft.loop.models import saved_models
-from regraft.loop.runtime import Runtime, offline_runtime
-from regraft.loop.sandboxes import find_sandbox
 from regraft.progress import Progress
 from regraft.results.replay.files import FileCheck
 from regraft.results.replay.mismatch import Mismatch
 from regraft.results.replay.results import Checked, ResultCheck
+from regraft.runtime.models import saved_models
+from regraft.runtime.parts import Runtime, offline_runtime
+from regraft.runtime.sandboxes import find_sandbox
 from regraft.sandbox import OnDemand
 from regraft.sandbox.docker import OWN_IMAGE
 from regraft.workspace.git import GitError, scratch_objects
@@ -29,7 +29,7 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Che
         if not copy.note("views_current"):
             raise InputError(f"{path} is running, or was killed. Wait, or resume it, first.")
         run.store = copy
-        image = run.settings.docker_image or run.settings.project.image
+        image = run.spec.docker_image or run.spec.project.image
         if rerun and image and not os.environ.get(OWN_IMAGE):
             progress.say(
                 f"Warning: the agent ran in the image {image}. A replay takes no image from a run, "
@@ -49,11 +49,11 @@ def replay_run(path: Path, rerun: bool, sandbox: str, progress: Progress) -> Che
 
 def _offline_runtime(run: RunDirectory, sandbox: str, progress: Progress) -> Runtime:
     """Where and how agent code runs is the reader's choice, never the run's."""
-    if run.settings.docker_image or run.settings.project.image:
+    if run.spec.docker_image or run.spec.project.image:
         sandbox = "docker" if sandbox == "auto" and os.environ.get(OWN_IMAGE) else sandbox
-    project = run.settings.project.model_copy(update={"allow_hosts": {}, "image": None})
+    project = run.spec.project.model_copy(update={"allow_hosts": {}, "image": None})
     readers = {"sandbox": sandbox, "docker_image": None, "ray": None, "project": project}
-    settings = run.settings.model_copy(update=readers)
-    sandbox_if_needed = OnDemand(lambda: find_sandbox(settings, progress))
-    models = saved_models(run.store, settings)
-    return offline_runtime(run, settings, models, sandbox_if_needed, progress)
+    spec = run.spec.model_copy(update=readers)
+    sandbox_if_needed = OnDemand(lambda: find_sandbox(spec, progress))
+    models = saved_models(run.store, spec)
+    return offline_runtime(run, spec, models, sandbox_if_needed, progress)

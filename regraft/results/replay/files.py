@@ -3,15 +3,15 @@
 import json
 
 from regraft.archive.directory import RunDirectory
-from regraft.evaluation.domain import DomainSpec
-from regraft.evaluation.loading import TaskSet
+from regraft.domains.base import DomainSpec
+from regraft.domains.loader import TaskSet
+from regraft.engine.generation_files import GenerationFiles
+from regraft.engine.rescorer import rescorings
 from regraft.files.changes import changed_paths
 from regraft.files.tree import Tree
-from regraft.loop.generation_files import GenerationFiles
-from regraft.loop.rescoring import rescorings
-from regraft.loop.runtime import stored_domains
 from regraft.records import Generation
 from regraft.results.replay.mismatch import Mismatch, same
+from regraft.runtime.parts import stored_domains
 from regraft.workspace.git import GitError, Objects
 from regraft.workspace.project import rules_for
 
@@ -26,7 +26,7 @@ class FileCheck:
         return self.objects.read(str(self.generations[generation].commit_id))
 
     def check_archive(self) -> None:
-        rules = rules_for(self.tree_of(0), self.run.settings.project)
+        rules = rules_for(self.tree_of(0), self.run.spec.project)
         recorded = self.run.header.get("base_commit")
         same("run.yaml", "the base commit", recorded, self.generations[0].commit_id)
         tasks = TaskSet(stored_domains(self.run.store), self.run.rows)

@@ -6,24 +6,24 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from regraft.archive.directory import RunDirectory
+from regraft.domains.loader import sampling_of
+from regraft.engine.rescorer import rescorings
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.evaluator import Evaluation
-from regraft.evaluation.loading import sampling_of
-from regraft.evaluation.scores import in_set
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import NotRecorded
-from regraft.loop.rescoring import rescorings
-from regraft.loop.runtime import Runtime, stored_domains
 from regraft.records import SPLITS, Generation, Result, Split
 from regraft.records.verdict import HoldoutTest, next_comparison
 from regraft.results.replay.mismatch import Mismatch, same
+from regraft.runtime.parts import Runtime, stored_domains
 from regraft.sandbox.session import TIMED_OUT
 from regraft.search.lookup import current_test
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
-from regraft.search.training import TrainingRows
+from regraft.search.training_rows import TrainingRows
+from regraft.stats.scores import in_set
 
 
 @dataclass
@@ -44,13 +44,13 @@ class ResultCheck:
     def __init__(
         self, run: RunDirectory, runtime: Runtime, tree_of: Callable[[int], Tree], rerun: bool
     ) -> None:
-        self.store, self.settings, self.rows = run.store, run.settings, run.rows
+        self.store, self.spec, self.rows = run.store, run.spec, run.rows
         self.evaluator, self.progress = runtime.evaluator, runtime.progress
         self.tree_of, self.rerun = tree_of, rerun
         self.search = SearchState(
-            run.settings, sampling_of(run.settings, stored_domains(run.store), run.rows)
+            run.spec, sampling_of(run.spec, stored_domains(run.store), run.rows)
         )
-        self.policy = policy_for(run.settings.select, runtime.launcher, self.progress, tree_of)
+        self.policy = policy_for(run.spec.select, runtime.launcher, self.progress, tree_of)
         self.checked = Checked()
         # So many generations and verdicts came about under rules that are no longer defined.
         self.older = run.store.note("older_rules", {"generations": 0, "verdicts": 0})
@@ -83,13 +83,13 @@ class ResultCheck:
         if child.edited_outside:
             self.checked.remark("An outside editor chooses its own parents: taken as recorded.")
         elif child.id >= max(1, self.rescored_until):
-            rng = rng_for(self.settings.seed, child.id, "parent")
+            rng = rng_for(self.spec.seed, child.id, "parent")
             chosen = await self.policy.choose(self.search.history(child.id), rng)
             same(f"Generation {child.id}", "the parent", child.parent, chosen)
         self.search.generations.append(child)
 
     async def _check_split(self, generation: int, split: Split) -> None:
-        results, size = self.store.results(generation, split), self.settings.parallel_tasks
+        results, size = self.store.results(generation, split), self.spec.parallel_tasks
         tree = self.tree_of(generation) if self.rerun and results else {}
         async with self.evaluator.open(tree, self.rows[split], split, generation) as evaluation:
             for start in range(0, len(results), size):
@@ -128,7 +128,7 @@ class ResultCheck:
         elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
             raise Mismatch(where, f"it is {child.status}, and yet it has scores")
         if child.training_gain is not None:
-            training = TrainingRows(self.settings, len(self.rows["train"]), self._stored_training)
+            training = TrainingRows(self.spec, len(self.rows["train"]), self._stored_training)
             gain = (
                 await training.gain_of(child) if self.search.ties_with_its_parent(child) else None
             )
@@ -176,7 +176,7 @@ class ResultCheck:
 
     async def _sides(self, test: HoldoutTest) -> tuple[list[Result], list[Result]]:
         attempt_set = test.attempt_set
-        made = in_set(self.store.results(0, "test"), attempt_set, self.settings.repeats)
+        made = in_set(self.store.results(0, "test"), attempt_set, self.spec.repeats)
         count = self.search.sampling.tested(made)
         stored = partial(self._stored, count=count, split="test", attempt_set=attempt_set)
         return await stored(0), await stored(test.best)
@@ -196,7 +196,7 @@ class ResultCheck:
         attempt_set: int = 0,
     ) -> list[Result]:
         """Stand in for `Evaluation.measure`."""
-        count, repeats = count or len(self.rows[split]), self.settings.repeats
+        count, repeats = count or len(self.rows[split]), self.spec.repeats
         results = in_set(self.store.results(generation, split), attempt_set, repeats)
         wanted = [result for result in results if result.position < count]
         if len(wanted) != count * repeats:

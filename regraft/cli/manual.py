@@ -1,0 +1,133 @@
+"""regraft checkout, try, submit, finish and skill: the commands of an outside editor."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from regraft.cli import options, summaries
+from regraft.cli.output import command_line, show, show_json
+from regraft.errors import InputError
+from regraft.progress.figures import outcome, validation_score
+
+if TYPE_CHECKING:
+    from regraft.engine.run import Run
+
+folder_argument = click.argument("folder", metavar="DIR", type=options.PATH)
+run_options = options.all_of(
+    options.spending, options.time_budget, options.sandbox, options.ray, options.parallel_tasks
+)
+
+
+@contextmanager
+def _editing(path: Path, changes: dict[str, Any], *, shows_results: bool = True) -> Iterator["Run"]:
+    from regraft.engine.start import open_for_editor
+    from regraft.progress.terminal import terminal_progress
+    from regraft.proposers.folder import TICKET
+
+    if (path / TICKET).is_file():
+        raise InputError(f"{path} is a checkout. Name the run first, and then the checkout.")
+    with (
+        terminal_progress(shows_results=shows_results) as progress,
+        open_for_editor(path, changes, progress) as run,
+    ):
+        yield run
+
+
+@click.command()
+@options.run_argument
+@folder_argument
+@click.option("--parent", metavar="GEN", help="A number, or best. Default: by the run's policy.")
+@run_options
+def checkout(path: Path, folder: Path, parent: str | None, **changes: Any) -> None:
+    """Write a generation and its briefing to a new folder, for you or your coding agent to edit."""
+    from regraft.engine import manual
+    from regraft.proposers.folder import BRIEFING
+
+    with _editing(path, changes) as run:
+        chosen = manual.checkout(run, folder, parent)
+    show(f"{folder} holds generation {chosen.id}: {outcome(chosen)}")
+    show(f"Read {folder / BRIEFING}, edit the folder, and then:")
+    show(f"  {command_line('try', path, folder)}")
+    show(f"  {command_line('submit', path, folder, '-m', 'YOUR HYPOTHESIS')}")
+
+
+@click.command("try")
+@options.run_argument
+@folder_argument
+@click.option("--rows", type=click.IntRange(1), default=20, metavar="N", show_default=True)
+@click.option(
+    "--pick",
+    type=click.Choice(["fresh", "failing", "again"]),
+    default="fresh",
+    show_default=True,
+    help="Rows that you have not seen, rows known to fail, or those of the last try.",
+)
+@click.option("--id", "ids", multiple=True, metavar="ID", help="Or this row of train.jsonl.")
+@run_options
+def try_edit(
+    path: Path, folder: Path, rows: int, pick: Any, ids: tuple[str, ...], **changes: Any
+) -> None:
+    """Run an edited checkout on training rows, or measure its metric once. Nothing is archived."""
+    from regraft.engine import manual
+    from regraft.proposers.trial import RowChoice
+
+    with _editing(path, changes) as run:
+        report = manual.try_edit(run, folder, RowChoice(rows=rows, pick=pick, ids=list(ids)))
+    show(report)
+
+
+@click.command()
+@options.run_argument
+@folder_argument
+@click.option("--message", "-m", required=True, metavar="TEXT", help="The edit's hypothesis.")
+@run_options
+@options.as_json
+def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any) -> None:
+    """Archive an edited checkout as the next generation, and score it on validation."""
+    from regraft.engine import manual
+
+    with _editing(path, changes, shows_results=as_json) as run:
+        child = manual.submit(run, folder, message)
+        leader = run.search.generations[run.search.leader().id]
+    if as_json:
+        show_json(child.as_json() | {"leader": leader.id})
+    else:
+        show(f"Generation {child.id}, child of {child.parent}: {outcome(child)}")
+        ahead = f"Generation {leader.id} leads, at {validation_score(leader)}."
+        show("It leads." if leader.id == child.id else ahead)
+        show(summaries.next_steps_of_an_editor(path))
+    sys.exit(1 if child.status == "invalid" else 0)
+
+
+@click.command()
+@options.run_argument
+@run_options
+@options.as_json
+def finish(path: Path, as_json: bool, **changes: Any) -> None:
+    """End a stopped run's search as it stands, and test its winner against generation 0."""
+    from regraft.cli.results import show_result
+    from regraft.engine import manual
+
+    with _editing(path, changes) as run:
+        manual.finish(run)
+    show_result(path, as_json)
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default=".", type=options.PATH)
+def skill(folder: Path) -> None:
+    """Write the SKILL.md that teaches a coding agent to edit a run.
+
+    Claude Code looks in .claude/skills/regraft, and Codex in .agents/skills/regraft.
+    """
+    from regraft.files.atomic import write_atomically
+
+    text, file = Path(__file__).with_name("skill.md").read_bytes(), folder / "SKILL.md"
+    if file.exists() and file.read_bytes() != text:
+        raise InputError(f"{file} exists, and has other text. Delete it, or name another folder.")
+    write_atomically(file, text)
+    show(f"Wrote {file}. Tell your coding agent to follow it, and which run to improve.")

@@ -1,0 +1,253 @@
+"""A domain: one kind of task, and the way that an attempt at it is judged."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+
+from pydantic import Field
+
+from regraft.files.tree import Tree
+from regraft.guest.printed_numbers import Reading
+from regraft.records import Flag, Json, Result, Row, Split
+from regraft.records.metric import Form
+from regraft.sampling.base import Sampling
+from regraft.sampling.race import Racing
+from regraft.sandbox.image_shell import Guest
+from regraft.sandbox.session import Handler, Outcome, Session
+from regraft.settings.schema import Strict
+from regraft.settings.spec import Limits, RunSpec
+
+TOO_LARGE = "and the limit is"  # in the error of commands whose files could not be taken
+
+
+class Pipeline(Strict):
+    """The commands of one attempt. If there are several, the last has a sandbox of its own."""
+
+    lines: list[str] = Field(min_length=1)
+    last_runs_editable_code: bool = False
+
+
+class Commands(Strict):
+    """How a domain is judged that has `eval` commands instead of answers."""
+
+    search: Pipeline
+    test: Pipeline | None = None  # for the verdict, if that has others
+    needed_numbers: list[str] = []  # The metric comes first. A suite has none.
+    pattern: str | None = None  # that finds the metric
+    selects_tests: bool = False  # whether a suite's tests can be run one by one
+    suite_files: list[str] = []  # that hold its cases, and that no editor is given
+    can_be_forged: bool = False
+    caveats: list[str] = []  # These are said before the run, and beside its verdict.
+
+
+class DomainSpec(Strict):
+    """All that judging needs besides the rows. It is stored with the run."""
+
+    name: str = Field(pattern=r"^\w[\w.-]*$")
+    kind: Literal["text", "harbor", "metric", "suite"] = "text"
+    goal: str | None = None
+    scorer: str = "exact"
+    scorer_source: str | None = None  # of the user's own scorer
+    score_range: tuple[float, float] = (0, 1)
+    rubric: str | None = None
+    choices: list[str] = []
+    has_json_targets: bool = False  # `exact` then compares data.
+    in_docker: list[str] = []  # Harbor tasks that get a container of their own image
+    commands: Commands | None = None
+
+
+class EvaluationSettings(NamedTuple):
+    """The few settings that running and scoring tasks depend on."""
+
+    seed: int
+    repeats: int
+    parallel_tasks: int
+    task_timeout: float
+    task_tool_calls: int
+    limits: Limits
+    build: str | None  # a command that prepares an agent for its tasks
+    build_timeout: float
+    command: str | None  # that is the agent
+    check: str | None  # a command that an agent must pass
+    writable: list[str]  # If there are any such paths, each task gets a sandbox of its own.
+    fork: bool  # whether tasks may be forked from one import of the agent
+    eval_timeout: float
+
+    @classmethod
+    def of(cls, run_spec: RunSpec) -> "EvaluationSettings":
+        project = run_spec.project
+        return cls(
+            seed=run_spec.seed,
+            repeats=run_spec.repeats,
+            parallel_tasks=run_spec.parallel_tasks,
+            task_timeout=run_spec.task_timeout,
+            task_tool_calls=run_spec.task_tool_calls,
+            limits=run_spec.limits,
+            build=project.build,
+            build_timeout=run_spec.build_timeout,
+            command=project.command,
+            check=project.check,
+            writable=project.writable,
+            fork=project.fork and not project.command and not project.writable,
+            eval_timeout=run_spec.eval_timeout,
+        )
+
+
+class Grade(NamedTuple):
+    # From 0 to 1, or a metric's value. None if there can be none, and `feedback` then says why.
+    score: float | None
+    feedback: str | None = None
+    flag: Flag | None = None
+    metrics: dict[str, float] = {}  # other numbers, by name
+
+
+class CommandAgent(NamedTuple):
+    """An agent that is a command, and so can be run inside a task's environment."""
+
+    command: str
+    files: Tree  # as they are once it is built
+    env: dict[str, str]
+
+
+class CommandsRun(NamedTuple):
+    """How one attempt's commands ended."""
+
+    error: str | None  # It names the command.
+    output: str  # the end of what they printed
+    seconds: float  # for all of it, with the sandboxes' starts
+    numbers: dict[str, float] = {}  # that were measured, and others that the last one printed
+    readings: dict[str, Reading] = {}  # of the wanted numbers, in the last one's output
+    reports: Tree = {}  # files that the last one made, if they were asked for
+    remark: str | None = None  # on files that the last one was not given
+
+
+class RunsCommands(Protocol):
+    split: Split
+    forms: Mapping[str, Form]  # in which generation 0 printed the wanted numbers
+
+    def keep_forms(self, forms: dict[str, Form]) -> None:
+        """If this is generation 0's first attempt, hold all others to these forms."""
+
+    async def run(
+        self,
+        pipeline: Pipeline,
+        timeout: float,
+        *,
+        numbers: Mapping[str, str | None] | None = None,
+        variables: Mapping[str, str] | None = None,
+        reports: tuple[str, ...] = (),
+    ) -> CommandsRun:
+        """`numbers` are the wanted names, each with its pattern if it has one.
+
+        `reports` are the endings of the names of the files to bring back.
+        """
+
+    async def run_for_all_tasks(
+        self, pipeline: Pipeline, variables: Mapping[str, str], reports: tuple[str, ...]
+    ) -> CommandsRun:
+        """Run them once for the split. Each task is charged a share of that."""
+
+
+class ScoringContext(Protocol):
+    """What a domain may use to judge one attempt."""
+
+    settings: EvaluationSettings
+    owner: str
+    command_agent: CommandAgent | None  # the agent, if it is one of those
+    commands: RunsCommands | None  # if the domain has any
+
+    async def ask_judge(self, request: Json) -> str:
+        """Return the judge model's reply. Raises Refusal."""
+
+    async def run_apart(
+        self,
+        sandbox_name: str,
+        source: str,
+        function: str,
+        arguments: list[Any],
+        timeout: float,
+        handler: Handler | None = None,
+    ) -> Outcome:
+        """Call a function of `source` in a sandbox that no agent is in, one for each name."""
+
+    def task_sandbox(
+        self, folders: tuple[str, ...], limits: Limits, given: Tree
+    ) -> AbstractAsyncContextManager[Session]:
+        """Start an empty sandbox for this attempt alone, with `folders` to write in."""
+
+    def guest_with(self, given: Tree) -> Guest:
+        """Return what such a sandbox would have, for a container of the task's own."""
+
+
+class Solve(Protocol):
+    def __call__(
+        self,
+        inputs: Json,
+        shell: Handler | None = None,
+        timeout: float | None = None,
+        host: Session | None = None,
+    ) -> Awaitable[Outcome]:
+        """Run the task agent. With a `shell`, it gets a shell somewhere else.
+
+        With a `host`, a job in that sandbox hands its key to `shell`, which runs the agent.
+        """
+
+
+Scorer = Callable[[DomainSpec, Row, str, ScoringContext], Awaitable[Grade]]
+
+
+class Domain:
+    """By default the agent is given a row's input, and its answer is graded."""
+
+    sampling: ClassVar[type[Sampling]] = Racing
+
+    def __init__(self, spec: DomainSpec) -> None:
+        self.spec = spec
+
+    async def attempt(
+        self, row: Row, solve: Solve, context: ScoringContext
+    ) -> tuple[Outcome, Grade]:
+        outcome = await solve(row.inputs())
+        grade = await self.grade(row, None if outcome.error else outcome.value, context)
+        assert grade
+        return outcome, grade
+
+    async def grade(
+        self, row: Row, prediction: str | None, context: ScoringContext
+    ) -> Grade | None:
+        """Grade a prediction or a crash. Return None where that alone does not decide the score."""
+        return None
+
+    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
+        """Return what the task's own right answer scores, or None if it has none."""
+        return await self.grade(row, row.target, context) if row.target else None
+
+    async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
+        """Return what an empty answer or an untouched environment scores, if that can be tried."""
+        return await self.grade(row, "", context)
+
+    def news_of(self, result: Result) -> str | None:
+        """Return what to tell of a finished attempt, if a running mean would not do."""
+        return None
+
+
+class TextDomain(Domain):
+    """Text in, text out, and a scorer."""
+
+    def __init__(
+        self,
+        spec: DomainSpec,
+        scorer: Scorer,
+        right_answer: Callable[[Row], str | None] = lambda row: row.target or None,
+    ) -> None:
+        super().__init__(spec)
+        self._scorer, self._right_answer = scorer, right_answer
+
+    async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> Grade:
+        if prediction is None:
+            return Grade(0.0)
+        return await self._scorer(self.spec, row, prediction, context)
+
+    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
+        answer = self._right_answer(row)
+        return None if answer is None else await self.grade(row, answer, context)

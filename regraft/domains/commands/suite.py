@@ -1,0 +1,103 @@
+"""A domain whose tasks are the tests of the user's own suite, as JUnit XML reports them."""
+
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from regraft.domains.base import (
+    TOO_LARGE,
+    CommandsRun,
+    Grade,
+    Pipeline,
+    RunsCommands,
+    ScoringContext,
+    Solve,
+)
+from regraft.domains.commands.junit import Reported, tests_in
+from regraft.domains.commands.metric import CommandDomain
+from regraft.errors import InputError
+from regraft.files.tree import Tree
+from regraft.guest.pytest_plugin import LIST_FILE
+from regraft.records import Row
+from regraft.sandbox.session import Outcome
+
+PLUGIN = "regraft_guest.pytest_plugin"
+ASK_FOR_XML = {"PYTEST_ADDOPTS": "--junitxml=regraft-junit.xml --tb=short"}
+
+
+class TestCase(NamedTuple):
+    name: str
+    file: str | None  # within the repository, if the suite tells
+    skipped: bool = False
+    parameters: str = ""
+    strings: list[str] = []  # among its parameters
+
+
+class SuiteDomain(CommandDomain):
+    _last_read: tuple[Tree, dict[str, Reported]] = (
+        {},
+        {},
+    )  # All of a split's tasks share one report.
+
+    async def attempt(
+        self, row: Row, solve: Solve, context: ScoringContext
+    ) -> tuple[Outcome, Grade]:
+        """A test that is skipped or not reported scores 0, or a child could dodge hard ones."""
+        assert context.commands
+        pipeline, timeout = self.commands.search, context.settings.task_timeout
+        if self.commands.selects_tests:
+            chosen = ASK_FOR_XML | {"PYTEST_PLUGINS": PLUGIN, "REGRAFT_TEST": row.input}
+            ran = await context.commands.run(pipeline, timeout, variables=chosen, reports=(".xml",))
+        else:
+            ran = await context.commands.run_for_all_tasks(pipeline, ASK_FOR_XML, (".xml",))
+            ran = ran._replace(output="")  # It tells of held-out tests too.
+        try:
+            if self._last_read[0] is not ran.reports:
+                self._last_read = ran.reports, {test.name: test for test in tests_in(ran.reports)}
+        except ValueError as problem:
+            return Outcome("", str(problem), "", ran.seconds), Grade(0.0)
+        reported = self._last_read[1]
+        names = reported.keys() if self.commands.selects_tests else reported.keys() & {row.input}
+        cases = [reported[name] for name in names]
+        if not cases:
+            error = f"the test was not reported: {ran.error or 'its command ended without it'}"
+            return Outcome("", error, ran.output, ran.seconds), Grade(0.0)
+        if failure := next((case.failure for case in cases if case.failure), None):
+            return Outcome("fails", None, "", ran.seconds), Grade(0.0, failure)
+        return Outcome("passes", None, "", ran.seconds), Grade(1.0)
+
+
+async def find_tests(
+    runner: RunsCommands, pipeline: Pipeline, timeout: float
+) -> tuple[list[TestCase], bool]:
+    """Return the tests, and whether they can be run one by one. Raises InputError."""
+    line = pipeline.lines[-1]
+    if "pytest" in line and len(pipeline.lines) == 1:
+        listing = {"PYTEST_PLUGINS": PLUGIN, "PYTEST_ADDOPTS": "--collect-only"}
+        ran = await runner.run(pipeline, timeout, variables=listing, reports=(LIST_FILE,))
+        if not ran.error and LIST_FILE in ran.reports:
+            try:
+                return TypeAdapter(list[TestCase]).validate_json(ran.reports[LIST_FILE].data), True
+            except ValidationError:
+                raise InputError("pytest's list of tests could not be read.") from None
+        if PLUGIN not in ran.output:  # Otherwise it has a Python of its own, without our plugin.
+            raise InputError(f"pytest could not list the tests: {ran.error}.\n{_end_of(ran)}")
+    ran = await runner.run(pipeline, timeout, variables=ASK_FOR_XML, reports=(".xml",))
+    if ran.error and TOO_LARGE in ran.error:
+        raise InputError(f"`{line}`: {ran.error}. Run fewer tests, or keep their output out of it.")
+    try:
+        cases = [TestCase(test.name, test.file, test.skipped) for test in tests_in(ran.reports)]
+    except ValueError as problem:
+        raise InputError(f"`{line}`: {problem}.") from None
+    if not cases:
+        raise InputError(
+            f"{ran.error or f'`{line}` ended'}, and wrote no JUnit XML inside the repository. Give "
+            "--metric NAME for a number that it prints, or `seconds` or `memory`. Or have it "
+            "write a report, even when its model calls are refused, as they are now.\n"
+            + _end_of(ran)
+        )
+    return cases, False
+
+
+def _end_of(ran: CommandsRun) -> str:
+    return "\n".join(ran.output.splitlines()[-12:])

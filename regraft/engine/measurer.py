@@ -1,0 +1,110 @@
+"""Run a run's archived generations on its rows, and keep their folders up to date."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import lru_cache
+
+from regraft.archive.directory import RunDirectory
+from regraft.engine.generation_files import GenerationFiles
+from regraft.evaluation.evaluator import Evaluation
+from regraft.evaluation.sides import measure_together
+from regraft.files.tree import Tree
+from regraft.records import Generation, Result, Split
+from regraft.runtime.parts import Runtime
+from regraft.search.state import SearchState
+from regraft.search.training_rows import TrainingRows
+from regraft.workspace.git import Objects
+
+
+class Measurer:
+    def __init__(self, run: RunDirectory, search: SearchState, runtime: Runtime) -> None:
+        self.run, self.search, self.evaluator = run, search, runtime.evaluator
+        self.progress, self.files = runtime.progress, GenerationFiles(run)
+        self.read_tree = lru_cache(maxsize=4)(Objects(run.objects).read)
+        # These generations' folders lag the database. A call can settle long after its task.
+        self.stale = runtime.gateway.recorded_for
+        self._busy: dict[tuple[int, Split], asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def tree_of(self, generation: int) -> Tree:
+        return self.read_tree(str(self.search.generations[generation].tree_id))
+
+    def open(self, generation: int, split: Split) -> AbstractAsyncContextManager[Evaluation]:
+        tree, rows = self.tree_of(generation), self.run.rows[split]
+        return self.evaluator.open(tree, rows, split, generation)
+
+    async def measure(
+        self,
+        generation: int,
+        split: Split,
+        count: int | None = None,
+        *,
+        attempt_set: int = 0,
+        retry_unscored: bool = False,
+    ) -> list[Result]:
+        self.progress.stage(generation, "confirm" if attempt_set else split)
+        async with self._busy[generation, split], self.open(generation, split) as evaluation:
+            self.stale.add(generation)
+            results = await evaluation.measure(
+                count, attempt_set=attempt_set, retry_unscored=retry_unscored
+            )
+            if evaluation.ran_anything:
+                self.write_files(self.search.generations[generation])
+        self.progress.leave(generation)
+        return results
+
+    @asynccontextmanager
+    async def training(self) -> AsyncIterator[TrainingRows]:
+        """Each generation's sandbox stays open from one batch of rows to the next."""
+        opened: dict[int, Evaluation] = {}
+
+        async def run_on(generation: int, positions: Sequence[int]) -> list[Result]:
+            if not positions:
+                return []
+            async with self._busy[generation, "train"]:
+                if generation not in opened:
+                    opening = self.open(generation, "train")
+                    opened[generation] = await stack.enter_async_context(opening)
+                self.progress.stage(generation, "train")
+                self.stale.add(generation)
+                results = await opened[generation].measure_at(positions)
+                self.progress.leave(generation)
+                return results
+
+        async with AsyncExitStack() as stack:
+            count = len(self.run.rows["train"]) if self.search.sampling.rows_are_tasks else 0
+            yield TrainingRows(self.run.spec, count, run_on)
+        for generation, evaluation in opened.items():
+            if evaluation.ran_anything and generation in self.search.nodes:
+                self.write_files(self.search.generations[generation])
+
+    async def test(self, best: int, attempt_set: int) -> tuple[list[Result], list[Result]]:
+        """Return generation 0's and the winner's results on the test split, made side by side."""
+        async with AsyncExitStack() as stack:
+            sides = []
+            for generation in sorted({0, best}):
+                self.progress.stage(generation, "test")
+                self.stale.add(generation)
+                sides.append(await stack.enter_async_context(self.open(generation, "test")))
+
+            async def measure(count: int | None) -> tuple[list[Result], list[Result]]:
+                # Whatever an earlier try has stored is part of the verdict too.
+                begun = {place for place, repeat in sides[0].done if repeat == attempt_set}
+                positions = range(len(self.run.rows["test"]))[: count and max(count, len(begun))]
+                both = await measure_together(sides, positions, attempt_set, retry_unscored=True)
+                return both[0], both[-1]
+
+            results = await self.search.sampling.test(self.search.generations[0], best, measure)
+        for side in sides:
+            self.progress.leave(side.generation)
+        return results
+
+    def write_files(self, generation: Generation) -> None:
+        self.stale.discard(generation.id)
+        self.files.write(generation)
+
+    def write_stale_files(self) -> None:
+        for generation in self.search.generations:
+            if generation.status == "pending" or generation.id in self.stale:
+                self.write_files(generation)

@@ -1,0 +1,232 @@
+"""Run one attempt's commands, each time in new sandboxes with a writable workspace."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from pydantic import TypeAdapter
+
+from regraft.domains.base import TOO_LARGE, CommandsRun, Pipeline
+from regraft.evaluation.builder import Built
+from regraft.evaluation.command_files import FixedFiles, why_stale
+from regraft.files.changes import changed_paths
+from regraft.files.tree import File, Tree, beneath, unsafe_path
+from regraft.gateway.routes import handler_of
+from regraft.gateway.step import Step
+from regraft.guest.file_list import SPECIAL
+from regraft.guest.printed_numbers import Reading
+from regraft.progress.figures import some_of
+from regraft.records import Split, Usage
+from regraft.records.metric import MEMORY, SECONDS, Form
+from regraft.sandbox.base import MB
+from regraft.sandbox.pool import FATAL, SandboxLauncher
+from regraft.sandbox.session import Job, Session
+
+KEPT_OUTPUT = 6000  # characters
+READING = TypeAdapter(Reading)
+REPORTS_MB = 32
+NOT_GIVEN = "The last command was not given"
+
+
+@dataclass
+class SharedRun:
+    """One run of the commands that all the tasks of a split take their results from."""
+
+    tasks: int
+    timeout: float
+    make_step: Callable[[], Step]
+    made: tuple[CommandsRun, Step] | None = None
+
+
+@dataclass
+class CommandRunner:
+    launcher: SandboxLauncher
+    built: Built
+    installed: Tree
+    fixed: FixedFiles
+    split: Split
+    seed: int
+    make_step: Callable[[], Step]
+    shared: SharedRun
+    forms: Mapping[str, Form]
+    save_forms: Callable[[dict[str, Form]], None] | None  # for generation 0 alone
+    step: Step = field(init=False)  # under which the commands' model calls were made
+    _share: float = field(init=False, default=1.0)
+
+    def __post_init__(self) -> None:
+        self.step = self.make_step()
+
+    def keep_forms(self, forms: dict[str, Form]) -> None:
+        if self.save_forms and not self.forms:
+            self.save_forms(forms)
+
+    @property
+    def usage(self) -> Usage:
+        calls, tokens, cost = self.step.usage
+        share = self._share
+        return Usage(round(calls * share), round(tokens * share), cost and cost * share)
+
+    async def run(
+        self,
+        pipeline: Pipeline,
+        timeout: float,
+        *,
+        numbers: Mapping[str, str | None] | None = None,
+        variables: Mapping[str, str] | None = None,
+        reports: tuple[str, ...] = (),
+    ) -> CommandsRun:
+        if self.built.error:
+            return CommandsRun(self.built.error, "", 0.0)
+
+        async def attempt() -> CommandsRun:
+            self.step = self.make_step()  # A second try replays the first one's calls.
+            commands = _Commands(self, timeout, numbers or {}, variables or {}, reports)
+            return await commands.run(pipeline)
+
+        return await self.launcher.unless_fatal(attempt) or CommandsRun(f"it {FATAL}", "", 0.0)
+
+    async def run_for_all_tasks(
+        self, pipeline: Pipeline, variables: Mapping[str, str], reports: tuple[str, ...]
+    ) -> CommandsRun:
+        shared = self.shared
+        if not shared.made:
+            self.make_step = shared.make_step
+            ran = await self.run(pipeline, shared.timeout, variables=variables, reports=reports)
+            shared.made = ran, self.step
+        (ran, self.step), self._share = shared.made, 1 / shared.tasks
+        return ran._replace(seconds=ran.seconds * self._share)
+
+
+class _Failed(Exception):
+    """The attempt ends here, for this reason."""
+
+
+@dataclass
+class _Commands:
+    """One pass through a pipeline."""
+
+    runner: CommandRunner
+    timeout: float
+    wanted: Mapping[str, str | None]
+    variables: Mapping[str, str]
+    report_endings: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.output, self.seconds, self.memory = "", 0.0, 0.0
+        self.printed: dict[str, float] = {}
+        self.readings: dict[str, Reading] = {}
+        self.reports: Tree = {}
+        self.remark: str | None = None
+        self.newer = self.runner.built.newer
+
+    async def run(self, pipeline: Pipeline) -> CommandsRun:
+        began, error = time.monotonic(), None
+        fixed, tree = self.runner.fixed, self.runner.built.tree
+        try:
+            if earlier := pipeline.lines[:-1]:
+                tree = await self._run_earlier(earlier, tree, pipeline.last_runs_editable_code)
+            await self._run_last(pipeline.lines[-1], beneath(fixed.hidden, tree))
+        except _Failed as failure:
+            error = str(failure)
+        measured = {SECONDS: self.seconds}
+        if MEMORY in self.wanted:
+            measured[MEMORY] = self.memory / MB
+        return CommandsRun(
+            error=error,
+            output=self.output[-KEPT_OUTPUT:].strip(),
+            seconds=time.monotonic() - began,
+            numbers=self.printed | measured,
+            readings=self.readings,
+            reports=self.reports,
+            remark=self.remark,
+        )
+
+    async def _run_earlier(self, lines: list[str], tree: Tree, with_code: bool) -> Tree:
+        """Return the files for the last command."""
+        runner = self.runner
+        async with runner.launcher.session(tree, writable=True) as session:
+            for line in lines:
+                await self._run_one(session, line)
+                self.newer = ()
+            left = await self._files(session, ("",), runner.launcher.limits.tree_mb)
+        given = runner.fixed.for_last_command(left, runner.installed, with_code)
+        if problem := why_stale(left, given):
+            raise _Failed(problem)
+        self.newer = (*runner.built.newer, changed_paths(tree, left))
+        if lost := [p for p, file in left.items() if file not in (tree.get(p), given.get(p))]:
+            self.remark = (
+                f"{NOT_GIVEN} what the others wrote to these, since they are code, links or "
+                f"generation 0's own: {some_of(lost)}. List an output that git tracks under "
+                "`writable`."
+            )
+        return given
+
+    async def _run_last(self, line: str, tree: Tree) -> None:
+        launcher, endings = self.runner.launcher, self.report_endings
+        hidden = self.runner.fixed.data.hidden_mounts
+        launcher = replace(launcher, mounts=(*launcher.mounts, *hidden))
+        async with launcher.session(tree, writable=True) as session:
+            try:
+                await self._run_one(session, line)
+            except _Failed:
+                await self._take_reports(session, tree, endings)  # A failed test fails its command.
+                raise
+            await self._take_reports(session, tree, endings)
+
+    async def _take_reports(self, session: Session, tree: Tree, endings: tuple[str, ...]) -> None:
+        if endings:
+            found = await self._files(session, endings, REPORTS_MB)
+            self.reports = {path: file for path, file in found.items() if tree.get(path) != file}
+
+    async def _run_one(self, session: Session, line: str) -> None:
+        step, seed = self.runner.step, self.runner.seed
+        printed = {name: way for name, way in self.wanted.items() if name not in (SECONDS, MEMORY)}
+        job = Job(
+            "measure",
+            {
+                "line": line,
+                "wanted": printed,
+                "watch_memory": MEMORY in self.wanted,
+                "newer": self.newer,
+            },
+            self.timeout,
+            code="/given",  # What measures the command must import nothing from the workspace.
+            env=step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
+            handlers={"OPENAI_API_KEY": handler_of(step)},
+            clock=step.clock,
+        )
+        outcome = await session.run(job)
+        self.output += outcome.output
+        if outcome.error:
+            raise _Failed(f"`{line}` {outcome.error}")
+        try:
+            report = outcome.value
+            self.printed = {str(name): float(value) for name, value in report["others"].items()}
+            self.readings = {n: READING.validate_python(report["readings"][n]) for n in printed}
+            self.seconds += float(report["seconds"])
+            self.memory = max(self.memory, float(report["memory"]))
+            code = int(report["code"])
+        except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
+            raise _Failed(f"`{line}` could not be measured") from None
+        if code:
+            ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+            raise _Failed(f"`{line}` {ending}")
+
+    async def _files(self, session: Session, endings: tuple[str, ...], most_mb: int) -> Tree:
+        given = self.runner.built.tree
+        try:
+            listed = await session.list_files(everything=True)
+            entries = [e for e in listed if e[1] != SPECIAL and e[0].endswith(endings)]
+            added = {p: abs(size) - len(given.get(p, File(b"")).data) for p, _, size in entries}
+            if (size := sum(added.values())) > most_mb * MB:
+                largest = max(added, key=added.__getitem__)
+                raise ValueError(
+                    f"they add {size // MB:,} MB, most of that in {largest}, "
+                    f"{TOO_LARGE} {most_mb:,} MB"
+                )
+            if (bad := unsafe_path(path for path, _, _ in entries)) is not None:
+                raise ValueError(f"{bad!r} is not a path in the tree")
+            contents = await session.read_files(entries)
+        except (ValueError, TypeError) as problem:
+            raise _Failed(f"the files that it made could not be taken: {problem}") from None
+        return {e[0]: File(data, e[1]) for e, data in zip(entries, contents, strict=True)}

@@ -1,0 +1,164 @@
+"""Generation 0 and the tasks of a run that is judged by `eval` commands."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from regraft.archive.directory import read_run
+from regraft.domains.base import DomainSpec
+from regraft.domains.loader import TaskSet
+from regraft.errors import InputError
+from regraft.files.tree import File, Tree
+from regraft.planning.blockers import Blockers
+from regraft.planning.command_options import problems_with_eval, with_direction, with_flags
+from regraft.planning.guards import metric_commands, with_judges_protected
+from regraft.planning.origin import point_out_absent_files, read_files, repository_of
+from regraft.progress import Progress
+from regraft.progress.figures import some_of
+from regraft.records import Row, Split
+from regraft.records.metric import Metric
+from regraft.runtime.parts import stored_data
+from regraft.sampling.repeats import USUAL_PAIRS
+from regraft.settings import Settings
+from regraft.settings.project import Project
+from regraft.stats.sequential import MOST_ATTEMPTS
+from regraft.workspace.data import Data, find_data, patterns_that_match_nothing
+from regraft.workspace.includes import with_included
+from regraft.workspace.patterns import matches
+from regraft.workspace.project import (
+    BORROWED,
+    FILE,
+    parse_project,
+    resolved,
+    rules_for,
+    with_meta_agent,
+)
+
+TRIES = 200  # attempts that an editor may make of one edit
+METRIC_DIRECTIONS = b"""\
+Improve the number by doing the same job better. Do not skip work, or change how it is measured.
+
+Complexity has a cost: of two changes that work equally well, make the shorter one.
+"""
+
+
+def has_commands(settings: Settings) -> bool:
+    """Say whether the run is judged by commands. --domain wins over regraft.yaml's."""
+    if settings.eval or "domain" in settings.model_fields_set or settings.agent:
+        return bool(settings.eval)
+    try:
+        return bool(_project_of(settings).eval)
+    except InputError:  # It is reported when the agent is read.
+        file = Path(settings.repo or ".", FILE).expanduser()
+        return file.is_file() and bool(re.search(rb"(?m)^eval *:", file.read_bytes()))
+
+
+def floors_of(settings: Settings) -> list[str]:
+    """Return the `require` of a run on rows. What regraft.yaml has beside an `eval` is for that."""
+    with contextlib.suppress(InputError):  # It is reported when the agent is read.
+        if not settings.require and not (project := _project_of(settings)).eval:
+            return project.require
+    return settings.require
+
+
+def read_with_commands(
+    settings: Settings, progress: Progress, blockers: Blockers
+) -> tuple[Project, Tree, TaskSet]:
+    """A suite has no tasks yet: it takes a sandbox to list them."""
+    project, folder = (
+        with_flags(_project_of(settings), settings),
+        repository_of(settings, bool(settings.eval)),
+    )
+    for problem in problems_with_eval(settings, project):
+        blockers.add(problem)
+    for problem in patterns_that_match_nothing(folder, project) if folder else ():
+        blockers.add(problem)
+    data = find_data(folder, project, progress.say) if folder else _carried_data(settings)
+    left_out = [*project.hidden, *(mount.path for mount in data.mounts)]
+    tree = read_files(settings, progress, left_out)
+    if folder:
+        tree = with_included(tree, folder, progress.say, left_out)
+    packages = [*settings.requirement, *settings.meta_requirement]
+    project = resolved(_with_usual_packages(project, tree, packages, progress), tree, packages)
+    everything = tree | data.hidden
+    project = with_judges_protected(project, everything)
+    point_out_absent_files(project, tree, progress)
+    project = with_direction(project, progress.say)
+    tasks = TaskSet(data=data)
+    with_editor = with_meta_agent(tree)
+    if project.metric:
+        metric = Metric(project.metric, bool(project.minimize))
+        commands = metric_commands(metric, project, everything)
+        tasks.specs = [
+            DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)
+        ]
+        tasks.rows = _attempts(settings, project)
+        if f"{BORROWED}/program.md" in with_editor.keys() - tree.keys():
+            with_editor[f"{BORROWED}/program.md"] = File(METRIC_DIRECTIONS)
+    return project, with_editor, tasks
+
+
+def describe_what_may_change(project: Project, tree: Tree) -> str:
+    """Raises InputError if nothing may."""
+    rules = rules_for(tree, project)
+    own = [path for path in tree if not matches(path, [BORROWED, "domains", FILE, "program.md"])]
+    protected = [path for path in own if rules.protects(path)]
+    if project.editable == ["."] and len(protected) == len(own):
+        raise InputError("No file is left for a child to edit. Name some with --editable.")
+    if not any(matches(path, project.editable) for path in tree):
+        raise InputError(
+            f"Only {some_of(project.editable)} may be edited, and there is no such file. Give "
+            "--editable a path from the repository's root, or create the file."
+        )
+    if project.editable == ["."]:
+        return f"Editable: all{f' but {some_of(protected)}' if protected else ' files'}."
+    return f"Editable: {some_of(project.editable)}."
+
+
+def _project_of(settings: Settings) -> Project:
+    """A run that carries on from another is judged as that was."""
+    if not (folder := repository_of(settings, bool(settings.eval))):
+        if not settings.from_:
+            return Project()
+        with read_run(_source_run(settings)) as run:
+            return run.spec.project
+    file = folder / FILE
+    return parse_project({FILE: File(file.read_bytes())} if file.is_file() else {})
+
+
+def _carried_data(settings: Settings) -> Data:
+    with read_run(_source_run(settings)) as run:
+        return stored_data(run.store)
+
+
+def _source_run(settings: Settings) -> Path:
+    return Path(str(settings.from_).rpartition(":")[0] or str(settings.from_))
+
+
+def _with_usual_packages(
+    project: Project, tree: Tree, others: list[str], progress: Progress
+) -> Project:
+    """One command should be enough, for a repository that names no packages for regraft."""
+    if project.image or project.setup:
+        return project
+    listed = list(project.requirements)
+    if "requirements" not in project.model_fields_set and not others:
+        has_dependencies = b"dependencies" in tree.get("pyproject.toml", File(b"")).data
+        usual = ["requirements.txt", *(["pyproject.toml"] if has_dependencies else [])]
+        if listed := [name for name in usual if name in tree][:1]:
+            progress.say(f"The packages in {listed[0]} are installed for the commands.")
+    if re.search(r"\bpytest\b", " ".join([*project.eval, *project.test_eval, project.check or ""])):
+        listed.append("pytest")
+    return project.model_copy(update={"requirements": listed})
+
+
+def _attempts(settings: Settings, project: Project) -> dict[Split, list[Row]]:
+    plans: dict[Split, tuple[int, list[str]]] = {
+        "train": (TRIES, project.eval),
+        "val": (settings.val_size or MOST_ATTEMPTS, project.eval),
+        "test": (settings.test_size or USUAL_PAIRS, project.test_eval or project.eval),
+    }
+    return {
+        split: [Row("metric", str(n + 1), "\n".join(lines), "", {}) for n in range(count)]
+        for split, (count, lines) in plans.items()
+    }

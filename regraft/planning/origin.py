@@ -1,0 +1,158 @@
+"""Generation 0: the seed, the user's repository, or a generation of another run."""
+
+import contextlib
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from regraft.archive.directory import read_run
+from regraft.domains.loader import TaskSet
+from regraft.errors import InputError
+from regraft.files.tree import Tree
+from regraft.planning.blockers import Blockers
+from regraft.planning.held_out import without_held_out_rows
+from regraft.progress import Progress
+from regraft.progress.figures import some_of
+from regraft.records import Json
+from regraft.search.lookup import find_generation
+from regraft.settings import Settings
+from regraft.settings.project import EvalKeys, Project
+from regraft.settings.spec import RunOptions, RunSpec
+from regraft.workspace.checkout import Checkout
+from regraft.workspace.data import patterns_that_match_nothing
+from regraft.workspace.git import Objects
+from regraft.workspace.includes import with_included
+from regraft.workspace.patterns import matches
+from regraft.workspace.project import (
+    BORROWED,
+    meta_agent_of,
+    parse_project,
+    read_project,
+    todays_meta_agent,
+    with_meta_agent,
+)
+from regraft.workspace.rules import links_out
+from regraft.workspace.seed import (
+    is_agent_repository,
+    packaged_seed,
+    read_repository,
+)
+
+TASK_FILES = ("domains/*/domain.yaml", "domains/*/train.jsonl")
+
+
+def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tuple[Project, Tree]:
+    """Return regraft.yaml, and the tree with its training rows."""
+    project, tree = read_agent(settings, progress, blockers := Blockers())
+    blockers.raise_any()
+    return project, with_tasks(tree, tasks, RunSpec.of(settings, project=project), progress)
+
+
+def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tuple[Project, Tree]:
+    """What is wrong with regraft.yaml goes to `blockers`, and is left out of the project."""
+    tree = read_files(settings, progress)
+    project = parse_project(tree).model_copy(update={"requirements": [], "image": None})
+    if folder := repository_of(settings):
+        for problem in patterns_that_match_nothing(folder, project):
+            blockers.add(problem)
+        with blockers.noting():
+            tree = with_included(tree, folder, progress.say, project.hidden)
+    with blockers.noting():
+        project = read_project(tree, settings.requirement + settings.meta_requirement)
+    if not (project.entry or project.command or "task_agent.py" in tree):
+        blockers.add(
+            f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
+            f"entry. `regraft init {shlex.quote(settings.repo or '.')}` drafts that file. "
+            "To improve what a command measures, give --eval."
+        )
+    # The run is judged on rows, whatever commands regraft.yaml has for other runs.
+    own = EvalKeys().model_dump() | {"editable": settings.editable or project.editable}
+    own["require"] = settings.require
+    project = project.model_copy(update=own)
+    point_out_absent_files(project, tree, progress)
+    tree = {path: file for path, file in tree.items() if not matches(path, project.hidden)}
+    return project, tree
+
+
+def point_out_absent_files(project: Project, tree: Tree, progress: Progress) -> None:
+    if absent := [p for p in project.editable if not any(matches(path, [p]) for path in tree)]:
+        progress.say(f"Warning: `editable` has {some_of(absent)}, and there is no such file yet.")
+
+
+def with_tasks(tree: Tree, tasks: TaskSet, run_spec: RunSpec, progress: Progress) -> Tree:
+    tree = without_held_out_rows(without_task_files(tree), tasks, run_spec.no_holdout, progress.say)
+    if run_spec.project.entry and any(spec.kind == "harbor" for spec in tasks.specs):
+        progress.say(
+            "Warning: an `entry` runs outside a terminal task's environment, so what it does to "
+            "files reaches no test. Give a `command` instead, which runs inside."
+        )
+    return with_training_rows(with_meta_agent(tree), tasks)
+
+
+def without_task_files(tree: Tree) -> Tree:
+    return {path: file for path, file in tree.items() if not matches(path, TASK_FILES)}
+
+
+def with_training_rows(tree: Tree, tasks: TaskSet) -> Tree:
+    return without_task_files(tree) | tasks.workspace_files()
+
+
+def repository_of(options: RunOptions, has_commands: bool = False) -> Path | None:
+    """A folder that is to be judged by commands needs no sign of being an agent."""
+    folder = Path(options.repo or ".").expanduser()
+    carried_whole = options.from_ and not options.meta_only
+    is_named = options.repo or has_commands
+    return folder if not carried_whole and (is_named or is_agent_repository(folder)) else None
+
+
+def describe_origin(spec: RunSpec) -> Json | None:
+    """Record what `regraft export --as branch` needs."""
+    if spec.from_ and not spec.meta_only:
+        return _carried_origin(spec.from_)
+    with contextlib.suppress(InputError):
+        if folder := repository_of(spec, bool(spec.project.eval)):
+            return {"path": str(folder.resolve()), "commit": Checkout(folder).resolve("HEAD")}
+    return None
+
+
+def _carried_origin(source: str) -> Json | None:
+    """A branch starts where the first run did, so it undoes nothing that was committed since."""
+    path, _, name = source.rpartition(":")
+    with read_run(Path(path)) as run:
+        if not (origin := run.header.get("origin")):
+            return None
+        first, carried = (
+            Objects(run.objects).entries(str(find_generation(run, each).commit_id))
+            for each in ("0", name)
+        )
+    removed = {*origin.get("removed", []), *first} - carried.keys()
+    return {**origin, "removed": sorted(removed)}
+
+
+def read_files(settings: Settings, progress: Progress, left_out: Sequence[str] = ()) -> Tree:
+    if settings.meta_only and not settings.from_:
+        raise InputError("--meta-only needs --from RUN:GEN, to say whose meta agent.")
+    if settings.from_ and not settings.meta_only:
+        if settings.repo:
+            raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
+        return _carried(settings.from_)
+    folder = repository_of(settings, bool(settings.eval))
+    tree = read_repository(folder, progress.say, left_out) if folder else packaged_seed()
+    if not settings.from_:
+        return tree
+    own = {p: f for p, f in tree.items() if not matches(p, ["meta_agent.py", BORROWED])}
+    return own | meta_agent_of(_carried(settings.from_))
+
+
+def _carried(source: str) -> Tree:
+    path, _, name = source.rpartition(":")
+    if not path:
+        raise InputError(f"--from takes RUN:GEN, as in {source}:best.")
+    with read_run(Path(path)) as run:
+        tree = Objects(run.objects).read(str(find_generation(run, name).commit_id))
+        if run.store.note("outdated_meta_agent"):
+            tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}
+            tree |= todays_meta_agent(tree)
+    if escaping := links_out(tree):
+        raise InputError(f"{source} is invalid: {escaping[0]!r} links out of it. Choose another.")
+    return tree

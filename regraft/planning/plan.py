@@ -1,0 +1,182 @@
+"""Settle what a run will do, and find all that would stop it, before anything is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regraft.domains.base import DomainSpec
+from regraft.domains.loader import TaskSet, load_tasks
+from regraft.domains.scorers.selection import ASKED_FOR, THE_DEFAULT
+from regraft.errors import InputError
+from regraft.files.tree import Tree
+from regraft.gateway.defaults import with_models_chosen
+from regraft.gateway.models import LOCAL, NO_MODEL, require_key
+from regraft.gateway.services import Services
+from regraft.objectives import objective_of
+from regraft.planning.blockers import Blocked, Blockers
+from regraft.planning.command_options import problems_without_eval
+from regraft.planning.commands import (
+    describe_what_may_change,
+    floors_of,
+    has_commands,
+    read_with_commands,
+)
+from regraft.planning.floors import problems_with_slices
+from regraft.planning.origin import read_agent, with_tasks
+from regraft.planning.suites import with_suite
+from regraft.progress import Progress
+from regraft.records import Json
+from regraft.records.metric import SECONDS, Bound, Metric
+from regraft.runtime.models import model_names
+from regraft.runtime.parts import with_packages_for
+from regraft.runtime.sandboxes import find_sandbox
+from regraft.sandbox import OnDemand
+from regraft.sandbox.base import Sandbox
+from regraft.search.selection import check_policy
+from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
+
+GENERATIONS, LOCAL_GENERATIONS = 10, 3
+UNTIL_THE_TIME_IS_UP = 1000  # generations
+
+
+@dataclass
+class Plan:
+    spec: RunSpec
+    tasks: TaskSet
+    tree: Tree  # generation 0
+    options: Json  # what the user said, for the record
+
+
+def plan_run(settings: Settings, progress: Progress) -> Plan:
+    """Settle the defaults and read the inputs. Nothing is written or spent."""
+    blockers = Blockers()
+    plan = _plan_what_can_be(settings, progress, blockers)
+    blockers.raise_any()
+    sandbox = OnDemand(lambda: find_sandbox(plan.spec, progress, plan.tree.copy))
+    return _with_tests_listed(plan, settings, sandbox, progress)
+
+
+def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]:
+    """Check the inputs, the keys and the sandbox. Raises Blocked, with all that is wrong."""
+    blockers = Blockers()
+    plan = _plan_what_can_be(settings, progress, blockers)
+    for name in model_names(plan.spec, plan.tasks.specs).values():
+        with blockers.noting():
+            require_key(name)
+    with blockers.noting():
+        Services(plan.spec.project, lambda _: None).load_secrets()
+    with blockers.noting():
+        sandbox = find_sandbox(plan.spec, progress, plan.tree.copy)
+    blockers.raise_any()
+    plan = _with_tests_listed(plan, settings, sandbox, progress)
+    if (metric := plan.spec.project.metric) and "parallel_tasks" not in settings.model_fields_set:
+        at_once = 1 if Metric(metric, False).is_about_time else sandbox.machines()
+        plan.spec = plan.spec.changed(parallel_tasks=at_once)
+    return plan, sandbox
+
+
+def tasks_at_once(run_spec: RunSpec, specs: Sequence[DomainSpec], sandbox: Sandbox) -> int:
+    """Some attempts must take turns, whatever --parallel-tasks says."""
+    suites = [spec.commands for spec in specs if spec.commands and spec.kind == "suite"]
+    if run_spec.project.metric == SECONDS or not all(suite.selects_tests for suite in suites):
+        return 1
+    if run_spec.project.gpu:
+        return min(run_spec.parallel_tasks, sandbox.machines())
+    return run_spec.parallel_tasks
+
+
+def check_target(spec: RunSpec) -> None:
+    if spec.target is not None and (problem := objective_of(spec).problem_with_target(spec.target)):
+        raise InputError(problem)
+
+
+def _with_tests_listed(
+    plan: Plan, settings: Settings, sandbox: Sandbox, progress: Progress
+) -> Plan:
+    """A suite has no tasks until a sandbox has listed them."""
+    if plan.tasks.specs:
+        return plan
+    listed = with_suite(settings, plan.spec, plan.tree, plan.tasks, sandbox, progress)
+    return Plan(*listed, plan.options)
+
+
+def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers) -> Plan:
+    """A part that cannot be read is left empty, so that the others can still be checked."""
+    with blockers.noting():
+        check_policy(settings.select)
+    if settings.objective != "cost" and settings.margin != Settings().margin:
+        blockers.add("--margin is for --objective cost. Add that, or drop it.")
+    read = _read_commands if has_commands(settings) else _read_rows
+    spec, tasks, tree = read(settings, progress, blockers)
+    with blockers.noting():
+        check_target(spec)
+    try:
+        spec = with_models_chosen(spec, progress.say)
+    except InputError as error:
+        raise Blocked([*blockers.found, str(error)]) from None
+    spec = spec.changed(generations=_generations(settings, spec, progress))
+    return Plan(spec, tasks, tree, settings.model_dump(exclude_unset=True, exclude={"out"}))
+
+
+def _read_commands(
+    settings: Settings, progress: Progress, blockers: Blockers
+) -> tuple[RunSpec, TaskSet, Tree]:
+    with blockers.noting():
+        project, tree, tasks = read_with_commands(settings, progress, blockers)
+    blockers.raise_any()  # The models and the sandbox depend on what could not be read.
+    spec = RunSpec.of(settings, project=project)
+    if project.metric and "select" not in settings.model_fields_set:
+        spec = spec.changed(select="best")  # The others' scales are those of a score.
+    return spec, tasks, tree
+
+
+def _read_rows(
+    settings: Settings, progress: Progress, blockers: Blockers
+) -> tuple[RunSpec, TaskSet, Tree]:
+    spec, tasks, tree = RunSpec.of(settings), TaskSet(), Tree()
+    for problem in problems_without_eval(settings):
+        blockers.add(problem)
+    settings = settings.model_copy(update={"require": floors_of(settings)})
+    with blockers.noting():
+        tasks = load_tasks(settings, progress.say)
+        for problem in problems_with_slices(list(map(Bound.parse, settings.require)), tasks.rows):
+            blockers.add(problem)
+    with blockers.noting():
+        project, files = read_agent(settings, progress, blockers)
+        spec = with_packages_for(tasks, spec.changed(project=project))
+        tree = with_tasks(files, tasks, spec, progress)
+    return spec, tasks, tree
+
+
+def _generations(settings: Settings, spec: RunSpec, progress: Progress) -> int:
+    if settings.manual:
+        if settings.generations or settings.patience or settings.target:
+            progress.say("A manual run has as many generations as you submit, until you finish it.")
+        return 0
+    if settings.generations is not None:
+        return settings.generations
+    if spec.project.eval and settings.time_budget:
+        return UNTIL_THE_TIME_IS_UP
+    return LOCAL_GENERATIONS if str(spec.meta_model).startswith(LOCAL) else GENERATIONS
+
+
+def describe_plan(plan: Plan) -> list[str]:
+    run_spec, specs = plan.spec, plan.tasks.specs
+    names = model_names(run_spec, specs).items()
+    models = dict.fromkeys(f"{name} ({role.name})" for role, name in names if name != NO_MODEL)
+    lines = [f"Models: {', '.join(models)}"] if models else []
+    rows, project = plan.tasks.rows, run_spec.project
+    sizes = ", ".join(f"{len(rows[split]):,} {split}" for split in rows)
+    source = f"{', '.join(spec.name for spec in specs)} ({sizes})"
+    if project.metric:
+        source = ", then ".join(f"`{line}`" for line in project.eval)
+    lines += objective_of(run_spec).describe(source, len(rows["test"]))
+    if project.metric == SECONDS and run_spec.parallel_children > 1:
+        lines.append("Other children's edits will disturb its timing: drop --parallel-children.")
+    for name, dataset in plan.tasks.datasets.items():
+        if (chosen := dataset.suggestion) and chosen.reason not in (ASKED_FOR, THE_DEFAULT):
+            lines.append(f"{name} is scored by {chosen.scorer}, since {chosen.reason}.")
+    for commands in filter(None, (spec.commands for spec in specs)):
+        lines.append(describe_what_may_change(run_spec.project, plan.tree))
+        lines += [f"Warning: {caveat}" for caveat in commands.caveats]
+    return lines

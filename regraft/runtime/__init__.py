@@ -1,0 +1,1 @@
+"""Put together the gateway, the sandboxes and the evaluator that a command works with."""
