@@ -16,6 +16,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from regraft.archive.directory import read_run
+from regraft.datasets.sources import SourceRequest
+from regraft.datasets.task import Task
+from regraft.domains.base import Domain, Grade
+from regraft.domains.text import TextDomain
 from regraft.engine import manual
 from regraft.engine import run as engine
 from regraft.engine.lifecycle import WAITING
@@ -27,18 +31,27 @@ from regraft.proposers.folder import BRIEFING
 from regraft.proposers.trial import RowChoice
 from regraft.records import Json
 from regraft.results.status import run_status
+from regraft.sandbox.base import Sandbox
+from regraft.search.policies import History
 from regraft.settings import Settings
 from regraft.settings.schema import validated
 from regraft.studio.evolution import for_a_run
 
 __all__ = [
     "Checkout",
+    "Domain",
+    "Grade",
+    "History",
     "InputError",
     "RegraftError",
     "Run",
     "RunResult",
+    "Sandbox",
     "Settings",
+    "SourceRequest",
     "Stopped",
+    "Task",
+    "TextDomain",
     "arun",
     "resume",
     "run",

@@ -27,10 +27,11 @@ def domains(context: click.Context) -> None:
     if context.invoked_subcommand:
         return
     from regraft.datasets.sources import WITH_VARIANTS
-    from regraft.domains.catalogue import known_domains, locate
+    from regraft.domains.base import DOMAINS
+    from regraft.domains.catalogue import brings_its_tasks, known_domains, locate
     from regraft.settings import Settings
 
-    for name in sorted(known_domains(Settings())):
+    for name in sorted({*known_domains(Settings()), *filter(brings_its_tasks, DOMAINS)}):
         goal = locate(name, Settings()).file.goal or ""
         show(f"{name + WITH_VARIANTS.get(name, ''):<20}{one_line(goal, 100)}")
 

@@ -8,7 +8,6 @@ import click
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
-SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
 
 
 def all_of(*options: Decorator) -> Decorator:
@@ -46,7 +45,9 @@ role_models = all_of(
     ),
 )
 sandbox = click.option(
-    "--sandbox", type=SANDBOXES, help="Default: auto. none is for a throw-away VM."
+    "--sandbox",
+    metavar="NAME",
+    help="auto (default), bubblewrap, docker, or none, for a throw-away VM.",
 )
 ray = click.option(
     "--ray", metavar="ADDRESS", help="Put sandboxes on a Ray cluster: HOST:PORT, auto or local."

@@ -2,12 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import Field
 
+from regraft.datasets.sources import SourceRequest
+from regraft.datasets.task import Task
 from regraft.files.tree import Tree
 from regraft.guest.printed_numbers import Reading
+from regraft.plugins import Registry, subclass_of
 from regraft.records import Flag, Json, Result, Row, Split
 from regraft.records.metric import Form
 from regraft.sampling.base import Sampling
@@ -44,7 +47,7 @@ class DomainSpec(Strict):
     """All that judging needs besides the rows. It is stored with the run."""
 
     name: str = Field(pattern=r"^\w[\w.-]*$")
-    kind: Literal["text", "harbor", "metric", "suite"] = "text"
+    kind: str = "text"  # its name in the entry point group `regraft.domains`
     goal: str | None = None
     scorer: str = "exact"
     scorer_source: str | None = None  # of the user's own scorer
@@ -204,6 +207,15 @@ class Domain:
     def __init__(self, spec: DomainSpec) -> None:
         self.spec = spec
 
+    @classmethod
+    def tasks(cls, request: SourceRequest) -> list[Task]:
+        """One that brings its own tasks can be named with --domain. Its docstring is its goal."""
+        raise NotImplementedError
+
+    def how_it_is_scored(self) -> str:
+        """Say so to an editor."""
+        return "A function that you cannot see."
+
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:
@@ -231,23 +243,4 @@ class Domain:
         return None
 
 
-class TextDomain(Domain):
-    """Text in, text out, and a scorer."""
-
-    def __init__(
-        self,
-        spec: DomainSpec,
-        scorer: Scorer,
-        right_answer: Callable[[Row], str | None] = lambda row: row.target or None,
-    ) -> None:
-        super().__init__(spec)
-        self._scorer, self._right_answer = scorer, right_answer
-
-    async def grade(self, row: Row, prediction: str | None, context: ScoringContext) -> Grade:
-        if prediction is None:
-            return Grade(0.0)
-        return await self._scorer(self.spec, row, prediction, context)
-
-    async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
-        answer = self._right_answer(row)
-        return None if answer is None else await self.grade(row, answer, context)
+DOMAINS: Registry[type[Domain]] = Registry("domains", subclass_of(Domain))

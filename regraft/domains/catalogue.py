@@ -2,15 +2,17 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regraft.datasets.sources import PUBLISHED, WITH_VARIANTS
 from regraft.datasets.splits import Sizes
 from regraft.datasets.table import DATA_FILE, split_files
 from regraft.datasets.text import read_text
+from regraft.domains.base import DOMAINS
 from regraft.domains.harbor.task import is_task_folder
 from regraft.errors import InputError
+from regraft.plugins import summary_of
 from regraft.records import SPLITS, Json
 from regraft.settings import Reading, Settings
 from regraft.settings.schema import read_yaml, validated
@@ -41,6 +43,7 @@ class Place:
     file: DomainFile
     variant: str = ""  # of a built-in source
     copy: Path | None = None  # of its published files
+    kind: str | None = None  # if it is a class that brings its own tasks
 
     @property
     def data(self) -> Path:
@@ -57,6 +60,10 @@ def known_domains(settings: Settings) -> dict[str, Path]:
     return named | {"terminal": TERMINAL_TASKS}
 
 
+def brings_its_tasks(kind: str) -> bool:
+    return kind in DOMAINS and any("tasks" in vars(each) for each in DOMAINS[kind].__mro__[:-2])
+
+
 def locate(given: str, settings: Settings) -> Place:
     path = Path(given).expanduser()
     path = path.parent if path.name == "domain.yaml" else path
@@ -70,6 +77,11 @@ def locate(given: str, settings: Settings) -> Place:
         return _in_folder(path.resolve().name, path, settings)
     if path.is_dir() and path.resolve().name in PUBLISHED:
         name, variant, copy = path.resolve().name, "", str(path)
+    if name not in known_domains(settings) and brings_its_tasks(name):
+        found = DOMAINS[name]
+        own = {"goal": summary_of(found) or None, "scorer": getattr(found, "scorer", None)}
+        place = _place(f"{name}-{variant}" if variant else name, Path(), own, settings)
+        return replace(place, kind=name, variant=variant, copy=Path(copy) if copy else None)
     if not (folder := known_domains(settings).get(name)) or (variant and name not in WITH_VARIANTS):
         if given and path.is_dir() and split_files(path):
             return _place(path.resolve().name, Path(), {"data": str(path)}, settings)

@@ -18,16 +18,14 @@ from regraft.datasets.sources import SOURCES, SourceRequest
 from regraft.datasets.splits import same_for_all, split_tasks
 from regraft.datasets.table import split_files
 from regraft.datasets.task import Dataset, Task
-from regraft.domains.base import Domain, DomainSpec, TextDomain
+from regraft.domains.base import DOMAINS, Domain, DomainSpec
 from regraft.domains.catalogue import Place, locate
-from regraft.domains.commands.metric import MetricDomain
-from regraft.domains.commands.suite import SuiteDomain
-from regraft.domains.harbor.domain import HarborDomain
 from regraft.domains.harbor.placement import tasks_for_docker
 from regraft.domains.harbor.task import is_task_folder, read_task_folders
 from regraft.domains.polyglot.exercises import read_exercises
-from regraft.domains.scorers import promptfoo, scorer_for, symbolic
+from regraft.domains.scorers import symbolic
 from regraft.domains.scorers.selection import choose_scorer, doubt_about_scorer, with_scorer
+from regraft.domains.text import TextDomain
 from regraft.errors import InputError
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
@@ -42,20 +40,6 @@ from regraft.workspace.data import Data
 Say = Callable[[str], None]
 CHECKS_RUBRIC = "The reference lists checks, as KIND:VALUE. Full marks if the answer passes all."
 MOST_GENERATED = 20_000
-
-
-def _text_domain(spec: DomainSpec) -> Domain:
-    if spec.scorer == "promptfoo":
-        return TextDomain(spec, scorer_for(spec), promptfoo.answer_that_passes)
-    return TextDomain(spec, scorer_for(spec))
-
-
-DOMAINS: dict[str, Callable[[DomainSpec], Domain]] = {
-    "text": _text_domain,
-    "harbor": HarborDomain,
-    "metric": MetricDomain,
-    "suite": SuiteDomain,
-}
 
 
 @dataclass
@@ -88,16 +72,28 @@ class TaskSet:
 
 
 def build_domain(spec: DomainSpec) -> Domain:
+    if spec.kind not in DOMAINS:
+        raise InputError(f"The domain {spec.kind} is not installed. Install its package.")
     return DOMAINS[spec.kind](spec)
+
+
+def has_a_scorer(spec: DomainSpec) -> bool:
+    """Say whether an answer's text alone decides its score."""
+    return issubclass(_class_of(spec), TextDomain)
+
+
+def _class_of(spec: DomainSpec) -> type[Domain]:
+    """A run can be read without the package that its domain came from."""
+    return DOMAINS.get(spec.kind, Domain)
 
 
 def sampling_of(run_spec: RunSpec, specs: Sequence[DomainSpec], rows: Rows) -> Sampling:
     """A run's domains are all sampled in one way."""
-    return build_domain(specs[0]).sampling(run_spec, objective_of(run_spec), rows)
+    return _class_of(specs[0]).sampling(run_spec, objective_of(run_spec), rows)
 
 
 def rows_are_tasks(specs: Sequence[DomainSpec]) -> bool:
-    return build_domain(specs[0]).sampling.rows_are_tasks
+    return _class_of(specs[0]).sampling.rows_are_tasks
 
 
 def load_tasks(settings: Settings, say: Say) -> TaskSet:
@@ -175,7 +171,8 @@ def _load_rows(settings: Settings, say: Say) -> TaskSet:
 
 def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> Dataset:
     file = place.file
-    if read_source := (SOURCES | {"polyglot": read_exercises}).get(file.source or ""):
+    readers = SOURCES | {"polyglot": read_exercises}
+    if read_source := DOMAINS[place.kind].tasks if place.kind else readers.get(file.source or ""):
         sizes = {split: min(size or 300, MOST_GENERATED) for split, size in file.sizes().items()}
         rng = rng_for(settings.split_seed, "generate")
         request = SourceRequest(place.variant, place.copy, sizes, rng, say, sources)
@@ -219,11 +216,14 @@ def _spec(place: Place, dataset: Dataset, say: Say) -> DomainSpec:
     if _has_terminal_tasks(place):
         own = {"kind": "harbor", "scorer": "tests", "in_docker": tasks_for_docker(tasks, say)}
         return spec.model_copy(update=own)
+    spec.kind = place.kind or spec.kind
+    if not has_a_scorer(spec):
+        return spec.model_copy(update={"scorer": "its own"})
     dataset.suggestion = choose_scorer(file.scorer, dataset)
     spec = with_scorer(spec, dataset.suggestion.scorer, place.folder, tasks)
     if spec.scorer == "judge" and written_in(tasks[0].columns):
         spec.rubric = spec.rubric or CHECKS_RUBRIC
-    if not file.source:
+    if not file.source and not place.kind:
         dataset.warnings += filter(None, [doubt_about_scorer(spec, tasks)])
     return spec
 

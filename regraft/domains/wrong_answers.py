@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from regraft.domains.base import Domain, ScoringContext
 from regraft.domains.scorers.normalize import plain
 from regraft.domains.scorers.numbers import only_number_in
+from regraft.domains.text import TextDomain
 from regraft.progress.text import one_line
 from regraft.records import Row
 
@@ -16,7 +17,7 @@ async def doubts_about_wrong_answers(
     domain: Domain, rows: Sequence[Row], context: ScoringContext
 ) -> list[str]:
     spec = domain.spec
-    if spec.kind != "text" or spec.scorer == "judge":
+    if not isinstance(domain, TextDomain) or spec.scorer == "judge":
         return []
     rows = rows[: IN_A_SANDBOX if spec.scorer_source or spec.scorer in SLOW else ROWS_TO_TRY]
     others, doubts = [], []

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
 from regraft.domains.base import DomainSpec
-from regraft.domains.loader import build_domain
+from regraft.domains.loader import build_domain, has_a_scorer
 from regraft.domains.scorers.selection import with_scorer
 from regraft.engine.lifecycle import Lifecycle
 from regraft.errors import InputError
@@ -141,7 +141,7 @@ class Rescorer:
 
     def _given(self, scorer: str) -> list[DomainSpec]:
         """A file replaces the scorers of that name, or if there are none, every text domain's."""
-        text = [spec for spec in self.before if spec.kind == "text"]
+        text = list(filter(has_a_scorer, self.before))
         file = Path(scorer.partition(":")[0]).name
         chosen = [spec for spec in text if spec.scorer.partition(":")[0] == file] or text
         return [self._with(spec, scorer) if spec in chosen else spec for spec in self.before]

@@ -31,6 +31,7 @@ from regraft.records import Generation, Json
 from regraft.runtime.models import model_names, save_models
 from regraft.runtime.parts import Runtime, runtime_of_run, store_tasks, stored_domains
 from regraft.runtime.sandboxes import first_tree_of, sandbox_of_run
+from regraft.sandbox import SANDBOXES
 from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings
 from regraft.settings.schema import validated
@@ -130,7 +131,7 @@ def spec_to_go_on(run: RunDirectory, changes: Json) -> RunSpec:
     """Return the run's settings with those changes that are not None."""
     # The run may be somebody else's, so it does not say where or how unconfined code runs.
     stored = run.spec.model_dump() | {"ray": None} | latest_scoring(run.store)
-    if stored["sandbox"] == "none":
+    if run.spec.sandbox in SANDBOXES and not SANDBOXES[run.spec.sandbox].isolates:
         stored["sandbox"] = "auto"
     made = len(run.store.generations()) - 1
     stored["generations"] = made if stored["manual"] else max(made, stored["generations"] or 0)

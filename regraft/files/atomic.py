@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 
 def cache_dir(name: str) -> Path:
     """Return a folder below $REGRAFT_CACHE, or else below the user's cache.
 
     It is safe to delete between runs.
     """
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get("REGRAFT_CACHE") or user_cache / "regraft").absolute() / name
+    folder = Path(os.environ.get("REGRAFT_CACHE") or user_cache_path("regraft")).absolute() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from regraft.domains.base import Domain, ScoringContext
+from regraft.domains.text import TextDomain
 from regraft.progress.figures import some_of
 from regraft.records import Result, Row, Split
 from regraft.records.metric import Bound
@@ -46,7 +47,7 @@ async def problems_with_metrics(
 
     for row in rows[:ROWS_TO_TRY]:
         domain = domains[row.domain]
-        if unknown() and domain.spec.kind == "text" and domain.spec.scorer != "judge":
+        if unknown() and isinstance(domain, TextDomain) and domain.spec.scorer != "judge":
             grade = await domain.grade_reference(row, scoring)
             known.update(grade.metrics if grade else ())
     return [

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
 from regraft.domains.base import Commands, DomainSpec
+from regraft.domains.loader import build_domain
 from regraft.evaluation import builder
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
@@ -28,22 +29,6 @@ MOST_LABELS = 100
 LARGEST_SOURCE = 16_000  # bytes
 # Of the seed's agent/ folder, these are the task agent's alone.
 TASK_SIDE = ("agent/config.yaml", "agent/content.py", "agent/memory.py", "agent/planners.py")
-SCORERS = {
-    "exact": "the answer must equal the target, apart from case, outer space and JSON's layout",
-    "contains": "the answer must hold the target, as whole words",
-    "numeric": "the number that is boxed or stated as the answer, or else the last, must be right",
-    "math": "the boxed or final expression must be equivalent to the target",
-    "final_answer": 'the answer, or what follows its last "the answer is", must equal the target',
-    "set": "the F1 of the labels, given as a JSON list or between commas",
-    "json": "the share of the target's fields that the answer's JSON object has right",
-    "promptfoo": "the share of the target's assertions that hold, by promptfoo's rules",
-    "choice": "the answer must name the target's letter or label, and no other",
-    "token_f1": "the overlap of words with the target, from 0 to 1",
-    "judge": "a model marks the answer",
-    "humaneval": "the code must pass tests that you cannot see",
-    "tests": "tests that you cannot see check what the agent did in its terminal",
-    "suite": "each task is a test of this repository's suite, and must pass",
-}
 
 
 def facts(
@@ -121,7 +106,8 @@ def _about_the_tasks(spec: DomainSpec, rows: Rows) -> Iterator[str]:
     yield f"Tasks: {spec.name}, with {', and '.join(counts)}."
     if spec.goal:
         yield f"Goal: {spec.goal}"
-    yield f"Scorer: {spec.scorer}: {SCORERS.get(spec.scorer, 'a function that you cannot see')}."
+    how = build_domain(spec).how_it_is_scored()
+    yield f"Scorer: {spec.scorer}: {how[:1].lower()}{how[1:]}"
     if any(row.messages for row in train):
         yield (
             "A task is a chat. TaskAgent has it as `inputs['messages']`, an entry as its argument, "

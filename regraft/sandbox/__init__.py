@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import cache
 
+from regraft.errors import InputError
+from regraft.plugins import Registry, subclass_of
 from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
-from regraft.sandbox.bubblewrap import Bubblewrap
-from regraft.sandbox.docker import Docker
 from regraft.sandbox.images import Dockerfile
-from regraft.sandbox.unconfined import Unconfined
 
 AUTOMATIC = ("bubblewrap", "docker")
+SANDBOXES: Registry[type[Sandbox]] = Registry("sandboxes", subclass_of(Sandbox))
 
 
 def choose_sandbox(
@@ -19,19 +19,16 @@ def choose_sandbox(
     requirements: tuple[str, ...] = (),
 ) -> Sandbox:
     """Return the named back end, or for "auto" the first that works, ready to start sandboxes."""
-    known: list[Sandbox] = [
-        Bubblewrap(requirements),
-        Docker(docker_image, requirements),
-        Unconfined(requirements),
-    ]
+    if name != "auto" and name not in SANDBOXES:
+        raise InputError(f"Unknown sandbox {name!r}. --sandbox takes auto, {', '.join(SANDBOXES)}.")
     problems = []
-    for sandbox in known:
-        if sandbox.name in (AUTOMATIC if name == "auto" else [name]):
-            try:
-                sandbox.prepare(say)
-                return sandbox
-            except Unavailable as problem:
-                problems.append(str(problem))
+    for each in AUTOMATIC if name == "auto" else [name]:
+        sandbox = SANDBOXES[each].create(requirements, docker_image)
+        try:
+            sandbox.prepare(say)
+            return sandbox
+        except Unavailable as problem:
+            problems.append(str(problem))
     advice = "On a throw-away VM only, `--sandbox none` runs without one."
     raise Unavailable("\n".join(["Agent code needs a sandbox.", *problems, advice]))
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 from regraft.errors import InputError, Outage
 from regraft.files.mounts import Mount
@@ -102,6 +102,13 @@ class Channel:
 
 class Sandbox(Protocol):
     name: str
+    isolates: ClassVar[bool] = True  # One that does not has to be asked for afresh by each command.
+
+    @classmethod
+    def create(cls, requirements: tuple[str, ...], image: Any) -> "Sandbox":
+        """`image` is an image's name or a Dockerfile, for a back end that takes one."""
+        make: Callable[[tuple[str, ...]], Sandbox] = cls
+        return make(requirements)
 
     def prepare(self, say: Callable[[str], None]) -> None:
         """Get ready to start sandboxes, or raise Unavailable."""

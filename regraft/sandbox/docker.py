@@ -37,6 +37,10 @@ class Docker(Sandbox):
         self.is_users = bool(base_image)  # If so, no other kind of sandbox would do instead.
         self.base = base_image or os.environ.get(OWN_IMAGE) or DEFAULT_BASE
 
+    @classmethod
+    def create(cls, requirements: tuple[str, ...], image: str | Dockerfile | None) -> "Docker":
+        return cls(image, requirements)
+
     def prepare(self, say: Callable[[str], None]) -> None:
         self.api = connect()
         self.info = self.api.info()

@@ -15,7 +15,7 @@ from regraft.sandbox.base import Channel, Sandbox, Spec, Unavailable
 
 
 class Unconfined(Sandbox):
-    name = "none"
+    name, isolates = "none", False
 
     def __init__(self, requirements: tuple[str, ...] = ()) -> None:
         self.requirements = requirements

@@ -1,5 +1,6 @@
 """Parent policies. Most are a few lines of weights for one sampler."""
 
+import inspect
 import math
 import random
 from collections import Counter, defaultdict
@@ -7,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
+from regraft.errors import InputError
+from regraft.plugins import Registry
 from regraft.records import SearchNode
 
 BARREN_AFTER = 3  # failed children in a row
@@ -41,7 +44,13 @@ class Weighted:
     weigh: Callable[[History, random.Random], list[float]]  # one weight for each candidate
 
     async def choose(self, history: History, rng: random.Random) -> int:
-        return rng.choices(history.candidates, self.weigh(history, rng))[0].id
+        try:
+            return rng.choices(history.candidates, self.weigh(history, rng))[0].id
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"The policy {self.weigh.__name__} must give one weight for each candidate, and "
+                f"not all 0: {error}."
+            ) from None
 
 
 def latest(history: History, _: random.Random) -> list[float]:
@@ -127,10 +136,9 @@ def _sigmoid(x: float) -> float:
     return 1 / (1 + math.exp(-x))
 
 
-POLICIES: dict[str, ParentPolicy] = {
-    "random": Weighted(uniform),
-    **{
-        w.__name__: Weighted(w)
-        for w in (climb, latest, best, score_prop, score_child_prop, dgm, pareto, clade)
-    },
-}
+def _as_a_policy(found: Any) -> ParentPolicy:
+    """An entry point names a function that gives weights, or a class with `choose`."""
+    return cast(ParentPolicy, found()) if inspect.isclass(found) else Weighted(found)
+
+
+POLICIES = Registry("policies", _as_a_policy)

@@ -100,7 +100,7 @@ class RunOptions(Strict):
     eval_memory: Count = Field(default=8192, ge=64)  # in MB, as is the next
     eval_disk: Count = 2048
 
-    sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
+    sandbox: str = "auto"
     docker_image: str | None = Field(default=None, pattern=IMAGE)
     ray: str | None = None
     limits: Limits = Limits()

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from regraft.domains.base import DomainSpec
-from regraft.domains.loader import TaskSet
+from regraft.domains.loader import TaskSet, has_a_scorer
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.records import Row
@@ -27,7 +27,7 @@ class _Stored(BaseModel):
         A task's files are not kept here.
         """
         with_files = {row.domain for row in self.rows if row.files}
-        specs = [s for s in self.specs if s.kind == "text" and s.name not in with_files]
+        specs = [s for s in self.specs if has_a_scorer(s) and s.name not in with_files]
         names = {spec.name for spec in specs}
         return _Stored(specs=specs, rows=[row for row in self.rows if row.domain in names])
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
-from regraft.domains.base import TextDomain
 from regraft.domains.loader import TaskSet
+from regraft.domains.text import TextDomain
 from regraft.errors import RegraftError
 from regraft.evaluation.evaluator import Evaluator
 from regraft.files.tree import File, Tree

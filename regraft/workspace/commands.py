@@ -1,14 +1,14 @@
 """Tell from a command's words which of a repository's files it runs."""
 
-import ast
 import contextlib
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from regraft.files.tree import Tree, parents
 from regraft.guest.file_list import EXECUTABLE
+from regraft.workspace.imports import files_of, imports_of
 
 WORD = re.compile(r"""[^\s'"=:;&|<>()]+""")
 SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|lua|R|jl|sh|go)$")
@@ -25,7 +25,7 @@ def paths_named(line: str, tree: Tree) -> list[str]:
     known = {*tree, *(folder for path in tree for folder in parents(path))}
     words = [posixpath.normpath(word) for word in WORD.findall(line)]
     for module in re.findall(r"(?<!\S)-m\s+([\w.]+)", line):
-        words += _files_of(module, ["", "src"], "__main__.py")
+        words += files_of(module, in_package="__main__.py")
     return [word for word in dict.fromkeys(words) if word in known]
 
 
@@ -58,7 +58,7 @@ def with_all_they_run(scripts: list[str], tree: Tree) -> list[str]:
     for path in found:
         source, folder = tree[path].data.decode(errors="replace"), posixpath.dirname(path)
         if path.endswith(".py"):
-            reached = list(_imported(source, folder))
+            reached = [place for _, places in imports_of(path, source) for place in places]
         else:
             words = [posixpath.normpath(posixpath.join(folder, w)) for w in WORD.findall(source)]
             reached = [word + ending for word in words for ending in ("", ".js", ".ts")]
@@ -76,25 +76,3 @@ def files_of_tests(line: str, tree: Tree, known: Iterable[str] = ()) -> list[str
         named = [name for name in TEST_FOLDERS if any(p.startswith(f"{name}/") for p in tree)]
     beside = sorted({f"{folder}/conftest.py" for path in files for folder in parents(path)})
     return list(dict.fromkeys([*named, *files, *beside, *TEST_SETTINGS]))
-
-
-def _imported(source: str, folder: str) -> Iterator[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, start = getattr(node, "level", 0), getattr(node, "module", None)
-            homes = (
-                [posixpath.join(folder, *[".."] * (level - 1))] if level else [folder, "", "src"]
-            )
-            for alias in node.names:
-                parts = [*(start.split(".") if start else []), *alias.name.split(".")]
-                for length in range(1, len(parts) + 1):
-                    yield from _files_of(".".join(parts[:length]), homes, "__init__.py")
-
-
-def _files_of(module: str, homes: list[str], in_package: str) -> list[str]:
-    stems = [posixpath.normpath(posixpath.join(home, *module.split("."))) for home in homes]
-    return [path for stem in stems for path in (f"{stem}.py", f"{stem}/{in_package}")]

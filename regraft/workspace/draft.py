@@ -11,6 +11,7 @@ from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.records.direction import directions_in
 from regraft.workspace import needs
+from regraft.workspace.imports import statements_in
 from regraft.workspace.packages import LOCK, PYPROJECT, packages_in
 
 HEADING = "# How regraft runs this agent. This is a guess: `regraft check` tries it.\n"
@@ -144,7 +145,7 @@ def _likeliest_entry(sources: dict[str, str]) -> str:
     guesses = [((False, False, False, 0), NO_ENTRY)]
     for path, source in sources.items():
         module = needs.module_of(path)
-        statements = needs.statements_in(source) if path.endswith(".py") else []
+        statements = statements_in(source) if path.endswith(".py") else []
         functions = [s for s in statements if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef)]
         nodes = [node for statement in statements for node in ast.walk(statement)]
         within = [node for function in functions for node in ast.walk(function)]

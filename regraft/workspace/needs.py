@@ -2,11 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from regraft.files.tree import Tree
 from regraft.settings.project import RESERVED
+from regraft.workspace.imports import files_of, imports_of, statements_in, with_parents
 
 PROVIDERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "text-embedding": "openai"}
 MODEL = re.compile(rf"""["'`](?:\w+[/:])?(({"|".join(PROVIDERS)})-[\w.-]+)["'`]""")
@@ -57,40 +57,14 @@ def files_named(names: list[str], sources: Sources) -> list[str]:
 
 def imported_from(module: str, sources: Sources) -> tuple[Sources, list[str]]:
     """Return the agent's own files that importing this module runs, and the packages they need."""
-    paths = {module_of(path): path for path in sources if path.endswith(".py")}
-    reached: Sources = {}
-    names = list(_with_parents(module))
-    for name in names:
-        if (path := paths.get(name)) and path not in reached:
-            reached[path] = sources[path]
-            names += [n for full in _imports(path, sources[path]) for n in _with_parents(full)]
-    own = {name.partition(".")[0] for name in paths}
-    return reached, sorted({name.partition(".")[0] for name in names[1:]} - own)
+    reached = [path for name in with_parents(module) for path in files_of(name) if path in sources]
+    own, packages = {module_of(path).partition(".")[0] for path in sources}, set()
+    for path in reached:
+        for name, places in imports_of(path, sources[path], top_level=True):
+            reached += [place for place in places if place in sources and place not in reached]
+            packages.add(name.partition(".")[0])
+    return {path: sources[path] for path in reached}, sorted(packages - own - {""})
 
 
 def module_of(path: str) -> str:
     return re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".")
-
-
-def statements_in(source: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(source).body
-    except (SyntaxError, ValueError):
-        return []
-
-
-def _imports(path: str, source: str) -> Iterator[str]:
-    """Only those at the top level count, since the others may be optional."""
-    folders = path.removeprefix("src/").split("/")
-    for statement in statements_in(source):
-        if isinstance(statement, ast.Import):
-            yield from (alias.name for alias in statement.names)
-        elif isinstance(statement, ast.ImportFrom):
-            start = [*folders[: -statement.level], *filter(None, [statement.module])]
-            yield from (".".join([*start, alias.name]) for alias in statement.names)
-
-
-def _with_parents(module: str) -> Iterator[str]:
-    while module:
-        yield module
-        module = module.rpartition(".")[0]

@@ -39,6 +39,9 @@ class SuiteDomain(CommandDomain):
         {},
     )  # All of a split's tasks share one report.
 
+    def how_it_is_scored(self) -> str:
+        return "Each task is a test of this repository's suite, and must pass."
+
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:

@@ -45,6 +45,9 @@ class HarborDomain(Domain):
     def __init__(self, spec: DomainSpec) -> None:
         self.spec = spec
 
+    def how_it_is_scored(self) -> str:
+        return "Tests that you cannot see check what the agent did in its terminal."
+
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:

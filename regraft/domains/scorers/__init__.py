@@ -1,77 +1,54 @@
-"""The scorers, by name."""
+"""The scorers, by name. Each is an entry point in the group `regraft.scorers`."""
 
+import inspect
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from regraft.domains.base import DomainSpec, Grade, Scorer, ScoringContext
-from regraft.domains.scorers import (
-    choices,
-    custom,
-    humaneval,
-    judge,
-    numbers,
-    promptfoo,
-    structured,
-    symbolic,
-    text,
-)
+from regraft.domains.scorers import custom, structured
+from regraft.domains.scorers.answers import against_each_answer
 from regraft.errors import InputError
+from regraft.plugins import Registry, summary_of
 from regraft.records import Row
 
+Comparison = Callable[[str, str], float | Grade]  # of a prediction with a target
 
-def _comparing(compare: Callable[[str, str], float | Grade]) -> Scorer:
+
+class NamedScorer(NamedTuple):
+    score: Scorer
+    description: str  # for editors
+
+
+def _comparing(compare: Comparison) -> Scorer:
     async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
-        grade = compare(prediction, row.target)
-        return grade if isinstance(grade, Grade) else Grade(grade)
+        try:
+            given = compare(prediction, row.target)
+        except Exception as error:
+            return Grade(0.0, f"{type(error).__name__}: {error}", "scorer_raised")
+        if isinstance(given, Grade):
+            return given
+        if isinstance(given, int | float) and 0 <= given <= 1:
+            return Grade(float(given))
+        return Grade(None, f"The scorer returned {given!r:.40}, and not a score from 0 to 1.")
 
-    return _against_each_answer(score)
-
-
-def _against_each_answer(scorer: Scorer) -> Scorer:
-    """Of a row's several right answers, the one that gives the highest score counts."""
-
-    async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
-        grades = []
-        for answer in row.right_answers:
-            grades.append(await scorer(spec, row._replace(target=answer), prediction, context))
-            if grades[-1].score in (1, None):
-                return grades[-1]
-        return max(grades, key=lambda grade: grade.score or 0)
-
-    return score
+    return against_each_answer(score)
 
 
-async def _choice(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
-    """An option's text must be the whole answer, or a reply could just list the options."""
-    scores = [
-        choices.final_answer(prediction, answer)
-        if choices.letter_in(row.target) and not choices.letter_in(answer)
-        else choices.choice(prediction, answer, spec.choices)
-        for answer in row.right_answers
-    ]
-    return Grade(max(scores))
+def _named(function: Any) -> NamedScorer:
+    """A plain function compares two texts. An async one is given the row and its context too."""
+    is_whole = inspect.iscoroutinefunction(function)
+    inspect.signature(function).bind(*range(4 if is_whole else 2))
+    return NamedScorer(function if is_whole else _comparing(function), summary_of(function))
 
 
-SCORERS: dict[str, Scorer] = {
-    "exact": _comparing(text.exact),
-    "final_answer": _comparing(choices.final_answer),
-    "contains": _comparing(text.contains),
-    "numeric": _comparing(numbers.numeric),
-    "math": _against_each_answer(symbolic.score),
-    "choice": _choice,
-    "token_f1": _comparing(text.token_f1),
-    "set": _comparing(structured.label_set),
-    "json": _comparing(structured.fields),
-    "promptfoo": promptfoo.score,
-    "judge": judge.score,
-    "humaneval": humaneval.score,
-}
+SCORERS = Registry("scorers", _named)
 
 
 def scorer_for(spec: DomainSpec) -> Scorer:
     if spec.scorer_source is not None:
-        return _against_each_answer(custom.score)
+        return against_each_answer(custom.score)
     if spec.scorer not in SCORERS:
         raise InputError(
             f"Unknown scorer {spec.scorer!r}. Use {', '.join(SCORERS)}, or FILE.py:FUNCTION."
         )
-    return _comparing(structured.same_data) if spec.has_json_targets else SCORERS[spec.scorer]
+    return _comparing(structured.same_data) if spec.has_json_targets else SCORERS[spec.scorer].score
