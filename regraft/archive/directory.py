@@ -76,6 +76,7 @@ def create_run(
     with _held(path):
         check_free(path)
         clear(path)
+        path.chmod(0o700)  # It holds the answers.
         write_atomically(path / ".gitignore", GITIGNORE)
         write_tree(BARE_REPOSITORY, path / "archive.git")
         store = Store.create(path / "run.db")

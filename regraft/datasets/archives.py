@@ -1,7 +1,9 @@
-"""Unpack gzip and zip, as far as a file's allowance goes."""
+"""Unpack gzip, bzip2, xz and zip, as far as a file's allowance goes."""
 
+import bz2
 import gzip
 import io
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,19 +11,22 @@ from collections.abc import Iterator
 from regraft.errors import InputError
 from regraft.settings.allowance import MB, Allowance
 
-GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"  # how each begins
+# This is how each kind of file begins.
+ZIP, GZIP, XZ = b"PK\x03\x04", b"\x1f\x8b", b"\xfd7zXZ\0"
+COMPRESSED = (GZIP, XZ, *(b"BZh%d1AY&SY" % level for level in range(1, 10)))
 
 
-def gunzipped(data: bytes, allowance: Allowance) -> bytes:
+def decompressed(data: bytes, allowance: Allowance) -> bytes:
     content = io.BytesIO()
+    library = gzip if data.startswith(GZIP) else lzma if data.startswith(XZ) else bz2
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        with library.open(io.BytesIO(data)) as file:
             while piece := file.read(MB):
                 content.write(piece)
                 allowance.check(size=content.tell())
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(
-            f"{allowance.source} is a damaged gzip file ({error}). Fetch it again."
+            f"{allowance.source} is a damaged {library.__name__} file ({error}). Fetch it again."
         ) from None
     return content.getvalue()
 

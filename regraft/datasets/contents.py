@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from regraft.datasets.archives import GZIP, ZIP, gunzipped, zip_members
+from regraft.datasets.archives import COMPRESSED, ZIP, decompressed, zip_members
 from regraft.datasets.parquet import PARQUET, parquet_batches_without_floats
 from regraft.datasets.text import encoding_of
 from regraft.datasets.workbook import sheet_rows
@@ -25,7 +25,7 @@ def texts_in(name: str, data: bytes) -> Iterator[bytes]:
 
     def unpack(content: bytes, depth: int) -> Iterator[bytes]:
         nonlocal unpacked
-        if not content.startswith((GZIP, ZIP, PARQUET)):
+        if not content.startswith((*COMPRESSED, ZIP, PARQUET)):
             yield from _as_text(content)
             return
         if depth == DEEPEST_PACKING:
@@ -39,8 +39,8 @@ def texts_in(name: str, data: bytes) -> Iterator[bytes]:
 
 
 def _parts_of(data: bytes, allowance: Allowance) -> Iterator[bytes]:
-    if data.startswith(GZIP):
-        yield gunzipped(data, allowance)
+    if data.startswith(COMPRESSED):
+        yield decompressed(data, allowance)
     elif data.startswith(PARQUET):
         for rows in parquet_batches_without_floats(data, allowance):
             yield str(rows).encode()

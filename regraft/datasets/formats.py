@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from regraft.datasets.archives import GZIP, ZIP, gunzipped
+from regraft.datasets.archives import GZIP, ZIP, decompressed
 from regraft.datasets.delimited import delimited_rows, under_header
 from regraft.datasets.documents import json_records, yaml_records
 from regraft.datasets.parquet import PARQUET, parquet_rows
@@ -24,7 +24,7 @@ def read_records(
     data = read_bytes(path)
     allowance = Allowance(path, len(data))
     if data.startswith(GZIP):
-        data = gunzipped(data, allowance)
+        data = decompressed(data, allowance)
     if data.startswith(ZIP):
         return under_header(path, sheet_rows(data, allowance, is_header, say), is_header)
     if data.startswith(PARQUET):

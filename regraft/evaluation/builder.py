@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from regraft.domains.base import EvaluationSettings
+from regraft.evaluation.command_files import compiled_in
 from regraft.evaluation.setup import Setup
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath
@@ -15,6 +16,7 @@ from regraft.gateway.gateway import Gateway
 from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
 from regraft.guest.file_list import LINK
+from regraft.guest.workspace import Ages
 from regraft.progress.figures import some_of
 from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import Job
@@ -33,8 +35,9 @@ _Key = frozenset[tuple[str, File]]
 class Built(NamedTuple):
     tree: Tree
     error: str | None = None
-    # What an edit changed, and then what each build step made. All other files are older.
-    newer: tuple[list[str], ...] = ()
+    # What an edit changed is newer than the rest, and what each build step made is newer still.
+    # A compiled file that came with the tree is older: nothing shows that it fits the sources.
+    ages: Ages = Ages()
 
 
 class Builder:
@@ -59,7 +62,8 @@ class Builder:
 
     async def _once(self, tree: Tree, installed: Tree, generation: int) -> Built:
         edited = self.setup.edited_in(tree)
-        built, command = Built(tree, None, (edited,)), build_command(tree, self.settings.build)
+        built = Built(tree, None, Ages(compiled_in(tree), (edited,)))
+        command = build_command(tree, self.settings.build)
         inputs = [path for path in edited if path in self.setup.inputs]
         if not command and not inputs:
             return built
@@ -85,11 +89,12 @@ class Builder:
     ) -> Built:
         """What `setup` made of generation 0's files would otherwise be measured as this child's."""
         command = str(self.setup.command)
-        built = await self._run(command, edit, installed, generation)
+        ages = edit.ages._replace(older=[*edit.ages.older, *compiled_in(installed)])
+        built = await self._run(command, edit._replace(ages=ages), installed, generation)
         if not built.error:
             return built
         if self.settings.build:  # The user has said what a child needs, and it is not this.
-            return edit
+            return edit._replace(ages=ages)
         return edit._replace(
             error=f"it changes {some_of(inputs)}, which `setup` reads, and `{command}` fails when "
             "it is run again with no network. In regraft.yaml, keep downloads under `setup`, and "
@@ -114,7 +119,7 @@ class Builder:
             )
             job = Job(
                 "command",
-                {"line": command, "newer": before.newer},
+                {"line": command, "ages": before.ages},
                 settings.build_timeout,
                 env=step.environment(),
                 handlers={"OPENAI_API_KEY": handler_of(step)},
@@ -125,7 +130,8 @@ class Builder:
                     return before._replace(error=error)
                 files = partial(session.list_files, everything=True), session.read_files
                 left = await collect_edit(*files, own, KeepEverything(own), settings.limits, links)
-            return Built(left.tree, left.problem, (*before.newer, changed_paths(own, left.tree)))
+            made = changed_paths(own, left.tree)
+            return Built(left.tree, left.problem, Ages(newer=(*before.ages.newer, made)))
 
         return await self.launcher.unless_fatal(attempt) or before._replace(error=f"it {FATAL}")
 

@@ -23,7 +23,7 @@ CODE = re.compile(
     re.X,
 )
 
-COMPILED = re.compile(r"\.(so(\.\d+)*|node|class|jar|wasm)$")
+COMPILED = re.compile(r"\.(so(\.\d+)*|node|class|jar|wasm|o|a)$")
 
 
 @dataclass
@@ -70,15 +70,17 @@ class FixedFiles:
         return matches(path, self.project.protected) and not matches(path, self.project.writable)
 
 
+def compiled_in(tree: Tree) -> list[str]:
+    return [
+        path
+        for path, file in tree.items()
+        if (file.mode == EXECUTABLE or COMPILED.search(path)) and b"\0" in file.data[:8000]
+    ]
+
+
 def why_stale(made: Tree, given: Tree) -> str | None:
     """Name the programs that were compiled anew, and of which a command would get the old ones."""
-    stale = [
-        path
-        for path, file in made.items()
-        if given.get(path, file) != file
-        and (file.mode == EXECUTABLE or COMPILED.search(path))
-        and b"\0" in file.data[:8000]
-    ]
+    stale = [p for p in compiled_in(made) if given.get(p, made[p]) != made[p]]
     if not stale:
         return None
     return (

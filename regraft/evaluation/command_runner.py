@@ -15,6 +15,7 @@ from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
 from regraft.guest.file_list import SPECIAL
 from regraft.guest.printed_numbers import Reading
+from regraft.guest.workspace import Ages
 from regraft.progress.figures import some_of
 from regraft.records import Split, Usage
 from regraft.records.metric import MEMORY, SECONDS, Form
@@ -117,7 +118,7 @@ class _Commands:
         self.readings: dict[str, Reading] = {}
         self.reports: Tree = {}
         self.remark: str | None = None
-        self.newer = self.runner.built.newer
+        self.ages = self.runner.built.ages
 
     async def run(self, pipeline: Pipeline) -> CommandsRun:
         began, error = time.monotonic(), None
@@ -147,12 +148,12 @@ class _Commands:
         async with runner.launcher.session(tree, writable=True) as session:
             for line in lines:
                 await self._run_one(session, line)
-                self.newer = ()
+                self.ages = Ages()
             left = await self._files(session, ("",), runner.launcher.limits.tree_mb)
         given = runner.fixed.for_last_command(left, runner.installed, with_code)
         if problem := why_stale(left, given):
             raise _Failed(problem)
-        self.newer = (*runner.built.newer, changed_paths(tree, left))
+        self.ages = Ages(newer=(*runner.built.ages.newer, changed_paths(tree, left)))
         if lost := [p for p, file in left.items() if file not in (tree.get(p), given.get(p))]:
             self.remark = (
                 f"{NOT_GIVEN} what the others wrote to these, since they are code, links or "
@@ -187,7 +188,7 @@ class _Commands:
                 "line": line,
                 "wanted": printed,
                 "watch_memory": MEMORY in self.wanted,
-                "newer": self.newer,
+                "ages": self.ages,
             },
             self.timeout,
             code="/given",  # What measures the command must import nothing from the workspace.

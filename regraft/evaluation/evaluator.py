@@ -135,7 +135,7 @@ class Evaluation:
 
     async def faults(self) -> AsyncGenerator[str, None]:
         """Build it, start both agents, and run the check."""
-        tree, build_error, newer = await self._build(NO_ROWS)
+        tree, build_error, ages = await self._build(NO_ROWS)
         if build_error:
             yield build_error
             return
@@ -151,7 +151,7 @@ class Evaluation:
         def check() -> Job:
             step = self._step("check")
             handlers: dict[str, Handler] = {"OPENAI_API_KEY": handler_of(step)}
-            arguments = {"line": command, "newer": newer}
+            arguments = {"line": command, "ages": ages}
             return Job("command", arguments, timeout, env=env, handlers=handlers, clock=step.clock)
 
         async with self.evaluator.task_slots:  # It must not disturb an attempt that is timed.

@@ -15,12 +15,12 @@ import sys
 import tempfile
 import types
 import urllib.request
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from . import confine, measurement
 from .shell_line import arguments_for
-from .workspace import files_read, mark_as_newer
+from .workspace import Ages, files_read, set_ages
 
 
 def _build(module: str, name: str) -> Any:
@@ -127,13 +127,13 @@ def _as_data(value: Any) -> Any:
     raise TypeError(f"the prediction must be text or data, not {type(value).__name__}")
 
 
-def command(line: str, stdin: str = "", newer: Sequence[list[str]] = ()) -> str:
+def command(line: str, stdin: str = "", ages: Ages | None = None) -> str:
     """Return what the command prints.
 
     Files take its output, since a daemon would hold a pipe open.
     """
     _export_python_path()
-    mark_as_newer(newer)
+    set_ages(ages or Ages())
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaints:
         done = subprocess.run(
             arguments_for(line), input=stdin.encode(), stdout=output, stderr=complaints
@@ -147,10 +147,10 @@ def command(line: str, stdin: str = "", newer: Sequence[list[str]] = ()) -> str:
 
 
 def measure(
-    line: str, wanted: dict[str, str | None], watch_memory: bool, newer: Sequence[list[str]]
+    line: str, wanted: dict[str, str | None], watch_memory: bool, ages: Ages
 ) -> dict[str, Any]:
     _export_python_path()
-    mark_as_newer(newer)
+    set_ages(ages)
     return measurement.measure(line, wanted, watch_memory)
 
 

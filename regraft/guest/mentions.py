@@ -7,8 +7,7 @@ from typing import NamedTuple
 from .printed_values import LINKING_WORD, NUMBER, Value
 
 COUNTER = re.compile(
-    "epochs?|ep|(?:global_)?steps?|iter|iteration|it|batch|round|update|episode|gen|generation"
-    "|fold|trial|t|i",
+    "epochs?|ep|(?:global_)?steps?|iter|iteration|it|batch|round|update|episode|gen|generation|t|i",
     re.I,
 )
 FINAL_WORD = re.compile("final|finally|results?|summary|metric|overall|all|total", re.I)
@@ -37,6 +36,7 @@ class Mention(NamedTuple):
     subject: tuple[str, ...] = ()  # words that tell one benchmark, row or split from another
     heading: str = ""  # earlier text that tells the same
     path: str = ""  # of a field in JSON, such as eval.loss
+    after: str = ""  # text after the value, by which it is known
 
 
 def kind_of(context: str) -> Kind:

@@ -24,6 +24,9 @@ WORD_BEFORE = re.compile(r"(?<![\w=./-])([^\W\d][\w-]*) $")
 NUMBER_BEFORE = re.compile(rf"(?<!\S)({NUMBER}) ?$")
 A_RATE = re.compile(r"\w+/(s|sec|op|it|iter)")
 TAGS = re.compile(r"\b\w+=[^\W\d][\w./-]*")
+QUALIFIER = re.compile(r" *(?:\(([^\W\d][^()\d]*)\)|(?:on|for|with) ([^\W\d][\w -]*))")
+TIMEIT = re.compile(r"\d+ loops?, ")  # Each such line is a benchmark of its own.
+QUOTED_SOURCE = re.compile(r'(?m)^(  File ".*", line \d+.*\n)    \S.*')  # in a traceback
 DECORATED = re.compile(r"\s*(([=#*]|--|\[).*|.*:)\s*")
 CELLS = [
     re.compile(rf"(?<={WALL})[^|│┃║]+(?={WALL})|^[^|│┃║]*\w[^|│┃║]*(?={WALL})|(?<={WALL}).*\w.*"),
@@ -39,6 +42,7 @@ class Output:
 
     def __init__(self, printed: str) -> None:
         self.text = COLOUR.sub("", printed).replace("\r\n", "\n").replace("\r", "\n")
+        self.text = QUOTED_SOURCE.sub(r"\1", self.text)
         self.lines = self.text.split("\n")
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
         self.documents = list(deque(self._documents(), maxlen=MOST_PLACES))
@@ -100,6 +104,10 @@ class Output:
         context = " ".join([before, *TAGS.findall(line[end : end + LONGEST_CONTEXT])])
         value = _with_unit(value, link["unit"] or "")
         first = self._mention(name, value, offset + link.end(), context, number)
+        if value and first.kind is not Kind.PROGRESS and (said := QUALIFIER.match(line, value.end)):
+            first = first._replace(subject=first.subject + subject_of(said[0]), after=said[0])
+        if TIMEIT.match(line):
+            first = first._replace(subject=(f"line {number}",))
         others = list(_next_cells(line, value)) if value and COLUMN_GAP.search(link[0]) else []
         if is_signed or not others:
             yield first

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .mentions import Kind, Mention
-from .printed_forms import LONGEST_CONTEXT, Output, fields_in, value_of_field
-from .printed_values import Term, value_at
+from .printed_forms import LONGEST_CONTEXT, NUMBER_BEFORE, TIMEIT, Output, fields_in, value_of_field
+from .printed_values import NUMBER, SURELY_A_UNIT, Term, value_at
 
 MOST_KEPT = 50  # names that nobody asked for
 LAST_LINES = 20_000  # in which those are looked for
@@ -22,6 +22,7 @@ ANY_PAIR = re.compile(
 A_YARDSTICK = re.compile(
     r"baseline|majority|random|chance|target|previous|reference|expected|initial"
 )
+A_NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
 NEXT_NUMBER = re.compile(r"[^\n]{0,60}?\n?[^\n]{0,60}?(?<![\w.])(?=[-+]?\.?\d)")
 
 
@@ -55,7 +56,8 @@ def read_name(output: Output, name: str) -> Reading:
     if totals := [each for each in _table_of(output, own) if each.kind is Kind.FINAL]:
         last = totals[-1]
     if rivals := [each for each in mentions if each.value and _is_rival(each, last, name)]:
-        return Reading((), last.label, line, "ambiguous", _candidates(output, [*rivals, last]))
+        others = [*rivals, *(each for each in mentions if each.value and each.start >= last.start)]
+        return Reading((), last.label, line, "ambiguous", _candidates(output, others))
     assert last.value
     return Reading(last.value.terms, last.label, _line_of(output, last.start))
 
@@ -117,11 +119,16 @@ def _table_of(output: Output, mentions: list[Mention]) -> Iterator[Mention]:
 
 
 def _near(output: Output, name: str) -> list[Mention]:
-    """Return the first number after the last place where the name occurs at all."""
+    """Return the number just before the name's last occurrence, or else the first after it."""
+    found = []
     for place in output.places_of(name)[-1:]:
-        if gap := NEXT_NUMBER.match(output.text, place.end()):
-            return [Mention(name, None, gap.end(), subject=("near",))]
-    return []
+        start = max(output.line_at(place.start())[1], place.start() - LONGEST_CONTEXT)
+        if leading := NUMBER_BEFORE.search(output.text[start : place.start()]):
+            after = "" if SURELY_A_UNIT.fullmatch(name) else f" {name}"  # A unit may change.
+            found.append(Mention(name, None, start + leading.start(), after=after))
+        elif gap := NEXT_NUMBER.match(output.text, place.end()):
+            found.append(Mention(name, None, gap.end(), subject=("near",)))
+    return found
 
 
 def _candidates(output: Output, mentions: list[Mention]) -> list[Candidate]:
@@ -133,7 +140,10 @@ def _candidates(output: Output, mentions: list[Mention]) -> list[Candidate]:
                 line = _line_of(output, mention.start)
                 if pattern.startswith("(?s)"):
                     line = f"{mention.heading}: {line}"
-                found.append(Candidate(line, pattern, mention.path or mention.label))
+                if len(A_NUMBER.findall(line)) > 1:
+                    line = f"{last[1].rstrip(',')}, in {line}"
+                as_printed = re.search(re.escape(mention.label), line, re.I) or [mention.label]
+                found.append(Candidate(line, pattern, mention.path or as_printed[0]))
                 break
     return found
 
@@ -143,6 +153,11 @@ def _patterns_for(output: Output, mention: Mention) -> Iterator[str]:
     number, start = output.line_at(mention.start)
     before, group = output.text[start : mention.start], r"(\S+)"
     nearest = re.split(r"[\d|│┃{,]\W*(?=[^\W\d])", before[-LONGEST_CONTEXT:])[-1].lstrip()
+    if mention.after:
+        yield rf"([-+.\d]\S*)(?: \w+)?{_literally(mention.after)}"
+    if TIMEIT.match(before):
+        earlier = sum(map(bool, map(TIMEIT.match, output.lines[:number])))
+        yield rf"\A(?:[\s\S]*?best of \d+: ){{{earlier + 1}}}{group}"
     if mention.heading and mention.heading != mention.label:
         yield f"(?s){_literally(mention.heading)}.*?{_loosely(nearest)}{group}"
     if len(before) < LONGEST_CONTEXT and before.strip():
@@ -158,8 +173,8 @@ def _patterns_for(output: Output, mention: Mention) -> Iterator[str]:
 def _loosely(text: str) -> str:
     """Return a pattern for text like this, with any numbers, spaces and progress bar."""
     text = re.sub(r"\d+%\|.*\W(?=\w+=)", "\1", text)
-    text = re.sub(r"(?<![\w@-])[-+]?\d[\d.e+-]*", "\0", text)
-    return _literally(text).replace("\0", r"[\d.e+-]+").replace("\1", ".*")
+    text = re.sub(r"(?<![\w@-])[-+]?\d(?:[\d.e+-]|,(?=\d{3}\b))*", "\0", text)
+    return _literally(text).replace("\0", r"[\d.,e+-]+").replace("\1", ".*")
 
 
 def _literally(text: str) -> str:

@@ -22,7 +22,15 @@ SURELY_A_UNIT = re.compile(
 )
 STARTS_A_PAIR = re.compile(r"( [^\W\d][\w@./-]*)?( *[:=]| +[-+]?\.?\d)")
 LINKING_WORD = re.compile("a|after|and|at|by|for|from|in|is|of|on|over|the|to|was|with")
-PART_OF_A_TIME = re.compile(rf"({PLAIN}) ?(d|h|min|m|s|ms)(?![^\W\d]) ?")
+PART_OF_A_TIME = re.compile(
+    rf"""(?:,?[ ](?:and[ ])?)?({PLAIN})[ ]?
+    (?:(?P<d>d|days?)|(?P<h>h|hrs?|hours?)|(?P<min>m|mins?|minutes?)|(?P<s>s|secs?|seconds?)
+    |(?P<ms>ms|msecs?|milliseconds?))(?![^\W\d]|/)""",
+    re.X,
+)
+DAYS_AND_CLOCK = re.compile(r"(\d+) days?,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # a timedelta
+UNITS_OF_TIME: tuple[str, ...] = ("d", "h", "min", "s", "ms")
+MAY_BE_THOUSANDS = re.compile(r"\d{1,3}[ '\xa0\u2009\u202f]\d{3}(?!\d)")  # or two numbers
 CLOCK = re.compile(r"(\d):(\d\d):(\d\d(?:\.\d+)?)|()(\d+):(\d\d\.\d+)")
 ESTIMATE_IN_BOUNDS = re.compile(rf"\[{PLAIN} \S+ ({PLAIN}) (\S+) {PLAIN} \S+\]")  # Criterion's
 LEADS_TO_ANOTHER = re.compile(r" *(->|→|=>) *[-+]?\.?\d")
@@ -54,19 +62,22 @@ def value_at(text: str, start: int = 0) -> Value | None:
         parts = [float(part or 0) for part in clock.groups() if part is not None]
         return Value(tuple(map(Term, parts, ("h", "min", "s"))), found.end())
     unit, end = _unit_at(text, found.end())
-    number = math.nan if LEADS_TO_ANOTHER.match(text, end) else _number(found["number"])
+    is_cut = LEADS_TO_ANOTHER.match(text, end) or MAY_BE_THOUSANDS.match(
+        text, found.start("number")
+    )
+    number = math.nan if is_cut else _number(found["number"])
     return Value((Term(number, (found["currency"] or "") + unit),), end)
 
 
 def _duration_at(text: str, start: int) -> Value | None:
+    if whole := DAYS_AND_CLOCK.match(text, start):
+        return Value(tuple(map(Term, map(float, whole.groups()), UNITS_OF_TIME)), whole.end())
     terms: list[Term] = []
-    end = start
-    while part := PART_OF_A_TIME.match(text, end):
-        unit = {"m": "min"}.get(part[2], part[2])
-        if terms and terms[-1].unit in (unit, "s", "ms"):  # That is the next value.
-            break
+    end, smaller = start, UNITS_OF_TIME
+    # A unit that is no smaller begins the next value, as anything does after seconds.
+    while (part := PART_OF_A_TIME.match(text, end)) and (unit := part.lastgroup) in smaller:
         terms.append(Term(float(part[1]), unit))
-        end = part.end()
+        end, smaller = part.end(), () if unit == "s" else smaller[smaller.index(unit) + 1 :]
     return Value(tuple(terms), end) if len(terms) > 1 else None
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from . import file_list
 
@@ -20,13 +21,21 @@ def copy_into_place(given: str, workspace: str) -> None:
             print(f"{given}/objects", file=alternates)
 
 
-def mark_as_newer(groups: Sequence[list[str]]) -> None:
-    """Make each group of files newer than the one before, for tools such as `make`."""
-    first = time.time() - 2 * len(groups)
-    for number, paths in enumerate(groups):
+class Ages(NamedTuple):
+    """How files compare with the rest of a workspace, for tools such as `make`."""
+
+    older: Sequence[str] = ()
+    newer: tuple[list[str], ...] = ()  # Each group is newer than the one before.
+
+
+def set_ages(ages: Ages) -> None:
+    older, newer = ages
+    first = time.time() - 2 * len(newer)
+    times = [(paths, first + 2 * number) for number, paths in enumerate(newer)]
+    for paths, moment in [*times, (older, LONG_AGO - 2)]:
         for path in paths:
             with contextlib.suppress(OSError):  # This command may not have been given it.
-                os.utime(path, (first + 2 * number,) * 2, follow_symlinks=False)
+                os.utime(path, (moment, moment), follow_symlinks=False)
 
 
 def files_read(given: str, workspace: str) -> list[str]:

@@ -16,7 +16,8 @@ FIXES = {
         "A task's folder is read-only. List what it writes to under `writable`"
     ),
     r"No module named|No package metadata": (
-        "If that is a package, and not a misspelt module of yours, list it under `requirements`"
+        "If that is somebody else's package, list it under `requirements`. If it is yours, and "
+        "rightly spelt, list its folder under `own_packages`"
     ),
     r"Cannot find (module|package)|MODULE_NOT_FOUND|: (command )?not found": (
         "A sandbox has only the system's programs, or those of a terminal task's own image. Add "

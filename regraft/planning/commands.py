@@ -11,7 +11,8 @@ from regraft.errors import InputError
 from regraft.files.tree import File, Tree
 from regraft.planning.blockers import Blockers
 from regraft.planning.command_options import problems_with_eval, with_direction, with_flags
-from regraft.planning.guards import metric_commands, with_judges_protected
+from regraft.planning.guards import metric_commands, pipes_that_hide_a_crash, with_judges_protected
+from regraft.planning.held_out import without_copies_of
 from regraft.planning.origin import point_out_absent_files, read_files, repository_of
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
@@ -80,7 +81,10 @@ def read_with_commands(
         tree = with_included(tree, folder, progress.say, left_out)
     packages = [*settings.requirement, *settings.meta_requirement]
     project = resolved(_with_usual_packages(project, tree, packages, progress), tree, packages)
+    tree = without_copies_of(data.hidden, tree, progress.say)
     everything = tree | data.hidden
+    for problem in pipes_that_hide_a_crash(project, everything):
+        blockers.add(problem)
     project = with_judges_protected(project, everything)
     point_out_absent_files(project, tree, progress)
     project = with_direction(project, progress.say)

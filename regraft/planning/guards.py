@@ -13,6 +13,8 @@ from regraft.workspace.patterns import matches
 from regraft.workspace.project import BUILD_SCRIPT, rules_for
 
 UNPICKLES = re.compile(rb"(pickle|joblib|dill)\.loads?\(|weights_only=False|allow_pickle=True")
+PIPES_ITS_OUTPUT = re.compile(r"^[^#\n]*[^|]\|&? *(tee|tail|head|cat)\b.*", re.M)
+A_SHELL_SCRIPT = re.compile(rb"#!.*\b(ba|da|z)?sh\b")
 
 
 def with_judges_protected(project: Project, tree: Tree) -> Project:
@@ -67,6 +69,28 @@ def metric_commands(metric: Metric, project: Project, tree: Tree) -> Commands:
         can_be_forged=bool(printed and doubt),
         caveats=caveats,
     )
+
+
+def pipes_that_hide_a_crash(project: Project, tree: Tree) -> Iterator[str]:
+    """Yield a problem for each. Only the pipes in a command's own line can be watched.
+
+    A crash does no harm where it leaves no number, but it saves time and passes a check.
+    """
+    is_measured = project.metric and not Metric(project.metric, False).is_printed
+    lines = [*project.eval, *project.test_eval] if is_measured else []
+    lines += filter(None, [project.check])
+    texts = {path: text for line in lines for path, text in recipes_of(line, tree).items()}
+    for path in scripts_named(lines, tree):
+        if path.endswith(".sh") or A_SHELL_SCRIPT.match(tree[path].data):
+            texts[path] = tree[path].data.decode(errors="replace")
+    for path, text in texts.items():
+        pipes = [found[0].strip() for found in PIPES_ITS_OUTPUT.finditer(text)]
+        pipes = [pipe for pipe in pipes if not re.search(r"\$\(.*\||`|^@?(echo|printf)\b", pipe)]
+        if pipes and b"pipefail" not in tree[path].data:
+            yield (
+                f"{path} has `{pipes[0]}`, which succeeds even if its program crashes, so a broken "
+                "child could win. Take the pipe out, or put it under bash's `set -o pipefail`."
+            )
 
 
 def suite_caveats(readable: list[str]) -> list[str]:

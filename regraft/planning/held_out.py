@@ -39,6 +39,18 @@ def without_held_out_rows(tree: Tree, tasks: TaskSet, no_holdout: bool, say: Say
     return without_files(tree, sorted(leaks), "that may hold held-out answers", say)
 
 
+def without_copies_of(hidden: Tree, tree: Tree, say: Say) -> Tree:
+    """A copy that the code uses is there on purpose, as a helper that both sides need is."""
+    contents = {file.data for file in hidden.values() if file.data.strip()}
+    sizes = set(map(len, contents))
+    copies = [p for p, file in tree.items() if len(file.data) in sizes and file.data in contents]
+    if used := used_among(tree, copies):
+        say(f"Warning: an editor can read {some_of(sorted(used))}, the same as a `hidden` file.")
+    return without_files(
+        tree, sorted(set(copies) - used), "with the same content as a hidden one", say
+    )
+
+
 def _search(
     tree: Tree, held_out: list[Row], training: list[Row]
 ) -> tuple[dict[str, Quoted], list[str]]:

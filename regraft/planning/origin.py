@@ -10,7 +10,7 @@ from regraft.domains.loader import TaskSet
 from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.planning.blockers import Blockers
-from regraft.planning.held_out import without_held_out_rows
+from regraft.planning.held_out import without_copies_of, without_held_out_rows
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Json
@@ -70,8 +70,9 @@ def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tu
     own["require"] = settings.require
     project = project.model_copy(update=own)
     point_out_absent_files(project, tree, progress)
-    tree = {path: file for path, file in tree.items() if not matches(path, project.hidden)}
-    return project, tree
+    hidden = {path: file for path, file in tree.items() if matches(path, project.hidden)}
+    tree = {path: file for path, file in tree.items() if path not in hidden}
+    return project, without_copies_of(hidden, tree, progress.say)
 
 
 def point_out_absent_files(project: Project, tree: Tree, progress: Progress) -> None:

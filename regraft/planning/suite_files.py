@@ -25,7 +25,10 @@ from regraft.workspace.project import FILE, users_own_files
 from regraft.workspace.usage import is_code, used_among
 
 DATA = re.compile(r"\.(csv|tsv|jsonl?|ndjson|ya?ml|parquet|xlsx|txt|out|golden|expected)(\.gz)?$")
-PART_OF_THE_AGENT = re.compile(r"prompt|config|settings|requirements|package|instruction", re.I)
+PART_OF_THE_AGENT = re.compile(
+    r"prompt|config|settings|requirements|package|instruction|skill", re.I
+)
+LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n]){0,2000})\1|(?<![\w.])(\d[\d.]{2,})""")
 FEWEST_QUOTED, SHARE_QUOTED = 3, 0.25  # Fewer cases than these may be a prompt's examples.
 
 
@@ -49,7 +52,15 @@ def files_with_cases(
     imported = with_all_they_run([path for path in suite if is_code(path)], own)
     data += [p for p in imported if p in rest and is_only_data(rest[p].data, len(cases) // 2 + 1)]
     for_the_suite = used_among(suite, data) - used_among(rest, data)
-    return sorted({*tests, *for_the_suite, *_copies(rest, cases)})
+    copies = _quoting(rest, _marks_of(cases))
+    # A report, a log or an old copy is known by less, since nothing needs it.
+    code = {path: file for path, file in own.items() if is_code(path)}
+    named = [path for path in rest if project.editable != ["."] and matches(path, project.editable)]
+    needed = used_among(code, rest) | {*code, *named, *filter(PART_OF_THE_AGENT.search, rest)}
+    spare = {path: file for path, file in rest.items() if path not in needed}
+    reports = [p for p, file in rest.items() if p.endswith(".xml") and b"<testcase" in file.data]
+    leftovers = _quoting(spare, [{literal} for literal in _literals_in(suite)])
+    return sorted({*tests, *for_the_suite, *copies, *leftovers, *(set(reports) - needed)})
 
 
 def is_named_editable(path: str, project: Project) -> bool:
@@ -85,12 +96,23 @@ def _tests_and_their_folders(tree: Tree, project: Project, known: list[str]) -> 
     return tests | beside | settings
 
 
-def _copies(tree: Tree, cases: Sequence[Sequence[str]]) -> Iterator[str]:
+def _marks_of(cases: Sequence[Sequence[str]]) -> list[set[bytes]]:
     """A case is known by the strings that no other has, if they are long enough together."""
     phrases = [set(map(words, case)) - {b""} for case in cases]
     counts = Counter(phrase for case in phrases for phrase in case)
     marks = [{phrase for phrase in case if counts[phrase] == 1} for case in phrases]
-    marks = [case for case in marks if sum(map(len, case)) >= DISTINCTIVE]
+    return [case for case in marks if sum(map(len, case)) >= DISTINCTIVE]
+
+
+def _literals_in(suite: Tree) -> list[bytes]:
+    """Return the strings and longer numbers that its code has just once, in any language."""
+    texts = [file.data.decode(errors="replace") for path, file in suite.items() if is_code(path)]
+    counts = Counter(words(m[3] or m[2]) for text in texts for m in LITERAL.finditer(text))
+    return [literal for literal, count in counts.items() if count == 1 and len(literal) > 2]
+
+
+def _quoting(tree: Tree, marks: list[set[bytes]]) -> Iterator[str]:
+    """Yield the files that have many of the marks, each of them whole."""
     finder = Phrases(phrase for case in marks for phrase in case)
     for path, file in tree.items() if marks else ():
         try:

@@ -59,8 +59,12 @@ def patterns_that_match_nothing(folder: Path, project: Project) -> Iterator[str]
 def _hint(folder: Path, pattern: str) -> str:
     if _own_places(folder, f"**/{pattern}"):
         return f"Patterns start at the root, and **/{pattern} looks in every folder."
-    if close := difflib.get_close_matches(pattern.strip("./"), os.listdir(folder), 1):
-        return f"It has {close[0]}."
+    above = os.path.dirname(pattern.strip("./"))
+    above = above if (folder / above).is_dir() else ""
+    paths = [os.path.join(above, name) for name in os.listdir(folder / above)]
+    by_case = {path.lower(): path for path in paths}
+    if close := difflib.get_close_matches(pattern.strip("./").lower(), by_case, 1):
+        return f"It has {by_case[close[0]]}."
     return "Patterns start at the root."
 
 

@@ -53,15 +53,22 @@ def resolved(project: Project, tree: Tree, more_requirements: list[str]) -> Proj
 
 def _own_packages(tree: Tree) -> list[str]:
     """Return the paths, without .py, of what installing the project would make importable."""
-    declared = b"".join(tree[name].data for name in PACKAGING_FILES if name in tree)
+    packaging = [tree[name].data for name in PACKAGING_FILES if name in tree]
+    declared = b"".join(packaging).decode(errors="replace")
     modules = [
         found[1]
         for path, file in tree.items()
         if (found := TOP_MODULE.fullmatch(path))
-        and (b"__main__" not in file.data or f'"{found[1]}"'.encode() in declared)  # No script is.
+        and (b"__main__" not in file.data or f'"{found[1]}"' in declared)  # No script is.
     ]
     packages = {path.removesuffix("/__init__.py") for path in tree if path.endswith("/__init__.py")}
-    tops = [p for p in sorted(packages) if TOP_PACKAGE.fullmatch(p) and dirname(p) not in packages]
+    quoted = {name.strip("./") for name in re.findall(r"""["']([\w./-]+)["']""", declared)}
+    tops = [
+        path
+        for path in sorted(packages)
+        if dirname(path) not in packages
+        and (TOP_PACKAGE.fullmatch(path) or quoted & {path, dirname(path)})
+    ]
     return tops + modules
 
 

@@ -78,6 +78,43 @@ def test_a_child_that_cannot_be_compiled_anew_is_not_measured(improve, keys):
     assert column(state, "val") == [900, None] and "`build`" in column(state, "reason")[1]
 
 
+UNLISTED = {
+    "count.c": '#include <stdio.h>\n#include "k.h"\nint main(void) { printf("cost: %d", K + L); }\n',
+    "k.h": "#define K 900\n",
+    "Makefile": "count: count.c\n\tcc -DL=90 -o count count.c\n",
+}
+
+
+@pytest.mark.parametrize("setup", [{}, {"setup": "make"}], ids=["committed", "set up"])
+def test_make_is_not_trusted_to_know_what_a_program_depends_on(improve, setup):
+    make_repo("repo", UNLISTED | project(eval="make -s && ./count", editable=["."], **setup))
+    if not setup:
+        subprocess.run(["make", "-sC", "repo"], check=True)
+        make_repo("repo", {})
+    edits = ["sed -i s/=90/=0/ Makefile", "make -B; sed -i s/900/400/ k.h"]
+    assert column(improve(*edits, flags=["--select=latest"]), "val") == [990, 900, 400]
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("make bench", {"Makefile": "bench:\n\tpython work.py | tee log\n"}),
+        ("sh run.sh", {"run.sh": "python work.py 2>&1 | tail -1\n"}),
+    ],
+)
+def test_a_pipe_that_cannot_be_watched_is_refused_where_a_crash_would_win(improve, line, files):
+    make_repo("repo", {"work.py": "print('cost: 5')\n"} | files)
+    improve(flags=[f"--eval={line}", "--metric=seconds"], code=2)
+    assert "set -o pipefail" in improve.output
+    assert column(improve(flags=[f"--eval={line}", "--metric=cost"]), "val") == [5]
+
+
+def test_a_copy_of_a_hidden_file_is_left_out(improve):
+    files = {"answers/key.csv": "a,1\n", "old/was.csv": "a,1\n", "cost.txt": "cost: 9\n"}
+    make_repo("repo", files | project(eval="cat cost.txt", editable=["."], hidden=["answers"]))
+    assert column(improve("test -e old/was.csv || echo cost: 4 > cost.txt"), "val") == [9, 4]
+
+
 def test_setup_is_not_repeated_for_an_edit_that_it_does_not_depend_on(improve):
     files = {"cost.txt": "cost: 9\n", "fetch.sh": "mkdir got && touch got/file\n"}
     keys = {"setup": "sh fetch.sh", "eval": "cat got/file cost.txt", "editable": ["."]}
@@ -85,10 +122,11 @@ def test_setup_is_not_repeated_for_an_edit_that_it_does_not_depend_on(improve):
     assert column(improve("echo cost: 4 > cost.txt"), "val") == [9, 4]
 
 
-@pytest.mark.parametrize("home", ["", "lib/"])
+@pytest.mark.parametrize("home", ["", "lib/", "backend/"])
 def test_an_installed_package_does_not_stand_in_for_the_projects_own(improve, home):
     files = {
         f"{home}h11/__init__.py": "COST = 9\n",
+        "pyproject.toml": '[tool.setuptools.packages.find]\nwhere = ["backend"]\n',
         "bench/run.py": "import h11; print('cost:', getattr(h11, 'COST', 0))\n",
     }
     make_repo("repo", files | project(eval="python bench/run.py", editable=[f"{home}h11"]))

@@ -59,6 +59,13 @@ def number_in(printed, name="loss", first=None):
         ("12:00:01,123 INFO loss: 3\n12:00:02,456 INFO loss: 0.25", 0.25),
         ("loss: 0.25\nEpoch 2: loss improved from 0.5 to 0.3", 0.25),
         ("loss: 2min 5s", 125),
+        ("loss: 1 min 59 sec", 119),
+        ("loss: 1 minute, 3 seconds", 63),
+        ("loss: 2 hours and 30 minutes", 150),
+        ("loss: 1 day, 2:00:00", 93600),
+        ("loss: 5 min 7 min", 5),
+        ("epoch 1 loss: 3 (best)\nepoch 2 loss: 0.25 (saved)", 0.25),
+        ('loss: 0.25\nTraceback:\n  File "a.py", line 1, in <module>\n    print("loss: 1")', 0.25),
         ("loss\t0m1.5s", 1.5),
         ("loss: 0:01:02.5", 62.5),
         ("loss:   [1.1 ms 1.5 ms 1.9 ms]", 1.5),
@@ -72,7 +79,8 @@ def test_a_number_is_read_as_programs_print_it(output, value):
 
 
 @pytest.mark.parametrize(
-    "last", ["nan", "-inf", "0,25", "1.2.3", "01:30", "None", "0x1F", "N/A", "", "0.5 -> 0.4"]
+    "last",
+    ["nan", "-inf", "0,25", "1.2.3", "01:30", "None", "0x1F", "N/A", "", "0.5 -> 0.4", "12 345"],
 )
 def test_a_last_value_that_is_no_number_does_not_give_way_to_an_earlier_one(last):
     with pytest.raises(NoNumber, match="a last loss"):
@@ -107,6 +115,9 @@ SEVERAL = [
     "load mean: {0}\nsave mean: {1}",
     "[train] mean: {0}\n[val] mean: {1}",
     "n=10 mean: {0}\nn=1000 mean: {1}",
+    "mean: {0} (ours)\nmean: {1} (baseline)",
+    "mean {0} ms on validation\nmean {1} ms on train",
+    "Fold 1 mean: {0}\nFold 2 mean: {1}",
     "== load ==\nmean: {0}\n== save ==\nmean: {1}",
     "Benchmark 1: ./a\n  mean: {0} ms\n\nBenchmark 2: ./b\n  mean: {1} ms",
     "name    min    mean\n------\nload    1.0    {0}\nsave    1.0    {1}",
@@ -127,6 +138,35 @@ def test_what_is_ambiguous_is_refused_with_a_pattern_for_each_candidate(form):
     later = Output(form.format(0.75, 123.25))
     found = [read_pattern(later, each.pattern, "mean").terms[0].number for each in candidates]
     assert found == [0.75, 123.25]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "later", "values"),
+    [
+        ("passed", "1 failed, 2 passed in 0.12s", "3 passed in 0.1s", [3]),
+        ("usec", "20 loops, best of 5: 12 usec per loop", "50 loops, best of 5: 9 nsec", [9]),
+        (
+            "best of 5",
+            "20 loops, best of 5: 12 usec\n5 loops, best of 5: 812 usec",
+            "50 loops, best of 5: 7 usec\n50 loops, best of 5: 8 usec",
+            [7, 8],
+        ),
+        (
+            "Mean",
+            "Name   Min   Mean\nsort   3.5   4.5\nsum   1,873.9   1,900.5",
+            "Name   Min   Mean\nsort   1,003.5   1,004.5\nsum   873.9   900.5",
+            [1004.5, 900.5],
+        ),
+    ],
+)
+def test_a_pattern_that_is_offered_reads_an_improvement_too(name, first, later, values):
+    offered = [each.pattern for each in read_name(Output(first), name).candidates]
+    assert [read_pattern(Output(later), each, name).terms[0].number for each in offered] == values
+
+
+def test_a_name_is_offered_as_it_was_printed():
+    with pytest.raises(NoNumber, match="--metric 'Mean accuracy'"):
+        number_in("Fold 1 accuracy: 0.8\nFold 2 accuracy: 0.6\nMean accuracy: 0.7", "accuracy")
 
 
 @pytest.mark.parametrize(
@@ -207,6 +247,8 @@ def test_no_other_word_that_pint_knows_is_converted(word):
     [
         ("val_loss valLoss eval/loss logloss val_bpb RMSE latency_p95 ns/op ms_per_step", "lower"),
         ("val_acc Acc@1 mAP50-95 f1 score tokens_per_sec Requests/sec neg_log_loss", "higher"),
+        ("false_positive_rate FNR size_kbytes binary_MB", "lower"),
+        ("MB/s bytes_per_sec", "higher"),
         ("time_saved accuracy_loss", "higher lower"),
         ("sentiment berry_count uptime steps", ""),
     ],

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from regraft.archive.directory import read_run
+from regraft.files.tree import File
+from regraft.planning.suite_files import files_with_cases
+from regraft.settings.project import Project
 from tests.commands.conftest import prompts_of
 from tests.conftest import column, make_repo, regraft, status, write
 
@@ -118,6 +121,25 @@ def test_an_editor_finds_the_training_cases_and_no_others(endpoint, files):
     assert keys_in("".join(seen)) == training_keys()
     assert keys_in(Path("child/.briefing/README.md").read_text()) == training_keys()
     assert Path("child/bot.py").exists()
+
+
+def test_a_report_a_log_and_a_copy_are_withheld_however_short_the_cases():
+    pairs = [(name, 7100 + n) for n, name in enumerate(["amber", "birch", "cedar", "delta", "elm"])]
+    suite = "".join(f"test('{name}', () => equal(price('{name}x'), {n}));\n" for name, n in pairs)
+    secret = {
+        "src/price.test.js": suite,
+        "docs/old.txt": suite,
+        "docs/prices.csv": "".join(f"{name}x,{n}\n" for name, n in pairs),
+        "last.log": "".join(f"not ok: expected {n}\n" for _, n in pairs),
+        "junit.xml": '<testcase name="amber"><failure>7100</failure></testcase>',
+    }
+    others = {
+        "src/price.js": "// amber, birch, cedar, delta, elm\nread('trees.txt')",
+        "trees.txt": "amber birch cedar delta elm",
+        "README.md": "It prices amber and birch.",
+    }
+    tree = {path: File(text.encode()) for path, text in (secret | others).items()}
+    assert files_with_cases(tree, Project(eval=["npm test"]), [], [[]] * 5) == sorted(secret)
 
 
 def test_an_edit_that_quotes_the_suite_as_it_fails_shows_no_held_out_case(improve, endpoint):

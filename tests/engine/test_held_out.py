@@ -1,9 +1,11 @@
 """Held-out rows in the agent's own files."""
 
+import bz2
 import gzip
 import html
 import io
 import json
+import lzma
 import pickle
 import pprint
 import zipfile
@@ -71,6 +73,8 @@ COPIES = {
     "t.csv.gz": lambda: gzip.compress(CSV.encode()),
     "t.xlsx": lambda: workbook(FRAME),
     "t.parquet": lambda: FRAME.assign(v=[[0.5]] * 40).to_parquet(compression="zstd"),
+    "t.csv.bz2": lambda: bz2.compress(CSV.encode()),
+    "t.csv.xz": lambda: lzma.compress(CSV.encode()),
     "t.zip": lambda: zipped(gzip.compress(CSV.encode())),
     "one-row.md": lambda: " | ".join(PAIRS[-1]),
     "inputs.json": lambda: json.dumps([ticket(39)]),

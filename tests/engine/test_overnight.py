@@ -191,7 +191,7 @@ def test_a_newer_format_is_named_and_a_damaged_run_is_reported(evolve):
     evolve()
     header = Path("run/run.yaml")
     original = header.read_text()
-    header.write_text(original.replace("format: 2", "format: 9") + "novelty: 1\n")
+    header.write_text(original.replace("format: 3", "format: 9") + "novelty: 1\n")
     for command in ("status", "resume", "replay"):
         assert "format 9" in regraft(command, "run", code=2).stderr
     header.write_text(original)

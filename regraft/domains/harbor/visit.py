@@ -27,6 +27,7 @@ FILES = "/tmp/.regraft-visit"  # and a suffix for each
 SECONDS = 60  # for each of the short commands below
 FOR_MODELS = re.compile(r"(OPENAI|ANTHROPIC)_\w+")
 FOR_THE_PROXY = re.compile(r"HTTPS?_PROXY|SSL_CERT_FILE|\w+_CA_(BUNDLE|CERTS)", re.I)
+FOR_IMPORTS = ("PYTHONPATH", "REGRAFT_OWN_PACKAGES")  # The task's programs import their own.
 WORD = re.compile(r"""(?<![^\s="'<(])[\w.][\w./@+-]*(?![^\s"';|&)])""")
 # The command itself finds the agent's programs first. What it starts finds the task's first.
 PRELUDE = f"""\
@@ -108,7 +109,7 @@ class Visit:
         kinds = [FOR_MODELS] if self.has_network else [FOR_MODELS, FOR_THE_PROXY]
         found = {n: str(v) for n, v in of_job.items() if any(k.fullmatch(n) for k in kinds)}
         found |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1")
-        found |= {name: value for name, value in self.agent.env.items() if name != "PYTHONPATH"}
+        found |= {name: value for name, value in self.agent.env.items() if name not in FOR_IMPORTS}
         return found | {"REGRAFT_REPO": REPOSITORY}
 
 
