@@ -1,6 +1,6 @@
 """What regraft adds to the time and memory of its model calls, against a scripted endpoint.
 
-python -m benchmarks.speed [throughput] [overhead] [generation] [scaling] [commands] [loading]
+python -m benchmarks.speed [PART]..., with the parts that `main` lists
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 from playwright.sync_api import sync_playwright
@@ -77,7 +77,10 @@ class Stopwatch(Progress):
 
 
 def _serve(pipe: Connection, delay: float, tool_calls: int) -> None:
+    arrivals = []
+
     def script(request: Json) -> str | list[ToolCall]:
+        arrivals.append(time.monotonic())
         time.sleep(delay)
         turn = len(request["messages"]) // 2
         if not is_meta(request) or turn >= tool_calls:
@@ -88,11 +91,23 @@ def _serve(pipe: Connection, delay: float, tool_calls: int) -> None:
 
     with serving(script, keep_requests=False) as endpoint:
         pipe.send(endpoint.url)
-        pipe.recv()
+        while pipe.recv():  # It is asked how long its calls took, from the first to the last.
+            pipe.send(max(arrivals) + delay - min(arrivals))
+            arrivals.clear()
+
+
+class Server(NamedTuple):
+    pid: int | None
+    pipe: Connection
+
+    def seconds_of_calls(self) -> float:
+        """Return the time from the first request to the last reply, since this was last asked."""
+        self.pipe.send(True)
+        return float(self.pipe.recv())
 
 
 @contextlib.contextmanager
-def endpoint_process(delay: float = 0, tool_calls: int = 1) -> Iterator[int | None]:
+def endpoint_process(delay: float = 0, tool_calls: int = 1) -> Iterator[Server]:
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.get_context("spawn").Process(
         target=_serve, args=[theirs, delay, tool_calls]
@@ -100,7 +115,7 @@ def endpoint_process(delay: float = 0, tool_calls: int = 1) -> Iterator[int | No
     server.start()
     os.environ |= {"OPENAI_BASE_URL": ours.recv(), "OPENAI_API_KEY": "key"}
     try:
-        yield server.pid
+        yield Server(server.pid, ours)
     finally:
         server.kill()
 
@@ -174,7 +189,7 @@ def throughput(folder: Path) -> None:
             bare = time.monotonic() - began
             print(f"{tasks:,} tasks at 1 s, {at_once} at once: bare client {bare:.1f} s")
             for name in names:
-                with memory_samples(except_for=server) as samples:
+                with memory_samples(except_for=server.pid) as samples:
                     watch, run = timed_run(
                         folder, tasks, generations=0, parallel_tasks=at_once, repo=agents[name]
                     )
@@ -184,6 +199,23 @@ def throughput(folder: Path) -> None:
                     f"  {name}: {ours:.1f} s, {bare / ours:.0%} of its throughput, "
                     f"{max(samples) / 1024:.0f} MB"
                 )
+
+
+def evaluation(folder: Path) -> None:
+    """Time run_eval.py by the endpoint's clock, and as a whole command."""
+    tasks, at_once = 1280, 64
+    data = write_sums(folder / "sums.jsonl", train=3, val=tasks, test=1)
+    flags = [f"--domain={data}", "--model=openai/x", f"--parallel-tasks={at_once}"]
+    with endpoint_process(delay=1) as server:
+        asyncio.run(bare_client(tasks, at_once))
+        bare, began = server.seconds_of_calls(), time.monotonic()
+        script = Path(__file__).parent.parent / "run_eval.py"
+        subprocess.run([sys.executable, script, *flags], check=True, capture_output=True)
+        whole, ours = time.monotonic() - began, server.seconds_of_calls()
+    print(
+        f"run_eval.py, {tasks:,} tasks at 1 s, {at_once} at once: {ours:.1f} s, {bare / ours:.0%} "
+        f"of a bare client's rate. With its start, {whole:.1f} s and {bare / whole:.0%}"
+    )
 
 
 def predictions_of(path: Path) -> list[str]:
@@ -327,6 +359,7 @@ def _time_the_page(run: Path) -> None:
 def main() -> None:
     parts: list[Callable[[Path], None]] = [
         throughput,
+        evaluation,
         overhead,
         generation,
         scaling,

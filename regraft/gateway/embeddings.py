@@ -9,7 +9,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from regraft.errors import InputError, Outage
-from regraft.gateway.catalogue import load_litellm
 from regraft.gateway.failures import Failure
 from regraft.gateway.local.server import LocalServer, require_llama_cpp
 from regraft.gateway.models import Model
@@ -18,7 +17,7 @@ from regraft.gateway.provider import cost_of, failure_of, local_arguments
 from regraft.gateway.replies import Answer, reported_tokens
 from regraft.gateway.request import Allowed, Refusal, checked
 from regraft.gateway.sizes import guess_tokens
-from regraft.gateway.trace import tracing
+from regraft.gateway.trace import TracedCall
 from regraft.records import Json
 
 MOST_TEXTS = 2048  # in one request, as at OpenAI
@@ -84,15 +83,15 @@ class EmbeddingProvider:
                 arguments |= await local_arguments(self.server)
             except InputError as error:
                 raise Outage(str(error)) from None
-        with tracing() as trace:
-            try:
-                async with asyncio.timeout(self.timeout):
-                    call = load_litellm().aembedding(**arguments, litellm_call_id=trace.call_id)
-                    return self._answer(request, await call)
-            except TimeoutError:
-                return Failure("lost", f"No reply within {self.timeout:g} s.")
-            except Exception as error:
-                failure = failure_of(error, trace, self.model, request)
+        trace, is_priced = TracedCall(), self.model.is_priced_by_litellm
+        try:
+            async with asyncio.timeout(self.timeout):
+                response = await trace.make("aembedding", arguments, is_priced=is_priced)
+            return self._answer(request, response)
+        except TimeoutError:
+            return Failure("lost", f"No reply within {self.timeout:g} s.")
+        except Exception as error:
+            failure = failure_of(error, trace, self.model, request)
         if failure.kind == "model":
             problem = f"The provider has no model {self.model.name}."
             return Failure("request", f"{problem} {ADVICE}", is_certain=True)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from regraft.gateway.arguments import chat_arguments, constrains_tools
-from regraft.gateway.catalogue import load_litellm
 from regraft.gateway.endings import Aborted
 from regraft.gateway.failures import MALFORMED_CALL, Failure, classify, secrets
 from regraft.gateway.local.server import LocalServer
@@ -24,7 +23,7 @@ from regraft.gateway.replies import (
 )
 from regraft.gateway.sizes import BYTES_PER_TOKEN, guess_tokens
 from regraft.gateway.streams import awaiting_reply
-from regraft.gateway.trace import CallTrace, tracing
+from regraft.gateway.trace import TracedCall
 from regraft.records import Json
 
 MOST_REPAIRS = 256  # that are remembered for one model
@@ -47,7 +46,7 @@ def cost_of(model: Model, request: Json, tokens: Tokens, response: Any = None) -
     return model.price.cost(tokens, hour_long_cache=asks_for_an_hour(request))
 
 
-def failure_of(error: Exception, trace: CallTrace, model: Model, request: Json) -> Failure:
+def failure_of(error: Exception, trace: TracedCall, model: Model, request: Json) -> Failure:
     """A reply that cannot be read has been paid for all the same."""
     failure, received = classify(error, sent=trace.sent), trace.received()
     if tokens := reported_tokens(received):
@@ -125,18 +124,17 @@ class ChatProvider:
         return arguments
 
     async def _send(self, request: Json, arguments: Json) -> Answer | Failure:
-        with tracing() as trace:
-            try:
-                async with awaiting_reply(request["max_tokens"], self.timeout):
-                    call = load_litellm().acompletion(**arguments, litellm_call_id=trace.call_id)
-                    response = await call
-                return self._answer(request, response, trace)
-            except Aborted as error:
-                failure = Failure("down", str(error), billed=self._bill(request, response))
-            except TimeoutError:
-                return Failure("lost", f"No reply within {self.timeout:g} s.")
-            except Exception as error:
-                failure = failure_of(error, trace, self.model, request)
+        trace, is_priced = TracedCall(), self.model.is_priced_by_litellm
+        try:
+            async with awaiting_reply(request["max_tokens"], self.timeout):
+                response = await trace.make("acompletion", arguments, is_priced=is_priced)
+            return self._answer(request, response, trace)
+        except Aborted as error:
+            failure = Failure("down", str(error), billed=self._bill(request, response))
+        except TimeoutError:
+            return Failure("lost", f"No reply within {self.timeout:g} s.")
+        except Exception as error:
+            failure = failure_of(error, trace, self.model, request)
         if not MALFORMED_CALL.search(failure.message):
             return failure
         # The model wrote a tool call that its own provider could not read. The provider is up,
@@ -145,7 +143,7 @@ class ChatProvider:
         cost = cost_of(self.model, request, tokens)
         return Answer(completion_body([EMPTY_CHOICE], tokens), tokens, cost)
 
-    def _answer(self, request: Json, response: Any, trace: CallTrace) -> Answer:
+    def _answer(self, request: Json, response: Any, trace: TracedCall) -> Answer:
         constrained_by = request if constrains_tools(self.model) else None
         received = trace.received()
         choices = [

@@ -1,63 +1,55 @@
-"""What litellm's callbacks tell of a call: whether it left, and the provider's own reply."""
+"""One call through litellm, with what its log tells: whether it left, and the provider's reply."""
 
 import json
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from datetime import datetime
+from typing import Any, Literal
 
 from regraft.gateway.catalogue import load_litellm
 from regraft.records import Json
 
 
-@dataclass
-class CallTrace:
-    call_id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    sent: bool = False  # whether the request may have left
-    original: object = None
+class TracedCall:
+    def __init__(self) -> None:
+        self.sent = False  # whether the request may have left
+        self._original: object = None
+
+    async def make(
+        self, function: Literal["acompletion", "aembedding"], arguments: Json, *, is_priced: bool
+    ) -> Any:
+        """A third of litellm's time goes to reports that nobody reads, and to seeking a price."""
+        litellm = load_litellm()
+        log, arguments = litellm.utils.function_setup(
+            function,
+            litellm.utils.Rules(),
+            datetime.now(),
+            **arguments,
+            litellm_call_id=str(uuid.uuid4()),
+        )
+        before, after = log.pre_call, log.post_call
+
+        def pre_call(*args: Any, **kwargs: Any) -> None:
+            self.sent = True
+            before(*args, **kwargs)
+
+        def post_call(*args: Any, **kwargs: Any) -> None:
+            after(*args, **kwargs)
+            if isinstance(original := log.model_call_details.get("original_response"), str | dict):
+                self._original = original
+
+        log.pre_call, log.post_call, log.async_success_handler = pre_call, post_call, _no_report
+        if not is_priced:
+            log.response_cost_calculator = lambda *_, **__: None
+        return await getattr(litellm, function)(**arguments, litellm_logging_obj=log)
 
     def received(self) -> Json:
         """Return the provider's JSON, which has the usage even if litellm cannot read the reply."""
         try:
-            reply = json.loads(text) if isinstance(text := self.original, str) else text
+            reply = json.loads(text) if isinstance(text := self._original, str) else text
         except (ValueError, RecursionError):
             return {}
         return reply if isinstance(reply, dict) else {}
 
 
-@contextmanager
-def tracing() -> Iterator[CallTrace]:
-    """Pass the trace's `call_id` to litellm as `litellm_call_id`."""
-    trace, traces = CallTrace(), _open_traces()
-    traces[trace.call_id] = trace
-    try:
-        yield trace
-    finally:
-        del traces[trace.call_id]
-
-
-@cache
-def _open_traces() -> dict[str, CallTrace]:
-    """The first use registers the callback that fills them in."""
-    litellm = load_litellm()
-    from litellm.integrations.custom_logger import CustomLogger
-
-    traces: dict[str, CallTrace] = {}
-
-    class Tracer(CustomLogger):
-        def log_pre_api_call(self, model: Any, messages: Any, kwargs: Any) -> None:
-            if trace := traces.get(kwargs.get("litellm_call_id")):
-                trace.sent = True
-
-        def log_post_api_call(
-            self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any
-        ) -> None:
-            original = kwargs.get("original_response")
-            trace = traces.get(kwargs.get("litellm_call_id"))
-            if trace and isinstance(original, str | dict):
-                trace.original = original
-
-    litellm.input_callback.append(Tracer())
-    return traces
+async def _no_report(*_: object, **__: object) -> None:
+    pass
