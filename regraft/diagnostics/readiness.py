@@ -1,13 +1,13 @@
 """`regraft check`: take a run's own first steps in a temporary folder, up to its search."""
 
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.engine.run import Run
 from regraft.engine.start import connect, new_run
 from regraft.errors import InputError, Stopped
+from regraft.execution.clock import from_now
 from regraft.planning.blockers import Blockers
 from regraft.planning.plan import Plan, describe_plan, ready_to_run
 from regraft.progress import Progress
@@ -40,7 +40,7 @@ def _try_the_agent(plan: Plan, sandbox: Sandbox, progress: Progress) -> Readines
         new_run(Path(scratch, "run"), plan) as run,
     ):
         runtime = connect(run, sandbox, progress)
-        trial = Run(run, runtime, time.monotonic())
+        trial = Run(run, runtime, from_now())
         with blockers.noting():
             try:
                 trial.do(lambda: trial.in_time(trial.try_things_out))

@@ -1,13 +1,13 @@
 """Hold back enough of each budget to evaluate every child that is begun, and to test a winner."""
 
 import math
-import time
 from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
+from regraft.execution.clock import Elapsed
 from regraft.gateway.budget import Amount, largest, total
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.roles import JUDGE, META, TASK
@@ -53,10 +53,9 @@ class TaskCost(NamedTuple):
 
 class Reserve:
     def __init__(
-        self, run: RunDirectory, gateway: Gateway, search: SearchState, began: float
+        self, run: RunDirectory, gateway: Gateway, search: SearchState, elapsed: Elapsed
     ) -> None:
-        """`began` is when the run would have begun, had it never been stopped."""
-        self.run, self.gateway, self.search, self._began = run, gateway, search, began
+        self.run, self.gateway, self.search, self._elapsed = run, gateway, search, elapsed
         self.budget = gateway.budget
         self.seconds = 0.0  # held back for the test
         self._editing: dict[int, TaskCost] = {}  # children not yet scored, at their parent's cost
@@ -94,7 +93,7 @@ class Reserve:
     def seconds_left(self) -> float | None:
         """Return what is left of the time budget, if there is one."""
         allowed = self.run.spec.time_budget
-        return allowed and allowed - (time.monotonic() - self._began)
+        return allowed and allowed - self._elapsed()
 
     def seconds_for_an_edit(self, parent: int) -> float:
         if (left := self.seconds_left()) is None:

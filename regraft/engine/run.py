@@ -21,6 +21,7 @@ from regraft.engine.timekeeper import Timekeeper
 from regraft.engine.turns import Turns
 from regraft.engine.validation import Validator
 from regraft.errors import InputError, OutOfBudget, Stopped
+from regraft.execution.clock import Elapsed
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.files.changes import changed_paths
 from regraft.progress.figures import some_of
@@ -46,8 +47,8 @@ class Assignment(NamedTuple):
 
 
 class Run:
-    def __init__(self, directory: RunDirectory, runtime: Runtime, began: float) -> None:
-        """The caller holds the directory. `began` is when this command did."""
+    def __init__(self, directory: RunDirectory, runtime: Runtime, this_command: Elapsed) -> None:
+        """The caller holds the directory. The run's time goes on from where it stopped."""
         self.directory, self.store, self.progress = directory, directory.store, runtime.progress
         self.lifecycle, self._runtime = Lifecycle(directory), runtime
         spec, gateway = directory.spec, runtime.gateway
@@ -57,9 +58,13 @@ class Run:
         for generation in search.generations:
             if generation.status != "pending":
                 search.finish(generation, self.store.results(generation.id, "val"))
-        began -= self.store.note("seconds", 0.0)
-        self._reserve = reserve = Reserve(directory, gateway, search, began)
-        self._time = Timekeeper(directory, gateway, search, reserve, self.progress, began)
+        earlier: float = self.store.note("seconds", 0.0)
+
+        def elapsed() -> float:
+            return earlier + this_command()
+
+        self._reserve = reserve = Reserve(directory, gateway, search, elapsed)
+        self._time = Timekeeper(directory, gateway, search, reserve, self.progress, elapsed)
         self._measurer = measurer = Measurer(directory, search, runtime)
         self._rules = rules_for(measurer.tree_of(0), spec.project)
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
@@ -86,9 +91,8 @@ class Run:
     async def make_generation(self, number: int, proposer: Proposer) -> None:
         if not (child := await self._turns.begin(number)):
             return
-        if (
-            child.commit_id
-        ):  # Generation 0 is archived already, and so is one that a stop cut short.
+        # Generation 0 is archived already, and so is one that a stop cut short.
+        if child.commit_id:
             await self._judge(child)
             return
         assignment = await self.ask(child)

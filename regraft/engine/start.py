@@ -12,6 +12,7 @@ from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.rescorer import SCORING, Rescorer, latest_scoring, rescorings
 from regraft.engine.run import Run
 from regraft.errors import InputError
+from regraft.execution.clock import Elapsed, from_now
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.notices import Notices
@@ -45,7 +46,7 @@ RESUMABLE = (*TOTALS, *SCORING, "fail_unless_gain", "sandbox", "ray", "parallel_
 
 def start_run(settings: Settings, progress: Progress, overlay: Tree | None = None) -> Path:
     """`overlay` replaces files of generation 0."""
-    began = time.monotonic()
+    elapsed = from_now()
     path = Path(settings.out).expanduser() if settings.out else _new_folder_name()
     check_free(path)
     plan, sandbox = ready_to_run(settings, progress)
@@ -59,7 +60,7 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
     existed = path.exists()
     with new_run(path, plan) as run, Lifecycle(run).recording_stops():
         try:
-            _carry_on(run, sandbox, progress, began)
+            _carry_on(run, sandbox, progress, elapsed)
         except (InputError, Unreachable) as error:
             if run.store.results(0, "val") or len(run.store.generations()) > 1:
                 raise
@@ -76,7 +77,7 @@ def new_run(path: Path, plan: Plan) -> AbstractContextManager[RunDirectory]:
 
 def resume_run(path: Path, changes: Json, progress: Progress) -> None:
     """`changes` are new totals, another scorer or judge, and settings that change no result."""
-    began = time.monotonic()
+    elapsed = from_now()
     with hold_run(path) as run:
         lifecycle, stored = Lifecycle(run), spec_to_go_on(run, {})
         with lifecycle.recording_stops():
@@ -90,13 +91,13 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
         elif (ending := lifecycle.search_ended_by) in ("patience", "target"):
             progress.say(f"The search ended at its --{ending}. Raise that to make more children.")
         with lifecycle.recording_stops():
-            _carry_on(run, sandbox, progress, began)
+            _carry_on(run, sandbox, progress, elapsed)
 
 
 @contextmanager
 def open_for_editor(path: Path, changes: Json, progress: Progress) -> Iterator[Run]:
     """`changes` are as for a resume. No meta model is needed, whichever the run has."""
-    began = time.monotonic()
+    elapsed = from_now()
     with hold_run(path) as run:
         if run.store.generations()[0].status == "pending" and not rescorings(run.store):
             raise InputError(f"Generation 0 has no score yet. First: regraft resume {path}")
@@ -104,7 +105,7 @@ def open_for_editor(path: Path, changes: Json, progress: Progress) -> Iterator[R
             rebuild_folders(run)
         runtime = connect(run, _take_up(run, changes, progress), progress, [TASK])
         runtime.evaluator.quotes_held_out_rows = False
-        yield Run(run, runtime, began)
+        yield Run(run, runtime, elapsed)
 
 
 def _take_up(run: RunDirectory, changes: Json, progress: Progress) -> Sandbox:
@@ -163,9 +164,11 @@ def _fill(run: RunDirectory, plan: Plan) -> str:
     return commit_id
 
 
-def _carry_on(directory: RunDirectory, sandbox: Sandbox, progress: Progress, began: float) -> None:
+def _carry_on(
+    directory: RunDirectory, sandbox: Sandbox, progress: Progress, elapsed: Elapsed
+) -> None:
     runtime = connect(directory, sandbox, progress)
-    run = Run(directory, runtime, began)
+    run = Run(directory, runtime, elapsed)
     proposer = runtime.meta_agent(directory.spec, _fixed_meta_agent(directory, progress))
     run.do(lambda: run.go_on(proposer))
 

@@ -2,11 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 TICK = 0.2  # seconds between readings of a clock that is being watched
 LONGEST_GAP = 0.5  # A longer wait between two readings means that the runner was not running.
+
+Elapsed = Callable[[], float]  # It returns the seconds since something began.
+
+
+def from_now() -> Elapsed:
+    began = time.monotonic()
+    return lambda: time.monotonic() - began
 
 
 class Clock:

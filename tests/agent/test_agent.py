@@ -1,9 +1,10 @@
 """The seed agent as a library, outside any run."""
 
 import json
+import os
+import select
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -101,9 +102,14 @@ def test_bash_reports_failure_and_survives_any_output():
 
 def test_bash_kills_the_whole_group_at_its_time_limit(monkeypatch):
     monkeypatch.setattr(bash_tool, "TIMEOUT", 0.3)
-    assert "timed out" in bash_tool.tool_function("(sleep 1; touch late) & sleep 30")
-    time.sleep(1.2)
-    assert not Path("late").exists()
+    os.mkfifo("held")
+    reading = os.open("held", os.O_RDONLY | os.O_NONBLOCK)
+    assert "timed out" in bash_tool.tool_function("exec 3>held; sleep 99 & sleep 99")
+    select.select(
+        [reading], [], [], 20
+    )  # It returns when the last process that holds it has ended.
+    assert os.read(reading, 1) == b""
+    os.close(reading)
 
 
 def test_bash_does_not_wait_for_a_background_process():

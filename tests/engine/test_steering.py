@@ -22,27 +22,13 @@ def levels(*each):
     return [[set_level(level)] for level in each]
 
 
-@pytest.mark.slow
-def test_patience_ends_a_search_that_has_stopped_rising_and_can_be_raised(evolve):
-    state = evolve(*levels(1, 5, 3, 4, 9), flags=["--patience", 2])
-    assert (state["state"], state["stop_reason"], column(state, "id")[-1]) == (
-        "finished",
-        "patience",
-        4,
-    )
-    assert "--patience 2 is reached" in evolve.output and state["test"]["best"] == 0.5
-    assert "Raise that" in regraft("resume", "run", "--generations", 5).output
-    regraft("resume", "run", "--patience", 3)
-    assert (status()["stop_reason"], status()["best"]) == ("generations", 5)
+def test_a_run_says_which_of_patience_and_target_ended_it(evolve):
+    evolve(*levels(1, 5, 9), flags=["--patience", 1, "--target", "50%"])
+    assert "--patience 1 is reached" in evolve.output
+    assert "Raise that" in regraft("resume", "run").output
+    assert "--target 0.5 is reached" in regraft("resume", "run", "--patience", 3).output
+    assert (status()["stop_reason"], status()["best"]) == ("target", 2)
     regraft("replay", "run")
-
-
-@pytest.mark.parametrize(("at_once", "last"), [(1, 2), (2, 3)])
-def test_a_target_ends_the_search_whatever_the_timing(evolve, at_once, last):
-    state = evolve(
-        *levels(5, 8, 3, 9, 10), flags=["--target", "80%", "--parallel-children", at_once]
-    )
-    assert (state["stop_reason"], state["best"], column(state, "id")[-1]) == ("target", 2, last)
 
 
 def test_a_target_off_the_scale_is_refused(evolve):

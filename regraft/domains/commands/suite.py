@@ -34,10 +34,8 @@ class TestCase(NamedTuple):
 
 
 class SuiteDomain(CommandDomain):
-    _last_read: tuple[Tree, dict[str, Reported]] = (
-        {},
-        {},
-    )  # All of a split's tasks share one report.
+    # All of a split's tasks share one report.
+    _last_read: tuple[Tree, dict[str, Reported]] = ({}, {})
 
     def how_it_is_scored(self) -> str:
         return "Each task is a test of this repository's suite, and must pass."
