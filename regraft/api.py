@@ -118,6 +118,9 @@ class Checkout:
     parent: int
     briefing: str = field(repr=False)
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
 
 class Run:
     """A run whose edits you make: `ask` for a copy, change its files, and `tell` of it.
@@ -128,6 +131,8 @@ class Run:
     def __init__(self, path: str | Path, *, progress: Progress | bool | None = None) -> None:
         """Any run will do that is stopped or finished."""
         self.path, self._progress = Path(path).expanduser(), progress
+        with read_run(self.path):  # A wrong path is refused here, and not at the first call.
+            pass
 
     @classmethod
     def start(cls, settings: Settings, *, progress: Progress | bool | None = None) -> "Run":
@@ -143,7 +148,7 @@ class Run:
 
     def try_edit(
         self,
-        folder: str | Path,
+        folder: str | Path | Checkout,
         rows: int = 20,
         pick: Literal["fresh", "failing", "again"] = "fresh",
     ) -> str:
@@ -151,11 +156,11 @@ class Run:
         choice = validated(RowChoice, {"rows": rows, "pick": pick}, "the arguments")
         return self._do(lambda run: manual.try_edit(run, Path(folder).expanduser(), choice))
 
-    def tell(self, folder: str | Path, hypothesis: str) -> Json:
+    def tell(self, folder: str | Path | Checkout, hypothesis: str) -> Json:
         """Archive and score the edit. Return the generation, as `regraft submit --json` does."""
 
         def work(run: engine.Run) -> Json:
-            child = manual.submit(run, Path(folder).expanduser(), hypothesis)
+            child = manual.submit(run, Path(folder).expanduser(), hypothesis or "")
             return child.as_json() | {"leader": run.search.leader().id}
 
         return self._do(work)

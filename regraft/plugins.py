@@ -72,6 +72,13 @@ def subclass_of(base: type) -> Callable[[Any], Any]:
     return checked
 
 
+def must_take(function: Callable[..., object], *parameters: str) -> None:
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        raise TypeError(f"it is no function of ({', '.join(parameters)})") from None
+
+
 def summary_of(part: object) -> str:
     """Return the first paragraph of its own docstring, on one line."""
     return " ".join(inspect.cleandoc(part.__doc__ or "").partition("\n\n")[0].split())

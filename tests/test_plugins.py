@@ -1,13 +1,17 @@
 """Parts from another package, which is really installed, into a folder of the test's own."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from uv import find_uv_bin
 
+from regraft.api import Domain, Grade, InputError, Task
+from regraft.domains.outside import tasks_of, with_checked_grades
 from tests.conftest import ROOT, column, spawn, status, write
 from tests.scripted import is_meta, set_level, sums
 
@@ -29,6 +33,7 @@ class Announced(Unconfined):
         say("A sandbox from another package.")
         super().prepare(say)
 
+def len_(history): return [1]
 def exact(prediction, target): return 1.0
 def wordy(prediction, target): return "yes"
 """
@@ -37,6 +42,8 @@ ENTRY_POINTS = """
 lengths = others:Lengths
 [regraft.sandboxes]
 announced = others:Announced
+[regraft.policies]
+short = others:len_
 [regraft.scorers]
 exact = others:exact
 wordy = others:wordy
@@ -71,6 +78,34 @@ def test_the_example_adds_a_scorer_a_domain_and_a_policy(endpoint):
     assert "must have the target's letters" in json.dumps(next(filter(is_meta, endpoint.requests)))
 
 
+@pytest.mark.parametrize(
+    ("tasks", "words"),
+    [
+        (lambda _: [], "no tasks"),
+        (lambda _: 1 / 0, "ZeroDivisionError"),
+        (lambda _: [Task(1, "Is 1 odd?", True)], "as text"),
+        (lambda _: [{"id": "a"}], "as text"),
+        (lambda _: [Task("a", "1", "1"), Task("a", "2", "2")], "2 tasks the id 'a'"),
+    ],
+)
+def test_a_mistake_in_a_domains_tasks_is_named(tasks, words):
+    with pytest.raises(InputError, match=f"Mine.tasks.*{words}"):
+        tasks_of(type("Mine", (Domain,), {"tasks": tasks}), None)
+
+
+@pytest.mark.parametrize(
+    ("given", "score"),
+    [(lambda: 1, 1), (lambda: Grade(7.0), None), (lambda: None, None), (lambda: 1 / 0, 0)],
+)
+def test_a_domains_grade_is_a_score_from_0_to_1_or_none(given, score):
+    class Mine(Domain):
+        async def grade(self, row, prediction, context):
+            return given()
+
+    grade = asyncio.run(with_checked_grades(Mine(None)).grade(None, "answer", None))
+    assert grade.score == score and bool(grade.feedback) == (score != 1)
+
+
 def test_a_domain_may_grade_by_itself_in_a_sandbox_of_another_package(endpoint, data):
     record = {"METADATA": "Name: others\nVersion: 1\n", "entry_points.txt": ENTRY_POINTS}
     write("site", {"others.py": OTHERS} | {f"others-1.dist-info/{k}": v for k, v in record.items()})
@@ -82,3 +117,5 @@ def test_a_domain_may_grade_by_itself_in_a_sandbox_of_another_package(endpoint, 
     assert "Doing nothing passes" not in with_plugins(*check, "--scorer=exact")
     assert "not a score from 0 to 1" in with_plugins(*check, "--scorer=wordy", code=1)
     assert "others:absent, which is 'broken'" in with_plugins(*check, "--scorer=broken", code=2)
+    refused = with_plugins("run", f"--domain={data}", "--model=openai/x", "--select=short", code=2)
+    assert "no function of (history, rng)" in refused

@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -19,9 +20,10 @@ from regraft.datasets.splits import same_for_all, split_tasks
 from regraft.datasets.table import split_files
 from regraft.datasets.task import Dataset, Task
 from regraft.domains.base import DOMAINS, Domain, DomainSpec
-from regraft.domains.catalogue import Place, locate
+from regraft.domains.catalogue import Place, brings_its_tasks, locate
 from regraft.domains.harbor.placement import tasks_for_docker
 from regraft.domains.harbor.task import is_task_folder, read_task_folders
+from regraft.domains.outside import tasks_of, with_checked_grades
 from regraft.domains.polyglot.exercises import read_exercises
 from regraft.domains.scorers import symbolic
 from regraft.domains.scorers.selection import choose_scorer, doubt_about_scorer, with_scorer
@@ -74,7 +76,8 @@ class TaskSet:
 def build_domain(spec: DomainSpec) -> Domain:
     if spec.kind not in DOMAINS:
         raise InputError(f"The domain {spec.kind} is not installed. Install its package.")
-    return DOMAINS[spec.kind](spec)
+    domain = DOMAINS[spec.kind](spec)
+    return with_checked_grades(domain) if brings_its_tasks(spec.kind) else domain
 
 
 def has_a_scorer(spec: DomainSpec) -> bool:
@@ -172,7 +175,8 @@ def _load_rows(settings: Settings, say: Say) -> TaskSet:
 def _read(place: Place, settings: Settings, sources: list[Path], say: Say) -> Dataset:
     file = place.file
     readers = SOURCES | {"polyglot": read_exercises}
-    if read_source := DOMAINS[place.kind].tasks if place.kind else readers.get(file.source or ""):
+    own = partial(tasks_of, DOMAINS[place.kind]) if place.kind else None
+    if read_source := own or readers.get(file.source or ""):
         sizes = {split: min(size or 300, MOST_GENERATED) for split, size in file.sizes().items()}
         rng = rng_for(settings.split_seed, "generate")
         request = SourceRequest(place.variant, place.copy, sizes, rng, say, sources)

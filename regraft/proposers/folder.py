@@ -46,6 +46,10 @@ class Ticket(Strict):
 
     @classmethod
     def read(cls, folder: Path) -> "Ticket":
+        if not folder.exists():
+            raise InputError(
+                f"{folder} is not a checkout: it does not exist. Make one with `regraft checkout`."
+            )
         if not (folder / TICKET).is_file():
             if top := next((p for p in folder.resolve().parents if (p / TICKET).is_file()), None):
                 raise InputError(f"{folder} is inside the checkout {top}. Name that folder.")

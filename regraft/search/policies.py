@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any, Protocol, cast
 
 from regraft.errors import InputError
-from regraft.plugins import Registry
+from regraft.plugins import Registry, must_take
 from regraft.records import SearchNode
 
 BARREN_AFTER = 3  # failed children in a row
@@ -45,11 +45,11 @@ class Weighted:
 
     async def choose(self, history: History, rng: random.Random) -> int:
         try:
-            return rng.choices(history.candidates, self.weigh(history, rng))[0].id
-        except (ValueError, TypeError) as error:
+            return rng.choices(history.candidates, list(self.weigh(history, rng)))[0].id
+        except Exception as error:
             raise InputError(
                 f"The policy {self.weigh.__name__} must give one weight for each candidate, and "
-                f"not all 0: {error}."
+                f"not all 0. {type(error).__name__}: {error}."
             ) from None
 
 
@@ -138,7 +138,10 @@ def _sigmoid(x: float) -> float:
 
 def _as_a_policy(found: Any) -> ParentPolicy:
     """An entry point names a function that gives weights, or a class with `choose`."""
-    return cast(ParentPolicy, found()) if inspect.isclass(found) else Weighted(found)
+    if inspect.isclass(found):
+        return cast(ParentPolicy, found())
+    must_take(found, "history", "rng")
+    return Weighted(found)
 
 
 POLICIES = Registry("policies", _as_a_policy)

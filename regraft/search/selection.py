@@ -49,9 +49,10 @@ class EvolvedPolicy:
 
 
 def check_policy(name: str) -> None:
-    if name not in (*POLICIES, EVOLVED):
+    if name != EVOLVED and not POLICIES.get(name):
         raise InputError(
-            f"Unknown policy {name!r}. --select takes {', '.join(POLICIES)} or {EVOLVED}."
+            f"Unknown policy {name!r}. --select takes {', '.join(POLICIES)} or {EVOLVED}. "
+            "If it is a plugin, install its package."
         )
 
 

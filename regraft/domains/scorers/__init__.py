@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from regraft.domains.base import DomainSpec, Grade, Scorer, ScoringContext
+from regraft.domains.outside import after_raising, as_a_grade
 from regraft.domains.scorers import custom, structured
 from regraft.domains.scorers.answers import against_each_answer
 from regraft.errors import InputError
-from regraft.plugins import Registry, summary_of
+from regraft.plugins import Registry, must_take, summary_of
 from regraft.records import Row
 
 Comparison = Callable[[str, str], float | Grade]  # of a prediction with a target
+WHOLE = ("spec", "row", "prediction", "context")  # the parameters of a Scorer
 
 
 class NamedScorer(NamedTuple):
@@ -22,14 +24,9 @@ class NamedScorer(NamedTuple):
 def _comparing(compare: Comparison) -> Scorer:
     async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
         try:
-            given = compare(prediction, row.target)
+            return as_a_grade(compare(prediction, row.target))
         except Exception as error:
-            return Grade(0.0, f"{type(error).__name__}: {error}", "scorer_raised")
-        if isinstance(given, Grade):
-            return given
-        if isinstance(given, int | float) and 0 <= given <= 1:
-            return Grade(float(given))
-        return Grade(None, f"The scorer returned {given!r:.40}, and not a score from 0 to 1.")
+            return after_raising(error)
 
     return against_each_answer(score)
 
@@ -37,7 +34,7 @@ def _comparing(compare: Comparison) -> Scorer:
 def _named(function: Any) -> NamedScorer:
     """A plain function compares two texts. An async one is given the row and its context too."""
     is_whole = inspect.iscoroutinefunction(function)
-    inspect.signature(function).bind(*range(4 if is_whole else 2))
+    must_take(function, *(WHOLE if is_whole else ("prediction", "target")))
     return NamedScorer(function if is_whole else _comparing(function), summary_of(function))
 
 
@@ -49,6 +46,7 @@ def scorer_for(spec: DomainSpec) -> Scorer:
         return against_each_answer(custom.score)
     if spec.scorer not in SCORERS:
         raise InputError(
-            f"Unknown scorer {spec.scorer!r}. Use {', '.join(SCORERS)}, or FILE.py:FUNCTION."
+            f"Unknown scorer {spec.scorer!r}. Use {', '.join(SCORERS)}, or FILE.py:FUNCTION. "
+            "If it is a plugin, install its package."
         )
     return _comparing(structured.same_data) if spec.has_json_targets else SCORERS[spec.scorer].score
