@@ -94,7 +94,6 @@ def test_the_smallest_real_model_goes_through_the_whole_loop():
     regraft("replay", "run", "--rerun")
 
 
-@pytest.mark.slow
 def test_it_installs_from_a_git_url_and_from_requirements_txt(endpoint, data):
     endpoint.script = sums([set_level(9)])
     files = git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines()

@@ -236,7 +236,6 @@ def test_an_edit_can_be_tried_on_terminal_tasks(endpoint):
     assert "It fixed 2 and broke 0" in tool_results(endpoint)[1]
 
 
-@pytest.mark.slow
 def test_a_run_on_terminal_tasks_gives_traces_and_an_agent_that_harbor_accepts(
     endpoint, harbor_python
 ):

@@ -326,7 +326,6 @@ def test_the_lineage_can_choose_its_own_parents(evolve):
     regraft("replay", "run")
 
 
-@pytest.mark.slow
 def test_timing_changes_nothing(evolve):
 
     edits = [[set_level(level)] for level in (5, 5, 0, 8, 3, 9)]
@@ -343,7 +342,6 @@ def test_timing_changes_nothing(evolve):
     regraft("replay", "busy")
 
 
-@pytest.mark.slow
 def test_a_whole_run_works_in_docker_and_leaves_no_container(evolve, docker_engine):
     edits = [set_level(7), bash("git diff --stat")], [bash("echo 'def (' >> task_agent.py")]
     evolve(*edits, flags=["--sandbox", "docker"], out="docker")

@@ -290,7 +290,6 @@ def test_a_second_winner_is_held_to_a_wider_interval(evolve, endpoint):
     regraft("replay", "run")
 
 
-@pytest.mark.slow
 def test_the_benchmark_of_bad_luck_runs():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPENAI_BASE_URL", "")

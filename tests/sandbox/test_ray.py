@@ -15,7 +15,6 @@ INSIDE = bool(os.environ.get("REGRAFT_TEST_RAY"))
 
 
 @pytest.mark.skipif(INSIDE, reason="this is the test that starts the others")
-@pytest.mark.slow
 def test_on_a_cluster():
     only_loopback = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
     tests = [

@@ -19,7 +19,7 @@ from regraft.records import Result, Row, SearchNode
 from regraft.records.verdict import Finding
 from regraft.search import policies
 from regraft.search.policies import POLICIES, History
-from regraft.settings import Settings
+from regraft.settings.spec import RunSpec
 from regraft.stats.curtailment import race
 from regraft.stats.intervals import chance_of_false_gain, mean_of, paired_difference
 
@@ -218,18 +218,17 @@ def test_fresh_failures_carry_the_search_down_a_long_tail():
     assert sum(outcome.score for outcome in found) / len(found) > 0.9
 
 
-@pytest.mark.slow
 def test_in_simulation_the_default_spends_less_and_rarely_claims_a_false_gain():
     seeds = range(20)
     default, reference = (
-        asyncio.run(outcomes(arm, REGIMES["typical"], seeds)) for arm in (Settings(), REFERENCE)
+        asyncio.run(outcomes(arm, REGIMES["typical"], seeds)) for arm in (RunSpec(), REFERENCE)
     )
     assert sum(o.evaluations for o in default) < 0.7 * sum(o.evaluations for o in reference)
     assert sum(o.true_score for o in default) > sum(o.true_score for o in reference)
     assert (
         sum(
             o.claimed_gain
-            for o in asyncio.run(outcomes(Settings(generations=8), NO_GAIN, range(200)))
+            for o in asyncio.run(outcomes(RunSpec(generations=8), NO_GAIN, range(200)))
         )
         <= 10
     )
