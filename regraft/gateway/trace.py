@@ -32,10 +32,10 @@ class TracedCall:
             self.sent = True
             before(*args, **kwargs)
 
-        def post_call(*args: Any, **kwargs: Any) -> None:
-            after(*args, **kwargs)
-            if isinstance(original := log.model_call_details.get("original_response"), str | dict):
-                self._original = original
+        def post_call(original_response: object, *args: Any, **kwargs: Any) -> None:
+            if isinstance(original_response, str | dict):
+                self._original = original_response
+            after(original_response, *args, **kwargs)
 
         log.pre_call, log.post_call, log.async_success_handler = pre_call, post_call, _no_report
         if not is_priced:
