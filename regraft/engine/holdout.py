@@ -44,10 +44,8 @@ class Holdout:
         *earlier, test = self.store.holdout_tests()
         if test.verdict:
             return None
-        sides, rows = (
-            await self.measurer.test(test.best, test.attempt_set),
-            self.search.sampling.rows,
-        )
+        sides = await self.measurer.test(test.best, test.attempt_set)
+        rows = self.search.sampling.rows
         try:
             verdict = self.search.objective.verdict(rows, *sides, next_comparison(earlier))
         except TooManyUnscored as error:

@@ -240,8 +240,7 @@ class Run:
             )
 
     def _set_total(self, generations: int) -> None:
-        spec = self.directory.spec
-        self.directory.save_spec(spec.model_copy(update={"generations": generations}))
+        self.directory.save_spec(self.directory.spec.changed(generations=generations))
 
     # For an editor outside the sandbox.
 

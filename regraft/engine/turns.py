@@ -65,10 +65,8 @@ class Turns:
 
     async def wait_for_earlier_edits(self, number: int) -> None:
         """Wait until the children that were begun beside this one, and before it, are archived."""
-        generations, earlier = (
-            self._search.generations,
-            range(self._search.known_to(number), number),
-        )
+        generations = self._search.generations
+        earlier = range(self._search.known_to(number), number)
         async with self._changed:
             await self._changed.wait_for(
                 lambda: all(generations[n].tree_id or n in self._abandoned for n in earlier)

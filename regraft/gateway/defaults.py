@@ -56,7 +56,7 @@ def with_models_chosen(spec: RunSpec, say: Callable[[str], None]) -> RunSpec:
         "judge_model": spec.judge_model or meta,
         "embedding_model": spec.embedding_model or _alive(embedding, say),
     }
-    return spec.model_copy(update=chosen)
+    return spec.changed(**chosen)
 
 
 def retirement_warning(name: str, spec: RunSpec) -> str | None:

@@ -36,10 +36,10 @@ def find_indexes() -> Indexes:
 
     for_uv = [find_uv_bin(), "pip", "compile", "--emit-index-url", "--no-header", "--offline", "-"]
     # Both print lines that name index-url or extra-index-url. pip's is the mirror that most set.
-    spec = _output(sys.executable, "-m", "pip", "config", "list").splitlines()
-    spec += _output(*for_uv, "--python", sys.executable).splitlines()
-    main = _urls(" ".join(line for line in spec if MAIN_INDEX.match(line)))
-    extras = _urls(" ".join(line for line in spec if "extra-index-url" in line))
+    settings = _output(sys.executable, "-m", "pip", "config", "list").splitlines()
+    settings += _output(*for_uv, "--python", sys.executable).splitlines()
+    main = _urls(" ".join(line for line in settings if MAIN_INDEX.match(line)))
+    extras = _urls(" ".join(line for line in settings if "extra-index-url" in line))
     python = main[:1] + extras
     npm = _urls(_output("npm", "config", "get", "registry")) if shutil.which("npm") else []
     return Indexes(python, [url for index in python for url in _downloads_of(index)], npm)

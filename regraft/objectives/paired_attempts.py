@@ -86,10 +86,8 @@ def _complete_pairs(
     pairs, left_out = [], []
     for pair in zip(baseline, best, strict=True):
         if lacking := next((result for result in pair if result.score is None), None):
-            row, side = (
-                rows[lacking.position],
-                "generation 0" if lacking is pair[0] else "the winner",
-            )
+            row = rows[lacking.position]
+            side = "generation 0" if lacking is pair[0] else "the winner"
             reason = f"in {side}, {' '.join(str(lacking.error).split())}"
             left_out.append(LeftOut(row.domain, row.id, reason))
         else:

@@ -66,10 +66,8 @@ def read_with_commands(
     settings: Settings, progress: Progress, blockers: Blockers
 ) -> tuple[Project, Tree, TaskSet]:
     """A suite has no tasks yet: it takes a sandbox to list them."""
-    project, folder = (
-        with_flags(_project_of(settings), settings),
-        repository_of(settings, bool(settings.eval)),
-    )
+    project = with_flags(_project_of(settings), settings)
+    folder = repository_of(settings, bool(settings.eval))
     for problem in problems_with_eval(settings, project):
         blockers.add(problem)
     for problem in patterns_that_match_nothing(folder, project) if folder else ():

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from regraft.datasets.contents import texts_in
 from regraft.datasets.phrases import Phrases, windows_of_words, words
@@ -55,7 +55,7 @@ def files_with_cases(
     copies = _quoting(rest, _marks_of(cases))
     # A report, a log or an old copy is known by less, since nothing needs it.
     code = {path: file for path, file in own.items() if is_code(path)}
-    named = [path for path in rest if project.editable != ["."] and matches(path, project.editable)]
+    named = _chosen_as_editable(rest, project)
     needed = used_among(code, rest) | {*code, *named, *filter(PART_OF_THE_AGENT.search, rest)}
     spare = {path: file for path, file in rest.items() if path not in needed}
     reports = [p for p, file in rest.items() if p.endswith(".xml") and b"<testcase" in file.data]
@@ -66,6 +66,11 @@ def files_with_cases(
 def is_named_editable(path: str, project: Project) -> bool:
     """To be inside an editable folder is not enough: a package may hold its own tests."""
     return any(posixpath.normpath(pattern) == path for pattern in project.editable)
+
+
+def _chosen_as_editable(paths: Iterable[str], project: Project) -> list[str]:
+    """By default every file is editable, which tells nothing of any one."""
+    return [] if project.editable == ["."] else [p for p in paths if matches(p, project.editable)]
 
 
 def _entries_in(path: str, content: bytes) -> int:
@@ -87,9 +92,7 @@ def _tests_and_their_folders(tree: Tree, project: Project, known: list[str]) -> 
     folders = [f for f in homes if f in named or posixpath.basename(f) in TEST_FOLDERS]
     beside = {path for path in tree if matches(path, folders)}
     # A folder may hold both the tests and the code that they are for.
-    editable = [
-        p for p in beside - tests if project.editable != ["."] and matches(p, project.editable)
-    ]
+    editable = _chosen_as_editable(beside - tests, project)
     subjects = with_all_they_run([p for p in editable if not TEST_FILE.search(p)], tree)
     settings = {posixpath.join(folder, "conftest.py") for folder in [*homes, ""]} & tree.keys()
     beside = {path for path in beside - set(subjects) if not path.endswith("__init__.py")}

@@ -105,7 +105,7 @@ def with_packages_for(tasks: TaskSet, run_spec: RunSpec) -> RunSpec:
     project = run_spec.project
     requirements = list(dict.fromkeys(project.requirements + tasks.requirements))
     project = project.model_copy(update={"requirements": requirements})
-    return run_spec.model_copy(update={"project": project})
+    return run_spec.changed(project=project)
 
 
 def stored_data(store: Store) -> Data:

@@ -129,9 +129,8 @@ def in_studio(
 ) -> T:
     chosen = with_models_chosen(RunSpec.of(settings), progress.say)
     if not (settings.model or settings.task_model) and chosen.task_model == LOCAL_TASK:
-        chosen = chosen.changed(
-            task_model=chosen.meta_model
-        )  # The smaller default cannot use tools.
+        # The smaller default cannot use tools.
+        chosen = chosen.changed(task_model=chosen.meta_model)
     tasks = TaskSet([CHECKS])
     with temporary_runtime(chosen, tasks, (META, TASK), library.folder, progress) as runtime:
         return runtime.run(lambda: work(StudioSession(runtime.evaluator, library, progress)))

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 ROOTS = ("", "src")  # from which an absolute import is looked for, besides the file's own folder
 
 
-def statements_in(source: str) -> list[ast.stmt]:
+def statements_in(source: str | bytes) -> list[ast.stmt]:
+    """There are none if it is for another Python, or is not Python."""
     try:
         return ast.parse(source).body
     except (SyntaxError, ValueError):

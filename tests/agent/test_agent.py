@@ -105,9 +105,8 @@ def test_bash_kills_the_whole_group_at_its_time_limit(monkeypatch):
     os.mkfifo("held")
     reading = os.open("held", os.O_RDONLY | os.O_NONBLOCK)
     assert "timed out" in bash_tool.tool_function("exec 3>held; sleep 99 & sleep 99")
-    select.select(
-        [reading], [], [], 20
-    )  # It returns when the last process that holds it has ended.
+    # This returns when the last process that holds it has ended.
+    select.select([reading], [], [], 20)
     assert os.read(reading, 1) == b""
     os.close(reading)
 

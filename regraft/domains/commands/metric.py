@@ -25,11 +25,8 @@ class MetricDomain(CommandDomain):
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
     ) -> tuple[Outcome, Grade]:
-        runner, needed, pipeline = (
-            context.commands,
-            self.commands.needed_numbers,
-            self.commands.search,
-        )
+        runner = context.commands
+        needed, pipeline = self.commands.needed_numbers, self.commands.search
         assert runner
         if runner.split == "test":
             pipeline = self.commands.test or pipeline

@@ -4,6 +4,8 @@ import ast
 import textwrap
 from collections.abc import Iterator
 
+from regraft.workspace.imports import statements_in
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Table = ast.List | ast.Tuple | ast.Set | ast.Dict
 SMALLEST_TABLE = 3  # items
@@ -12,10 +14,7 @@ SMALLEST_TABLE = 3  # items
 class SuiteFile:
     def __init__(self, content: bytes) -> None:
         self._lines = content.splitlines(keepends=True)
-        try:
-            self._body = ast.parse(content).body
-        except (SyntaxError, ValueError):  # It is for another Python, or is not Python.
-            self._body = []
+        self._body = statements_in(content)
         self._functions = dict(_functions_in(self._body))
 
     def source_of(self, test_id: str) -> str:
@@ -51,10 +50,7 @@ class SuiteFile:
 
 def is_only_data(content: bytes, items: int) -> bool:
     """Say whether a module defines no function, and has a table of at least so many items."""
-    try:
-        module = ast.parse(content)
-    except (SyntaxError, ValueError):
-        return False
+    module = ast.Module(statements_in(content), [])
     has_code = any(isinstance(node, Function | ast.Lambda) for node in ast.walk(module))
     return not has_code and any(_size_of(table) >= items for table in _tables_in(module))
 

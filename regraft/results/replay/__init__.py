@@ -53,7 +53,7 @@ def _offline_runtime(run: RunDirectory, sandbox: str, progress: Progress) -> Run
         sandbox = "docker" if sandbox == "auto" and os.environ.get(OWN_IMAGE) else sandbox
     project = run.spec.project.model_copy(update={"allow_hosts": {}, "image": None})
     readers = {"sandbox": sandbox, "docker_image": None, "ray": None, "project": project}
-    spec = run.spec.model_copy(update=readers)
+    spec = run.spec.changed(**readers)
     sandbox_if_needed = OnDemand(lambda: find_sandbox(spec, progress))
     models = saved_models(run.store, spec)
     return offline_runtime(run, spec, models, sandbox_if_needed, progress)

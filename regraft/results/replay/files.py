@@ -79,10 +79,8 @@ class FileCheck:
     def _check_content(self, path: str, expected: bytes) -> None:
         found = self._read(path)
         if path.endswith(".json") and not self.run.is_of_todays_format:
-            recorded, made = (
-                json.loads(found),
-                json.loads(expected),
-            )  # Today's may have more fields.
+            # Today's may have more fields.
+            recorded, made = json.loads(found), json.loads(expected)
             same(path, "the content", recorded, {name: made.get(name) for name in recorded})
         elif found != expected:
             pairs = enumerate(zip(found.splitlines(), expected.splitlines(), strict=False), 1)
