@@ -7,12 +7,15 @@ from typing import Any
 from agent import config, domain, small_model
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
 from agent.content import parts_for
+from agent.files import parse_ahead
 from agent.llm import DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL, Message
 from agent.llm_withtools import chat_with_agent
 from agent.memory import MEMORIES
 from agent.planners import PLANNERS
 from agent.tools import load_tools
 from agent.tools.bash import IN_TASK_ENVIRONMENT
+
+parse_ahead(config.FILE, *domain.DOMAINS.glob("*/domain.yaml"))
 
 
 class TaskAgent(AgentSystem):

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import yaml
 
+from agent.files import read_yaml
 from agent.specialist import SpecialistFields
 
 FILE = Path(__file__).with_name("config.yaml")
-SCHEMA = yaml.safe_load(FILE.with_name("config_schema.yaml").read_bytes())
+SCHEMA = read_yaml(FILE.with_name("config_schema.yaml"))
 PLANNERS, MEMORIES = SCHEMA["planner"]["choices"], SCHEMA["memory"]["choices"]
 
 
@@ -46,7 +47,7 @@ class Config(SpecialistFields, TaskSettings):
 
 def load(path: Path = FILE) -> Config:
     try:
-        return Config(**yaml.safe_load(path.read_bytes()))
+        return Config(**read_yaml(path))
     except yaml.YAMLError as error:
         raise ValueError(f"{path.name} is not valid YAML: {error}") from None
 

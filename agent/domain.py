@@ -5,7 +5,7 @@ from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 
-import yaml
+from agent.files import read_yaml
 
 HOME = Path(__file__).parent.parent
 BORROWED = HOME.name == ".regraft"  # as the meta agent of a repository that has none
@@ -20,7 +20,7 @@ def _folders(name: str | None) -> list[Path]:
 def goal(name: str | None = None) -> str:
     """What the task is, in the user's words. With no name, the goals of all domains."""
     files = [folder / "domain.yaml" for folder in _folders(name)]
-    goals = [yaml.safe_load(file.read_bytes()).get("goal") for file in files if file.exists()]
+    goals = [read_yaml(file).get("goal") for file in files if file.exists()]
     return "\n".join(dict.fromkeys(filter(None, goals)))
 
 

@@ -4,6 +4,8 @@ import difflib
 import gc
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -29,8 +31,9 @@ def load_litellm() -> Any:
     for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS"):
         os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
     os.environ.setdefault("LITELLM_LOG", "CRITICAL")
-    import litellm
-    from litellm.llms.custom_httpx import http_handler
+    with _without_collections():
+        import litellm
+        from litellm.llms.custom_httpx import http_handler
 
     # Without TCP keep-alive, a cloud's NAT drops the connection while a model thinks. The variable
     # of this name would come too late for a program that has imported litellm already.
@@ -38,8 +41,18 @@ def load_litellm() -> Any:
     # A malformed reply is reported as a failed call. pydantic would also print parts of it.
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     litellm.suppress_debug_info = True
-    gc.freeze()  # Otherwise every full collection walks its million objects, and calls wait.
     return litellm
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Every full collection would walk litellm's million objects, now and while calls wait."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 async def close_connections() -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-import importlib
 import os
 import signal
 import sys
@@ -15,9 +14,6 @@ from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT
 from .supervisor import Supervisor
 from .workspace import copy_into_place
 
-# What most agents import. Loaded once here, it is shared by every fork.
-PRELOADED = ["yaml", "urllib.request", "encodings.idna", "pkgutil", "string", "pathlib"]
-
 
 async def main() -> None:
     loop = asyncio.get_running_loop()
@@ -27,8 +23,6 @@ async def main() -> None:
     os.dup2(2, 1)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(requests), incoming)
     pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, outgoing)
-    for name in PRELOADED:
-        importlib.import_module(name)
     setup, _ = await wire.unpack(requests, max_body=0)
     supervisor = Supervisor(prepare(setup), setup, pipe)
     with contextlib.suppress(EOFError):

@@ -11,8 +11,10 @@ from collections.abc import Callable, Sequence
 
 NOBODY = 65534
 NAMESPACES = ("user", "mnt", "ipc")  # The first gives the right to join the others.
+MOST_TMPS_AT_ONCE = 8
 OPEN_FILES = 20_000  # for the supervisor, at the most tasks that can run at once
 _libc = ctypes.CDLL(None, use_errno=True)
+_fork_with_the_lock_held = ctypes.PyDLL(None).fork
 _PDEATHSIG, _DUMPABLE, _SUBREAPER = 1, 4, 36
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS = 0x20000, 0x8000000, 0x10000000
 _NOSUID_NODEV, _BIND = 0x6, 0x1000
@@ -99,24 +101,52 @@ def enter_private_tmp(size: int) -> None:
     _check(_libc.capset(*_NO_CAPABILITIES))
 
 
-def make_private_tmp(size: int) -> list[int]:
-    """Return the namespaces of a private /tmp, as open files, for another process to join."""
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs:
-            if not (pid := os.fork()):
-                try:
-                    adopt_orphans()
-                    enter_private_tmp(size)
-                    files = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in NAMESPACES]
-                    socket.send_fds(theirs, [b"made"], files)
-                finally:
-                    os._exit(0)
-        namespaces = socket.recv_fds(ours, 4, len(NAMESPACES))[1]
+class PrivateTmps:
+    """The namespaces of private /tmps, as open files, for other processes to join.
+
+    They are made several at a time, since each fork has this process copy its pages afresh.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size, self._taken = size, 0
+        self._made: list[list[int]] = []
+
+    def take(self) -> list[int]:
+        self._made = self._made or self._make(min(1 + self._taken // 4, MOST_TMPS_AT_ONCE))
+        if not self._made:
+            raise OSError("no private /tmp could be made")
+        self._taken += 1
+        return self._made.pop()
+
+    def _make(self, count: int) -> list[list[int]]:
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+
+        def make_one() -> None:
+            adopt_orphans()
+            enter_private_tmp(self._size)
+            files = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in NAMESPACES]
+            socket.send_fds(theirs, [b"made"], files)
+
+        def make_all() -> None:
+            for _ in range(count):
+                in_a_bare_fork(make_one)
+
+        with ours:
+            with theirs:
+                in_a_bare_fork(make_one if count == 1 else make_all)
+            return list(iter(lambda: socket.recv_fds(ours, 4, len(NAMESPACES))[1], []))
+
+
+def in_a_bare_fork(action: Callable[[], object]) -> None:
+    """Wait for a short-lived fork of a process with one thread, at half of os.fork's cost."""
+    if (pid := _fork_with_the_lock_held()) < 0:
+        raise OSError("no process could be started")
+    if not pid:
+        try:
+            action()
+        finally:
+            os._exit(0)
     os.waitpid(pid, 0)
-    if not namespaces:
-        raise OSError("no private /tmp could be made")
-    return namespaces
 
 
 def join_private_tmp(namespaces: Sequence[int]) -> None:

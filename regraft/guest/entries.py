@@ -14,11 +14,10 @@ import subprocess
 import sys
 import tempfile
 import types
-import urllib.request
 from collections.abc import Callable
 from typing import Any
 
-from . import confine, measurement
+from . import confine
 from .shell_line import arguments_for
 from .workspace import Ages, files_read, set_ages
 
@@ -149,6 +148,8 @@ def command(line: str, stdin: str = "", ages: Ages | None = None) -> str:
 def measure(
     line: str, wanted: dict[str, str | None], watch_memory: bool, ages: Ages
 ) -> dict[str, Any]:
+    from . import measurement  # Its patterns are slow to compile, and most jobs need none.
+
     _export_python_path()
     set_ages(ages)
     return measurement.measure(line, wanted, watch_memory)
@@ -205,6 +206,8 @@ def visit() -> str:
 
 
 def _ask_the_runner(url: str, token: str, body: bytes) -> Any:
+    import urllib.request
+
     client = urllib.request.OpenerDirector()  # It has no handler for a proxy.
     client.add_handler(urllib.request.HTTPHandler())
     request = urllib.request.Request(url, body, {"Authorization": f"Bearer {token}"})

@@ -14,6 +14,7 @@ import sys
 import tempfile
 from importlib.machinery import ModuleSpec
 from inspect import getattr_static
+from itertools import islice
 
 from . import child, confine, entries, seccomp
 from .conditions import JobConditions
@@ -89,7 +90,8 @@ class ForkServer:
     def _fork(self, pipes: list[int]) -> int:
         """Fork twice, so that the task is orphaned and becomes the supervisor's child."""
         reads_pid, writes_pid = os.pipe()
-        if not (middle := os.fork()):
+
+        def fork_again() -> None:
             with child.then_exit():
                 os.setpgid(0, 0)  # The task must survive the end of the template's group.
                 if pid := os.fork():
@@ -98,9 +100,10 @@ class ForkServer:
                     os.close(reads_pid)
                     os.close(writes_pid)
                     self._run_task(*pipes)
+
+        confine.in_a_bare_fork(fork_again)
         for pipe in (writes_pid, *pipes):
             os.close(pipe)
-        os.waitpid(middle, 0)
         with open(reads_pid, "rb", 0) as answer:
             return int(answer.read(20))
 
@@ -119,7 +122,7 @@ class ForkServer:
                 os.environ[variable] = value
         random.seed(request["seed"])
         _reseed_numpy()
-        modules, settings = set(sys.modules), _import_settings()
+        modules, settings = len(sys.modules), _import_settings()
 
         def observations() -> dict[str, list[str]]:
             # A library that was imported under other settings could behave differently.
@@ -133,14 +136,16 @@ def _import_settings() -> tuple[dict[str, str], list[str]]:
     return dict(os.environ), list(sys.path)
 
 
-def _imported_since(known: set[str]) -> list[str]:
-    """Name the modules that have been loaded from files, leaving out aliases and stand-ins."""
+def _imported_since(known: int) -> list[str]:
+    """Name the modules that have been loaded from files, leaving out aliases and stand-ins.
+
+    The first `known` are not looked at, since a fork copies every page that it touches.
+    """
     names = []
-    for name, module in sys.modules.copy().items():
-        if name not in known:
-            spec = getattr_static(module, "__spec__", None)  # A lazy module stays asleep.
-            if isinstance(spec, ModuleSpec) and spec.name == name and spec.origin:
-                names.append(name)
+    for name in list(islice(reversed(sys.modules), max(len(sys.modules) - known, 0)))[::-1]:
+        spec = getattr_static(sys.modules.get(name), "__spec__", None)  # A lazy one stays asleep.
+        if isinstance(spec, ModuleSpec) and spec.name == name and spec.origin:
+            names.append(name)
     return names
 
 

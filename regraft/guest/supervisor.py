@@ -12,6 +12,7 @@ from typing import Any
 
 from . import child, file_list, peers, usage, watchdog, wire
 from .conditions import JobConditions
+from .confine import PrivateTmps
 from .job import JobProcess
 from .relay import Relay
 from .template import Template
@@ -43,6 +44,7 @@ class Supervisor:
         self.starting: dict[int, str | None] = {}  # by number, with any reason to stop it
         self.templates: dict[int, Template] = {}  # the living ones, by pid
         self.history: dict[str, list[Template]] = {}  # all of them, by code and variables
+        self.tmps = PrivateTmps(conditions.disk)
         self.can_fork = peers.can_be_found()
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -135,7 +137,7 @@ class Supervisor:
                 for name in os.listdir(self.conditions.tmp):
                     usage.remove(f"{self.conditions.tmp}/{name}")
             try:
-                earlier.append(Template(self.conditions, request, learns=learns))
+                earlier.append(Template(self.conditions, request, self.tmps, learns=learns))
             except BlockingIOError:
                 return None
             self.templates[earlier[-1].process.pid] = earlier[-1]

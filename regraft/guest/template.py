@@ -12,9 +12,10 @@ import secrets
 import socket
 from collections.abc import Callable
 
-from . import confine, fork_server
+from . import fork_server
 from .child import Request
 from .conditions import JobConditions
+from .confine import PrivateTmps
 from .job import JobProcess
 
 FORK_WITHIN = 10  # seconds
@@ -23,13 +24,16 @@ MODULE_NAME = re.compile(r"(?!.*__main__)[A-Za-z_][\w.]{0,150}", re.ASCII)
 
 
 class Template:
-    def __init__(self, conditions: JobConditions, request: Request, *, learns: bool) -> None:
+    def __init__(
+        self, conditions: JobConditions, request: Request, tmps: PrivateTmps, *, learns: bool
+    ) -> None:
         """It is given the request's code and variables, and stand-ins for its tokens."""
         self.learns = learns  # whether it also imports the libraries that tasks had to
         self.importing = True
         self.has_been_ready = False
         self.failure: str | None = None  # It completes "its import ...".
         self.stand_ins = {name: f"regraft-{secrets.token_hex(16)}" for name in request["tokens"]}
+        self._tmps = tmps
         self._turn = asyncio.Lock()
         self._known_modules: set[str] = set()
         self._wanted_modules: list[str] = []
@@ -101,7 +105,7 @@ class Template:
         job = JobProcess(self.process.conditions, name)
         try:
             if job.conditions.private_tmp:
-                job.child_ends += confine.make_private_tmp(job.conditions.disk)
+                job.child_ends += self._tmps.take()
             socket.send_fds(self._control, [b"fork"], job.child_ends)
             job.pid = int(await self._receive())
             if job.pid <= 0 or is_taken(job.pid):
