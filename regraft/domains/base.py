@@ -58,6 +58,10 @@ class DomainSpec(Strict):
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
     commands: Commands | None = None
 
+    @property
+    def suite(self) -> Commands | None:
+        return self.commands if self.kind == "suite" else None
+
 
 class EvaluationSettings(NamedTuple):
     """The few settings that running and scoring tasks depend on."""

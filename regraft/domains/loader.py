@@ -95,10 +95,6 @@ def sampling_of(run_spec: RunSpec, specs: Sequence[DomainSpec], rows: Rows) -> S
     return _class_of(specs[0]).sampling(run_spec, objective_of(run_spec), rows)
 
 
-def rows_are_tasks(specs: Sequence[DomainSpec]) -> bool:
-    return _class_of(specs[0]).sampling.rows_are_tasks
-
-
 def load_tasks(settings: Settings, say: Say) -> TaskSet:
     if settings.rows is not None and settings.domain == [ROWS]:
         return _load_rows(settings, say)

@@ -45,7 +45,6 @@ class Briefer:
             files=history.archive(known) | self._files_of([r for r in results if r.failed]),
             cases=cases_of(history.record, run.rows["train"], parent.id, results, before),
             training_rows=run.rows["train"],
-            rows_are_tasks=self.sampling.rows_are_tasks,
             least_seen_first=training.least_seen_first(parent.id, known),
             parent_results={result.position: result for result in results},
             secrets=self._secrets,
@@ -58,7 +57,7 @@ class Briefer:
 
     @cached_property
     def _secrets(self) -> Secrets:
-        suite = next((spec.commands for spec in self.domains if spec.kind == "suite"), None)
+        suite = next(filter(None, (spec.suite for spec in self.domains)), None)
         if not suite or self.run.spec.no_holdout:
             return Secrets()
         first = self.rules.base

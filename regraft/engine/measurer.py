@@ -73,8 +73,7 @@ class Measurer:
                 return results
 
         async with AsyncExitStack() as stack:
-            count = len(self.run.rows["train"]) if self.search.sampling.rows_are_tasks else 0
-            yield TrainingRows(self.run.spec, count, run_on)
+            yield TrainingRows(self.run.spec, len(self.search.sampling.tasks("train")), run_on)
         for generation, evaluation in opened.items():
             if evaluation.ran_anything and generation in self.search.nodes:
                 self.write_files(self.search.generations[generation])

@@ -17,7 +17,6 @@ from regraft.gateway.roles import META, TASK
 from regraft.gateway.step import Step
 from regraft.planning.blockers import Blockers, with_a_fix
 from regraft.planning.floors import problems_with_metrics
-from regraft.progress.figures import duration
 from regraft.records import Result
 from regraft.runtime.parts import Runtime
 from regraft.sampling.base import Sampling
@@ -71,7 +70,8 @@ class Preflight:
             self.say(f"{name} is read from `{form.line}`{unit}.")
         for remark in objective.remarks_on_first(results):
             self.say(remark)
-        self._check_the_time_budget(results)
+        if too_short := self.sampling.problem_with_the_time(results[0]):
+            raise OutOfBudget("time_budget", too_short)
         affordability.check_after_trial(results)
         if self.spec.generations:
             await self._greet_the_meta_model(results)
@@ -137,17 +137,6 @@ class Preflight:
         limit = next((limit for sign, limit in LIMITS.items() if sign in problem), None)
         advised = f"{problem}\nIf it needs more, raise {limit}." if limit else with_a_fix(problem)
         self.blockers.add(advised)
-
-    def _check_the_time_budget(self, results: list[Result]) -> None:
-        """Tasks differ in their times, but one attempt at a job tells how long all will take."""
-        each, fewest = results[0].seconds, self.sampling.fewest_attempts(children=1)
-        allowed = self.spec.time_budget
-        if allowed and not self.sampling.rows_are_tasks and allowed < fewest * each:
-            raise OutOfBudget(
-                "time_budget",
-                f"An attempt takes {duration(each)}, and a run needs at least {fewest} of them, "
-                "which the time budget does not allow.",
-            )
 
     async def _greet_the_meta_model(self, results: list[Result]) -> None:
         """One tiny call shows a wrong key or name, unless the tasks have used the same model."""

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from regraft.archive.directory import RunDirectory
-from regraft.domains.loader import sampling_of
 from regraft.engine.briefer import Briefer
 from regraft.engine.holdout import Holdout
 from regraft.engine.lifecycle import Lifecycle
@@ -28,7 +27,7 @@ from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.proposers.trial import Trial, TrialLog, trial_for
 from regraft.records import Generation, Status
-from regraft.runtime.parts import Runtime, stored_domains
+from regraft.runtime.parts import Runtime, stored_sampling
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
 from regraft.workspace.edits import store_edit
@@ -52,7 +51,7 @@ class Run:
         self.directory, self.store, self.progress = directory, directory.store, runtime.progress
         self.lifecycle, self._runtime = Lifecycle(directory), runtime
         spec, gateway = directory.spec, runtime.gateway
-        sampling = sampling_of(spec, stored_domains(self.store), directory.rows)
+        sampling = stored_sampling(directory)
         self.search = search = SearchState(spec, sampling)
         search.generations = self.store.generations()
         for generation in search.generations:

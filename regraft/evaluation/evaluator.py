@@ -258,7 +258,7 @@ class Evaluation:
         """
         name, settings, evaluator = self._name(position, repeat), self.settings, self.evaluator
         assert evaluator.fixed_files and evaluator.store
-        is_a_task = (domain or Domain).sampling.rows_are_tasks
+        is_a_task = (domain or Domain).sampling.shares_rows
         has_test = domain and domain.spec.commands and domain.spec.commands.test
         commands = "test" if has_test and self.split == "test" else "search"
 

@@ -77,7 +77,7 @@ def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]
 
 def tasks_at_once(run_spec: RunSpec, specs: Sequence[DomainSpec], sandbox: Sandbox) -> int:
     """Some attempts must take turns, whatever --parallel-tasks says."""
-    suites = [spec.commands for spec in specs if spec.commands and spec.kind == "suite"]
+    suites = [spec.suite for spec in specs if spec.suite]
     if run_spec.project.metric == SECONDS or not all(suite.selects_tests for suite in suites):
         return 1
     if run_spec.project.gpu:

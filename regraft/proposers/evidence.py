@@ -35,8 +35,7 @@ class Evidence:
     files: Tree = field(default_factory=dict)
     cases: Sequence[Case] = ()  # the parent on training rows
     training_rows: Sequence[Row] = ()
-    rows_are_tasks: bool = True  # If not, they are seeds for one job.
-    # For trials: all training rows with the least seen first, and the parent's known results.
+    # For trials: the tasks to pick from, with the least seen first, and the parent's results.
     least_seen_first: Sequence[int] = ()
     parent_results: Mapping[int, Result] = field(default_factory=dict)
     withheld: frozenset[str] = frozenset()  # the keys of rows that are not to be quoted

@@ -51,11 +51,7 @@ class History:
         return "\n\n".join(quoted)
 
     def _output(self, generation: Generation) -> str:
-        """What was printed on a validation task would tell of that task."""
-        results = (
-            [] if self.sampling.rows_are_tasks else self.run.store.results(generation.id, "val")
-        )
-        return (results[-1].feedback or "") if results else ""
+        return self.sampling.output_in(self.run.store.results(generation.id, "val"))
 
     def _may_be_named(self, name: str, trained: Sequence[Result]) -> bool:
         """A name that only validation has would be text from there, which no editor may read."""

@@ -133,7 +133,8 @@ class SeedTrial(Trial):
 
 
 def trial_for(evaluator: Evaluator, request: ProposalRequest, log: TrialLog) -> Trial:
-    return (Trial if request.evidence.rows_are_tasks else SeedTrial)(evaluator, request, log)
+    """Where there is no task to pick, a try is one more attempt."""
+    return (Trial if request.evidence.least_seen_first else SeedTrial)(evaluator, request, log)
 
 
 def _cost(results: Sequence[Result]) -> str:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
-from regraft.domains.loader import rows_are_tasks
 from regraft.records import Generation, Json
-from regraft.runtime.parts import stored_domains
+from regraft.runtime.parts import stored_sampling
 from regraft.stats.scores import by_task, in_set
 from regraft.workspace.git import Objects
 
@@ -29,8 +28,7 @@ def compare(run: RunDirectory, before: Generation, after: Generation) -> Compari
         for generation in (before, after)
     )
     changes = []
-    tasks = run.store.rows("val") if rows_are_tasks(stored_domains(run.store)) else []
-    for position, row in enumerate(tasks):
+    for position, row in enumerate(stored_sampling(run).tasks("val")):
         old_score, new_score = old.get(position), new.get(position)
         if old_score is not None and new_score is not None:
             changes.append((row.id, new_score - old_score))

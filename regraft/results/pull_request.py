@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterator
 
 from regraft.datasets.quotations import DISTINCTIVE
-from regraft.domains.loader import rows_are_tasks
 from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
 from regraft.progress.figures import outcome, per_task
 from regraft.records import Generation
 from regraft.results.export import Export
 from regraft.results.status import run_status
-from regraft.runtime.parts import stored_domains
+from regraft.runtime.parts import stored_sampling
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import changed_lines
 from regraft.workspace.project import build_command
@@ -42,7 +41,7 @@ def summary(export: Export) -> str:
         [
             title,
             result,
-            *([costs] if rows_are_tasks(stored_domains(export.run.store)) else []),
+            *([costs] if stored_sampling(export.run).tasks("val") else []),
             f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
             fenced("\n".join(shown) or "none", "diff"),

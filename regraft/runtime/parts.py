@@ -15,7 +15,7 @@ from regraft.archive.directory import RunDirectory
 from regraft.archive.store import Store
 from regraft.datasets.attachments import content_of
 from regraft.domains.base import Domain, DomainSpec, EvaluationSettings
-from regraft.domains.loader import TaskSet, build_domain
+from regraft.domains.loader import TaskSet, build_domain, sampling_of
 from regraft.evaluation.command_files import FixedFiles
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.setup import Setup
@@ -33,6 +33,7 @@ from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import SPLITS
 from regraft.runtime.models import Models, load_models, model_names, saved_models, with_saved_limits
 from regraft.runtime.sandboxes import find_sandbox, first_tree_of
+from regraft.sampling.base import Sampling
 from regraft.sandbox import OnDemand
 from regraft.sandbox.base import Sandbox
 from regraft.sandbox.pool import SandboxLauncher
@@ -118,6 +119,10 @@ def stored_data(store: Store) -> Data:
 
 def stored_domains(store: Store) -> list[DomainSpec]:
     return [validated(DomainSpec, spec, "run.db") for spec in store.note("domains", [])]
+
+
+def stored_sampling(run: RunDirectory) -> Sampling:
+    return sampling_of(run.spec, stored_domains(run.store), run.rows)
 
 
 def open_runtime(

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from regraft.objectives.base import Objective
 from regraft.progress.figures import figure
-from regraft.records import Generation, Result, Rows, SearchNode, Split
+from regraft.records import Generation, Result, Row, Rows, SearchNode, Split
 from regraft.settings.spec import RunSpec
 
 # Each gives the results on the first N rows: of one generation, or of both sides of a verdict.
@@ -39,13 +39,24 @@ class Noise(NamedTuple):
 
 
 class Sampling(ABC):
-    # Whether a row is the same task for every generation. Two generations then share its seed and
-    # its model's replies, can be compared row by row, and have training rows to learn from.
-    rows_are_tasks: ClassVar[bool]
+    # Whether two generations that attempt the same row share its seed and its model's replies.
+    shares_rows: ClassVar[bool]
     first_tries: ClassVar[int]  # of generation 0, before a search is paid for
 
     def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
         self.spec, self.objective, self.rows = spec, objective, rows
+
+    def tasks(self, split: Split) -> Sequence[Row]:
+        """Return the rows that can be learnt from, and on which any two generations compare."""
+        return self.rows[split] if self.shares_rows else []
+
+    def output_in(self, validation: Sequence[Result]) -> str:
+        """Return what an editor may read of it. What a task printed would tell of that task."""
+        return ""
+
+    def problem_with_the_time(self, first: Result) -> str | None:
+        """Say why the time budget is too short, if one attempt can show that."""
+        return None
 
     @abstractmethod
     def first_look(self, generation: int) -> int:

@@ -15,7 +15,7 @@ from regraft.stats.faults import too_many_unscored
 
 
 class Racing(Sampling):
-    rows_are_tasks, first_tries = True, 3
+    shares_rows, first_tries = True, 3
 
     def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
         super().__init__(spec, objective, rows)

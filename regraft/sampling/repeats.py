@@ -6,6 +6,7 @@ from statistics import fmean
 
 from regraft.objectives.base import Objective
 from regraft.objectives.paired_attempts import FEWEST_PAIRS
+from regraft.progress.figures import duration
 from regraft.records import DomainScore, Generation, Result, Rows, Split
 from regraft.sampling.base import Field, Measure, MeasureBoth, Noise, Sampling
 from regraft.settings.spec import RunSpec
@@ -20,11 +21,23 @@ FEWEST_IF_NOISY, SHARE_OF_TIME = 3, 0.25  # of pairs, when a time budget is shor
 
 
 class Repeats(Sampling):
-    rows_are_tasks, first_tries = False, 1
+    shares_rows, first_tries = False, 1
 
     def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
         super().__init__(spec, objective, rows)
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
+
+    def output_in(self, validation: Sequence[Result]) -> str:
+        return (validation[-1].feedback or "") if validation else ""
+
+    def problem_with_the_time(self, first: Result) -> str | None:
+        allowed, fewest = self.spec.time_budget, self.fewest_attempts(children=1)
+        if not allowed or allowed >= fewest * first.seconds:
+            return None
+        return (
+            f"An attempt takes {duration(first.seconds)}, and a run needs at least {fewest} of "
+            "them, which the time budget does not allow."
+        )
 
     def first_look(self, generation: int) -> int:
         return 1 if generation else FEWEST_TO_LEAD

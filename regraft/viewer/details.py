@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
-from regraft.domains.loader import rows_are_tasks
 from regraft.evaluation.evaluator import step_name
 from regraft.files.tree import Tree
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
 from regraft.records import SPLITS, Generation, Json, Result, Split
-from regraft.runtime.parts import stored_domains
+from regraft.runtime.parts import stored_sampling
 from regraft.stats import scores
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import readable
@@ -36,7 +35,7 @@ class Details:
         self.store, self.record = run.store, Record(run.store.db)
         self.objects = Objects(run.objects)
         self.generations, self.repeats = run.store.generations(), run.spec.repeats
-        self.rows, self.rows_are_tasks = run.rows, rows_are_tasks(stored_domains(run.store))
+        self.rows, self.sampling = run.rows, stored_sampling(run)
         self._first_entries = self.objects.entries(str(self.generations[0].tree_id))
 
     def of(self, number: int, room: Room) -> Json:
@@ -75,7 +74,7 @@ class Details:
         results = self.store.results(own.id, split)
         attempt_set = scores.shown_set(split, results, self.repeats)
         other: dict[int, list[Result]] = {}
-        if own.id and (split == "test" or self.rows_are_tasks):  # Only those attempts share seeds.
+        if own.id and (split == "test" or self.sampling.tasks(split)):  # Those share seeds.
             theirs = self.store.results(0 if split == "test" else own.parent or 0, split)
             other = self._by_position(theirs, attempt_set)
         for position, attempts in self._by_position(results, attempt_set).items():

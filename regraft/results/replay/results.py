@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from regraft.archive.directory import RunDirectory
-from regraft.domains.loader import sampling_of
 from regraft.engine.rescorer import rescorings
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.evaluator import Evaluation
@@ -17,7 +16,7 @@ from regraft.gateway.gateway import NotRecorded
 from regraft.records import SPLITS, Generation, Result, Split
 from regraft.records.verdict import HoldoutTest, next_comparison
 from regraft.results.replay.mismatch import Mismatch, same
-from regraft.runtime.parts import Runtime, stored_domains
+from regraft.runtime.parts import Runtime, stored_sampling
 from regraft.sandbox.session import TIMED_OUT
 from regraft.search.lookup import current_test
 from regraft.search.selection import policy_for
@@ -47,9 +46,7 @@ class ResultCheck:
         self.store, self.spec, self.rows = run.store, run.spec, run.rows
         self.evaluator, self.progress = runtime.evaluator, runtime.progress
         self.tree_of, self.rerun = tree_of, rerun
-        self.search = SearchState(
-            run.spec, sampling_of(run.spec, stored_domains(run.store), run.rows)
-        )
+        self.search = SearchState(run.spec, stored_sampling(run))
         self.policy = policy_for(run.spec.select, runtime.launcher, self.progress, tree_of)
         self.checked = Checked()
         # So many generations and verdicts came about under rules that are no longer defined.
