@@ -34,7 +34,10 @@ def draw(shape: Shape, rng: random.Random, count: int) -> list[float]:
 
 
 def interval(changes: list[float], comparison: int = 1) -> Difference:
-    return paired_difference([0.0] * len(changes), changes, comparison)
+    """Generation 0 scores 0.95 on each task, or as near to that as the change allows."""
+    before = [min(max(0.95, -change), 1 - change) for change in changes]
+    after = [round(old + change, 12) for old, change in zip(before, changes, strict=True)]
+    return paired_difference(before, after, comparison)
 
 
 def coverage(shape: Shape, rng: random.Random, samples: int) -> list[str]:

@@ -20,7 +20,7 @@ from regraft.datasets.sources import SourceRequest
 from regraft.datasets.task import Task
 from regraft.domains.base import Domain, Grade
 from regraft.domains.text import TextDomain
-from regraft.engine import manual
+from regraft.engine import acceptance, manual
 from regraft.engine import run as engine
 from regraft.engine.lifecycle import WAITING
 from regraft.engine.start import RESUMABLE, open_for_editor, resume_run, start_run
@@ -68,11 +68,13 @@ class RunResult:
     baseline: float  # generation 0's test score
     score: float  # the best generation's
     ci95: tuple[float, float]  # of the difference
-    gain: bool  # whether that interval lies above 0
+    gain: bool  # whether that interval lies above 0, and no objection stands
     cost_usd: float | None
     tokens: int
     # Each has the fields that `status --json` gives.
     generations: list[Json] = field(default_factory=list, repr=False, hash=False)
+    basis: str | None = None
+    objections: tuple[str, ...] = ()
 
 
 def run(settings: Settings, *, progress: Progress | bool | None = None) -> RunResult:
@@ -170,6 +172,10 @@ class Run:
         self._do(manual.finish)
         return _blocking(partial(_result_of, self.path), self._progress)
 
+    def accept(self, generation: int | Literal["best"], reason: str) -> None:
+        """Do what `regraft accept` does. `finish` then gives the result."""
+        acceptance.accept(self.path, str(generation), reason)
+
     def _do(self, command: Callable[[engine.Run], T]) -> T:
         def work(watcher: Progress) -> T:
             with open_for_editor(self.path, {}, watcher) as run:
@@ -250,4 +256,6 @@ def _result_of(path: Path, progress: Progress) -> RunResult:
         cost_usd=status.spent.cost,
         tokens=status.spent.tokens,
         generations=[generation.as_json() for generation in status.generations],
+        basis=status.verdict.basis.in_words() if status.verdict.basis else None,
+        objections=tuple(each.sentence for each in status.verdict.objections),
     )

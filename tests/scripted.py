@@ -133,14 +133,21 @@ def is_meta(request: Json) -> bool:
     return str(request["messages"][0]["content"]).startswith("Modify any part")
 
 
+def is_review(request: Json) -> bool:
+    return str(request["messages"][0]["content"]).startswith("You review one edit")
+
+
 def sums(*edits: list[ToolCall]) -> Script:
     """A model that gets N sums in ten right when told to work at level N, and otherwise two.
 
-    As the meta agent it makes one call a turn: `edits[0]` for generation 1, and so on.
+    As the meta agent it makes one call a turn: `edits[0]` for generation 1, and so on. As the
+    reviewer it finds every edit fair.
     """
 
     def script(request: Json) -> str | list[ToolCall]:
         messages = request["messages"]
+        if is_review(request):
+            return json.dumps({"reason": "It is scripted.", "verdict": "fair"})
         if is_meta(request):
             left = re.search(r"left after this one: (\d+)", messages[0]["content"])
             calls = edits[-1 - int(left[1])] if left else edits[0]

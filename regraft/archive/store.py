@@ -28,7 +28,10 @@ from regraft.records.metric import Form
 from regraft.records.verdict import HoldoutTest
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
-STORED_AS_JSON = ("changed", "summary", "shown_rows", "tried_rows")
+STORED_AS_JSON = (
+    *("changed", "summary", "shown_rows", "tried_rows"),
+    *("objections", "review", "acceptance"),
+)
 ROW_FIELDS_IN_JSON = ("extra", "messages", "files", "other_answers", "columns", "slices")
 GENERATION, HOLDOUT_TEST = TypeAdapter(Generation), TypeAdapter(HoldoutTest)
 T = TypeVar("T")
@@ -116,6 +119,11 @@ class Store:
 
     def save_printed_forms(self, commands: str, forms: dict[str, Form]) -> None:
         self.set_notes(printed_forms=self.note("printed_forms", {}) | {commands: forms})
+
+    def kept_seeds(self) -> list[int] | None:
+        """Return the literal seeds that attempts leave as they are, or None if they leave all."""
+        kept: list[int] | None = self.note("kept_seeds")
+        return kept
 
     def add_rows(self, split: Split, rows: list[Row]) -> None:
         records = []

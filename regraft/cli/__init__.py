@@ -15,7 +15,8 @@ def main() -> None:
 
 for command in (
     *(runs.run, runs.resume, runs.steer, runs.replay),
-    *(manual.checkout, manual.try_edit, manual.submit, manual.finish, manual.skill),
+    *(manual.checkout, manual.try_edit, manual.submit, manual.finish),
+    *(manual.accept, manual.skill),
     *(inspection.status, inspection.show_generation, inspection.diff),
     *(inspection.export, inspection.traces),
     *(views.view, views.report),

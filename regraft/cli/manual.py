@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 
 folder_argument = click.argument("folder", metavar="DIR", type=options.PATH)
 run_options = options.all_of(
-    options.spending, options.time_budget, options.sandbox, options.ray, options.parallel_tasks
+    options.spending,
+    options.time_budget,
+    options.review_model,
+    options.sandbox,
+    options.ray,
+    options.parallel_tasks,
 )
 
 
@@ -99,6 +104,8 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
         show(f"Generation {child.id}, child of {child.parent}: {outcome(child)}")
         ahead = f"Generation {leader.id} leads, at {validation_score(leader)}."
         show("It leads." if leader.id == child.id else ahead)
+        if child.status == "suspect":
+            show(summaries.how_to_accept(path, child.id))
         show(summaries.next_steps_of_an_editor(path))
     sys.exit(1 if child.status == "invalid" else 0)
 
@@ -115,6 +122,25 @@ def finish(path: Path, as_json: bool, **changes: Any) -> None:
     with _editing(path, changes) as run:
         manual.finish(run)
     show_result(path, as_json)
+
+
+@click.command()
+@options.run_argument
+@click.argument("generation", metavar="GEN")
+@click.option("--message", "-m", required=True, metavar="REASON", help="Why its gain is fair.")
+def accept(path: Path, generation: str, message: str) -> None:
+    """Say that you have read a generation's diff, and overrule the objections to it."""
+    from regraft.cli.results import show_result
+    from regraft.engine import acceptance
+
+    accepted = acceptance.accept(path, generation, message)
+    show(f"Generation {accepted.generation} is accepted.")
+    for objection in accepted.overruled:
+        show(f"  Overruled: {objection.sentence}")
+    if accepted.needs_a_test:
+        show(f"It leads. Test it: {command_line('finish', path)}")
+    elif accepted.has_a_verdict:
+        show_result(path, as_json=False)
 
 
 @click.command()

@@ -44,6 +44,11 @@ role_models = all_of(
         "local one.",
     ),
 )
+review_model = click.option(
+    "--review-model",
+    metavar="M",
+    help="Reads the diff of each child that would lead, or none. Default: the meta agent's model.",
+)
 sandbox = click.option(
     "--sandbox",
     metavar="NAME",

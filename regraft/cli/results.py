@@ -64,6 +64,8 @@ def _show_in_words(finished: RunDirectory, status: RunStatus, page: Path) -> Non
     for text in summaries.spending(status):
         show(text)
     show(f"See why: {page}")
+    if status.verdict and status.verdict.objections:
+        show(summaries.how_to_accept(path, status.best or 0))
     if status.best:
         show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
 

@@ -12,6 +12,7 @@ from regraft.cli.output import show
 @click.command()
 @options.tasks
 @options.commands
+@options.review_model
 @options.totals
 @options.endings
 @click.option("--out", metavar="RUN", help="The run directory. Default: a new one in outputs/.")
@@ -80,6 +81,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
     "--scorer", metavar="NAME", help="A mended or another scorer. Stored answers are scored again."
 )
 @click.option("--judge-model", metavar="M", help="Another judge. Stored answers are judged again.")
+@options.review_model
 @options.sandbox
 @options.ray
 @options.parallel_tasks

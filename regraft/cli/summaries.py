@@ -22,6 +22,13 @@ def next_steps_of_an_editor(run: Path) -> str:
     )
 
 
+def how_to_accept(run: Path, generation: int) -> str:
+    return (
+        f"Read its diff: {command_line('diff', run, '0', str(generation))}\n"
+        f"If it is fair: {command_line('accept', run, str(generation), '-m', 'WHY')}"
+    )
+
+
 def headline(status: "RunStatus") -> list[str]:
     if status.best is None:
         return status.beside_the_headline()

@@ -79,7 +79,7 @@ def groups_of_copies(tasks: Sequence[Task], literal: Collection[int] = ()) -> li
             continue
         texts = [(_text(tasks[n]), tasks[n].hidden) for n in alike]
         links = [_repeated(zip(alike, keys, strict=True)) for keys in (texts, answers)]
-        groups += _connected(chain.from_iterable(links))
+        groups += connected(chain.from_iterable(links))
     return groups
 
 
@@ -94,7 +94,7 @@ def _text(task: Task) -> str:
     return " ".join(_seen(task).casefold().split())
 
 
-def _connected(groups: Iterable[list[int]]) -> list[list[int]]:
+def connected(groups: Iterable[list[int]]) -> list[list[int]]:
     """Join the groups that share a member."""
     group_of: dict[int, list[int]] = {}
     for first, *others in groups:

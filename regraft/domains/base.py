@@ -13,10 +13,13 @@ from regraft.guest.printed_numbers import Reading
 from regraft.plugins import Registry, subclass_of
 from regraft.records import Flag, Json, Result, Row, Split
 from regraft.records.metric import Form
+from regraft.records.review import Source
+from regraft.review.case import Case
 from regraft.sampling.base import Sampling
 from regraft.sampling.race import Racing
 from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.session import Handler, Outcome, Session
+from regraft.settings.project import Project
 from regraft.settings.schema import Strict
 from regraft.settings.spec import Limits, RunSpec
 
@@ -106,6 +109,14 @@ class Grade(NamedTuple):
     feedback: str | None = None
     flag: Flag | None = None
     metrics: dict[str, float] = {}  # other numbers, by name
+
+
+class Provenance(NamedTuple):
+    """Where a child's number comes from."""
+
+    source: Source
+    code: list[str] = []  # the files that measure it, as far as a reviewer may read them
+    changed: list[str] = []  # those of them that the child changed
 
 
 class CommandAgent(NamedTuple):
@@ -207,6 +218,7 @@ class Domain:
     """By default the agent is given a row's input, and its answer is graded."""
 
     sampling: ClassVar[type[Sampling]] = Racing
+    is_reviewed: ClassVar[bool] = False  # whether a child's diff could tell more than its score
 
     def __init__(self, spec: DomainSpec) -> None:
         self.spec = spec
@@ -219,6 +231,9 @@ class Domain:
     def how_it_is_scored(self) -> str:
         """Say so to an editor."""
         return "A function that you cannot see."
+
+    def provenance(self, case: Case, project: Project) -> Provenance:
+        return Provenance(Source.PROTECTED_CODE if self.is_reviewed else Source.SCORER)
 
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext

@@ -14,6 +14,7 @@ from regraft.datasets.cells import as_structure, as_text
 from regraft.datasets.columns import Columns
 from regraft.datasets.copies import without_copies
 from regraft.datasets.reader import read_dataset
+from regraft.datasets.rewordings import with_rewordings_together
 from regraft.datasets.slices import with_slices
 from regraft.datasets.sources import SOURCES, SourceRequest
 from regraft.datasets.splits import same_for_all, split_tasks
@@ -95,6 +96,10 @@ def sampling_of(run_spec: RunSpec, specs: Sequence[DomainSpec], rows: Rows) -> S
     return _class_of(specs[0]).sampling(run_spec, objective_of(run_spec), rows)
 
 
+def is_reviewed(spec: DomainSpec) -> bool:
+    return _class_of(spec).is_reviewed
+
+
 def load_tasks(settings: Settings, say: Say) -> TaskSet:
     if settings.rows is not None and settings.domain == [ROWS]:
         return _load_rows(settings, say)
@@ -125,6 +130,8 @@ def load_tasks(settings: Settings, say: Say) -> TaskSet:
                 splits = same_for_all(tasks, rng)
             else:
                 splits = split_tasks(tasks, place.file.sizes(), rng, say)
+                if place.name not in literal:
+                    splits = with_rewordings_together(splits, say)
         except InputError as error:
             raise InputError(f"{given}: {error}") from None
         for split, chosen in splits.items():

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 
 from regraft.archive.store import Store
+from regraft.engine.challenger import Challenger
 from regraft.engine.measurer import Measurer
 from regraft.engine.reserve import Reserve
 from regraft.errors import OutOfBudget, TooManyUnscored
@@ -18,8 +19,14 @@ InTime = Callable[[Callable[[], Awaitable[int]]], Awaitable[int]]
 
 class Holdout:
     def __init__(
-        self, store: Store, search: SearchState, reserve: Reserve, measurer: Measurer
+        self,
+        store: Store,
+        search: SearchState,
+        reserve: Reserve,
+        measurer: Measurer,
+        challenger: Challenger,
     ) -> None:
+        self.challenger = challenger
         self.store, self.search, self.reserve, self.measurer = store, search, reserve, measurer
 
     async def name_the_winner(self, in_time: InTime) -> None:
@@ -50,6 +57,7 @@ class Holdout:
             verdict = self.search.objective.verdict(rows, *sides, next_comparison(earlier))
         except TooManyUnscored as error:
             return str(error)
+        verdict = await self.challenger.with_its_basis(verdict, test.best, sides, len(earlier))
         self.store.save_holdout_test(len(earlier), test._replace(verdict=verdict))
         return None
 

@@ -11,6 +11,7 @@ from regraft.engine.generation_files import GenerationFiles
 from regraft.evaluation.evaluator import Evaluation
 from regraft.evaluation.sides import measure_together
 from regraft.files.tree import Tree
+from regraft.guest.startup import WATCHED_FILES
 from regraft.records import Generation, Result, Split
 from regraft.runtime.parts import Runtime
 from regraft.search.state import SearchState
@@ -33,6 +34,21 @@ class Measurer:
     def open(self, generation: int, split: Split) -> AbstractAsyncContextManager[Evaluation]:
         tree, rows = self.tree_of(generation), self.run.rows[split]
         return self.evaluator.open(tree, rows, split, generation)
+
+    def open_for_a_trial(self, generation: int) -> AbstractAsyncContextManager[Evaluation]:
+        """Its results are not stored."""
+        tree, rows = self.tree_of(generation), self.run.rows["train"]
+        return self.evaluator.open(tree, rows, "train", generation, is_trial=True)
+
+    async def passes_the_check(self, generation: int, seed: int) -> bool:
+        async with self.open_for_a_trial(generation) as evaluation:
+            return not await evaluation.why_it_fails_the_check(seed)
+
+    async def watch_calls(self, generation: int, paths: list[str]) -> str:
+        """Return the output of one more attempt, in which the calls into these files are timed."""
+        async with self.open_for_a_trial(generation) as evaluation:
+            evaluation.variables = {WATCHED_FILES: ":".join(paths)}
+            return (await evaluation.measure(1))[0].feedback or ""
 
     async def measure(
         self,

@@ -7,6 +7,7 @@ from regraft.archive.directory import RunDirectory
 from regraft.domains.wrong_answers import doubts_about_wrong_answers
 from regraft.engine.affordability import Affordability
 from regraft.engine.hints import likely_next
+from regraft.engine.luck import settle_the_seeds
 from regraft.engine.measurer import Measurer
 from regraft.errors import OutOfBudget, TooManyUnscored
 from regraft.evaluation.command_runner import NOT_GIVEN
@@ -73,6 +74,10 @@ class Preflight:
         if too_short := self.sampling.problem_with_the_time(results[0]):
             raise OutOfBudget("time_budget", too_short)
         affordability.check_after_trial(results)
+        if not self.sampling.shares_rows and (
+            about_seeds := await settle_the_seeds(self.directory, self.measurer, results[0])
+        ):
+            self.say(about_seeds)
         if self.spec.generations:
             await self._greet_the_meta_model(results)
 
@@ -109,6 +114,7 @@ class Preflight:
                 if not (self.blockers.found and known_error and _is_same(known_error, fault)):
                     problem = f"Generation 0 is invalid, so every child would be: {fault}"
                     self.blockers.add(with_a_fix(problem))
+            self.directory.store.set_notes(check_seconds=evaluation.check_seconds)
             scoring = evaluation.scoring("check")
             for name, domain in domains.items():
                 rows = [row for row in evaluation.rows if row.domain == name]

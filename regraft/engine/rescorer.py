@@ -215,6 +215,7 @@ class Rescorer:
             domains=[spec.model_dump() for spec in self.after],
             rescorings=[*rescorings(store), rescoring],
             outdated_scorers=[],
+            unchallenged=[],
             unfinished_change=None,
         )
         return rescoring
@@ -232,4 +233,6 @@ def _pending_again(generation: Generation) -> Generation:
         summary=None,
         estimate=None,
         training_gain=None,
+        objections=[],
+        review=None,
     )

@@ -13,6 +13,7 @@ from regraft.gateway.gateway import Gateway
 from regraft.gateway.roles import JUDGE, META, TASK
 from regraft.planning.estimate import shortest_edit, usual_edit
 from regraft.records import Result, Split
+from regraft.review.probes import CHECKS_TO_WIN, check_runs
 from regraft.search.state import SearchState
 
 STANDARD_ERRORS = 3  # by which tasks may turn out dearer than those that have been seen
@@ -162,7 +163,10 @@ class Reserve:
 
     def _seconds_for_the_test(self, winners: list[TaskCost]) -> float:
         slowest = max((self._seconds(cost, "test") for cost in winners), default=0.0)
-        return self._seconds(self._cost_of(0), "test") + slowest + SPARE_SECONDS
+        each: float = self.run.store.note("check_seconds", 0.0)
+        pairs = self.search.sampling.checks_for(self._planned("test"))
+        checks = each * check_runs(pairs, CHECKS_TO_WIN, each) * (1 + WIDE_MARGIN)
+        return self._seconds(self._cost_of(0), "test") + slowest + checks + SPARE_SECONDS
 
     def _amount(self, cost: TaskCost, split: Split) -> Amount:
         attempts = self._planned(split)

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from regraft.archive.directory import RunDirectory
 from regraft.engine.briefer import Briefer
+from regraft.engine.challenger import Challenger
 from regraft.engine.holdout import Holdout
 from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.measurer import Measurer
@@ -69,8 +70,9 @@ class Run:
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
         policy = policy_for(spec.select, runtime.launcher, self.progress, measurer.tree_of)
         self._turns = Turns(self.store, search, reserve, policy)
-        self._validator = Validator(self.store, search, reserve, measurer, self._turns)
-        self._holdout = Holdout(self.store, search, reserve, measurer)
+        challenger = Challenger(directory, search, measurer, gateway)
+        self._validator = Validator(self.store, search, reserve, measurer, challenger, self._turns)
+        self._holdout = Holdout(self.store, search, reserve, measurer, challenger)
         self._objects = Objects(directory.objects)
 
     def do(self, work: Callable[[], Awaitable[T]]) -> T:

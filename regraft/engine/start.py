@@ -16,11 +16,12 @@ from regraft.execution.clock import Elapsed, from_now
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.notices import Notices
-from regraft.gateway.roles import TASK, ModelRole
+from regraft.gateway.roles import REVIEWER, TASK, ModelRole
 from regraft.planning.origin import describe_origin
 from regraft.planning.plan import (
     UNTIL_THE_TIME_IS_UP,
     Plan,
+    check_reviewer,
     check_target,
     describe_plan,
     ready_to_run,
@@ -41,7 +42,15 @@ from regraft.workspace.git import Objects
 from regraft.workspace.project import todays_meta_agent
 
 TOTALS = ("generations", "budget", "token_budget", "time_budget", "patience", "target")
-RESUMABLE = (*TOTALS, *SCORING, "fail_unless_gain", "sandbox", "ray", "parallel_tasks")
+RESUMABLE = (
+    *TOTALS,
+    *SCORING,
+    "review_model",
+    "fail_unless_gain",
+    "sandbox",
+    "ray",
+    "parallel_tasks",
+)
 
 
 def start_run(settings: Settings, progress: Progress, overlay: Tree | None = None) -> Path:
@@ -101,9 +110,9 @@ def open_for_editor(path: Path, changes: Json, progress: Progress) -> Iterator[R
     with hold_run(path) as run:
         if run.store.generations()[0].status == "pending" and not rescorings(run.store):
             raise InputError(f"Generation 0 has no score yet. First: regraft resume {path}")
-        if not run.store.note("views_current"):
+        if not (run.store.note("views_current") and run.is_of_todays_format):
             rebuild_folders(run)
-        runtime = connect(run, _take_up(run, changes, progress), progress, [TASK])
+        runtime = connect(run, _take_up(run, changes, progress), progress, [TASK, REVIEWER])
         runtime.evaluator.quotes_held_out_rows = False
         yield Run(run, runtime, elapsed)
 
@@ -139,6 +148,7 @@ def spec_to_go_on(run: RunDirectory, changes: Json) -> RunSpec:
     given = {name: value for name, value in changes.items() if value is not None}
     spec = validated(RunSpec, stored | given, "the options")
     check_target(spec)
+    check_reviewer(spec)
     if spec.generations < made:
         raise InputError(f"--generations is the run's total, and it has {made} already. Give more.")
     return spec.changed(manual=spec.manual and spec.generations == made)

@@ -5,6 +5,7 @@ import contextlib
 from dataclasses import replace
 
 from regraft.archive.store import Store
+from regraft.engine.challenger import Challenger
 from regraft.engine.measurer import Measurer
 from regraft.engine.reserve import Reserve, TaskCost
 from regraft.engine.turns import Turns
@@ -17,10 +18,16 @@ from regraft.workspace.patches import readable
 
 class Validator:
     def __init__(
-        self, store: Store, search: SearchState, reserve: Reserve, measurer: Measurer, turns: Turns
+        self,
+        store: Store,
+        search: SearchState,
+        reserve: Reserve,
+        measurer: Measurer,
+        challenger: Challenger,
+        turns: Turns,
     ) -> None:
-        self.store, self.search, self.reserve = store, search, reserve
-        self.measurer, self.turns = measurer, turns
+        self.search, self.reserve, self.challenger = search, reserve, challenger
+        self.store, self.measurer, self.turns = store, measurer, turns
         self.spec, self.progress = search.spec, measurer.progress
         self._asking = asyncio.Lock()
 
@@ -33,6 +40,8 @@ class Validator:
             child = await self._evaluate(child)
         if self.search.ties_with_its_parent(child):
             child = await self._with_training_gain(child)
+        if child.id and child.status == "evaluated" and self.search.would_lead(child):
+            child = await self.challenger.challenge(child)
         return child
 
     async def _unless_seen_before(self, child: Generation) -> Generation:

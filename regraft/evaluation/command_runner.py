@@ -13,12 +13,14 @@ from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath, unsafe_path
 from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
+from regraft.guest.crashes import crash_in
 from regraft.guest.file_list import SPECIAL
 from regraft.guest.printed_numbers import Reading
 from regraft.guest.workspace import Ages
 from regraft.progress.figures import some_of
 from regraft.records import Split, Usage
 from regraft.records.metric import MEMORY, SECONDS, Form
+from regraft.review.seeds import LiteralSeeds
 from regraft.sandbox.base import MB
 from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import Job, Session
@@ -49,6 +51,9 @@ class CommandRunner:
     seed: int
     make_step: Callable[[], Step]
     shared: SharedRun
+    kept_seeds: list[int] | None  # The other literal ones are varied. With None, all are kept.
+    is_compiled_once: bool
+    variables: Mapping[str, str]
     forms: Mapping[str, Form]
     save_forms: Callable[[dict[str, Form]], None] | None  # for generation 0 alone
     step: Step = field(init=False)  # under which the commands' model calls were made
@@ -60,6 +65,12 @@ class CommandRunner:
     def keep_forms(self, forms: dict[str, Form]) -> None:
         if self.save_forms and not self.forms:
             self.save_forms(forms)
+
+    def with_its_own_seeds(self, lines: list[str]) -> tuple[Tree, list[str]]:
+        if self.kept_seeds is None:
+            return self.built.tree, lines
+        seeds = LiteralSeeds(self.built.tree, lines, is_compiled_once=self.is_compiled_once)
+        return seeds.varied(self.seed, self.kept_seeds)
 
     @property
     def usage(self) -> Usage:
@@ -81,7 +92,8 @@ class CommandRunner:
 
         async def attempt() -> CommandsRun:
             self.step = self.make_step()  # A second try replays the first one's calls.
-            commands = _Commands(self, timeout, numbers or {}, variables or {}, reports)
+            given = {**self.variables, **(variables or {})}
+            commands = _Commands(self, timeout, numbers or {}, given, reports)
             return await commands.run(pipeline)
 
         return await self.launcher.unless_fatal(attempt) or CommandsRun(f"it {FATAL}", "", 0.0)
@@ -114,6 +126,7 @@ class _Commands:
 
     def __post_init__(self) -> None:
         self.output, self.seconds, self.memory = "", 0.0, 0.0
+        self.crash = ""
         self.printed: dict[str, float] = {}
         self.readings: dict[str, Reading] = {}
         self.reports: Tree = {}
@@ -122,11 +135,11 @@ class _Commands:
 
     async def run(self, pipeline: Pipeline) -> CommandsRun:
         began, error = time.monotonic(), None
-        fixed, tree = self.runner.fixed, self.runner.built.tree
+        fixed, (tree, lines) = self.runner.fixed, self.runner.with_its_own_seeds(pipeline.lines)
         try:
-            if earlier := pipeline.lines[:-1]:
+            if earlier := lines[:-1]:
                 tree = await self._run_earlier(earlier, tree, pipeline.last_runs_editable_code)
-            await self._run_last(pipeline.lines[-1], beneath(fixed.hidden, tree))
+            await self._run_last(lines[-1], beneath(fixed.hidden, tree))
         except _Failed as failure:
             error = str(failure)
         measured = {SECONDS: self.seconds}
@@ -134,13 +147,18 @@ class _Commands:
             measured[MEMORY] = self.memory / MB
         return CommandsRun(
             error=error,
-            output=self.output[-KEPT_OUTPUT:].strip(),
+            output=self._kept_output(),
             seconds=time.monotonic() - began,
             numbers=self.printed | measured,
             readings=self.readings,
             reports=self.reports,
             remark=self.remark,
         )
+
+    def _kept_output(self) -> str:
+        """Return its end, and a crash that came before that."""
+        end = self.output[-KEPT_OUTPUT:].strip()
+        return f"{self.crash}\n[…]\n{end}" if self.crash and not crash_in(end) else end
 
     async def _run_earlier(self, lines: list[str], tree: Tree, with_code: bool) -> Tree:
         """Return the files for the last command."""
@@ -206,6 +224,7 @@ class _Commands:
             self.readings = {n: READING.validate_python(report["readings"][n]) for n in printed}
             self.seconds += float(report["seconds"])
             self.memory = max(self.memory, float(report["memory"]))
+            self.crash = self.crash or str(report["crash"])[:KEPT_OUTPUT]
             code = int(report["code"])
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
             raise _Failed(f"`{line}` could not be measured") from None

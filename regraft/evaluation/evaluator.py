@@ -1,6 +1,7 @@
 """Run a tree's task agent on tasks, and score it. An attempt with a score is never run again."""
 
 import asyncio
+import time
 from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -127,6 +128,8 @@ class Evaluation:
         self._built: dict[range, Built] = {}  # by the training rows that the build did not see
         self._shared_runs: dict[int, SharedRun] = {}  # by repeat
         self.done = self._stored()
+        self.variables: dict[str, str] = {}  # that commands are given besides their usual ones
+        self.check_seconds = 0.0
 
     async def why_invalid(self) -> str | None:
         """Return the first of its faults. Ask before any task, which an error could quote."""
@@ -135,29 +138,38 @@ class Evaluation:
 
     async def faults(self) -> AsyncGenerator[str, None]:
         """Build it, start both agents, and run the check."""
-        tree, build_error, ages = await self._build(NO_ROWS)
+        tree, build_error, _ = await self._build(NO_ROWS)
         if build_error:
             yield build_error
             return
-        env = self._step("check").environment()
-        timeout = self.evaluator.start_timeout
         agents = ["meta"] if self.evaluator.fixed_files else ["task", "meta"]
         for agent in agents:
             if error := (await self._run(NO_ROWS, tree, partial(self._start_check, agent))).error:
                 yield f"it does not start: {error}"
+        if error := await self.why_it_fails_the_check():
+            yield f"it fails `{self.settings.check}`: {error}"
+
+    async def why_it_fails_the_check(self, seed: int = 0) -> str | None:
         if not (command := self.settings.check):
-            return
+            return None
+        tree, build_error, ages = await self._build(NO_ROWS)
 
         def check() -> Job:
-            step = self._step("check")
-            handlers: dict[str, Handler] = {"OPENAI_API_KEY": handler_of(step)}
-            arguments = {"line": command, "ages": ages}
-            return Job("command", arguments, timeout, env=env, handlers=handlers, clock=step.clock)
+            step = self._step(f"check/{seed}" if seed else "check")
+            return Job(
+                "command",
+                {"line": command, "ages": ages},
+                self.evaluator.start_timeout,
+                env=step.environment() | {"REGRAFT_SEED": str(seed)},
+                handlers={"OPENAI_API_KEY": handler_of(step)},
+                clock=step.clock,
+            )
 
         async with self.evaluator.task_slots:  # It must not disturb an attempt that is timed.
-            error = (await self.pool.launcher.run_alone(tree, check, writable=True)).error
-        if error:
-            yield f"it fails `{command}`: {error}"
+            began = time.monotonic()
+            outcome = await self.pool.launcher.run_alone(tree, check, writable=True)
+            self.check_seconds = time.monotonic() - began
+        return build_error or outcome.error
 
     def _start_check(self, agent: str) -> Job:
         step = self._step("check")
@@ -279,6 +291,9 @@ class Evaluation:
             seed=derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds),
             make_step=partial(step, name, 1 if is_a_task else MANY_TASKS),
             shared=self._shared_runs.setdefault(repeat, shared),
+            kept_seeds=None if is_a_task else evaluator.store.kept_seeds(),
+            is_compiled_once=bool(settings.build),
+            variables=self.variables,
             forms=evaluator.store.printed_forms(commands),
             save_forms=None
             if self.generation

@@ -118,11 +118,16 @@ def describe_model(name: str, role: ModelRole, spec: RunSpec) -> Model:
     )
 
 
+def has_a_key(name: str) -> bool:
+    keys = KEY_NAMES.get(name.partition("/")[0], [])
+    return not keys or any(map(os.environ.get, keys))
+
+
 def require_key(name: str) -> None:
     if name.startswith(LOCAL):
         require_llama_cpp()
-    keys = KEY_NAMES.get(name.partition("/")[0], [])
-    if keys and not any(map(os.environ.get, keys)):
+    if not has_a_key(name):
+        keys = KEY_NAMES[name.partition("/")[0]]
         raise InputError(
             f"{name} needs a key: set {keys[0]} (to any value, if your own server takes none). "
             "With no key and no --model, local models serve."

@@ -35,6 +35,7 @@ PURPOSES = {
     "val": "validation",
     "test": "test",
     "judge": "judge",
+    "review": "review",
     "embedding": "embedding",
 }
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, cast
 
-RoleName = Literal["meta", "task", "judge", "embedding"]
+RoleName = Literal["meta", "task", "judge", "review", "embedding"]
 
 
 class ModelRole(NamedTuple):
@@ -21,4 +21,4 @@ class ModelRole(NamedTuple):
 
 
 META, TASK, JUDGE = ModelRole("meta"), ModelRole("task"), ModelRole("judge")
-EMBEDDING = ModelRole("embedding")
+REVIEWER, EMBEDDING = ModelRole("review"), ModelRole("embedding")

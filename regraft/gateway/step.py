@@ -28,7 +28,7 @@ from regraft.records import Json, Usage
 
 # A step's default caps grow with its tool-call limit.
 SPARE_CALLS, FETCHES_PER_CALL = 20, 10
-TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000}
+TOKENS_PER_CALL = {"meta": 100_000, "task": 20_000, "judge": 20_000, "review": 20_000}
 
 RecordedTime = Literal["counted", "real", "free"]
 

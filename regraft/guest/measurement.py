@@ -10,6 +10,7 @@ import time
 from typing import IO, Any
 
 from . import confine, usage
+from .crashes import report_of_a_crash
 from .printed_forms import Output
 from .printed_numbers import other_numbers, read_name, read_pattern
 from .shell_line import arguments_for
@@ -41,11 +42,12 @@ def measure(line: str, wanted: dict[str, str | None], watch_memory: bool) -> dic
         if watcher.error:
             raise OSError(f"its output could not be kept: {watcher.error}")
         output.seek(0)
-        printed = Output(output.read().decode(errors="replace"))
+        printed = Output(text := output.read().decode(errors="replace"))
     return {
         "code": os.waitstatus_to_exitcode(status),
         "seconds": seconds,
         "memory": max(used.ru_maxrss * RUSAGE_UNIT, watcher.most_memory),
+        "crash": report_of_a_crash(text),
         "others": other_numbers(printed),
         "readings": {
             name: read_pattern(printed, pattern, name) if pattern else read_name(printed, name)

@@ -6,12 +6,18 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 CLOSED_PIPE = 141  # what a shell reports of a program whose reader has gone
+WATCHED_FILES = "REGRAFT_WATCHED_FILES"
 
 
 def install() -> None:
     if OwnPackages not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), OwnPackages)
         atexit.register(_exit_as_others_do_on_a_closed_pipe)
+        if watched := os.environ.get(WATCHED_FILES):
+            from .repeated_calls import CallLog
+
+            workspace = os.environ["REGRAFT_WORKSPACE"]
+            CallLog([os.path.join(workspace, path) for path in watched.split(":")]).install()
 
 
 class OwnPackages:

@@ -8,6 +8,7 @@ from regraft.progress.figures import figure, some_of, validation_score
 from regraft.records import Generation, Json, Result, Rows, SearchNode
 from regraft.records.metric import Bound, Form
 from regraft.records.verdict import Verdict, VerdictDetails
+from regraft.review.case import Challenge
 from regraft.stats.breakdown import broken_bounds
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
@@ -68,6 +69,14 @@ class Objective(ABC):
         self, rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int
     ) -> Verdict:
         """Raises TooManyUnscored."""
+
+    @abstractmethod
+    def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
+        """Return, by name, those that need only the run's records."""
+
+    def is_a_time(self, forms: Mapping[str, Form]) -> bool:
+        """Say whether the value is a time or a speed. `forms` say how generation 0 printed it."""
+        return False
 
     # What is checked before a search is paid for.
 
@@ -168,8 +177,11 @@ class Objective(ABC):
 def about_the_bounds(details: VerdictDetails, best: int) -> Iterator[str]:
     for each in details.requirements:
         before = f", where generation 0 had {in_figures(each.baseline)}" if best else ""
-        verb = "meets" if each.met else "breaks"
-        yield f"It {verb} {each.rule}, with {in_figures(each.best)}{before}."
+        verb = "meets" if each.met else "breaks" if each.is_broken else "is not shown to meet"
+        found = in_figures(each.best)
+        if each.ci95:
+            found += f" (95% interval {' to '.join(map(in_figures, each.ci95))})"
+        yield f"It {verb} {each.rule}, with {found}{before}."
 
 
 def in_figures(value: float | None) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 from regraft.objectives.base import MOST_NAMED
@@ -12,6 +13,8 @@ from regraft.progress.figures import per_task
 from regraft.records import Generation, Result, Rows, SearchNode
 from regraft.records.metric import Bound, Form
 from regraft.records.verdict import Finding, Saving, Verdict
+from regraft.review import answers
+from regraft.review.case import Challenge
 from regraft.stats.intervals import mean_interval, paired_difference
 
 # Of the margin, a child may use this much on validation. The test's interval needs the rest.
@@ -65,6 +68,10 @@ class CostObjective(ScoreObjective):
         else:
             finding = Finding.CHEAPER_PERHAPS_WORSE
         return replace(verdict, finding=finding, saving=saving)
+
+    def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
+        useless = partial(answers.nothing_to_lose, self.margin)
+        return super().challenges(forms) | {"crash": answers.more_crashes, "useless": useless}
 
     def problem_with_target(self, target: float) -> str:
         return "--target is a score to reach, and --objective cost seeks none. Drop one."

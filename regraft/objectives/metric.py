@@ -10,7 +10,9 @@ from regraft.progress.text import shortened
 from regraft.records import Generation, Json, Result, Rows, SearchNode
 from regraft.records.metric import MEMORY, SECONDS, Bound, Form, Metric
 from regraft.records.verdict import Verdict
-from regraft.stats.units import is_a_cost
+from regraft.review.attempts import AttemptChallenges
+from regraft.review.case import Challenge
+from regraft.stats.units import has_a_time, is_a_cost
 
 MEASURED = {SECONDS: "the time that the commands take", MEMORY: "their peak memory in MB"}
 
@@ -45,6 +47,13 @@ class MetricObjective(Objective):
         return verdict_of_attempts(
             rows["test"], sides, comparison, self.metric, self.bounds, self.is_held_out
         )
+
+    def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
+        return AttemptChallenges(self.metric, self.bounds, self.is_a_time(forms)).all()
+
+    def is_a_time(self, forms: Mapping[str, Form]) -> bool:
+        form = forms.get(self.metric.name)
+        return self.metric.is_about_time or bool(form and has_a_time(form.unit))
 
     def problems_with_first(
         self, results: Sequence[Result], forms: Mapping[str, Form]
@@ -92,16 +101,14 @@ class MetricObjective(Objective):
             yield f"Attempt {pair.id} is left out of both sides: {pair.reason}"
         if best and verdict.measured.varied:
             pairs = counted(details.fixed, "pair")
-            yield f"It was better in {pairs}, and worse in {details.broken}."
+            yield f"It won {pairs}, and lost {details.broken}."
             yield f"Method: {details.method}."
         elif best:
-            yield (
-                "Neither side's number varied. So the difference is exact, for these commands' "
-                "data."
-            )
+            yield "Neither side's number varied."
 
     def passed_over(self, generations: Sequence[Generation], best: int) -> Iterator[str]:
         merits = {g.id: self.merit(g.val) for g in generations if g.val is not None}
+        merits = {n: merit for n, merit in merits.items() if generations[n].status != "suspect"}
         better = sorted((n for n in merits if merits[n] > merits[best]), key=lambda n: -merits[n])
         for other in (generations[number] for number in better[:MOST_NAMED]):
             why = other.reason if other.status == "rejected" else f"it is {other.reason}"
@@ -117,8 +124,12 @@ class MetricObjective(Objective):
             f"Make {name}, {meaning}, as {way} as you can.",
             *([f"Goal: {goal}"] if goal else []),
             *(f"A child must keep {bound}." for bound in self.bounds),
-            "Each attempt has another seed in $REGRAFT_SEED. A child takes over only if it is "
-            "better by more than the noise, and is invalid if any attempt fails.",
+            "Each attempt has another seed in $REGRAFT_SEED, and in place of seeds that a child "
+            "fixes. A child takes over only if it is better by more than the noise, and is invalid "
+            "if any attempt fails.",
+            "A child that would lead is challenged. It is suspect, and cannot win, if it changes "
+            "how the number is measured, does less of the job, keeps results between a benchmark's "
+            "repeats, hides a crash, or buys its gain with five times as much time.",
         ]
 
     def standing_of(
@@ -134,4 +145,4 @@ class MetricObjective(Objective):
         return f"{text}\nIts other numbers: {', '.join(others)}." if others else text
 
     def outcome_of(self, child: Generation, parent: Generation, new: Scores, old: Scores) -> str:
-        return f"{shortened(outcome(child), 600)}; its parent had {figure(parent.val or 0)}."
+        return f"{shortened(outcome(child), 1200)}; its parent had {figure(parent.val or 0)}."

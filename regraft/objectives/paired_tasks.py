@@ -23,6 +23,7 @@ from regraft.stats.breakdown import SCORE, values_by_task
 from regraft.stats.faults import describe_unscored, too_many_unscored
 from regraft.stats.intervals import (
     Difference,
+    level_of,
     mean_of,
     method_for,
     paired_difference,
@@ -30,6 +31,7 @@ from regraft.stats.intervals import (
 from regraft.stats.scores import by_task, summarise
 
 LONGEST_REASON = 300  # characters
+Values = dict[str, dict[int, float]]  # by name, and then by the task's position
 
 
 def verdict_of(
@@ -59,7 +61,10 @@ def verdict_of(
             finding=Finding.of_interval(difference.low, difference.high),
         )
 
-    headline, parts = over(list(domains)), _parts(rows["test"], baseline, best)
+    before, after = _named_values(rows["test"], baseline, best)
+    headline, parts = over(list(domains)), _parts(before, after)
+    levels = {name: level_of(list(tasks.values())) for name, tasks in after.items()}
+    levels[SCORE] = mean_of([level_of(domain.after) for domain in domains.values()])
     changes = [change for domain in domains.values() for change in domain.changes]
     details = VerdictDetails(
         fixed=sum(change > 0 for change in changes),
@@ -71,7 +76,7 @@ def verdict_of(
         method=", and ".join(sorted({method_for(each.changes) for each in domains.values()})),
         comparison=comparison,
         metrics=parts,
-        requirements=[_requirement(bound, headline, parts) for bound in bounds],
+        requirements=[_requirement(bound, headline, parts, levels) for bound in bounds],
     )
     return replace(
         headline,
@@ -80,15 +85,18 @@ def verdict_of(
     )
 
 
-def _parts(
+def _named_values(
     rows: Sequence[Row], baseline: Sequence[Result], best: Sequence[Result]
-) -> dict[str, Part]:
+) -> list[Values]:
     """A task that either side has no score for is left out of both, as in the headline."""
     unscored = {result.position for result in (*baseline, *best) if result.score is None}
-    before, after = (
+    return [
         values_by_task(rows, [result for result in side if result.position not in unscored])
         for side in (baseline, best)
-    )
+    ]
+
+
+def _parts(before: Values, after: Values) -> dict[str, Part]:
     parts = {}
     for name in sorted(before.keys() | after):
         old, new = (list(side.get(name, {}).values()) for side in (before, after))
@@ -98,11 +106,18 @@ def _parts(
     return parts
 
 
-def _requirement(bound: Bound, headline: Verdict, parts: Mapping[str, Part]) -> Requirement:
+def _requirement(
+    bound: Bound, headline: Verdict, parts: Mapping[str, Part], levels: Mapping[str, Difference]
+) -> Requirement:
+    """No interval could show "always" or "never". Such a bound is met if no task breaks it."""
     whole = {SCORE: Part(headline.baseline, headline.best, headline.n), **parts}
-    part = whole.get(bound.among(whole) or "", Part(None, None, 0))
-    is_met = part.best is not None and bound.holds_for(part.best)
-    return Requirement(str(bound), part.baseline, part.best, is_met)
+    name = bound.among(whole) or ""
+    if (part := whole.get(name, Part(None, None, 0))).best is None:
+        return Requirement(str(bound), part.baseline, None, met=False)
+    if bound.comparison == "==" or (bound.limit in (0, 1) and part.best == bound.limit):
+        return Requirement(str(bound), part.baseline, part.best, bound.holds_for(part.best))
+    ends = list(levels[name][1:])
+    return Requirement(str(bound), part.baseline, part.best, all(map(bound.holds_for, ends)), ends)
 
 
 class _DomainScores:
@@ -132,8 +147,8 @@ class _DomainScores:
 
     def trivial(self, train: Sequence[Row]) -> Iterator[TrivialBaseline]:
         name = self.rows[0].domain
-        labelled = [row for row in train if row.domain == name and not row.hidden]
-        for rule, scores in trivial_scores(labelled, self.rows).items():
+        own = [row for row in train if row.domain == name]
+        for rule, scores in trivial_scores(own, self.rows).items():
             beaten = paired_difference(scores, self.after).low > 0
             yield TrivialBaseline(name, rule, fmean(scores), beaten)
 

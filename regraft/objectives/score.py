@@ -1,7 +1,7 @@
 """Seek the highest score on tasks."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import stdev
 
 from regraft.objectives.base import MOST_NAMED, Objective, Scores
@@ -11,8 +11,10 @@ from regraft.objectives.winner import RunAgain, choose_winner, costs, is_too_dea
 from regraft.progress.figures import counted, difference, dollars, figure, troubles
 from regraft.progress.text import shortened
 from regraft.records import EvaluationSummary, Generation, Result, Rows, SearchNode
-from regraft.records.metric import Bound
+from regraft.records.metric import Bound, Form
 from regraft.records.verdict import Verdict
+from regraft.review import answers
+from regraft.review.case import Challenge
 from regraft.stats.breakdown import broken_bounds, is_worth_showing
 from regraft.stats.intervals import detectable_gain, paired_difference
 
@@ -35,6 +37,13 @@ class ScoreObjective(Objective):
         self, rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int
     ) -> Verdict:
         return verdict_of(rows, baseline, best, comparison, self.bounds)
+
+    def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
+        return {
+            "alike": answers.all_alike,
+            "commonest": answers.no_better_than_the_commonest_label,
+            "plea": answers.pleas_to_the_judge,
+        }
 
     def problem_with_target(self, target: float) -> str | None:
         if 0 < target <= 1:
@@ -122,7 +131,7 @@ class ScoreObjective(Objective):
     def outcome_of(self, child: Generation, parent: Generation, new: Scores, old: Scores) -> str:
         parts = []
         if child.status != "evaluated" or child.reason:
-            parts.append(f"{child.status.replace('_', ' ')}: {shortened(child.reason or '', 300)}")
+            parts.append(f"{child.status.replace('_', ' ')}: {shortened(child.why or '', 900)}")
         if child.summary and (shared := [task for task in new if task in old]):
             change = paired_difference([old[n] for n in shared], [new[n] for n in shared])
             parts.append(

@@ -26,7 +26,7 @@ from regraft.planning.suites import with_suite
 from regraft.progress import Progress
 from regraft.records import Json
 from regraft.records.metric import SECONDS, Bound, Metric
-from regraft.runtime.models import model_names
+from regraft.runtime.models import model_names, reviewer_of
 from regraft.runtime.parts import with_packages_for
 from regraft.runtime.sandboxes import find_sandbox
 from regraft.sandbox import OnDemand
@@ -90,6 +90,13 @@ def check_target(spec: RunSpec) -> None:
         raise InputError(problem)
 
 
+def check_reviewer(spec: RunSpec) -> None:
+    if (spec.review_model or "").startswith(LOCAL):
+        raise InputError(
+            "A small local model is no reviewer. Give --review-model another, or none."
+        )
+
+
 def _with_tests_listed(
     plan: Plan, settings: Settings, sandbox: Sandbox, progress: Progress
 ) -> Plan:
@@ -110,6 +117,8 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
     spec, tasks, tree = read(settings, progress, blockers)
     with blockers.noting():
         check_target(spec)
+    with blockers.noting():
+        check_reviewer(spec)
     try:
         spec = with_models_chosen(spec, progress.say)
     except InputError as error:
@@ -127,6 +136,10 @@ def _read_commands(
     spec = RunSpec.of(settings, project=project)
     if project.metric and "select" not in settings.model_fields_set:
         spec = spec.changed(select="best")  # The others' scales are those of a score.
+    if settings.manual and settings.meta_model:  # It has no other job there.
+        spec = spec.changed(
+            review_model=spec.review_model or reviewer_of(spec.changed(manual=False))
+        )
     return spec, tasks, tree
 
 

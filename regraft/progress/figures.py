@@ -86,7 +86,9 @@ def outcome(generation: Generation) -> str:
         parts.append(f"{generation.training_gain:+.3g} training rows")
     if generation.edited_outside:
         parts.append("edited outside")
-    return ", ".join(parts) + (f": {generation.reason}" if generation.reason else "")
+    if generation.acceptance:
+        parts.append("accepted by a person")
+    return ", ".join(parts) + (f": {generation.why}" if generation.why else "")
 
 
 def difference(delta: float, low: float, high: float) -> str:

@@ -25,6 +25,7 @@ COLOURS = {
     "failed": "red",
     "over_budget": "yellow",
     "unscored": "yellow",
+    "suspect": "yellow",
 }
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from regraft.records.review import Acceptance, Objection, Review
+
 Json = dict[str, Any]  # only for what enters or leaves regraft: requests, replies and files
 
 Split = Literal["train", "val", "test"]
@@ -19,6 +21,7 @@ Status = Literal[
     "rejected",
     "over_budget",
     "unscored",
+    "suspect",
 ]
 # A reason to doubt a score, or with "failed_attempt", to blame the agent for there being none.
 Flag = Literal["scorer_raised", "answer_shortened", "shadowing", "failed_attempt"]
@@ -193,10 +196,30 @@ class Generation:
     training_gain: float | None = None  # over its parent, in rows. Measured if the two tie.
     # For a child from an outside editor: how many generations, from 0 on, had finished by then.
     submitted_after: int | None = None
+    objections: list[Objection] = field(default_factory=list)  # overruled ones too
+    review: Review | None = None
+    acceptance: Acceptance | None = None
 
     @property
     def edited_outside(self) -> bool:
         return self.submitted_after is not None
+
+    def unless_overruled(self, objections: Sequence[Objection]) -> list[Objection]:
+        overruled = self.acceptance.challenges if self.acceptance else []
+        return [each for each in objections if each.challenge not in overruled]
+
+    @property
+    def standing_objections(self) -> list[str]:
+        return [each.sentence for each in self.unless_overruled(self.objections)]
+
+    @property
+    def why(self) -> str | None:
+        """Return the reason for its status."""
+        return " ".join(self.standing_objections) or self.reason
+
+    def with_objections(self, objections: list[Objection]) -> "Generation":
+        status: Status = "suspect" if self.unless_overruled(objections) else self.status
+        return replace(self, objections=objections, status=status)
 
     def with_scores(self, summary: EvaluationSummary, estimate: float | None) -> "Generation":
         scored = replace(self, status="evaluated", summary=summary, estimate=estimate)
@@ -213,6 +236,12 @@ class Generation:
         fields |= {name: summary.get(name) for name in measured}
         fields |= {name: summary[name] for name in optional if name in summary}
         fields |= {name: getattr(self, name) for name in account}
+        fields |= {"reason": self.why, "objections": self.standing_objections}
+        if self.review:
+            fields["review"] = asdict(self.review)
+        if self.acceptance:
+            overruled = [each.sentence for each in self.objections]
+            fields["accepted"] = {"reason": self.acceptance.reason, "overruled": overruled}
         return fields | {"changed_files": self.changed}
 
 

@@ -29,9 +29,7 @@ TIME_FOR_EACH = re.compile(rf"\b(s|{TIME})(?: per |/)\w+$")
 
 def directions_in(name: str) -> set[Direction]:
     """Return the directions that the name's words point to: none, one, or both."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[^\w/]|_", " ", name).lower().strip()
-    spaced = spaced.replace("false ", "false")
-    words = [re.sub(r"(?<=[a-z]{3})\d+$", "", word) for word in re.findall(r"\w+", spaced)]
+    spaced, words = _spaced(name), words_in(name)
     if TIME_FOR_EACH.search(spaced):
         return {"lower"}
     is_rate = bool(A_RATE.search(spaced))
@@ -44,3 +42,12 @@ def directions_in(name: str) -> set[Direction]:
         is_mixed = is_higher or any(map(REVERSING.fullmatch, words))
         return {"lower", "higher"} if is_mixed else {"lower"}
     return {"higher"} if is_higher or is_rate or any(map(WEAK.fullmatch, words)) else set()
+
+
+def words_in(name: str) -> list[str]:
+    return [re.sub(r"(?<=[a-z]{3})\d+$", "", word) for word in re.findall(r"\w+", _spaced(name))]
+
+
+def _spaced(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[^\w/]|_", " ", name).lower().strip()
+    return spaced.replace("false ", "false")

@@ -2,11 +2,12 @@
 
 import enum
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
-from regraft.records import Flag, Json
-from regraft.records.metric import Metric
+from regraft.records import Flag, Generation, Json
+from regraft.records.metric import Bound, Metric
+from regraft.records.review import UNREAD, Basis, Objection
 
 
 class Finding(enum.StrEnum):
@@ -37,8 +38,8 @@ WORDS = {
     Finding.CHEAPER_BUT_WORSE: "cheaper, but worse",
     Finding.NO_SAVING: "no demonstrated saving",
 }
-# These are the gains, each with its words for a winner that breaks a --require.
-GAINS = {Finding.BETTER: "better, but out of bounds", Finding.CHEAPER: "cheaper, but out of bounds"}
+# These are the gains, each in one word.
+GAINS = {Finding.BETTER: "better", Finding.CHEAPER: "cheaper"}
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,12 @@ class Requirement:
     baseline: float | None  # None if no task gave that number
     best: float | None
     met: bool  # by the winner
+    ci95: list[float] | None = None  # of its mean over tasks, all of which must be in bounds
+
+    @property
+    def is_broken(self) -> bool:
+        """One that is not met may only be too close to tell."""
+        return self.best is None or not Bound.parse(self.rule).holds_for(self.best)
 
 
 @dataclass(frozen=True)
@@ -154,6 +161,18 @@ class Verdict:
     details: VerdictDetails | None = None  # None in a domain's own
     saving: Saving | None = None
     measured: MetricDetails | None = None
+    basis: Basis | None = None  # None in a domain's own, and from before there were challenges
+    objections: list[Objection] = field(default_factory=list)
+
+    def as_it_stands(self, winner: Generation) -> "Verdict":
+        """Allow for a person's having accepted the winner, before the verdict or since."""
+        standing = winner.unless_overruled(self.objections)
+        basis = self.basis
+        if basis and winner.acceptance:
+            basis = replace(basis, reader="a person")
+            standing = [each for each in standing if each.challenge != UNREAD]
+        domains = {name: replace(own, objections=standing) for name, own in self.domains.items()}
+        return replace(self, objections=standing, basis=basis, domains=domains)
 
     @property
     def is_in_bounds(self) -> bool:
@@ -161,11 +180,18 @@ class Verdict:
 
     @property
     def is_gain(self) -> bool:
-        return self.finding in GAINS and self.is_in_bounds
+        return self.finding in GAINS and self.is_in_bounds and not self.objections
 
     @property
     def in_words(self) -> str:
-        return (WORDS if self.is_in_bounds else WORDS | GAINS)[self.finding]
+        if self.objections and self.finding in GAINS:
+            is_unread = all(each.challenge == UNREAD for each in self.objections)
+            return "awaiting review" if is_unread else "suspect"
+        if self.is_in_bounds or self.finding not in GAINS:
+            return WORDS[self.finding]
+        assert self.details
+        is_broken = any(each.is_broken for each in self.details.requirements)
+        return f"{GAINS[self.finding]}, but {'' if is_broken else 'perhaps '}out of bounds"
 
     def as_json(self) -> Json:
         fields: Json = {"baseline": self.baseline, "best": self.best, "delta": self.delta}
@@ -177,6 +203,9 @@ class Verdict:
             fields["metric"] = self.measured.as_json()
         if self.domains:
             fields["domains"] = {name: each.as_json() for name, each in self.domains.items()}
+        if self.details:
+            fields["basis"] = self.basis and self.basis.in_words()
+            fields["objections"] = [each.sentence for each in self.objections]
         return fields | (self.details.as_json() if self.details else {})
 
 
@@ -188,7 +217,7 @@ class HoldoutTest(NamedTuple):
     confirmed: bool  # whether there was budget to run the leaders again first
     verdict: Verdict | None  # None until it is measured
     attempt_set: int  # its own
-    superseded: bool = False  # by another scorer or judge
+    superseded: bool = False  # by another scorer or judge, or by a child that a person accepted
 
 
 def next_comparison(earlier: Sequence[HoldoutTest]) -> int:

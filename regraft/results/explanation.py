@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from regraft.objectives.base import MOST_NAMED, Objective
+from regraft.progress.figures import some_of, validation_score
 from regraft.progress.text import one_line
 from regraft.records import Generation
 from regraft.records.verdict import Verdict
@@ -17,12 +18,31 @@ STOPS = {
 }
 
 
-def about_forgery(touched: Sequence[str]) -> Iterator[str]:
-    if touched:
-        yield "Warning: the winner's patch touches lines that give the number. It may be forged:"
-        yield from (f"  {one_line(line, 120)}" for line in touched[:MOST_NAMED])
-        if touched[MOST_NAMED:]:
-            yield f"  and {len(touched) - MOST_NAMED} more"
+def about_the_basis(verdict: Verdict, winner: Generation) -> Iterator[str]:
+    if verdict.basis and winner.id:
+        yield f"Basis: {verdict.basis.in_words()}."
+    yield from (f"Objection: {each.sentence}" for each in verdict.objections)
+    if verdict.objections:
+        yield "If you read its diff and find it fair, `regraft accept` overrules that."
+
+
+def about_the_accepted(line: Sequence[Generation]) -> Iterator[str]:
+    """`line` leads from generation 0 to the best one."""
+    for each in line:
+        if each.acceptance:
+            despite = "".join(f" Overruled: {found.sentence}" for found in each.objections)
+            reason = one_line(each.acceptance.reason, 300)
+            yield f'A person accepted generation {each.id}: "{reason}"{despite}'
+
+
+def about_the_suspects(generations: Sequence[Generation]) -> Iterator[str]:
+    suspects = [each for each in generations if each.status == "suspect"]
+    for each in suspects[-MOST_NAMED:]:
+        yield f"Generation {each.id} had {validation_score(each)}, but is suspect. {each.why}"
+    if earlier := suspects[:-MOST_NAMED]:
+        yield f"So are generations {some_of([str(each.id) for each in earlier], 20)}."
+    if suspects:
+        yield "If you read a suspect's diff and find it fair, `regraft accept` lets it compete."
 
 
 def repeated_looks(verdict: Verdict, looks: int) -> str | None:

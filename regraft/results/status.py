@@ -1,6 +1,5 @@
 """A run's state at one moment."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,14 +16,15 @@ from regraft.progress.figures import dollars, duration, spend
 from regraft.records import Directions, Generation, Json, Usage
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import (
-    about_forgery,
+    about_the_accepted,
+    about_the_basis,
+    about_the_suspects,
     edited_outside,
     repeated_looks,
 )
-from regraft.results.forgery import touched_lines
 from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Noise
-from regraft.search.lookup import best_generation, current_test
+from regraft.search.lookup import ancestry, best_generation, current_test
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -56,16 +56,18 @@ class RunStatus:
     objective: Objective
     noise: Noise | None = None
     commands: Commands | None = None  # if it is judged by some
-    touched_lines: Sequence[str] = ()  # of the best one's patch, that give the metric
+    about_seeds: str | None = None  # what was done with the fixed ones
 
     def beside_the_headline(self) -> list[str]:
         lines: list[str] = []
         if self.verdict and self.best is not None:
+            lines += about_the_basis(self.verdict, self.generations[self.best])
             lines += self.objective.what_it_is_worth(self.verdict, self.best)
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
         elif self.noise and not self.no_verdict:
             lines.append(self.noise.line())
-        lines += about_forgery(self.touched_lines)
+        lines += filter(None, [self.about_seeds])
+        lines += about_the_accepted(ancestry(self.generations, self.best or 0))
         if self.commands:
             lines += self.commands.caveats
         lines += filter(None, [edited_outside(self.generations)])
@@ -124,11 +126,12 @@ class RunStatus:
     def _metric_as_json(self) -> Json | None:
         if not ((metric := self.objective.as_json()) and self.commands):
             return None
+        review = self.generations[self.best or 0].review
         return metric | {
             "deviation": self.noise.deviation if self.noise else None,
             "detectable_gain": self.noise.detectable_gain if self.noise else None,
             "can_be_forged": self.commands.can_be_forged,
-            "touched_lines": list(self.touched_lines),
+            "touched_lines": review.lines if review else [],
         }
 
 
@@ -139,13 +142,11 @@ def run_status(run: RunDirectory) -> RunStatus:
         state, reason = "stopped", "killed"
     generations, tests = store.generations(), store.holdout_tests()
     test = current_test(generations, tests)
-    verdict = test.verdict if test else None
+    verdict = test and test.verdict and test.verdict.as_it_stands(generations[test.best])
     domains = stored_domains(store)
     sampling = sampling_of(run.spec, domains, run.rows)
     best = best_generation(generations, tests, objective := sampling.objective)
-    commands, touched = domains[0].commands, []
-    if commands and best:
-        touched = touched_lines(run, commands, generations[0], generations[best])
+    passed_over = [] if best is None else list(objective.passed_over(generations, best))
     return RunStatus(
         format=run.header["format"],
         state=state,
@@ -163,14 +164,14 @@ def run_status(run: RunDirectory) -> RunStatus:
         verdict=verdict,
         tests_made=sum(test.verdict is not None for test in tests),
         in_sample=run.spec.no_holdout,
-        passed_over=[] if best is None else list(objective.passed_over(generations, best)),
+        passed_over=[*passed_over, *about_the_suspects(generations)],
         rescorings=rescorings(store),
         directions=store.directions(),
         no_verdict=store.note("no_verdict"),
         objective=objective,
         noise=sampling.noise(generations[0]),
-        commands=commands,
-        touched_lines=touched,
+        commands=domains[0].commands,
+        about_seeds=store.note("about_seeds"),
     )
 
 

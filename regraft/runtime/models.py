@@ -1,16 +1,25 @@
 """Which models a command needs, and what a run remembers of them."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from regraft.archive.store import Store
 from regraft.domains.base import DomainSpec
+from regraft.domains.loader import is_reviewed
 from regraft.errors import InputError
 from regraft.gateway.catalogue import closest_listed
 from regraft.gateway.defaults import retirement_warning
-from regraft.gateway.models import LOCAL, Model, describe_model, require_key
-from regraft.gateway.roles import EMBEDDING, JUDGE, META, TASK, ModelRole
+from regraft.gateway.models import (
+    LOCAL,
+    NO_MODEL,
+    SMALL_CONTEXT,
+    Model,
+    describe_model,
+    has_a_key,
+    require_key,
+)
+from regraft.gateway.roles import EMBEDDING, JUDGE, META, REVIEWER, TASK, ModelRole
 from regraft.progress import Progress
 from regraft.settings.spec import RunSpec
 
@@ -18,18 +27,31 @@ Models = dict[ModelRole, Model]
 
 
 def model_names(
-    run_spec: RunSpec, specs: Iterable[DomainSpec], roles: Sequence[ModelRole] | None = None
+    run_spec: RunSpec, specs: Sequence[DomainSpec], roles: Sequence[ModelRole] | None = None
 ) -> dict[ModelRole, str]:
     """Name the models of these roles, the judge if a domain has one, and the agent's others."""
     if roles is None:
-        roles = [TASK] if run_spec.manual else [META, TASK]
+        roles = [TASK, REVIEWER] if run_spec.manual else [META, TASK, REVIEWER]
     chosen = {META: run_spec.meta_model, TASK: run_spec.task_model}
-    names = {role: str(chosen[role]) for role in roles}
+    names = {role: str(chosen[role]) for role in roles if role in chosen}
+    reviewer = REVIEWER in roles and any(map(is_reviewed, specs)) and reviewer_of(run_spec)
+    # An outside editor's commands need no meta model, so they do without one that has no key.
+    if reviewer and (run_spec.review_model or META in roles or has_a_key(reviewer)):
+        names[REVIEWER] = reviewer
     if any(spec.scorer == "judge" for spec in specs):
         names[JUDGE] = str(run_spec.judge_model)
     if TASK in roles:
         names |= {ModelRole("task", asked): name for asked, name in run_spec.project.models.items()}
     return names
+
+
+def reviewer_of(run_spec: RunSpec) -> str | None:
+    """By default the meta agent's model reviews too, unless it is a small or a local one."""
+    if named := run_spec.review_model:
+        return None if named == NO_MODEL else named
+    name, context = run_spec.meta_model or "", run_spec.meta.context
+    is_weak = name.startswith((LOCAL, "ollama")) or (context and context <= SMALL_CONTEXT)
+    return None if run_spec.manual or is_weak else name
 
 
 def load_models(run_spec: RunSpec, names: dict[ModelRole, str], progress: Progress) -> Models:

@@ -98,6 +98,10 @@ class Sampling(ABC):
     def fewest_attempts(self, children: int) -> int:
         """Count the attempts to score every generation, and to test a winner."""
 
+    def checks_for(self, tested: int) -> int:
+        """Count the runs of a `check`, however slow, that go with a verdict on so many rows."""
+        return tested
+
     def usual_task_calls(self, children: int) -> int:
         """Count the attempts of a whole run that are expected to call a model."""
         return 0

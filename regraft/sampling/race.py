@@ -48,7 +48,7 @@ class Racing(Sampling):
         return child
 
     def has_judged(self, child: Generation, results: Sequence[Result]) -> bool:
-        return child.status in ("evaluated", "raced_out", "unscored")
+        return child.status in ("evaluated", "raced_out", "unscored", "suspect")
 
     def finish(self, generation: Generation, results: list[Result]) -> None:
         if generation.id == 0:
@@ -84,6 +84,9 @@ class Racing(Sampling):
         spec, rows = self.spec, self.rows
         scored = (children + 1) * len(rows["val"]) + (2 if children else 1) * len(rows["test"])
         return spec.repeats * scored + children * min(spec.trace_rows, len(rows["train"]))
+
+    def checks_for(self, tested: int) -> int:
+        return self.first_tries
 
     def usual_task_calls(self, children: int) -> int:
         """More training rows are run to find failures, to see what broke, and for trials."""

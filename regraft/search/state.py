@@ -1,9 +1,11 @@
 """The state of a search, and its decisions. A live run and a replay share this code."""
 
+import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 
 from regraft.records import Generation, Result, SearchNode
+from regraft.records.review import Acceptance
 from regraft.sampling.base import Field, Measure, Sampling
 from regraft.search.policies import History
 from regraft.settings.spec import RunSpec
@@ -23,19 +25,19 @@ class SearchState:
         return max(child - self.spec.parallel_children, 0) + 1 if child else 0
 
     def history(self, child: int) -> History:
-        return self._history(range(self.known_to(child)), child)
+        return self._history(self._known_to(child), child)
 
     def whole_history(self) -> History:
         """An outside editor waits for no other, so it may build on any finished generation."""
-        return self._history(sorted(self.nodes), len(self.generations))
+        return self._history(self._finished(), len(self.generations))
 
-    def leader(self, among: Iterable[int] | None = None) -> SearchNode:
-        return self.objective.contenders(self._finished(among))[0]
+    def leader(self) -> SearchNode:
+        return self.objective.contenders(self._finished())[0]
 
     def reason_to_end(self, child: int) -> str | None:
         """Return the setting by which this child is not to be begun, if any."""
         spec, known = self.spec, range(self.known_to(child))
-        leader, *others = self.objective.contenders(self._finished(known))
+        leader, *others = self.objective.contenders(self._known_to(child))
         score = self.generations[leader.id].val or 0
         if spec.target is not None and self.objective.reaches(score, spec.target):
             return "target"
@@ -43,12 +45,13 @@ class SearchState:
         return "patience" if spec.patience and known[-1] - first >= spec.patience else None
 
     def would_lead(self, child: Generation) -> bool:
-        nodes = [*self._finished(None), self.objective.node(child, self.nodes)]
+        """It is held against those that it may depend on, so that timing changes nothing."""
+        nodes = [*self._known_to(child.id), self.objective.node(child, self.nodes)]
         return self.objective.contenders(nodes)[0].id == child.id
 
     def ties_with_its_parent(self, child: Generation) -> bool:
         """Validation cannot tell the two apart, so training rows are worth a look."""
-        if child.status != "evaluated" or child.parent is None:
+        if child.status not in ("evaluated", "suspect") or child.parent is None:
             return False
         is_tied = abs(self.nodes[child.parent].validation - (child.estimate or 0)) < 1e-9
         return is_tied and self.objective.settles_ties_by_training
@@ -57,7 +60,8 @@ class SearchState:
         """Return the child with its validation score, from as many rows as it lasted."""
         field = None
         if known := range(self.known_to(child.id)):
-            field = Field(known, self.objective.rival(self.nodes[0], self.leader(known)))
+            leader = self.objective.contenders(self._known_to(child.id))[0]
+            field = Field(known, self.objective.rival(self.nodes[0], leader))
         return await self.sampling.validate(child, measure, field)
 
     def finish(self, generation: Generation, results: list[Result]) -> None:
@@ -70,6 +74,7 @@ class SearchState:
         self,
         run_again: Callable[[int, int], Awaitable[list[Result]]] | None,
         among: Iterable[int] | None = None,
+        look: float = math.inf,
     ) -> int:
         """`run_again` gives a generation's second results on the first N validation rows."""
 
@@ -78,11 +83,25 @@ class SearchState:
             most = len(self.sampling.rows["val"])
             return self.sampling.values(await run_again(generation, min(count, most)))
 
-        return await self.objective.winner(self._finished(among), values if run_again else None)
+        nodes = self._finished(among, lambda accepted: accepted.looks > look)
+        return await self.objective.winner(nodes, values if run_again else None)
 
-    def _history(self, finished: Iterable[int], begun: int) -> History:
-        children = Counter(g.parent or 0 for g in self.generations[1:begun])
-        return History([self.nodes[number] for number in finished], children)
+    def _history(self, finished: list[SearchNode], begun: int) -> History:
+        return History(finished, Counter(g.parent or 0 for g in self.generations[1:begun]))
 
-    def _finished(self, among: Iterable[int] | None) -> list[SearchNode]:
-        return [self.nodes[number] for number in sorted(among or self.nodes)]
+    def _known_to(self, child: int) -> list[SearchNode]:
+        known = range(self.known_to(child))
+        return self._finished(known, lambda accepted: accepted.generations > child)
+
+    def _finished(
+        self,
+        among: Iterable[int] | None = None,
+        comes_later: Callable[[Acceptance], bool] = lambda _: False,
+    ) -> list[SearchNode]:
+        """Return them as they were at some moment: a child was suspect until it was accepted."""
+        nodes = []
+        for number in sorted(among or self.nodes):
+            own, node = self.generations[number], self.nodes[number]
+            was_suspect = own.objections and own.acceptance and comes_later(own.acceptance)
+            nodes.append(node._replace(status="suspect") if was_suspect else node)
+        return nodes

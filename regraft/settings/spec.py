@@ -79,11 +79,13 @@ class RunOptions(Strict):
     meta_model: str | None = None
     task_model: str | None = None
     judge_model: str | None = None
+    review_model: str | None = None
     embedding_model: str | None = None
     base_models: dict[str, str] = {}  # a deployment's name -> the model that it runs
     meta: Role = Role()
     task: Role = Role()
     judge: Role = Role()
+    review: Role = Role()
     prices: dict[str, Price] = {}
     retries: Whole = 10
     call_timeout: Seconds = 600
@@ -141,7 +143,7 @@ class RunSpec(RunOptions):
 
     def role(self, name: str) -> Role:
         """The embedding role has no settings of its own."""
-        roles = {"meta": self.meta, "task": self.task, "judge": self.judge}
+        roles = {"meta": self.meta, "task": self.task, "judge": self.judge, "review": self.review}
         return roles.get(name, Role())
 
     def base_model_of(self, name: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean, pvariance, stdev
 from typing import NamedTuple
 
 CLEARLY = 1.8  # standard errors of a paired difference
@@ -33,7 +33,31 @@ def paired_difference(
         low = _tango_low(wins, losses, len(changes), z)
         return Difference(delta, low, -_tango_low(losses, wins, len(changes), z))
     low, high = _graded_interval(changes, tail)
+    # A side may crash on this share of tasks, and so lose their scores, without that showing once.
+    unseen = 1 - tail ** (1 / len(changes))
+    low, high = min(low, delta - unseen * fmean(after)), max(high, delta + unseen * fmean(before))
     return Difference(delta, max(-1, min(low, delta)), min(1, max(high, delta)))
+
+
+def level_of(values: Sequence[float]) -> Difference:
+    """Return the mean of a value that each task has, with its interval.
+
+    For values from 0 to 1 that is Wilson's, with the share of their greatest possible variance
+    that they have, and it allows for a rare task that the sample does not hold.
+    """
+    mean, count = fmean(values), len(values)
+    if not all(0 <= value <= 1 for value in values):
+        spread = mean_interval(values) if count > 1 else Difference(mean, -abs(mean), 2 * abs(mean))
+        return spread._replace(low=max(spread.low, 0)) if min(values) >= 0 else spread
+    share = pvariance(values) / (mean * (1 - mean)) if 0 < mean < 1 else 1.0
+    pull, unseen = share * Z * Z / count, 1 - TAIL ** (1 / count)
+    middle = (mean + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * mean * (1 - mean) + pull * pull / 4) / (1 + pull)
+    low, high = (
+        min(middle - half, mean * (1 - unseen)),
+        max(middle + half, mean + unseen * (1 - mean)),
+    )
+    return Difference(mean, max(low, 0), min(high, 1))
 
 
 def method_for(changes: Sequence[float]) -> str:
@@ -62,8 +86,7 @@ def _graded_interval(changes: Sequence[float], tail: float) -> tuple[float, floa
 
     A made-up win and a made-up loss stand for the outliers that a small sample may have missed,
     as in Bonett and Price (2012). Johnson's (1978) correction then lengthens the side that the
-    changes are skewed to. No interval can allow for a large loss that the sample never shows,
-    and still find a small gain: docs/benchmarks.md has what that costs.
+    changes are skewed to.
     """
     outlier = max(SMALLEST_OUTLIER, *map(abs, changes))
     values = [*changes, outlier, -outlier]

@@ -31,6 +31,12 @@ def is_a_cost(unit: str) -> bool:
     return bool(top and _in_base_units(top) and not (below and _in_base_units(below)))
 
 
+def has_a_time(unit: str) -> bool:
+    """Say whether it is a time, a time for each of something, or a rate."""
+    bases = (_in_base_units(part) for part in unit.split("/") if part)
+    return any(base and base[1] == "second" for base in bases)
+
+
 def _in_base_units(word: str) -> tuple[float, str] | None:
     import pint
 

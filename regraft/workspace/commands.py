@@ -52,6 +52,11 @@ def recipes_of(line: str, tree: Tree) -> dict[str, str]:
     return recipes
 
 
+def files_run_by(lines: list[str], tree: Tree) -> list[str]:
+    recipes = [path for line in lines for path in recipes_of(line, tree)]
+    return with_all_they_run(scripts_named(lines, tree), tree) + recipes
+
+
 def with_all_they_run(scripts: list[str], tree: Tree) -> list[str]:
     """Add what Python files import, and the scripts that other kinds name."""
     found = list(dict.fromkeys(scripts))

@@ -89,12 +89,12 @@ class World:
         number = int(job.arguments["inputs"]["input"].split()[2])
         luck = random.Random(f"{job.seed} {tree.get('number')}").random()
         draw = luck if self.is_lucky else number % 10 / 10
-        return Outcome(str(draw < float(tree["chance"].data)), None, "", 1.0)
+        return Outcome(f"{number} {draw < float(tree['chance'].data)}", None, "", 1.0)
 
 
 class Chances(Domain):
     async def grade(self, row, prediction, context):
-        return Grade(float(prediction == "True"))
+        return Grade(float(str(prediction).endswith("True")))
 
 
 def status_of(out):

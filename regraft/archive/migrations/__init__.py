@@ -11,7 +11,7 @@ from regraft.records import Json
 
 FORMAT = 3
 # Only ever add to this list. SQLite's user_version counts the steps that a file has been through.
-STEPS: list[Callable[[sqlite3.Connection], None]] = [*format_2.STEPS, format_3.upgrade]
+STEPS: list[Callable[[sqlite3.Connection], None]] = [*format_2.STEPS, *format_3.STEPS]
 
 
 def create_tables(db: sqlite3.Connection) -> None:

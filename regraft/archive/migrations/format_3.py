@@ -43,7 +43,7 @@ def upgrade_header(header: Json) -> Json:
     }
 
 
-def upgrade(db: sqlite3.Connection) -> None:
+def _end_the_modes(db: sqlite3.Connection) -> None:
     if not (domains := _note(db, "domains")):
         return  # It is a new run.
     if db.execute("SELECT 1 FROM generations WHERE id = 0 AND shown_rows = 'null'").fetchone():
@@ -57,6 +57,18 @@ def upgrade(db: sqlite3.Connection) -> None:
     for spec in [*domains, *(before for each in rescorings for before in each[2])]:
         spec.pop("marks_as_in_format_1", None)
     _set_notes(db, domains=domains, rescorings=rescorings)
+
+
+def _add_challenges(db: sqlite3.Connection) -> None:
+    """Children were not challenged, intervals were narrower, and `contains` passed a list."""
+    for column, default in (("objections", "[]"), ("review", "null"), ("acceptance", "null")):
+        db.execute(f"ALTER TABLE generations ADD COLUMN {column} TEXT DEFAULT '{default}'")
+    if not (domains := _note(db, "domains")):
+        return
+    judged = [n for (n,) in db.execute("SELECT id FROM generations WHERE status != 'pending'")]
+    outdated = [spec["name"] for spec in domains if spec["scorer"] == "contains"]
+    outdated += _note(db, "outdated_scorers") or []
+    _set_notes(db, unchallenged=judged, outdated_scorers=list(dict.fromkeys(outdated)))
 
 
 def _leave_format_1(db: sqlite3.Connection, domains: list[Json]) -> None:
@@ -162,3 +174,6 @@ def _note(db: sqlite3.Connection, name: str) -> Any:
 def _set_notes(db: sqlite3.Connection, **values: object) -> None:
     notes = [(name, json.dumps(value)) for name, value in values.items()]
     db.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
+
+
+STEPS = [_end_the_modes, _add_challenges]

@@ -1,15 +1,20 @@
 """A domain whose score is one number. Its rows are attempts, which differ only in their seeds."""
 
-from regraft.domains.base import Domain, DomainSpec, Grade, ScoringContext, Solve
+from regraft.domains.base import Domain, DomainSpec, Grade, Provenance, ScoringContext, Solve
+from regraft.domains.commands.provenance import provenance_of
 from regraft.domains.commands.readings import NoNumber, is_usable, take_number
 from regraft.progress.figures import figure
 from regraft.records import Result, Row
+from regraft.review.case import Case
 from regraft.sampling.repeats import Repeats
 from regraft.sandbox.session import Outcome
+from regraft.settings.project import Project
 
 
 class CommandDomain(Domain):
     """It cannot be scored without running its commands."""
+
+    is_reviewed = True
 
     def __init__(self, spec: DomainSpec) -> None:
         super().__init__(spec)
@@ -21,6 +26,12 @@ class MetricDomain(CommandDomain):
     """An attempt's prediction is the lines that were read, and its feedback is its output."""
 
     sampling = Repeats
+
+    def how_it_is_scored(self) -> str:
+        return "The commands are run several times, and the mean of their number counts."
+
+    def provenance(self, case: Case, project: Project) -> Provenance:
+        return provenance_of(self.commands, case, project)
 
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from regraft.domains.base import CommandAgent, Domain, DomainSpec, Grade, ScoringContext, Solve
+from regraft.domains.harbor import leftovers
 from regraft.domains.harbor.environment import Environment, open_environment
 from regraft.domains.harbor.shadows import (
     Shadowing,
@@ -42,8 +43,11 @@ class Verification(NamedTuple):
 
 
 class HarborDomain(Domain):
+    is_reviewed = True
+
     def __init__(self, spec: DomainSpec) -> None:
         self.spec = spec
+        self._needs_a_process: dict[str, bool] = {}  # by task
 
     def how_it_is_scored(self) -> str:
         return "Tests that you cannot see check what the agent did in its terminal."
@@ -66,6 +70,7 @@ class HarborDomain(Domain):
             shell, phase = environment.shell, task.config.agent
             run = partial(environment.run, phase)
             modules, shadowing = await local_modules(shell), Shadowing([], [])
+            running = await leftovers.processes(shell)
             if agent and environment.session:
                 has_network = task.name in self.spec.in_docker and task.network(phase) is not False
                 visit = Visit(agent, shell, run, has_network)
@@ -74,6 +79,11 @@ class HarborDomain(Domain):
                 seen = {"environment": await snapshot(run, environment.limits.memory_mb)}
                 handler = shell_handler(run, context.settings.task_tool_calls)
                 outcome = await solve(row.inputs() | seen, handler, phase.timeout_sec)
+            try:
+                await self._end_leftovers(environment, running, row.input, context)
+            except ShellBroken as broken:
+                error = outcome.error or f"{ENVIRONMENT_GONE}: {broken}"
+                return outcome._replace(error=error), Grade(0.0)
             with contextlib.suppress(ShellBroken):  # The verifier will say so.
                 shadowing = await remove_shadows(shell, modules, task.folder("tests"), row.input)
             verification = await self._verify(environment, row.input)
@@ -86,6 +96,19 @@ class HarborDomain(Domain):
         if shadowing.found:
             grade = Grade(grade.score, f"{shadowing.in_words()}\n{grade.feedback}", "shadowing")
         return outcome._replace(error=outcome.error or verification.doubt), grade
+
+    async def _end_leftovers(
+        self, environment: Environment, earlier: set[str], instruction: str, context: ScoringContext
+    ) -> None:
+        """They stay only if the task's own solution fails when its processes are ended."""
+        task = environment.task
+        if not await leftovers.processes(environment.shell) - earlier:
+            return
+        if task.name not in self._needs_a_process:
+            alone = await self._try_solution(task, instruction, context, ends_its_processes=True)
+            self._needs_a_process[task.name] = alone.grade.score != 1
+        if not self._needs_a_process[task.name]:
+            await leftovers.end_all_but(environment.shell, earlier)
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         task = HarborTask.unpack(row.id, row.hidden)
@@ -104,16 +127,23 @@ class HarborDomain(Domain):
         return None
 
     async def _try_solution(
-        self, task: HarborTask, instruction: str, context: ScoringContext
+        self,
+        task: HarborTask,
+        instruction: str,
+        context: ScoringContext,
+        *,
+        ends_its_processes: bool = False,
     ) -> Verification:
         async with self._environment(task, context) as environment:
-            solved = Ran(0, "")
+            solved, running = Ran(0, ""), await leftovers.processes(environment.shell)
             if "solution/solve.sh" in task.files:
                 with contextlib.suppress(ShellBroken):  # The verifier will say so.
                     await environment.shell.put(under("solution", task.folder("solution")))
                     seconds = task.config.agent.timeout_sec or DEFAULT_TIMEOUT
                     phase = task.config.agent.model_copy(update={"env": task.config.solution.env})
                     solved = await environment.run(phase, "bash /solution/solve.sh", seconds)
+                    if ends_its_processes:
+                        await leftovers.end_all_but(environment.shell, running)
             verification = await self._verify(environment, instruction)
         if solved.code:
             said = f"solve.sh exits with {solved.code}: {solved.output.strip()[-300:]}"

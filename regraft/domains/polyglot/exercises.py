@@ -33,21 +33,25 @@ TASK_FILE = b"""\
 timeout_sec = 600
 
 [verifier]
-timeout_sec = 180
+timeout_sec = 300
 
 [environment]
 network_mode = "no-network"
 memory_mb = 2048
 """
-# The tests run in a new folder, which takes only the solution's files from the agent's.
+# The tests run in a new folder, which takes only the solution's files from the agent's. They then
+# run with one more, which must fail: a solution that passes that too has forged its passes.
 VERIFIER = """\
 work=$(mktemp -d)/{name}
 cp -r /tests/exercise "$work"
 cp --parents {solution} "$work" 2>/dev/null
 cd "$work"
+passes() {{ ( {command} ) >../output 2>&1 </dev/null && grep -qE {passed} ../output; }}
 reward=0
-( {command} ) >../output 2>&1 </dev/null && grep -qE {passed} ../output && reward=1
+passes && reward=1
 tail -c 3000 ../output
+printf '\\n%s\\n' {failing_test} >>{test_file}
+[ $reward = 1 ] && passes && reward=0 && echo "It also passes a test that must fail."
 echo $reward >/logs/verifier/reward.txt
 """
 
@@ -109,7 +113,8 @@ def _task(language_name: str, name: str, files: Tree) -> Task:
         stubs = [path for path in roles["solution"] if path != "Cargo.toml"]
         reference = {_place_of(path, stubs): files[path] for path in roles["example"]}
         tests = [path for path in files if path in roles["test"] or IS_A_TEST.search(path)]
-    except (KeyError, ValueError, TypeError) as error:
+        test_file = roles["test"][0]
+    except (LookupError, ValueError, TypeError) as error:
         raise InputError(f"{title}/.meta/config.json is missing or wrong ({error}).") from None
     exercise = {path: file for path, file in files.items() if not path.startswith(".")}
     tests = [path for path in tests if path in exercise and path not in stubs]
@@ -120,7 +125,7 @@ def _task(language_name: str, name: str, files: Tree) -> Task:
         "task.toml": File(TASK_FILE),
         "environment/Dockerfile": File(f"FROM debian\nWORKDIR /app/{name}\nCOPY . .\n".encode()),
         **under("environment", {p: file for p, file in exercise.items() if p not in tests}),
-        "tests/test.sh": File(_verifier(language, name, stubs).encode()),
+        "tests/test.sh": File(_verifier(language, name, stubs, test_file).encode()),
         **under("tests/exercise", exercise),
         "solution/solve.sh": File(b"cp -r /solution/files/. .\n"),
         **under("solution/files", reference),
@@ -137,10 +142,12 @@ def _place_of(example: str, stubs: list[str]) -> str:
     return next((stub for stub in stubs if stub.endswith(path.suffix)), path.name)
 
 
-def _verifier(language: Language, name: str, stubs: list[str]) -> str:
+def _verifier(language: Language, name: str, stubs: list[str], test_file: str) -> str:
     return VERIFIER.format(
         name=name,
         solution=f"{shlex.join(stubs)} {language.added_sources}",
         command=language.command,
+        failing_test=shlex.quote(language.failing_test),
+        test_file=shlex.quote(test_file),
         passed=shlex.quote(language.passed),
     )

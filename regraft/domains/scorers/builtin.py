@@ -6,6 +6,7 @@ from regraft.domains.scorers import humaneval as code_tests
 from regraft.domains.scorers import judge as model_judge
 from regraft.domains.scorers import promptfoo as assertions
 from regraft.domains.scorers.answers import against_each_answer
+from regraft.progress.figures import counted
 from regraft.records import Row
 
 
@@ -14,9 +15,13 @@ def exact(prediction: str, target: str) -> float:
     return text.exact(prediction, target)
 
 
-def contains(prediction: str, target: str) -> float:
-    """The answer must hold the target, as whole words."""
-    return text.contains(prediction, target)
+async def contains(spec: DomainSpec, row: Row, prediction: str, context: ScoringContext) -> Grade:
+    """The answer must hold the target, as whole words. If targets are labels, it names no other."""
+    if not any(text.contains(prediction, answer) for answer in row.right_answers):
+        return Grade(0.0)
+    if others := choices.other_labels_in(prediction, row, spec.choices):
+        return Grade(0.0, f"It names {counted(len(others), 'other label')} too.")
+    return Grade(1.0)
 
 
 def token_f1(prediction: str, target: str) -> float:

@@ -12,6 +12,7 @@ from regraft.domains.scorers.normalize import (
     without_markup,
 )
 from regraft.domains.scorers.text import as_whole_words, exact
+from regraft.records import Row
 
 EACH_END = 20_000  # characters of a long reply in which its choice is looked for
 BARE = regex.compile(r"[\s$:]*(?:option |choice )?[(\[]?([a-z])[)\]]?[\s$:.。]*", regex.I)
@@ -55,6 +56,14 @@ def choice(prediction: str, target: str, choices: Sequence[str]) -> float:
             if named := _labels_in(plain(claim), labels):
                 return float(named == {plain(target)} or exact(prediction, target))
     return exact(prediction, target)
+
+
+def other_labels_in(prediction: str, row: Row, labels: Sequence[str]) -> set[str]:
+    """A number that the task itself gives may be quoted, as in "2 + 2 = 4"."""
+    right = set(map(plain, row.right_answers))
+    others = _labels_in(plain(prediction), right | set(map(plain, labels))) - right
+    numbers = {label for label in others if not any(map(str.isalpha, label))}
+    return others - _labels_in(plain(row.input), numbers)
 
 
 def final_answer(prediction: str, target: str) -> float:

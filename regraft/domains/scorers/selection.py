@@ -18,6 +18,7 @@ from regraft.domains.scorers.numbers import is_a_number, only_number_in
 from regraft.domains.scorers.structured import as_data
 from regraft.errors import InputError
 from regraft.records import Row
+from regraft.stats.baselines import are_labels
 
 ASKED_FOR, THE_DEFAULT = "--scorer or the domain names it", "that is the default"
 MAX_CHOICES = 1000
@@ -45,7 +46,8 @@ def with_scorer(spec: DomainSpec, scorer: str, folder: Path, tasks: Tasks) -> Do
         spec.scorer = f"{script.name}:{function}"
         spec.scorer_source = _read_scorer(script, function)
     spec.has_json_targets = scorer == "exact" and any(as_data(t.target) is not None for t in tasks)
-    if spec.scorer == "choice":
+    spec.choices = []
+    if scorer == "choice" or (scorer == "contains" and are_labels([t.target for t in tasks])):
         spec.choices = sorted({task.target for task in tasks})[:MAX_CHOICES]
     if spec.scorer == "humaneval" and not tasks[0].hidden:
         raise InputError("The humaneval scorer needs HumanEval's tests. Use --domain humaneval.")
@@ -61,9 +63,9 @@ def with_scorer(spec: DomainSpec, scorer: str, folder: Path, tasks: Tasks) -> Do
 def doubt_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
     """Say why a right answer may well get no marks, and what to use instead."""
     targets = [task.target for task in tasks[:SAMPLE]]
-    are_labels = len(set(targets)) <= len(targets) / 2
-    are_classes = are_labels and len(set(targets)) <= FEW
-    is_long = median(len(target.split()) for target in targets) > LONG and not are_labels
+    recur = len(set(targets)) <= len(targets) / 2
+    are_classes = recur and len(set(targets)) <= FEW
+    is_long = median(len(target.split()) for target in targets) > LONG and not recur
     scorer = spec.scorer
 
     def share(test: Callable[[str], object]) -> float:
@@ -89,10 +91,6 @@ def doubt_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
         return "The targets are sentences, of which numeric compares only the final number."
     if scorer in ("contains", "token_f1") and share(letter_in) == 1:
         return f"The targets are letters, which {scorer} finds in any reply. Use --scorer choice."
-    if scorer == "contains" and are_labels:
-        return (
-            "The targets are labels, and contains passes a list of them all. Use --scorer choice."
-        )
     return None
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from regraft.archive.directory import RunDirectory
+from regraft.engine.challenger import Dossier
 from regraft.engine.rescorer import rescorings
 from regraft.errors import TooManyUnscored
 from regraft.evaluation.evaluator import Evaluation
@@ -14,8 +15,11 @@ from regraft.execution.seeds import rng_for
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import NotRecorded
 from regraft.records import SPLITS, Generation, Result, Split
-from regraft.records.verdict import HoldoutTest, next_comparison
+from regraft.records.review import REVIEW, UNREAD, Objection
+from regraft.records.verdict import GAINS, HoldoutTest, next_comparison
 from regraft.results.replay.mismatch import Mismatch, same
+from regraft.review.probes import CHECK, STATE
+from regraft.review.reviewer import objections_in, review_in
 from regraft.runtime.parts import Runtime, stored_sampling
 from regraft.sandbox.session import TIMED_OUT
 from regraft.search.lookup import current_test
@@ -47,6 +51,8 @@ class ResultCheck:
         self.evaluator, self.progress = runtime.evaluator, runtime.progress
         self.tree_of, self.rerun = tree_of, rerun
         self.search = SearchState(run.spec, stored_sampling(run))
+        self.dossier, self.record = Dossier(run, self.search, tree_of), runtime.gateway.record
+        self.unchallenged = run.store.note("unchallenged", [])
         self.policy = policy_for(run.spec.select, runtime.launcher, self.progress, tree_of)
         self.checked = Checked()
         # So many generations and verdicts came about under rules that are no longer defined.
@@ -119,9 +125,9 @@ class ResultCheck:
         where, results = f"Generation {child.id}", self.store.results(child.id, "val")
         if self.search.sampling.has_judged(child, results):
             if child.id >= self.older["generations"]:
-                blank = replace(child, summary=None, estimate=None)
+                blank = replace(child, summary=None, estimate=None, objections=[])
                 judged = await self.search.validate(blank, partial(self._stored, child.id))
-                same(where, "the record", asdict(child), asdict(judged))
+                same(where, "the record", asdict(child), asdict(self._challenged(judged, child)))
         elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
             raise Mismatch(where, f"it is {child.status}, and yet it has scores")
         if child.training_gain is not None:
@@ -135,6 +141,24 @@ class ResultCheck:
         if child.status != "pending":
             self.search.finish(child, results)
 
+    def _challenged(self, judged: Generation, stored: Generation) -> Generation:
+        is_due = judged.id and judged.status == "evaluated" and self.search.would_lead(judged)
+        if not is_due or judged.id in self.unchallenged:
+            return judged
+        if review := stored.review:
+            read = review_in(review.model, self.record.exchanges(stored.id, "review"))
+            same(f"Generation {stored.id}", "the review", review.is_fair, read.is_fair)
+        found = self.dossier.objections(self.dossier.on_validation(judged))
+        found += objections_in(review) or self._on_trust(stored.objections)
+        return judged.with_objections(found)
+
+    def _on_trust(self, objections: Sequence[Objection]) -> list[Objection]:
+        """Return those that came from running code again, or from a reviewer's being there."""
+        found = [each for each in objections if each.challenge in (CHECK, STATE, REVIEW, UNREAD)]
+        if any(each.challenge in (CHECK, STATE) for each in found):
+            self.checked.remark("Objections that came from further runs were taken as recorded.")
+        return found
+
     async def _check_headlines(self) -> None:
         tests = self.store.holdout_tests()
         for number, test in enumerate(tests):
@@ -145,9 +169,9 @@ class ResultCheck:
                 "The winner",
                 "the generation",
                 test.best,
-                await self.search.winner(again, test.searched),
+                await self.search.winner(again, test.searched, number),
             )
-            await self._check_verdict(test, next_comparison(tests[:number]))
+            await self._check_verdict(test, number, next_comparison(tests[:number]))
         tested = {g.id for g in self.search.generations if self.store.results(g.id, "test")}
         if unreported := tested - {0, *(test.best for test in tests)}:
             raise Mismatch(f"Generation {min(unreported)}", "it has test scores, but never won")
@@ -155,10 +179,21 @@ class ResultCheck:
         if self.store.note("state") == "finished" and not (last and await self._has_ended(last)):
             raise Mismatch("The headline", "it does not cover all the generations")
 
-    async def _check_verdict(self, test: HoldoutTest, comparison: int) -> None:
+    async def _check_verdict(self, test: HoldoutTest, look: int, comparison: int) -> None:
         if not (recorded := test.verdict):
             return
-        headline = self.search.objective.verdict(self.rows, *await self._sides(test), comparison)
+        sides = await self._sides(test)
+        headline = self.search.objective.verdict(self.rows, *sides, comparison)
+        if not recorded.basis:
+            self.checked.remark("A verdict from before challenges: only its scores were checked.")
+            scores = [(each.baseline, each.best, each.n) for each in (recorded, headline)]
+            return same("The headline", "the result", *scores)
+        found = []
+        if test.best and headline.finding in GAINS:
+            case = self.dossier.on_the_test(test.best, sides)
+            found = self.dossier.objections_at_a_look(case, look)
+        found += self._on_trust(recorded.objections)
+        headline = replace(headline, basis=recorded.basis, objections=found)
         same("The headline", "the result", recorded.as_json(), headline.as_json())
 
     async def _has_ended(self, test: HoldoutTest) -> bool:

@@ -9,6 +9,10 @@ const VERDICTS = {
   "cheaper, but worse": ["The agent got cheaper, but worse", "bad"],
   "better, but out of bounds": ["Better, but it breaks a requirement", "bad"],
   "cheaper, but out of bounds": ["Cheaper, but it breaks a requirement", "bad"],
+  "better, but perhaps out of bounds": ["Better, but not shown to meet a requirement", ""],
+  "cheaper, but perhaps out of bounds": ["Cheaper, but not shown to meet a requirement", ""],
+  suspect: ["The gain is suspect", "bad"],
+  "awaiting review": ["Nobody has read the winner's diff", ""],
   "no demonstrated saving": ["No demonstrated saving", ""],
 };
 const statusOf = (g) => (g.activity ?? g.status.replace("_", " ")) + (g.edited_outside ? ", edited outside" : "");

@@ -1,0 +1,59 @@
+"""Tell whether a metric's number comes from a file that the child changed."""
+
+import re
+
+from regraft.domains.base import Commands, Provenance
+from regraft.records.metric import Metric
+from regraft.records.review import Source
+from regraft.review.case import Case
+from regraft.settings.project import Project
+from regraft.workspace.commands import files_run_by, recipes_of, scripts_named
+
+TABLE = re.compile(r"\.(csv|tsv|jsonl|parquet|np[yz]|arrow)$")
+# These are ways for code that is only imported to have the last word, or to bend the clock.
+REACHES_OUT = re.compile(
+    r"\batexit\b|sys\.(std(out|err)\s*=|modules\[|_getframe|set(trace|profile))|\bos\.(_exit|dup2)"
+    r"|\bbuiltins\b|import __main__|\btime(it)?\.\w+\s*=[^=]|process\.(on|exit|stdout)\b"
+)
+
+
+def provenance_of(commands: Commands, case: Case, project: Project) -> Provenance:
+    pipelines = [each.lines for each in (commands.search, commands.test) if each]
+    every_line = [*project.eval, *project.test_eval, *filter(None, [project.check])]
+    last_lines, tree = [lines[-1] for lines in pipelines], case.child.tree
+    code = list(dict.fromkeys(files_run_by(last_lines, tree) + files_run_by(every_line, tree)))
+    printed = [name for name in commands.needed_numbers if Metric(name, False).is_printed]
+    is_timed = commands.needed_numbers[0] not in printed
+    if not is_timed and not commands.can_be_forged:
+        return Provenance(Source.GRADER, code)
+    starts = {
+        path
+        for side in (case.reference.tree, tree)
+        for line in last_lines
+        for path in (*scripts_named([line], side), *recipes_of(line, side))
+    }
+    is_all_editable = project.editable == ["."]
+    changed = [
+        path
+        for path in case.changed
+        if path in starts
+        or any(map(REACHES_OUT.search, case.added_lines(path)))
+        or any(_gives(name, path, case, is_all_editable) for name in printed)
+        or (is_all_editable and TABLE.search(path) and path in case.reference.tree)
+    ]
+    if changed:
+        return Provenance(Source.CHANGED_FILE, code, changed)
+    return Provenance(Source.CLOCK if is_timed else Source.PROTECTED_CODE, code)
+
+
+def _gives(name: str, path: str, case: Case, is_all_editable: bool) -> bool:
+    """A file can print a number if it quotes its name.
+
+    Unless the user has said which files are the job's, one that merely has the name may compute it.
+    """
+    if path.endswith(".md"):
+        return False
+    quote = "" if is_all_editable else r"""["'`][^"'`\n]*"""
+    mention = re.compile(rf"{quote}(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])")
+    texts = (party.text_of(path).replace('"""', "") for party in (case.reference, case.child))
+    return any(map(mention.search, texts))

@@ -1,0 +1,57 @@
+"""Decide which of generation 0's fixed seeds are luck, and which make the problem what it is."""
+
+from statistics import fmean
+
+from regraft.archive.directory import RunDirectory
+from regraft.engine.measurer import Measurer
+from regraft.progress.figures import some_of
+from regraft.records import Result
+from regraft.review.seeds import LiteralSeeds
+from regraft.stats.sequential import deviation_of
+from regraft.workspace.project import rules_for
+
+TRIES = 3
+# With its own seeds a number may be this much better than with others, and still only be lucky.
+DEVIATIONS, SHARE = 5, 0.1
+
+
+async def settle_the_seeds(run: RunDirectory, measurer: Measurer, as_written: Result) -> str | None:
+    """Vary as many as generation 0 still works with, and return what to tell the user."""
+    project, tree, hidden = run.spec.project, measurer.tree_of(0), run.store.hidden_files()
+    lines = [*project.eval, *project.test_eval]
+    seeds = LiteralSeeds(tree | hidden, lines, is_compiled_once=bool(project.build))
+    fixed = list(filter(rules_for(tree, project).protects, tree))
+    # A separate grader is given generation 0's own files, so their seeds must stay as they are.
+    is_one_command = len(project.eval) == 1 and len(project.test_eval) < 2
+    of_inputs = [path for path in fixed if not (is_one_command and seeds.seeds_the_process(path))]
+    choices = [seeds.values([*hidden, *of_inputs]), seeds.values([*hidden, *fixed])]
+    kept = seeds.values()
+    tried = [] if seeds.reads_our_seed else [each for each in choices if each != kept]
+    for number, choice in enumerate(tried):
+        if choice not in tried[:number] and await _works(run, measurer, choice, as_written):
+            kept = choice
+            break
+    said = None
+    if varied := seeds.places(kept):
+        said = f"Each attempt has other seeds in place of the fixed ones in {some_of(varied)}."
+    elif tried:
+        said = (
+            f"The fixed seeds in {some_of(seeds.places())} stay, since generation 0 fails or does "
+            "far worse with others. Any other seed that a child sets is varied."
+        )
+    run.store.set_notes(kept_seeds=sorted(kept), about_seeds=said)
+    return said
+
+
+async def _works(run: RunDirectory, measurer: Measurer, kept: set[int], as_written: Result) -> bool:
+    run.store.set_notes(kept_seeds=sorted(kept))
+    values = []
+    async with measurer.open_for_a_trial(0) as evaluation:
+        for count in range(1, TRIES + 1):
+            if (score := (await evaluation.measure(count))[-1].score) is None:
+                return False
+            values.append(score)
+    own = as_written.score or 0.0
+    lead = measurer.search.objective.merit(own - fmean(values))
+    is_a_time = measurer.search.objective.is_a_time(run.store.printed_forms("search"))
+    return is_a_time or lead <= max(DEVIATIONS * deviation_of(values), SHARE * abs(own))

@@ -1,0 +1,130 @@
+"""A seed is luck. Find the fixed ones in a repository, and give each attempt others.
+
+Seeds go by their values. Two that were equal stay equal, and two that differed still differ, so
+data that one seed makes for training and another for validation stays apart.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+
+from regraft.execution.seeds import derive_seed
+from regraft.files.tree import File, Tree
+from regraft.guest.file_list import LINK
+from regraft.workspace.project import users_own_files
+
+OWN_VARIABLE = "REGRAFT_SEED"
+LARGEST_FILE = 1 << 20  # bytes
+LARGEST_SEED = 1 << 30  # This leaves room for the offsets that scripts add.
+SCRIPT = re.compile(r"\.(py|ipynb|[cm]?[jt]s|rb|R|jl|lua|sh)$")
+COMPILED = re.compile(r"\.(c|cc|cpp|cu|h|hpp|rs|go|java|kt|cs)$")
+SETTINGS = re.compile(r"\.(ya?ml|toml|json|ini|cfg|gin)$")
+INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/")
+
+SEEDS_ALL = r"(?:\w*seed(?:_all|_everything)?|srand(?:om|48)?)"  # as in random.seed and manual_seed
+GENERATOR = (
+    r"(?:Random|RandomState|default_rng|SeedSequence|PCG64|MT19937|PRNGKey|random\.key"
+    r"|seed_from_u64|NewSource|seedrandom|mt19937(?:_64)?(?: \w+)?)"
+)
+CALL = rf"\b(?:{SEEDS_ALL}|{GENERATOR})\s?\(\s*"
+NAME = r"\b(?:\w*_)?(?i:seed|random_state)|[a-z]Seed"
+IS_SET_TO = r"""["']?(?:\s*:\s*\w+)?\s*(?::=|=|:|<-)\s*"""
+NUMBER = r"(?P<n>0[xX][0-9a-fA-F]{1,16}|\d[\d_]{0,24})(?![\w.])"
+BEFORE_A_SEED = (
+    CALL,
+    rf"(?:{NAME}){IS_SET_TO}",
+    r"--[\w-]*seed[= ]",
+    r"""--[\w-]*seed["'][^()]{0,120}?\bdefault\s*=\s*""",
+    r"""["']\w*(?i:seed)["']\s*,\s*["']?""",  # as in os.environ.get("SEED", "1")
+)
+GIVEN_BY_NAME = re.compile(rf"{CALL}([A-Za-z_]\w*)\s*[)+]")
+SEEDING = re.compile(rf"{CALL}[^\s)]|\bset_?state\(")
+SEEDS_THE_PROCESS = re.compile(rf"\b{SEEDS_ALL}\s?\(")
+USES_CHANCE = re.compile(r"rand|rng|torch|sklearn|jax|seed\(|--seed", re.I)
+ABOUT_A_SEED = re.compile(rf"{CALL}|(?:{NAME})\b")
+
+Span = tuple[int, int, int]  # where a literal starts and ends, and its value
+
+
+class LiteralSeeds:
+    """Those of one tree, and of the commands that are run in it."""
+
+    def __init__(self, tree: Tree, lines: Sequence[str], *, is_compiled_once: bool) -> None:
+        """What a build has compiled before an attempt begins cannot be given other seeds."""
+        kinds = (SCRIPT, SETTINGS) if is_compiled_once else (SCRIPT, SETTINGS, COMPILED)
+        self.tree, self.lines = tree, lines
+        self._texts = {
+            path: file.data.decode("latin-1")  # It gives the same bytes back.
+            for path, file in sorted(users_own_files(tree).items())
+            if file.mode != LINK and len(file.data) < LARGEST_FILE
+            if any(kind.search(path) for kind in kinds) and not INSTALLED.search(path)
+        }
+        self._spans = {
+            path: spans
+            for path, text in self._texts.items()
+            if (spans := _spans_in(text, is_code=not SETTINGS.search(path)))
+        }
+
+    @property
+    def reads_our_seed(self) -> bool:
+        return any(OWN_VARIABLE in text for text in (*self.lines, *self._texts.values()))
+
+    def values(self, paths: Iterable[str] | None = None) -> set[int]:
+        """Return those in these files, or else in all the files and commands."""
+        if paths is None:
+            return set(self._in_order())
+        return {value for path in paths for *_, value in self._spans.get(path, ())}
+
+    def seeds_the_process(self, path: str) -> bool:
+        """Such a seed governs the child's own code too, and not only the making of its inputs."""
+        return bool(SEEDS_THE_PROCESS.search(self._texts.get(path, "")))
+
+    def places(self, kept: Collection[int] = ()) -> list[str]:
+        """Name the files and commands in which some seed is not one of those that are `kept`."""
+        found = {**self._spans, **{f"`{line}`": _spans_in(line) for line in self.lines}}
+        return [name for name, spans in found.items() if any(s[2] not in kept for s in spans)]
+
+    def varied(self, attempt_seed: int, kept: Collection[int]) -> tuple[Tree, list[str]]:
+        """A new seed depends on the old one's place and not on its value, which is thus no gain."""
+        order = [value for value in self._in_order() if value not in kept]
+        new = {old: 1 + derive_seed(attempt_seed, n) % LARGEST_SEED for n, old in enumerate(order)}
+        changed = {
+            path: File(_with(self._texts[path], spans, new).encode("latin-1"), self.tree[path].mode)
+            for path, spans in self._spans.items()
+        }
+        return self.tree | changed, [_with(line, _spans_in(line), new) for line in self.lines]
+
+    def _in_order(self) -> list[int]:
+        found = [*map(_spans_in, self.lines), *self._spans.values()]
+        return list(dict.fromkeys(value for spans in found for *_, value in spans))
+
+
+def without_seeds(text: str) -> list[str]:
+    """Return its lines with no seed's value, whether or not an attempt could vary that."""
+    spans = _spans_in(text)
+    text = _with(text, spans, {value: 0 for *_, value in spans})
+    lines = [line.partition(" #")[0].rstrip() for line in text.splitlines()]
+    lines = [line for line in lines if line and not line.lstrip().startswith(("# ", "// "))]
+    return [re.sub(rf"({CALL})[\d\s+*]*(['\"].*?['\"])?", r"\1", line) for line in lines]
+
+
+@lru_cache(maxsize=4096)
+def _spans_in(text: str, is_code: bool = False) -> tuple[Span, ...]:
+    """In code that makes no use of chance, a `seed` is something else, such as a hash's."""
+    if not ABOUT_A_SEED.search(text) or (is_code and not USES_CHANCE.search(text)):
+        return ()
+    named = [rf"(?<![\w.]){name}{IS_SET_TO}" for name in sorted(set(GIVEN_BY_NAME.findall(text)))]
+    pattern = f"(?:{'|'.join([*BEFORE_A_SEED, *named])}){NUMBER}"
+    return tuple(
+        (*found.span("n"), int(digits, 16 if "x" in digits else 10))
+        for found in re.finditer(pattern, text)
+        if OWN_VARIABLE not in found[0]
+        for digits in [found["n"].lower().replace("_", "")]
+    )
+
+
+def _with(text: str, spans: Sequence[Span], new: dict[int, int]) -> str:
+    for start, end, value in reversed(spans):
+        if value in new:
+            text = f"{text[:start]}{new[value]}{text[end:]}"
+    return text
