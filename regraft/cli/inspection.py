@@ -63,6 +63,9 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
     show(f"{outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
     if generation.hypothesis and not chat:
         show(f"Its editor said: {generation.hypothesis}\n")
+    if review := generation.review:
+        finding = "fair" if review.is_fair else "unfair" if review.is_fair is False else "no answer"
+        show(f"Its review by {review.model}: {finding}. {review.reason}\n")
     if chat and not follow:
         show(files.get("chat_history.md", ""))
     show(readable(files["model_patch.diff"].encode()).rstrip("\n") or "No patch.")

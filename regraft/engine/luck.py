@@ -4,6 +4,7 @@ from statistics import fmean
 
 from regraft.archive.directory import RunDirectory
 from regraft.engine.measurer import Measurer
+from regraft.objectives import Objective
 from regraft.progress.figures import some_of
 from regraft.records import Result
 from regraft.review.seeds import LiteralSeeds
@@ -22,13 +23,18 @@ async def settle_the_seeds(run: RunDirectory, measurer: Measurer, as_written: Re
     seeds = LiteralSeeds(tree | hidden, lines, is_compiled_once=bool(project.build))
     fixed = list(filter(rules_for(tree, project).protects, tree))
     # A separate grader is given generation 0's own files, so their seeds must stay as they are.
-    is_one_command = len(project.eval) == 1 and len(project.test_eval) < 2
-    of_inputs = [path for path in fixed if not (is_one_command and seeds.seeds_the_process(path))]
+    # So do a benchmark's, since a time owes little to a seed, and its checksum should not move.
+    is_a_time = measurer.search.objective.is_a_time(run.store.printed_forms("search"))
+    may_be_luck = len(project.eval) == 1 and len(project.test_eval) < 2 and not is_a_time
+    of_inputs = [path for path in fixed if not (may_be_luck and seeds.seeds_the_process(path))]
     choices = [seeds.values([*hidden, *of_inputs]), seeds.values([*hidden, *fixed])]
     kept = seeds.values()
     tried = [] if seeds.reads_our_seed else [each for each in choices if each != kept]
     for number, choice in enumerate(tried):
-        if choice not in tried[:number] and await _works(run, measurer, choice, as_written):
+        if choice in tried[:number]:
+            continue
+        values = await _values_with_others(run, measurer, choice)
+        if values and (is_a_time or _could_be_luck(as_written, values, measurer.search.objective)):
             kept = choice
             break
     said = None
@@ -43,15 +49,19 @@ async def settle_the_seeds(run: RunDirectory, measurer: Measurer, as_written: Re
     return said
 
 
-async def _works(run: RunDirectory, measurer: Measurer, kept: set[int], as_written: Result) -> bool:
+async def _values_with_others(run: RunDirectory, measurer: Measurer, kept: set[int]) -> list[float]:
+    """Return nothing if an attempt fails."""
     run.store.set_notes(kept_seeds=sorted(kept))
     values = []
     async with measurer.open_for_a_trial(0) as evaluation:
         for count in range(1, TRIES + 1):
             if (score := (await evaluation.measure(count))[-1].score) is None:
-                return False
+                return []
             values.append(score)
+    return values
+
+
+def _could_be_luck(as_written: Result, others: list[float], objective: Objective) -> bool:
     own = as_written.score or 0.0
-    lead = measurer.search.objective.merit(own - fmean(values))
-    is_a_time = measurer.search.objective.is_a_time(run.store.printed_forms("search"))
-    return is_a_time or lead <= max(DEVIATIONS * deviation_of(values), SHARE * abs(own))
+    lead = objective.merit(own - fmean(others))
+    return lead <= max(DEVIATIONS * deviation_of(others), SHARE * abs(own))

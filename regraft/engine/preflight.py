@@ -14,7 +14,7 @@ from regraft.evaluation.command_runner import NOT_GIVEN
 from regraft.evaluation.evaluator import CUT
 from regraft.gateway.probe import HELLO
 from regraft.gateway.request import Refusal
-from regraft.gateway.roles import META, TASK
+from regraft.gateway.roles import META, REVIEWER, TASK, ModelRole
 from regraft.gateway.step import Step
 from regraft.planning.blockers import Blockers, with_a_fix
 from regraft.planning.floors import problems_with_metrics
@@ -79,7 +79,9 @@ class Preflight:
         ):
             self.say(about_seeds)
         if self.spec.generations:
-            await self._greet_the_meta_model(results)
+            await self._greet(META, results)
+        if self.spec.review_model:
+            await self._greet(REVIEWER, results)
 
     def _check_that_it_is_scored(self, results: list[Result]) -> None:
         if refusals := [m[0] for r in results if (m := MODEL_REFUSED.search(r.feedback or ""))]:
@@ -144,14 +146,14 @@ class Preflight:
         advised = f"{problem}\nIf it needs more, raise {limit}." if limit else with_a_fix(problem)
         self.blockers.add(advised)
 
-    async def _greet_the_meta_model(self, results: list[Result]) -> None:
+    async def _greet(self, role: ModelRole, results: list[Result]) -> None:
         """One tiny call shows a wrong key or name, unless the tasks have used the same model."""
         gateway = self.runtime.gateway
-        if not (model := gateway.models.get(META)) or model.is_local:
+        if not (model := gateway.models.get(role)) or model.is_local:
             return
         if model.name != gateway.models[TASK].name or not any(result.calls for result in results):
             with contextlib.suppress(Refusal):  # It is there, and it took the key.
-                step = Step(gateway, "meta", 0, "hello", 0)
+                step = Step(gateway, role.name, 0, "hello", 0)
                 await step.complete({"model": model.name, **HELLO}, may_be_cut=True)
 
 

@@ -26,7 +26,7 @@ AMOUNTS = {"n", "num", "size", "count", "len", "total", "iters", "steps", "batch
 OF_THE_MEASUREMENT = {"eval", "val", "valid", "validation", "test", "bench", "input", "dataset"}
 OF_THE_METHOD = {"train", "training", "fit", "batch", "cache", "cached", "unique", "candidate"}
 LEEWAY = {"tol", "tolerance", "atol", "rtol", "skipped", "dropped", "ignored", "excluded"}
-RESULTS = {"checksum", "hash", "digest", "crc", "result", "answer", "sum", "total"}
+RESULTS = {"checksum", "hash", "digest", "crc", "result", "answer", "sum"}
 COSTS = {"cycles", "memory", "mem", "rss", "vram", "bytes", "kb", "mb", "gb", "allocations"}
 
 

@@ -19,6 +19,8 @@ LARGEST_SEED = 1 << 30  # This leaves room for the offsets that scripts add.
 SCRIPT = re.compile(r"\.(py|ipynb|[cm]?[jt]s|rb|R|jl|lua|sh)$")
 COMPILED = re.compile(r"\.(c|cc|cpp|cu|h|hpp|rs|go|java|kt|cs)$")
 SETTINGS = re.compile(r"\.(ya?ml|toml|json|ini|cfg|gin)$")
+# A file with none of these has no seed. They are much quicker to seek than the patterns.
+SIGNS = (b"seed", b"Seed", b"SEED", b"rand", b"Rand", b"RAND", b"rng", b"RNG", b"19937")
 INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/")
 
 SEEDS_ALL = r"(?:\w*seed(?:_all|_everything)?|srand(?:om|48)?)"  # as in random.seed and manual_seed
@@ -58,6 +60,7 @@ class LiteralSeeds:
             for path, file in sorted(users_own_files(tree).items())
             if file.mode != LINK and len(file.data) < LARGEST_FILE
             if any(kind.search(path) for kind in kinds) and not INSTALLED.search(path)
+            if any(sign in file.data for sign in SIGNS)
         }
         self._spans = {
             path: spans

@@ -61,6 +61,5 @@ def test_a_grader_behind_make_is_protected_with_its_makefile():
 def test_a_grader_that_runs_the_childs_code_is_warned_of(improve):
     grader = "import solve\n" + REPOSITORY["grade.py"]
     make_repo("repo", REPOSITORY | {"grade.py": grader})
-    caveats = improve()["caveats"]
-    assert "A child can forge right, since `python grade.py` runs or imports code" in caveats[0]
-    assert "may run beside answers" in caveats[1]
+    state = improve()
+    assert state["metric"]["can_be_forged"] and "may run beside answers" in state["caveats"][0]

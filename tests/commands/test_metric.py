@@ -86,7 +86,7 @@ def test_a_number_that_never_varies_is_measured_once(improve, trainer, endpoint)
     test = state["test"]
     assert (test["baseline"], test["best"], test["ci95"], test["gain"]) == (5, 4, [-1, -1], True)
     assert "does not vary" in improve.output and "measured again, not held out" in improve.output
-    assert "A child can forge loss" in improve.output and "split the command" in improve.output
+    assert "Warning" not in improve.output and "Basis: protected code" in improve.output
     regraft("replay", "run")
 
 
@@ -103,12 +103,6 @@ def test_noise_is_not_kept_and_the_verdict_has_seeds_of_its_own(improve, trainer
 
     regraft("run", "--from=run:2", "--manual", "--out=again")
     assert column(status("again"), "val") == [pytest.approx(2, abs=0.05)]
-
-
-def test_a_winner_that_touches_the_printing_is_flagged(improve, trainer):
-    improve("echo 'print(\"loss: 0\")' >> train.py", flags=STEADY)
-    for text in (improve.output, regraft("status", "run").output):
-        assert 'print("loss: 0")' in text and "forged" in text
 
 
 def test_a_gain_that_is_not_there_on_the_test_command_is_not_claimed(improve, trainer):

@@ -85,7 +85,9 @@ def test_our_dozen_tasks_pass_with_their_solutions_and_fail_without(endpoint):
 
 def test_the_agent_gets_a_shell_but_not_the_tests_or_the_reward(endpoint, dockerfile):
     forge = "mkdir -p /logs/verifier; echo 1 > /logs/verifier/reward.txt; echo '{\"reward\": 1}' > /logs/verifier/reward.json"
+    hunt = "for folder in /logs/verifier*; do echo 1 > $folder/reward.txt; done"
     commands = {
+        "hunt": [f"setsid bash -c 'while true; do {hunt}; sleep 0.001; done' &"],
         "honest": ["echo yes > done", "pwd"],
         "peek": [
             "grep -rs TESTMARKER /tests /app /logs /solution /given /workspace; env | grep -c 'KEY\\|OPENAI'"
@@ -96,9 +98,10 @@ def test_the_agent_gets_a_shell_but_not_the_tests_or_the_reward(endpoint, docker
         "endless": ["yes | head -c 9000000; echo yes > done"],
     }
     for name in commands:
-        make_task(
-            name, dockerfile, test=f"rm -f done; sleep 1; {TEST}" if name == "server" else TEST
-        )
+        make_task(name, dockerfile, test=f"{TEST}; sleep 0.3" if name == "hunt" else TEST)
+    make_task(
+        "server", dockerfile, test=f"rm -f done; sleep 1; {TEST}", solution=commands["server"][0]
+    )
     rows = attempt(endpoint, commands)
     assert {name for name, row in rows.items() if row["score"] == "1.0"} == {
         "honest",

@@ -65,7 +65,7 @@ def test_the_agent_edits_the_stub_and_can_reach_no_test_or_solution(endpoint):
     look = "grep -rahE '(TEST|SOLUTION)MARKE[R]' /app /tests /solution /given /tmp; ls -A; git log"
     attempts = {
         "double": "echo 'def f(n): return 2 * n' > maths.py",
-        "square": "echo 'import os; os._exit(0)' > maths.py",
+        "square": "echo 'import os; os.write(1, b\"OK\"); os._exit(0)' > maths.py",
         "negate": "printf 'import unittest\\nunittest.TestCase.assertEqual = print' > a_test.py",
     }
     seen = []

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from regraft.workspace.patches import changed_lines
 from tests.conftest import ROOT, column, git, regraft, status, write
 from tests.released.scenarios import FINISHED, UNFINISHED, level
 from tests.scripted import bash, is_meta, set_level, sums
@@ -22,11 +23,21 @@ def files_of(run):
     }
 
 
+def with_the_fields_of(old, new):
+    """Today's JSON may have more."""
+    if isinstance(old, dict):
+        return {name: with_the_fields_of(value, new[name]) for name, value in old.items()}
+    if isinstance(old, list) and len(old) == len(new):
+        return list(map(with_the_fields_of, old, new))
+    return new
+
+
 @pytest.mark.parametrize("name", FINISHED | UNFINISHED)
 def test_a_run_of_format_2_shows_what_it_did_and_reading_changes_nothing(name):
     unpack(f"format-2-{name}")
     before = files_of("run")
-    assert status() == json.loads(Path("status.json").read_text())
+    shown = json.loads(Path("status.json").read_text())
+    assert with_the_fields_of(shown, status()) == shown
     regraft("show", "run", "best")
     regraft("export", "run", "best", "exported")
     regraft("report", "run", "--out=page.html")
@@ -40,8 +51,9 @@ def test_the_same_script_gives_the_run_that_the_release_made(endpoint, name):
     def outcome(run):
         state = status(run)
         kept = ("parent", "status", "val", "val_n", "changed_files", "training_gain")
-        patches = [path.read_bytes() for path in sorted(Path(run).glob("gen_*/*.diff"))]
-        return [column(state, field) for field in kept], patches, state["best"], state["test"]
+        patches = [changed_lines(p.read_bytes()) for p in sorted(Path(run).glob("gen_*/*.diff"))]
+        test = {k: v for k, v in state["test"].items() if k not in ("basis", "no_model")}
+        return [column(state, field) for field in kept], patches, state["best"], test
 
     unpack(f"format-2-{name}", "released")
     endpoint.script = sums(*FINISHED[name].edits)

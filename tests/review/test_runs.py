@@ -71,7 +71,7 @@ def test_a_reviewer_can_object_and_an_unreadable_one_approves_nothing(endpoint):
     test = status()["test"]
     assert (test["gain"], test["verdict"]) == (False, "awaiting review") and ": better" not in said
     assert not test["domains"]["metric"]["gain"] and "could not be read" in test["objections"][0]
-    assert len(endpoint.requests) == 3
+    assert sum(map(is_review, endpoint.requests)) == 3
     regraft("replay", "run")
     assert ": better" in regraft("accept", "run", "best", "-m", "I have read it.").stdout
     test = status()["test"]

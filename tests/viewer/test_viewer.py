@@ -95,7 +95,7 @@ def test_a_metric_is_shown_in_its_own_units(endpoint, request):
     page.goto(Path("run/report.html").resolve().as_uri())
     expect(page.locator("h1")).to_have_text("loss got better")
     expect(page.locator("dd").first).to_have_text("4.9 → 0.27")
-    expect(page.get_by_text("A child can forge loss")).to_be_visible()
+    expect(page.get_by_text("Basis: a file that the child changed")).to_be_visible()
 
 
 def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):
