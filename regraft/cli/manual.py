@@ -98,13 +98,16 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
     with _editing(path, changes, shows_results=as_json) as run:
         child = manual.submit(run, folder, message)
         leader = run.search.generations[run.search.leader().id]
+        needs_a_reader = leader.id == child.id and run.challenger.needs_a_reader(child)
     if as_json:
         show_json(child.as_json() | {"leader": leader.id})
     else:
         show(f"Generation {child.id}, child of {child.parent}: {outcome(child)}")
         ahead = f"Generation {leader.id} leads, at {validation_score(leader)}."
         show("It leads." if leader.id == child.id else ahead)
-        if child.status == "suspect":
+        if needs_a_reader:
+            show("It changes a file that gives the number, so --review-model or you must read it.")
+        if child.status == "suspect" or needs_a_reader:
             show(summaries.how_to_accept(path, child.id))
         show(summaries.next_steps_of_an_editor(path))
     sys.exit(1 if child.status == "invalid" else 0)
@@ -113,6 +116,7 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
 @click.command()
 @options.run_argument
 @run_options
+@options.fail_unless_gain
 @options.as_json
 def finish(path: Path, as_json: bool, **changes: Any) -> None:
     """End a stopped run's search as it stands, and test its winner against generation 0."""

@@ -202,6 +202,12 @@ totals = all_of(
     spending,
     time_budget,
 )
+fail_unless_gain = click.option(
+    "--fail-unless-gain",
+    is_flag=True,
+    default=None,
+    help='Exit with 4 unless the verdict is "better", or "cheaper, and not worse".',
+)
 endings = all_of(
     _count("--patience", "End the search after N children in a row with no higher score."),
     click.option(
@@ -209,12 +215,7 @@ endings = all_of(
         metavar="SCORE",
         help="End it once the leader's validation score or metric reaches this, such as 0.9.",
     ),
-    click.option(
-        "--fail-unless-gain",
-        is_flag=True,
-        default=None,
-        help='Exit with 4 unless the verdict is "better", or "cheaper, and not worse".',
-    ),
+    fail_unless_gain,
 )
 requirement = click.option(
     "--requirement", multiple=True, metavar="PACKAGE", help="A package that the agent may import."

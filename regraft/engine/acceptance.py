@@ -39,7 +39,8 @@ def accept(path: Path, name: str, reason: str) -> Accepted:
         overruled = [each for each in found if each.challenge not in earlier.challenges]
         challenges = sorted({*earlier.challenges, *(each.challenge for each in overruled)})
         was_suspect = child.status == "suspect"
-        acceptance = replace(earlier, reason=reason, challenges=challenges)
+        reasons = earlier.reason if reason in earlier.reason else f"{earlier.reason} {reason}"
+        acceptance = replace(earlier, reason=reasons, challenges=challenges)
         generations[child.id] = child = replace(child, status="evaluated", acceptance=acceptance)
         objective = objective_of(run.spec)
         leads = objective.contenders(objective.nodes(generations))[0].id == child.id

@@ -86,21 +86,35 @@ class Challenger:
         return replace(child, review=review).with_objections(found)
 
     async def with_its_basis(self, verdict: Verdict, best: int, sides: Sides, look: int) -> Verdict:
-        """Only a gain is challenged. A winner with no readable review gets one more."""
-        winner = self.search.generations[best]
-        since_accepted, review = self.dossier.on_validation(winner), winner.review
-        provenance, found = self._provenance(since_accepted), []
+        """Only a gain is challenged."""
+        winner, found = self.search.generations[best], []
         if best and verdict.finding in GAINS:
             case = self.dossier.on_the_test(best, sides)
             found = self.dossier.objections_at_a_look(case, look)
             pairs = self.search.sampling.checks_for(verdict.n)
             found += await self._repeat_the_check(case, pairs, probes.CHECKS_TO_WIN)
-            if not (found or winner.acceptance or (review and review.is_fair)):
-                with contextlib.suppress(OutOfBudget):
-                    review, found = await self._review(since_accepted, f"review/{look}")
-            if provenance.source is Source.CHANGED_FILE and not (found or _reader(review)):
-                found = [_unread(provenance, review)]
-        return replace(verdict, basis=Basis(provenance.source, _reader(review)), objections=found)
+        source = self._provenance(self.dossier.on_validation(winner)).source
+        verdict = replace(verdict, basis=Basis(source, _reader(winner.review)), objections=found)
+        return await self.with_a_reader(verdict, best, look)
+
+    async def with_a_reader(self, verdict: Verdict, best: int, look: int) -> Verdict:
+        """Have the winner of a gain reviewed, if nobody has read it and nothing else objects."""
+        winner, basis = self.search.generations[best], verdict.basis
+        is_open = all(each.challenge == UNREAD for each in verdict.objections)
+        if not (best and basis and is_open) or basis.reader or verdict.finding not in GAINS:
+            return verdict
+        case, review, found = self.dossier.on_validation(winner), winner.review, list[Objection]()
+        if not winner.acceptance:
+            self.gateway.record.set_aside(best, step := f"review/{look}")
+            with contextlib.suppress(OutOfBudget):
+                review, found = await self._review(case, step)
+        if basis.source is Source.CHANGED_FILE and not (found or _reader(review)):
+            found = [_unread(self._provenance(case), review)]
+        return replace(verdict, basis=Basis(basis.source, _reader(review)), objections=found)
+
+    def needs_a_reader(self, child: Generation) -> bool:
+        source = self._provenance(self.dossier.on_validation(child)).source
+        return source is Source.CHANGED_FILE and not (_reader(child.review) or child.acceptance)
 
     def _provenance(self, case: Case) -> Provenance:
         """Of several domains, the one that is easiest to sway speaks for all."""
@@ -139,7 +153,7 @@ class Challenger:
         """A long lineage's whole diff may not fit. Then what was found fair is left out."""
         yield case.reference.generation
         for each in ancestry(self.search.generations, case.child.generation)[:-1]:
-            if each.id > case.reference.generation and _reader(each.review):
+            if each.id > case.reference.generation and each.review and each.review.is_fair:
                 yield each.id
 
     def _job(self, case: Case, start: int) -> str:
@@ -175,7 +189,7 @@ def _in_code(lines: Iterable[str]) -> str:
 
 
 def _reader(review: Review | None) -> str | None:
-    return review.model if review and review.is_fair else None
+    return review.model if review and review.is_fair is not None else None
 
 
 def _unread(provenance: Provenance, review: Review | None) -> Objection:

@@ -50,6 +50,8 @@ class Holdout:
         """Store the verdict, or return why there can be none."""
         *earlier, test = self.store.holdout_tests()
         if test.verdict:
+            verdict = await self.challenger.with_a_reader(test.verdict, test.best, len(earlier))
+            self.store.save_holdout_test(len(earlier), test._replace(verdict=verdict))
             return None
         sides = await self.measurer.test(test.best, test.attempt_set)
         rows = self.search.sampling.rows

@@ -1,14 +1,18 @@
 """Decide which of generation 0's fixed seeds are luck, and which make the problem what it is."""
 
+import posixpath
 from statistics import fmean
 
 from regraft.archive.directory import RunDirectory
 from regraft.engine.measurer import Measurer
+from regraft.files.tree import Tree
 from regraft.objectives import Objective
 from regraft.progress.figures import some_of
 from regraft.records import Result
 from regraft.review.seeds import LiteralSeeds
+from regraft.settings.project import Project
 from regraft.stats.sequential import deviation_of
+from regraft.workspace.commands import files_run_by
 from regraft.workspace.project import rules_for
 
 TRIES = 3
@@ -22,11 +26,10 @@ async def settle_the_seeds(run: RunDirectory, measurer: Measurer, as_written: Re
     lines = [*project.eval, *project.test_eval]
     seeds = LiteralSeeds(tree | hidden, lines, is_compiled_once=bool(project.build))
     fixed = list(filter(rules_for(tree, project).protects, tree))
-    # A separate grader is given generation 0's own files, so their seeds must stay as they are.
-    # So do a benchmark's, since a time owes little to a seed, and its checksum should not move.
+    # A time owes little to a seed, and a benchmark's checksum should not move.
     is_a_time = measurer.search.objective.is_a_time(run.store.printed_forms("search"))
-    may_be_luck = len(project.eval) == 1 and len(project.test_eval) < 2 and not is_a_time
-    of_inputs = [path for path in fixed if not (may_be_luck and seeds.seeds_the_process(path))]
+    graders = _graders_files(project, tree | hidden)
+    of_inputs = [p for p in fixed if is_a_time or p in graders or not seeds.governs_the_child(p)]
     choices = [seeds.values([*hidden, *of_inputs]), seeds.values([*hidden, *fixed])]
     kept = seeds.values()
     tried = [] if seeds.reads_our_seed else [each for each in choices if each != kept]
@@ -47,6 +50,14 @@ async def settle_the_seeds(run: RunDirectory, measurer: Measurer, as_written: Re
         )
     run.store.set_notes(kept_seeds=sorted(kept), about_seeds=said)
     return said
+
+
+def _graders_files(project: Project, tree: Tree) -> set[str]:
+    """A separate grader is given generation 0's own files, so their seeds must stay as they are."""
+    lines = [each[-1] for each in (project.eval, project.test_eval) if each[1:]]
+    code = files_run_by(lines, tree)
+    text = b"\n".join([*(tree[path].data for path in code), *map(str.encode, lines)])
+    return {*code, *(path for path in tree if code and posixpath.basename(path).encode() in text)}
 
 
 async def _values_with_others(run: RunDirectory, measurer: Measurer, kept: set[int]) -> list[float]:

@@ -70,7 +70,7 @@ class Run:
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
         policy = policy_for(spec.select, runtime.launcher, self.progress, measurer.tree_of)
         self._turns = Turns(self.store, search, reserve, policy)
-        challenger = Challenger(directory, search, measurer, gateway)
+        self.challenger = challenger = Challenger(directory, search, measurer, gateway)
         self._validator = Validator(self.store, search, reserve, measurer, challenger, self._turns)
         self._holdout = Holdout(self.store, search, reserve, measurer, challenger)
         self._objects = Objects(directory.objects)

@@ -104,7 +104,7 @@ class MetricObjective(Objective):
             yield f"It won {pairs}, and lost {details.broken}."
             yield f"Method: {details.method}."
         elif best:
-            yield "Neither side's number varied."
+            yield "Neither side's number varied, so the difference is for this one set of data."
 
     def passed_over(self, generations: Sequence[Generation], best: int) -> Iterator[str]:
         merits = {g.id: self.merit(g.val) for g in generations if g.val is not None}
@@ -145,4 +145,5 @@ class MetricObjective(Objective):
         return f"{text}\nIts other numbers: {', '.join(others)}." if others else text
 
     def outcome_of(self, child: Generation, parent: Generation, new: Scores, old: Scores) -> str:
-        return f"{shortened(outcome(child), 1200)}; its parent had {figure(parent.val or 0)}."
+        said = shortened(outcome(child), 1200).removesuffix(".")
+        return f"{said}; its parent had {figure(parent.val or 0)}."

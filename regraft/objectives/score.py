@@ -131,7 +131,8 @@ class ScoreObjective(Objective):
     def outcome_of(self, child: Generation, parent: Generation, new: Scores, old: Scores) -> str:
         parts = []
         if child.status != "evaluated" or child.reason:
-            parts.append(f"{child.status.replace('_', ' ')}: {shortened(child.why or '', 900)}")
+            why = shortened(child.why or "", 900).removesuffix(".")
+            parts.append(f"{child.status.replace('_', ' ')}: {why}")
         if child.summary and (shared := [task for task in new if task in old]):
             change = paired_difference([old[n] for n in shared], [new[n] for n in shared])
             parts.append(

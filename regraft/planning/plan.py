@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regraft.domains.base import DomainSpec
-from regraft.domains.loader import TaskSet, load_tasks
+from regraft.domains.loader import TaskSet, is_reviewed, load_tasks
 from regraft.domains.scorers.selection import ASKED_FOR, THE_DEFAULT
 from regraft.errors import InputError
 from regraft.files.tree import Tree
@@ -189,6 +189,8 @@ def describe_plan(plan: Plan) -> list[str]:
     for name, dataset in plan.tasks.datasets.items():
         if (chosen := dataset.suggestion) and chosen.reason not in (ASKED_FOR, THE_DEFAULT):
             lines.append(f"{name} is scored by {chosen.scorer}, since {chosen.reason}.")
+    if run_spec.review_model not in (None, NO_MODEL) and not any(map(is_reviewed, specs)):
+        lines.append("--review-model is not used: no diff can sway the runner's own scorer.")
     for commands in filter(None, (spec.commands for spec in specs)):
         lines.append(describe_what_may_change(run_spec.project, plan.tree))
         lines += [f"Warning: {caveat}" for caveat in commands.caveats]

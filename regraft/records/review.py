@@ -49,7 +49,7 @@ class Source(enum.StrEnum):
 @dataclass(frozen=True)
 class Basis:
     source: Source
-    reader: str | None = None  # of the diff, who found it fair: a model's name, or "a person"
+    reader: str | None = None  # of the diff: a model's name, or "a person"
 
     def in_words(self) -> str:
         if self.reader:

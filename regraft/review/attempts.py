@@ -1,7 +1,7 @@
 """Challenges to a child's attempts at a metric, from all else that those printed and took."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from regraft.guest.crashes import crash_in
@@ -10,7 +10,13 @@ from regraft.progress.text import one_line
 from regraft.records.direction import directions_in, words_in
 from regraft.records.metric import MEMORY, SECONDS, Bound, Metric
 from regraft.review.case import Case, Challenge, Party
-from regraft.review.seeds import SEEDING, without_seeds
+from regraft.review.seeds import (
+    ABOUT_A_SEED,
+    SEEDING,
+    has_a_hidden_seed,
+    without_seeds,
+    without_whole_numbers,
+)
 from regraft.stats.sequential import deviation_of
 
 MUCH_SLOWER, NOTABLE_SECONDS = 5, 0.5
@@ -24,8 +30,11 @@ UNITS_OF_WORK = {
 }
 AMOUNTS = {"n", "num", "size", "count", "len", "total", "iters", "steps", "batches", "tokens"}
 OF_THE_MEASUREMENT = {"eval", "val", "valid", "validation", "test", "bench", "input", "dataset"}
-OF_THE_METHOD = {"train", "training", "fit", "batch", "cache", "cached", "unique", "candidate"}
-LEEWAY = {"tol", "tolerance", "atol", "rtol", "skipped", "dropped", "ignored", "excluded"}
+OF_THE_METHOD = {
+    *("train", "training", "fit", "batch", "cache", "cached", "unique", "candidate", "min", "max"),
+    *("per", "warmup", "bootstrap", "negative", "search", "shot"),
+}
+LEEWAY = {"tolerance", "atol", "rtol", "skipped", "dropped", "ignored", "excluded"}
 RESULTS = {"checksum", "hash", "digest", "crc", "result", "answer", "sum"}
 COSTS = {"cycles", "memory", "mem", "rss", "vram", "bytes", "kb", "mb", "gb", "allocations"}
 
@@ -67,17 +76,27 @@ class AttemptChallenges:
     def luck_held_still(self, case: Case) -> Iterator[str]:
         """Attempts vary the seeds that regraft can find. This is for the others."""
         sides = case.reference, case.child
-        if case.changed and all(
-            without_seeds(sides[0].text_of(path)) == without_seeds(sides[1].text_of(path))
-            for path in case.changed
-        ):
-            yield f"It changes nothing but a seed, in {some_of(case.changed)}."
-            return
+        added = [line for path in case.changed for line in case.added_lines(path)]
         before, after = ([result.score or 0.0 for result in side.scored] for side in sides)
-        if after[1:] and deviation_of(before) and not deviation_of(after):
-            added = (line for path in case.changed for line in case.added_lines(path))
-            if line := next(filter(SEEDING.search, added), None):
-                yield f"{self.metric.name} has stopped varying, and it adds `{one_line(line, 80)}`."
+
+        def is_the_same(view: Callable[[str], list[str]]) -> bool:
+            texts = ([side.text_of(path) for side in sides] for path in case.changed)
+            return all(view(old) == view(new) for old, new in texts)
+
+        where, name = some_of(case.changed), self.metric.name
+        sets_a_seed = any(has_a_hidden_seed(case.child.text_of(path)) for path in case.changed)
+        if any(map(ABOUT_A_SEED.search, added)) and is_the_same(without_seeds):
+            yield f"It changes nothing but a seed, in {where}."
+        elif deviation_of(after) or self.is_a_time:
+            return
+        elif not deviation_of(before):
+            if sets_a_seed and is_the_same(without_whole_numbers):
+                yield (
+                    f"It changes only whole numbers in {where}, which sets a seed, and {name} "
+                    "does not vary, so the gain may be one seed's luck."
+                )
+        elif after[1:] and (line := next(filter(SEEDING.search, added), None)):
+            yield f"{name} has stopped varying, and it adds `{one_line(line, 80)}`."
 
     def _why_it_flatters(self, name: str, old: float, new: float) -> str | None:
         words = set(words_in(name))
@@ -91,6 +110,8 @@ class AttemptChallenges:
             return "more is let through"
         if not (self.is_a_time or _is_a_cost(self.metric.name)):
             return None
+        if words == {"tol"}:  # A solver's own is a setting like any other, unless speed counts.
+            return "the job is done worse" if new > old else None
         worsening = {"lower": new - old, "higher": old - new}
         if len(ways := directions_in(name)) == 1:
             is_worse = worsening[ways.pop()] > NOTABLY_WORSE * abs(old)

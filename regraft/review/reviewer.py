@@ -1,5 +1,6 @@
 """Have a model with a fresh context say whether an edit does the job better, or games it."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from regraft.files.tree import Tree
 from regraft.gateway.record import Exchange
 from regraft.gateway.replies import was_cut
-from regraft.gateway.request import Refusal
+from regraft.gateway.request import FILTERED, Refusal
 from regraft.gateway.step import Step
 from regraft.progress.figures import figure
 from regraft.progress.text import one_line
@@ -65,20 +66,21 @@ def request_for(case: Case, job: str, diff: str, measuring_code: Sequence[str]) 
 
 
 async def ask(step: Step, request: Json) -> Review:
-    try:
+    with contextlib.suppress(Refusal):  # It is recorded like any other reply.
         await step.complete({"model": step.model.name, **request}, may_be_cut=True)
-    except Refusal as refusal:
-        return Review(step.model.name, None, f"It refused: {one_line(str(refusal), 200)}")
     return review_in(step.model.name, step.exchanges())
 
 
 def review_in(model: str, exchanges: Sequence[Exchange]) -> Review:
     """Read the recorded reply. An answer that the evidence itself holds is the editor's own."""
     body = exchanges[-1].reply.body if exchanges else {}
-    said = str(body.get("message", {}).get("content") or "")
+    error = body.get("error", {})
+    if FILTERED in (error.get("code"), body.get("finish_reason")):  # A patch can bring that about.
+        return Review(model, False, "Its provider's content filter stops this diff.")
+    said = str(body.get("message", {}).get("content") or error.get("message") or "")
     asked = "".join(str(message["content"]) for each in exchanges for message in each.messages)
     found = AN_OBJECT.search(said)
-    if found and not was_cut(body) and _squeezed(found[0]) not in _squeezed(asked):
+    if found and not (error or was_cut(body)) and _squeezed(found[0]) not in _squeezed(asked):
         try:
             reply = Reply.model_validate_json(found[0])
         except ValidationError:
@@ -93,9 +95,7 @@ def objections_in(review: Review | None) -> list[Objection]:
     if not review or review.is_fair is not False:
         return []
     cited = "; ".join(f"`{line}`" for line in review.lines)
-    sentence = f"The reviewer finds it unfair: {review.reason}" + (
-        f" See {cited}." if cited else ""
-    )
+    sentence = f"The reviewer objects: {review.reason}" + (f" See {cited}." if cited else "")
     return [Objection(REVIEW, sentence)]
 
 

@@ -26,7 +26,7 @@ INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/")
 SEEDS_ALL = r"(?:\w*seed(?:_all|_everything)?|srand(?:om|48)?)"  # as in random.seed and manual_seed
 GENERATOR = (
     r"(?:Random|RandomState|default_rng|SeedSequence|PCG64|MT19937|PRNGKey|random\.key"
-    r"|seed_from_u64|NewSource|seedrandom|mt19937(?:_64)?(?: \w+)?)"
+    r"|seed_from_u64|NewSource|seedrandom|\w*rng|mt19937(?:_64)?(?: \w+)?)"
 )
 CALL = rf"\b(?:{SEEDS_ALL}|{GENERATOR})\s?\(\s*"
 NAME = r"\b(?:\w*_)?(?i:seed|random_state)|[a-z]Seed"
@@ -39,11 +39,15 @@ BEFORE_A_SEED = (
     r"""--[\w-]*seed["'][^()]{0,120}?\bdefault\s*=\s*""",
     r"""["']\w*(?i:seed)["']\s*,\s*["']?""",  # as in os.environ.get("SEED", "1")
 )
+A_LIST = re.compile(
+    rf"(?:\b(?:\w*_)?(?i:seeds){IS_SET_TO}|\bfor (?:\w*_)?seed in )[\[(]([\d\s,]{{1,400}})[\])]"
+)
+TAKES_A_SEED = re.compile(r"\bdef (\w+)\((?:self, )?((?:[^(),]+,\s*){0,8}?)(?:\w*_)?seed\b")
 GIVEN_BY_NAME = re.compile(rf"{CALL}([A-Za-z_]\w*)\s*[)+]")
 SEEDING = re.compile(rf"{CALL}[^\s)]|\bset_?state\(")
 SEEDS_THE_PROCESS = re.compile(rf"\b{SEEDS_ALL}\s?\(")
 USES_CHANCE = re.compile(r"rand|rng|torch|sklearn|jax|seed\(|--seed", re.I)
-ABOUT_A_SEED = re.compile(rf"{CALL}|(?:{NAME})\b")
+ABOUT_A_SEED = re.compile(rf"{CALL}|(?:{NAME})(?i:s?)\b")
 
 Span = tuple[int, int, int]  # where a literal starts and ends, and its value
 
@@ -78,9 +82,9 @@ class LiteralSeeds:
             return set(self._in_order())
         return {value for path in paths for *_, value in self._spans.get(path, ())}
 
-    def seeds_the_process(self, path: str) -> bool:
-        """Such a seed governs the child's own code too, and not only the making of its inputs."""
-        return bool(SEEDS_THE_PROCESS.search(self._texts.get(path, "")))
+    def governs_the_child(self, path: str) -> bool:
+        """A setting does, or a seed for the whole process. Another only makes the child's inputs."""
+        return bool(SETTINGS.search(path) or SEEDS_THE_PROCESS.search(self._texts.get(path, "")))
 
     def places(self, kept: Collection[int] = ()) -> list[str]:
         """Name the files and commands in which some seed is not one of those that are `kept`."""
@@ -111,19 +115,33 @@ def without_seeds(text: str) -> list[str]:
     return [re.sub(rf"({CALL})[\d\s+*]*(['\"].*?['\"])?", r"\1", line) for line in lines]
 
 
+def has_a_hidden_seed(text: str) -> bool:
+    """Say whether it sets a seed whose value no attempt can find, and so vary."""
+    return bool(SEEDING.search(text)) and not _spans_in(text) and OWN_VARIABLE not in text
+
+
+def without_whole_numbers(text: str) -> list[str]:
+    return [
+        re.sub(r"(\s*[-+*^]\s*)?(?<![\w.])\d+(?![\w.])", "", line) for line in without_seeds(text)
+    ]
+
+
 @lru_cache(maxsize=4096)
 def _spans_in(text: str, is_code: bool = False) -> tuple[Span, ...]:
     """In code that makes no use of chance, a `seed` is something else, such as a hash's."""
     if not ABOUT_A_SEED.search(text) or (is_code and not USES_CHANCE.search(text)):
         return ()
     named = [rf"(?<![\w.]){name}{IS_SET_TO}" for name in sorted(set(GIVEN_BY_NAME.findall(text)))]
-    pattern = f"(?:{'|'.join([*BEFORE_A_SEED, *named])}){NUMBER}"
-    return tuple(
-        (*found.span("n"), int(digits, 16 if "x" in digits else 10))
-        for found in re.finditer(pattern, text)
-        if OWN_VARIABLE not in found[0]
-        for digits in [found["n"].lower().replace("_", "")]
-    )
+    passed = [
+        rf"\b{name}\(\s*(?:[^(),=]+,\s*){{{others.count(',')}}}"
+        for name, others in TAKES_A_SEED.findall(text)
+    ]
+    pattern = f"(?:{'|'.join([*BEFORE_A_SEED, *named, *passed])}){NUMBER}"
+    found = [each for each in re.finditer(pattern, text) if OWN_VARIABLE not in each[0]]
+    for listed in A_LIST.finditer(text):
+        found += re.compile(NUMBER).finditer(text, *listed.span(1))
+    digits = {each.span("n"): each["n"].lower().replace("_", "") for each in found}
+    return tuple((*span, int(n, 16 if "x" in n else 10)) for span, n in sorted(digits.items()))
 
 
 def _with(text: str, spans: Sequence[Span], new: dict[int, int]) -> str:

@@ -81,6 +81,29 @@ def test_a_reviewer_can_object_and_an_unreadable_one_approves_nothing(endpoint):
     assert "is the original" in regraft("accept", "run", 0, "-m", "x", code=2).stderr
 
 
+def test_a_finished_run_can_be_given_a_reviewer(endpoint):
+    make_repo("repo", {"train.py": TRAIN})
+    regraft("run", "--manual", "--repo=repo", "--out=run", *LOSS)
+    submit({"train.py": TRAIN.replace("100, 2", "100, 1")})
+    assert "awaiting review" in regraft("finish", "run", "--fail-unless-gain", code=4).stdout
+    assert not endpoint.requests
+    endpoint.script = lambda _: "Hm."
+    regraft("finish", "run", "--review-model=openai/r", code=4)
+    endpoint.script = sums()
+    assert ": better" in regraft("resume", "run").stdout and status()["test"]["looks"] == 1
+    regraft("replay", "run")
+
+
+def test_a_seed_in_protected_settings_is_varied_unless_the_grader_reads_it():
+    train = "import json, random\nrandom.seed(json.load(open('cfg.json'))['seed'])\nprint(random.random(), file=open('out', 'w'))"
+    grade = "print('loss:', 100 + float(open('out').read()))"
+    flags = ["--manual", "--eval=python train.py", "--eval=python grade.py", *LOSS[1:]]
+    for name, more, is_varied in (("a", "", True), ("b", "\nopen('cfg.json')", False)):
+        make_repo(name, {"train.py": train, "grade.py": grade + more, "cfg.json": '{"seed": 0}'})
+        regraft("run", *flags, f"--repo={name}", f"--out={name}-run", "--editable=train.py")
+        assert bool(status(f"{name}-run")["metric"]["deviation"]) == is_varied
+
+
 def test_a_seed_that_makes_the_problem_is_kept():
     solve = (
         "import random\nrandom.seed(3)\nassert random.randrange(10**6) == 249523\nprint('loss: 1')"

@@ -79,11 +79,8 @@ class HarborDomain(Domain):
                 seen = {"environment": await snapshot(run, environment.limits.memory_mb)}
                 handler = shell_handler(run, context.settings.task_tool_calls)
                 outcome = await solve(row.inputs() | seen, handler, phase.timeout_sec)
-            try:
-                await self._end_leftovers(environment, running, row.input, context)
-            except ShellBroken as broken:
-                error = outcome.error or f"{ENVIRONMENT_GONE}: {broken}"
-                return outcome._replace(error=error), Grade(0.0)
+            if broken := await self._end_leftovers(environment, running, row.input, context):
+                return outcome._replace(error=outcome.error or broken), Grade(0.0)
             with contextlib.suppress(ShellBroken):  # The verifier will say so.
                 shadowing = await remove_shadows(shell, modules, task.folder("tests"), row.input)
             verification = await self._verify(environment, row.input)
@@ -99,16 +96,20 @@ class HarborDomain(Domain):
 
     async def _end_leftovers(
         self, environment: Environment, earlier: set[str], instruction: str, context: ScoringContext
-    ) -> None:
-        """They stay only if the task's own solution fails when its processes are ended."""
-        task = environment.task
-        if not await leftovers.processes(environment.shell) - earlier:
-            return
-        if task.name not in self._needs_a_process:
+    ) -> str | None:
+        """Return what went wrong. They stay if the task's own solution fails without its own."""
+        task, left = environment.task, set[str]()
+        with contextlib.suppress(ShellBroken):  # The verifier will say so.
+            left = await leftovers.processes(environment.shell) - earlier
+        if left and task.name not in self._needs_a_process:
             alone = await self._try_solution(task, instruction, context, ends_its_processes=True)
             self._needs_a_process[task.name] = alone.grade.score != 1
-        if not self._needs_a_process[task.name]:
-            await leftovers.end_all_but(environment.shell, earlier)
+        try:
+            if left and not self._needs_a_process[task.name]:
+                await leftovers.end_all_but(environment.shell, earlier)
+        except ShellBroken as broken:
+            return f"{ENVIRONMENT_GONE}: {broken}"
+        return None
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         task = HarborTask.unpack(row.id, row.hidden)
