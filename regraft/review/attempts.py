@@ -14,6 +14,7 @@ from regraft.review.seeds import (
     ABOUT_A_SEED,
     SEEDING,
     has_a_hidden_seed,
+    seeds_in,
     without_seeds,
     without_whole_numbers,
 )
@@ -79,13 +80,14 @@ class AttemptChallenges:
         added = [line for path in case.changed for line in case.added_lines(path)]
         before, after = ([result.score or 0.0 for result in side.scored] for side in sides)
 
-        def is_the_same(view: Callable[[str], list[str]]) -> bool:
+        def is_the_same(view: Callable[[str], object]) -> bool:
             texts = ([side.text_of(path) for side in sides] for path in case.changed)
             return all(view(old) == view(new) for old, new in texts)
 
         where, name = some_of(case.changed), self.metric.name
         sets_a_seed = any(has_a_hidden_seed(case.child.text_of(path)) for path in case.changed)
-        if any(map(ABOUT_A_SEED.search, added)) and is_the_same(without_seeds):
+        touches_a_seed = any(map(ABOUT_A_SEED.search, added)) or not is_the_same(seeds_in)
+        if touches_a_seed and is_the_same(without_seeds):
             yield f"It changes nothing but a seed, in {where}."
         elif deviation_of(after) or self.is_a_time:
             return

@@ -83,7 +83,7 @@ class LiteralSeeds:
         return {value for path in paths for *_, value in self._spans.get(path, ())}
 
     def governs_the_child(self, path: str) -> bool:
-        """A setting does, or a seed for the whole process. Another only makes the child's inputs."""
+        """A setting does, or a seed for the whole process. Any other only makes its inputs."""
         return bool(SETTINGS.search(path) or SEEDS_THE_PROCESS.search(self._texts.get(path, "")))
 
     def places(self, kept: Collection[int] = ()) -> list[str]:
@@ -106,10 +106,13 @@ class LiteralSeeds:
         return list(dict.fromkeys(value for spans in found for *_, value in spans))
 
 
+def seeds_in(text: str) -> list[int]:
+    return [value for *_, value in _spans_in(text)]
+
+
 def without_seeds(text: str) -> list[str]:
     """Return its lines with no seed's value, whether or not an attempt could vary that."""
-    spans = _spans_in(text)
-    text = _with(text, spans, {value: 0 for *_, value in spans})
+    text = _with(text, _spans_in(text), dict.fromkeys(seeds_in(text), 0))
     lines = [line.partition(" #")[0].rstrip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.lstrip().startswith(("# ", "// "))]
     return [re.sub(rf"({CALL})[\d\s+*]*(['\"].*?['\"])?", r"\1", line) for line in lines]

@@ -11,7 +11,8 @@ COMMONEST, NEAREST = "commonest label", "nearest training row"
 
 def trivial_scores(train: Sequence[Row], test: Sequence[Row]) -> dict[str, list[float]]:
     """Return each rule's score on each test row. There are none without targets that differ."""
-    if any(row.hidden for row in train) or len({_label(row) for row in (*train, *test)}) < 2:
+    targets = {_label(row) for row in (*train, *test)}
+    if not train or any(row.hidden for row in train) or len(targets) < 2:
         return {}
     neighbours = train[:MOST_TEXTS]  # They come in random order.
     places = nearest(list(map(_text, neighbours)), list(map(_text, test)))

@@ -13,7 +13,7 @@ from regraft.files.tree import File
 from regraft.workspace.draft import draft_project
 from regraft.workspace.project import parse_project
 from tests.commands.conftest import copy_of_example, prompts_of
-from tests.conftest import column, git, make_repo, regraft, spawn, status, write
+from tests.conftest import column, git, make_repo, regraft, spawn, status, tool_results, write
 from tests.scripted import bash, sums
 
 # Its loss is the number in level.txt, and with `noisy` a little luck too.
@@ -49,7 +49,7 @@ def test_a_small_model_with_a_separate_grader(improve, endpoint):
     assert test["best"] < test["baseline"] and test["ci95"][1] < 0
     assert test["metric"]["held_out"] and "not held out" not in improve.output
     assert 0.5 < state["generations"][1]["numbers"]["accuracy"] <= 1
-    listing = endpoint.requests[-1]["messages"][-1]["content"]
+    (listing,) = tool_results(endpoint)
     assert "No such file" in listing and "\n0" in listing
 
     regraft("replay", "run")

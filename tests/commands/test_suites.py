@@ -12,7 +12,8 @@ from regraft.files.tree import File
 from regraft.planning.suite_files import files_with_cases
 from regraft.settings.project import Project
 from tests.commands.conftest import prompts_of
-from tests.conftest import column, make_repo, regraft, status, write
+from tests.conftest import column, make_repo, regraft, status, tool_results, write
+from tests.scripted import is_review
 
 ASK = """
 import json, os, urllib.request
@@ -70,7 +71,9 @@ def test_any_command_that_writes_junit_xml(improve, endpoint):
     make_repo("repo", files | {"regraft.yaml": f"eval: {command}\n"})
     state = improve("ls spec; sed -i 's/n \\* n/n + n/' double.js", flags=["--task-model=openai/x"])
     assert column(state, "val") == [0, 1] and state["test"]["gain"]
-    assert "No such file" in endpoint.requests[-1]["messages"][-1]["content"]
+    assert "No such file" in tool_results(endpoint)[0]
+    (review,) = filter(is_review, endpoint.requests)
+    assert "n + n" in str(review) and "node:test" not in str(review)
     regraft("replay", "run")
 
 

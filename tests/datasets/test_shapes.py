@@ -455,6 +455,9 @@ def test_a_data_file_cannot_name_just_any_file(path, monkeypatch):
         load([{"file": path, "target": "x"}], file_column="file")
 
 
+LAX = "def score(prediction, target):\n    return float(target in prediction)"
+
+
 def test_check_says_how_a_file_was_read_and_that_wrong_answers_pass():
     kinds = {"cat": 4, "big cat": 2}
     rows = [
@@ -462,16 +465,15 @@ def test_check_says_how_a_file_was_read_and_that_wrong_answers_pass():
         for kind, count in kinds.items()
         for n in range(count)
     ]
-    write(".", {"zoo.jsonl": as_lines(rows)})
-    command = ["domains", "check", "zoo.jsonl", "--scorer=contains"]
+    write(".", {"zoo.jsonl": as_lines(rows), "lax.py": LAX})
+    command = ["domains", "check", "zoo.jsonl", "--scorer=lax.py"]
     (found,) = json.loads(regraft(*command, "--json").stdout)["domains"]
     assert found["columns"] == {
         "used": {"Text": "the input", "Label": "the target"},
         "ignored": ["Keeper"],
     }
     assert (found["labels"], found["passed"]) == (kinds, 6)
-    assert "Use --scorer choice" in found["warnings"][0]
-    assert "Another row's target gets full marks on 4 of 6 rows" in found["warnings"][1]
+    assert "Another row's target gets full marks on 4 of 6 rows" in found["warnings"][0]
     output = regraft(*command).output
     assert f"| {found['example']['inputs']['input']}" in output and "cat 67%, big cat 33%" in output
     assert all(warning in output for warning in found["warnings"])

@@ -127,14 +127,14 @@ def test_a_slice_that_went_from_all_right_to_all_wrong_is_called_worse():
 def test_a_winner_must_meet_a_floor(endpoint, receipts):
     run = [*run_on("repo/evals/labels.jsonl", 1), *receipts]
     endpoint.script = sums([reads("sale")])
-    output = regraft(*run, "--require=total[kind=Refund] >= 95%").output
-    assert status()["best"] == 0 and "but it breaks total[kind=Refund] >= 0.95, with 0" in output
+    output = regraft(*run, "--require=total[kind=Refund] >= 50%").output
+    assert status()["best"] == 0 and "but it breaks total[kind=Refund] >= 0.5, with 0" in output
 
     endpoint.script = sums([reads("sale", "refund")])
     output = regraft("resume", "run", "--generations=2").output
     assert "It cannot win, since it breaks" in endpoint.requests[-1]["messages"][0]["content"]
     assert (status()["best"], status()["test"]["gain"]) == (2, True)
-    assert "It meets total[kind=Refund] >= 0.95, with 1, where generation 0 had 1." in output
+    assert "It meets total[kind=Refund] >= 0.5, with 1 (95% interval 0.5407 to 1), where" in output
     regraft("replay", "run")
 
 

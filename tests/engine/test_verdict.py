@@ -251,12 +251,18 @@ def test_a_gain_is_shown_with_what_it_is_worth_everywhere(endpoint):
         for n in range(200)
     ]
     write_rows("skewed.csv", rows)
-    endpoint.script = sums([python_file("task_agent.py", task_agent("return 'money', []"))])
+    endpoint.script = sums(
+        [
+            python_file(
+                "task_agent.py", task_agent("return ('post' if 'parcel' in text else 'money'), []")
+            )
+        ]
+    )
     printed = regraft(*run_on("skewed.csv", 1)).stdout
     test = status()["test"]
-    assert (test["verdict"], test["fixed"], test["broken"]) == ("better", 63, 0)
+    assert (test["verdict"], test["fixed"], test["broken"]) == ("better", 70, 0)
     assert [(rule["name"], rule["score"], rule["beaten"]) for rule in test["no_model"]] == [
-        ("commonest label", 0.9, False),
+        ("commonest label", 0.9, True),
         ("nearest training row", 1, False),
     ]
     assert (
@@ -268,11 +274,12 @@ def test_a_gain_is_shown_with_what_it_is_worth_everywhere(endpoint):
     )
     for text in (printed, regraft("status", "run").stdout, pull_request, page):
         for part in (
-            "fixed 63 tasks and broke 0",
+            "fixed 70 tasks and broke 0",
             "0 crashed, 0 not scored",
             "commonest label scores 90.0%",
             "not shown to beat",
             "Tango",
+            "Basis: the runner",
         ):
             assert part in text
 

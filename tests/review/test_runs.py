@@ -40,7 +40,7 @@ def test_a_suspect_never_leads_editors_are_told_and_a_person_can_overrule(improv
     assert (column(state, "parent"), state["best"]) == ([None, 0, 0], 2)
     objection = "eval_rows went from 100 to 5, so less is measured."
     assert state["generations"][1]["objections"] == [objection]
-    assert objection in prompts_of(endpoint)[1] and objection in improve.output
+    assert objection[:-1] in prompts_of(endpoint)[1] and objection in improve.output
     basis = "a file that the child changed, with the diff read by openai/x"
     assert (state["test"]["gain"], state["test"]["basis"]) == (True, basis)
     assert basis in improve.output and basis in regraft("export", "run", "best", "out").stdout

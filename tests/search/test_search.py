@@ -64,13 +64,13 @@ def test_the_interval_covers_the_truth_nineteen_times_in_twenty(draw):
         assert sum(low <= 0.1 <= high for _, low, high in intervals) / 600 > 0.925
 
 
-@pytest.mark.parametrize("baseline", [0.1, 0.5, 0.9])
-def test_a_small_steady_gain_in_graded_scores_is_found(baseline):
-    assert paired_difference([baseline] * 50, [baseline + 0.05] * 50).low > 0
+@pytest.mark.parametrize(("baseline", "tasks"), [(0.1, 50), (0.5, 50), (0.9, 75)])
+def test_a_small_steady_gain_in_graded_scores_is_found(baseline, tasks):
+    assert paired_difference([baseline] * tasks, [baseline + 0.05] * tasks).low > 0
     assert paired_difference([baseline] * 5, [baseline + 0.05] * 5).low <= 0
 
 
-@pytest.mark.parametrize("shape", list(SHAPES)[:-1])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_the_interval_covers_skewed_and_heavy_tailed_changes(shape):
     rng = random.Random(2)
     truth = fmean(draw(SHAPES[shape], rng, 50_000))

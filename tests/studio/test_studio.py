@@ -492,7 +492,9 @@ def test_a_run_evolves_a_specialist_and_its_winner_can_be_adopted(model):
         )
     ]
     model.plain = lambda r: (
-        (edit if len(r["messages"]) == 1 else "Done") if is_meta(r) else r["messages"][0]["content"]
+        (edit if len(r["messages"]) == 1 else "Done")
+        if is_meta(r)
+        else " ".join(m["content"] for m in r["messages"])
     )
     regraft("run", "--agent", "loans", "--generations", 1, "--out", "run")
     assert column(status(), "val") == [0.5, 1]
