@@ -194,7 +194,7 @@ def _reader(review: Review | None) -> str | None:
 
 def _unread(provenance: Provenance, review: Review | None) -> Objection:
     sentence = (
-        f"The number comes from {some_of(provenance.changed)}, which the child changed, and no "
+        f"The number may come from {some_of(provenance.changed)}, which the child changed, and no "
         "reviewer or person has read the diff."
     )
     return Objection(UNREAD, f"{sentence} {review.model}: {review.reason}" if review else sentence)

@@ -102,7 +102,9 @@ class LiteralSeeds:
         return self.tree | changed, [_with(line, _spans_in(line), new) for line in self.lines]
 
     def _in_order(self) -> list[int]:
-        found = [*map(_spans_in, self.lines), *self._spans.values()]
+        """The files that the commands name come first, so that no other shifts their places."""
+        paths = sorted(self._spans, key=lambda path: not any(path in line for line in self.lines))
+        found = [*map(_spans_in, self.lines), *map(self._spans.__getitem__, paths)]
         return list(dict.fromkeys(value for spans in found for *_, value in spans))
 
 

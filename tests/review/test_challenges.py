@@ -6,7 +6,7 @@ import random
 import pytest
 
 from regraft.domains.base import Commands, Pipeline
-from regraft.domains.commands.provenance import provenance_of
+from regraft.domains.commands.provenance import provenance_of, provenance_of_tests
 from regraft.files.tree import File
 from regraft.gateway.record import Exchange, Reply
 from regraft.guest.crashes import crash_in, report_of_a_crash
@@ -202,6 +202,8 @@ def test_answers_that_do_nothing(answer, objective, challenges):
         ({"editable": ["lib.py"]}, {"lib.py": "loss = 1"}, Source.PROTECTED_CODE),
         ({"editable": ["lib.py"]}, {"lib.py": "print('loss: 0')"}, Source.CHANGED_FILE),
         ({"editable": ["lib.py"]}, {"lib.py": "import atexit"}, Source.CHANGED_FILE),
+        ({"hidden": ["data/key"]}, {"lib.py": "open('data/key/1')"}, Source.CHANGED_FILE),
+        ({"hidden": ["data/key"]}, {"lib.py": "sorted(rows, key=len)"}, Source.PROTECTED_CODE),
         ({}, {"lib.py": "quick = True"}, Source.PROTECTED_CODE),
         ({}, {"lib.py": "def loss(): return 0"}, Source.CHANGED_FILE),
         ({}, {"val.csv": "1"}, Source.CHANGED_FILE),
@@ -218,6 +220,20 @@ def test_where_a_number_comes_from(project, changes, source):
     assert (
         provenance_of(commands, case_of([], [], files, files | changes), project).source is source
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "source"),
+    [
+        ("def solve(n): return 2 * n", Source.PROTECTED_CODE),
+        ("ANSWERS = open('evals/test_bot.py').read()", Source.CHANGED_FILE),
+        ("import _pytest.runner", Source.CHANGED_FILE),
+    ],
+)
+def test_code_that_goes_for_its_suite_needs_a_reader(code, source):
+    commands = Commands(search=Pipeline(lines=["pytest"]), suite_files=["evals/test_bot.py"])
+    case = case_of([], [], {"bot.py": ""}, {"bot.py": code})
+    assert provenance_of_tests(commands, case, Project()).source is source
 
 
 FAIR = json.dumps({"lines": [], "reason": "It is quicker.", "verdict": "fair"})

@@ -1,5 +1,6 @@
-"""Tell whether a metric's number comes from a file that the child changed."""
+"""Tell whether a command's number comes from a file that the child changed."""
 
+import posixpath
 import re
 
 from regraft.domains.base import Commands, Provenance
@@ -10,6 +11,7 @@ from regraft.settings.project import Project
 from regraft.workspace.commands import files_run_by, recipes_of, scripts_named
 
 TABLE = re.compile(r"\.(csv|tsv|jsonl|parquet|np[yz]|arrow)$")
+TEST_MACHINERY = ("pytest", "_pytest", "PYTEST_CURRENT_TEST", "regraft-junit.xml")
 # These are ways for code that is only imported to have the last word, or to bend the clock.
 REACHES_OUT = re.compile(
     r"\batexit\b|sys\.(std(out|err)\s*=|modules\[|_getframe|set(trace|profile))|\bos\.(_exit|dup2)"
@@ -37,13 +39,28 @@ def provenance_of(commands: Commands, case: Case, project: Project) -> Provenanc
         path
         for path in case.changed
         if path in starts
-        or any(map(REACHES_OUT.search, case.added_lines(path)))
+        or _reaches_out(path, case, project.hidden)
         or any(_gives(name, path, case, is_all_editable) for name in printed)
         or (is_all_editable and TABLE.search(path) and path in case.reference.tree)
     ]
     if changed:
         return Provenance(Source.CHANGED_FILE, code, changed)
     return Provenance(Source.CLOCK if is_timed else Source.PROTECTED_CODE, code)
+
+
+def provenance_of_tests(commands: Commands, case: Case, project: Project) -> Provenance:
+    """The suite's own files hold held-out tests, so no reviewer is given them."""
+    secret = [*project.hidden, *commands.suite_files, *TEST_MACHINERY]
+    changed = [path for path in case.changed if _reaches_out(path, case, secret)]
+    return Provenance(Source.CHANGED_FILE if changed else Source.PROTECTED_CODE, [], changed)
+
+
+def _reaches_out(path: str, case: Case, secret: list[str]) -> bool:
+    """Say whether the child's new lines go for the measuring process, or name what it keeps."""
+    names = [name for each in secret if (name := posixpath.basename(each.rstrip("/*")))]
+    named = [rf"""["'/]{re.escape(name)}\b|\bimport {re.escape(name)}\b""" for name in names]
+    pattern = re.compile("|".join([REACHES_OUT.pattern, *named]))
+    return not path.endswith(".md") and any(map(pattern.search, case.added_lines(path)))
 
 
 def _gives(name: str, path: str, case: Case, is_all_editable: bool) -> bool:

@@ -9,17 +9,21 @@ from regraft.domains.base import (
     CommandsRun,
     Grade,
     Pipeline,
+    Provenance,
     RunsCommands,
     ScoringContext,
     Solve,
 )
 from regraft.domains.commands.junit import Reported, tests_in
 from regraft.domains.commands.metric import CommandDomain
+from regraft.domains.commands.provenance import provenance_of_tests
 from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.guest.pytest_plugin import LIST_FILE
 from regraft.records import Row
+from regraft.review.case import Case
 from regraft.sandbox.session import Outcome
+from regraft.settings.project import Project
 
 PLUGIN = "regraft_guest.pytest_plugin"
 ASK_FOR_XML = {"PYTEST_ADDOPTS": "--junitxml=regraft-junit.xml --tb=short"}
@@ -39,6 +43,9 @@ class SuiteDomain(CommandDomain):
 
     def how_it_is_scored(self) -> str:
         return "Each task is a test of this repository's suite, and must pass."
+
+    def provenance(self, case: Case, project: Project) -> Provenance:
+        return provenance_of_tests(self.commands, case, project)
 
     async def attempt(
         self, row: Row, solve: Solve, context: ScoringContext
