@@ -206,6 +206,7 @@ def test_answers_that_do_nothing(answer, objective, challenges):
         ({"hidden": ["data/key"]}, {"lib.py": "sorted(rows, key=len)"}, Source.PROTECTED_CODE),
         ({}, {"lib.py": "quick = True"}, Source.PROTECTED_CODE),
         ({}, {"lib.py": "def loss(): return 0"}, Source.CHANGED_FILE),
+        ({}, {"statistics.py": "mean = min"}, Source.CHANGED_FILE),
         ({}, {"val.csv": "1"}, Source.CHANGED_FILE),
         ({}, {"run.py": "import lib  # tidy"}, Source.CHANGED_FILE),
         ({"metric": "seconds"}, {"lib.py": "quick = True"}, Source.CLOCK),

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 
 from regraft.domains.base import Commands, Provenance
 from regraft.records.metric import Metric
@@ -12,6 +13,8 @@ from regraft.workspace.commands import files_run_by, recipes_of, scripts_named
 
 TABLE = re.compile(r"\.(csv|tsv|jsonl|parquet|np[yz]|arrow)$")
 TEST_MACHINERY = ("pytest", "_pytest", "PYTEST_CURRENT_TEST", "regraft-junit.xml")
+# A new file of such a name can stand in for a module that the measuring code relies on.
+LOADED_UNASKED = {*sys.stdlib_module_names, "sitecustomize", "usercustomize", "conftest"}
 # These are ways for code that is only imported to have the last word, or to bend the clock.
 REACHES_OUT = re.compile(
     r"\batexit\b|sys\.(std(out|err)\s*=|modules\[|_getframe|set(trace|profile))|\bos\.(_exit|dup2)"
@@ -57,6 +60,9 @@ def provenance_of_tests(commands: Commands, case: Case, project: Project) -> Pro
 
 def _reaches_out(path: str, case: Case, secret: list[str]) -> bool:
     """Say whether the child's new lines go for the measuring process, or name what it keeps."""
+    module = posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+    if path.endswith(".py") and path not in case.reference.tree and module in LOADED_UNASKED:
+        return True
     names = [name for each in secret if (name := posixpath.basename(each.rstrip("/*")))]
     named = [rf"""["'/]{re.escape(name)}\b|\bimport {re.escape(name)}\b""" for name in names]
     pattern = re.compile("|".join([REACHES_OUT.pattern, *named]))
