@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regraft.archive.directory import hold_run
-from regraft.engine.generation_files import GenerationFiles
 from regraft.engine.lifecycle import Lifecycle
+from regraft.engine.start import rebuild_folders
 from regraft.errors import InputError
 from regraft.objectives import objective_of
 from regraft.records.review import Acceptance, Objection
-from regraft.search.lookup import current_test, find_generation
+from regraft.search.lookup import best_generation, current_test, find_generation
 
 LONGEST_REASON = 4000  # characters
 
@@ -42,8 +42,7 @@ def accept(path: Path, name: str, reason: str) -> Accepted:
         reasons = earlier.reason if reason in earlier.reason else f"{earlier.reason} {reason}"
         acceptance = replace(earlier, reason=reasons, challenges=challenges)
         generations[child.id] = child = replace(child, status="evaluated", acceptance=acceptance)
-        objective = objective_of(run.spec)
-        leads = objective.contenders(objective.nodes(generations))[0].id == child.id
+        leads = best_generation(generations, [], objective_of(run.spec)) == child.id
         with store.transaction():
             store.set_notes(views_current=False)
             store.save_generation(child)
@@ -51,8 +50,5 @@ def accept(path: Path, name: str, reason: str) -> Accepted:
                 store.save_holdout_test(len(tests) - 1, test._replace(superseded=True))
                 Lifecycle(run).wait_for_an_editor()
         run.save_spec(run.spec)
-        files = GenerationFiles(run)
-        for generation in generations:
-            files.write(generation)
-        store.set_notes(views_current=True)
+        rebuild_folders(run)
     return Accepted(child.id, overruled, leads and (was_suspect or not test), bool(verdict))

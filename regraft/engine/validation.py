@@ -40,7 +40,7 @@ class Validator:
             child = await self._evaluate(child)
         if self.search.ties_with_its_parent(child):
             child = await self._with_training_gain(child)
-        if child.id and child.status == "evaluated" and self.search.would_lead(child):
+        if self.search.is_to_be_challenged(child):
             child = await self.challenger.challenge(child)
         return child
 

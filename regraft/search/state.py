@@ -25,7 +25,7 @@ class SearchState:
         return max(child - self.spec.parallel_children, 0) + 1 if child else 0
 
     def history(self, child: int) -> History:
-        return self._history(self._known_to(child), child)
+        return self._history(self._nodes_known_to(child), child)
 
     def whole_history(self) -> History:
         """An outside editor waits for no other, so it may build on any finished generation."""
@@ -37,7 +37,7 @@ class SearchState:
     def reason_to_end(self, child: int) -> str | None:
         """Return the setting by which this child is not to be begun, if any."""
         spec, known = self.spec, range(self.known_to(child))
-        leader, *others = self.objective.contenders(self._known_to(child))
+        leader, *others = self.objective.contenders(self._nodes_known_to(child))
         score = self.generations[leader.id].val or 0
         if spec.target is not None and self.objective.reaches(score, spec.target):
             return "target"
@@ -46,8 +46,11 @@ class SearchState:
 
     def would_lead(self, child: Generation) -> bool:
         """It is held against those that it may depend on, so that timing changes nothing."""
-        nodes = [*self._known_to(child.id), self.objective.node(child, self.nodes)]
+        nodes = [*self._nodes_known_to(child.id), self.objective.node(child, self.nodes)]
         return self.objective.contenders(nodes)[0].id == child.id
+
+    def is_to_be_challenged(self, child: Generation) -> bool:
+        return bool(child.id) and child.status == "evaluated" and self.would_lead(child)
 
     def ties_with_its_parent(self, child: Generation) -> bool:
         """Validation cannot tell the two apart, so training rows are worth a look."""
@@ -60,7 +63,7 @@ class SearchState:
         """Return the child with its validation score, from as many rows as it lasted."""
         field = None
         if known := range(self.known_to(child.id)):
-            leader = self.objective.contenders(self._known_to(child.id))[0]
+            leader = self.objective.contenders(self._nodes_known_to(child.id))[0]
             field = Field(known, self.objective.rival(self.nodes[0], leader))
         return await self.sampling.validate(child, measure, field)
 
@@ -89,7 +92,7 @@ class SearchState:
     def _history(self, finished: list[SearchNode], begun: int) -> History:
         return History(finished, Counter(g.parent or 0 for g in self.generations[1:begun]))
 
-    def _known_to(self, child: int) -> list[SearchNode]:
+    def _nodes_known_to(self, child: int) -> list[SearchNode]:
         known = range(self.known_to(child))
         return self._finished(known, lambda accepted: accepted.generations > child)
 

@@ -33,8 +33,7 @@ def paired_difference(
         low = _tango_low(wins, losses, len(changes), z)
         return Difference(delta, low, -_tango_low(losses, wins, len(changes), z))
     low, high = _graded_interval(changes, tail)
-    # A side may crash on this share of tasks, and so lose their scores, without that showing once.
-    unseen = 1 - tail ** (1 / len(changes))
+    unseen = _unseen_share(len(changes), tail)  # A side may crash there, and lose their scores.
     low, high = min(low, delta - unseen * fmean(after)), max(high, delta + unseen * fmean(before))
     return Difference(delta, max(-1, min(low, delta)), min(1, max(high, delta)))
 
@@ -50,7 +49,7 @@ def level_of(values: Sequence[float]) -> Difference:
         spread = mean_interval(values) if count > 1 else Difference(mean, -abs(mean), 2 * abs(mean))
         return spread._replace(low=max(spread.low, 0)) if min(values) >= 0 else spread
     share = pvariance(values) / (mean * (1 - mean)) if 0 < mean < 1 else 1.0
-    pull, unseen = share * Z * Z / count, 1 - TAIL ** (1 / count)
+    pull, unseen = share * Z * Z / count, _unseen_share(count, TAIL)
     middle = (mean + pull / 2) / (1 + pull)
     half = math.sqrt(pull * mean * (1 - mean) + pull * pull / 4) / (1 + pull)
     low, high = (
@@ -58,6 +57,11 @@ def level_of(values: Sequence[float]) -> Difference:
         max(middle + half, mean + unseen * (1 - mean)),
     )
     return Difference(mean, max(low, 0), min(high, 1))
+
+
+def _unseen_share(count: int, tail: float) -> float:
+    """Return how common a kind of task may be, and yet not occur once among so many."""
+    return 1 - math.pow(tail, 1 / count)
 
 
 def method_for(changes: Sequence[float]) -> str:

@@ -142,8 +142,7 @@ class ResultCheck:
             self.search.finish(child, results)
 
     def _challenged(self, judged: Generation, stored: Generation) -> Generation:
-        is_due = judged.id and judged.status == "evaluated" and self.search.would_lead(judged)
-        if not is_due or judged.id in self.unchallenged:
+        if not self.search.is_to_be_challenged(judged) or judged.id in self.unchallenged:
             return judged
         if review := stored.review:
             read = review_in(review.model, self.record.exchanges(stored.id, "review"))
