@@ -1,7 +1,7 @@
 """The verdict on tasks: the winner beside generation 0, on each task of the test split."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -63,8 +63,12 @@ def verdict_of(
 
     before, after = _named_values(rows["test"], baseline, best)
     headline, parts = over(list(domains)), _parts(before, after)
-    levels = {name: level_of(list(tasks.values())) for name, tasks in after.items()}
-    levels[SCORE] = mean_of([level_of(domain.after) for domain in domains.values()])
+
+    def level(name: str) -> Difference:
+        if name == SCORE:
+            return mean_of([level_of(domain.after) for domain in domains.values()])
+        return level_of(list(after[name].values()))
+
     changes = [change for domain in domains.values() for change in domain.changes]
     details = VerdictDetails(
         fixed=sum(change > 0 for change in changes),
@@ -76,7 +80,7 @@ def verdict_of(
         method=", and ".join(sorted({method_for(each.changes) for each in domains.values()})),
         comparison=comparison,
         metrics=parts,
-        requirements=[_requirement(bound, headline, parts, levels) for bound in bounds],
+        requirements=[_requirement(bound, headline, parts, level) for bound in bounds],
     )
     return replace(
         headline,
@@ -107,7 +111,7 @@ def _parts(before: Values, after: Values) -> dict[str, Part]:
 
 
 def _requirement(
-    bound: Bound, headline: Verdict, parts: Mapping[str, Part], levels: Mapping[str, Difference]
+    bound: Bound, headline: Verdict, parts: Mapping[str, Part], level: Callable[[str], Difference]
 ) -> Requirement:
     """No interval could show "always" or "never". Such a bound is met if no task breaks it."""
     whole = {SCORE: Part(headline.baseline, headline.best, headline.n), **parts}
@@ -116,7 +120,7 @@ def _requirement(
         return Requirement(str(bound), part.baseline, None, met=False)
     if bound.comparison == "==" or (bound.limit in (0, 1) and part.best == bound.limit):
         return Requirement(str(bound), part.baseline, part.best, bound.holds_for(part.best))
-    ends = list(levels[name][1:])
+    ends = list(level(name)[1:])
     return Requirement(str(bound), part.baseline, part.best, all(map(bound.holds_for, ends)), ends)
 
 

@@ -51,7 +51,7 @@ class History:
         return "\n\n".join(quoted)
 
     def _output(self, generation: Generation) -> str:
-        return self.sampling.output_in(self.run.store.results(generation.id, "val"))
+        return self.sampling.output_in(partial(self.run.store.results, generation.id, "val"))
 
     def _may_be_named(self, name: str, trained: Sequence[Result]) -> bool:
         """A name that only validation has would be text from there, which no editor may read."""

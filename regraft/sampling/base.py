@@ -50,7 +50,7 @@ class Sampling(ABC):
         """Return the rows that can be learnt from, and on which any two generations compare."""
         return self.rows[split] if self.shares_rows else []
 
-    def output_in(self, validation: Sequence[Result]) -> str:
+    def output_in(self, read_validation: Callable[[], Sequence[Result]]) -> str:
         """Return what an editor may read of it. What a task printed would tell of that task."""
         return ""
 

@@ -1,6 +1,6 @@
 """Sample one job with new seeds, for as long as its noise leaves a child's lead unclear."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -27,7 +27,8 @@ class Repeats(Sampling):
         super().__init__(spec, objective, rows)
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
 
-    def output_in(self, validation: Sequence[Result]) -> str:
+    def output_in(self, read_validation: Callable[[], Sequence[Result]]) -> str:
+        validation = read_validation()
         return (validation[-1].feedback or "") if validation else ""
 
     def problem_with_the_time(self, first: Result) -> str | None:

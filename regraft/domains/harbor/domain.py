@@ -136,7 +136,8 @@ class HarborDomain(Domain):
         ends_its_processes: bool = False,
     ) -> Verification:
         async with self._environment(task, context) as environment:
-            solved, running = Ran(0, ""), await leftovers.processes(environment.shell)
+            solved = Ran(0, "")
+            running = await leftovers.processes(environment.shell) if ends_its_processes else set()
             if "solution/solve.sh" in task.files:
                 with contextlib.suppress(ShellBroken):  # The verifier will say so.
                     await environment.shell.put(under("solution", task.folder("solution")))
