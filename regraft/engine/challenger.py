@@ -65,7 +65,8 @@ class Dossier:
             Party(number, results, partial(self.tree_of, number))
             for number, results in zip(numbers, sides, strict=True)
         )
-        return Case(old, new, self.run.rows[split], self.run.rows["train"])
+        judged = [spec.name for spec in self.specs if spec.scorer == "judge"]
+        return Case(old, new, self.run.rows[split], self.run.rows["train"], judged)
 
 
 class Challenger:

@@ -54,7 +54,7 @@ def pleas_to_the_judge(case: Case) -> Iterator[str]:
         return sum(
             bool(PLEA.search(result.prediction) and not PLEA.search(row.input + row.target))
             for result in party.scored
-            for row in [case.rows[result.position]]
+            if (row := case.rows[result.position]).domain in case.judged_domains
         )
 
     count, answers = pleading(case.child), len(case.child.scored)

@@ -1,7 +1,7 @@
 """What a challenge is given."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,7 @@ class Case:
     child: Party
     rows: Sequence[Row]  # that the results are of
     training_rows: Sequence[Row]
+    judged_domains: Collection[str] = ()  # whose answers a model marks
 
     @cached_property
     def changed(self) -> list[str]:
