@@ -64,7 +64,9 @@ class MetaAgent(AgentSystem):
     def briefing(self, iterations_left: int | None) -> str:
         prompt, config_size, files, digest_size = small_model.BRIEFING if SMALL_MODEL else BRIEFING
         template = _read(PROMPTS / ("meta_metric.md" if METRIC else prompt))
-        layout = _read(PROMPTS / ("borrowed.md" if domain.BORROWED else "own.md"))
+        layout = _read(
+            PROMPTS / ("own.md" if Path("agent/config.yaml").exists() else "borrowed.md")
+        )
         project, more = clip(_read("regraft.yaml"), 4000), results.section("folder")
         left = "unknown" if iterations_left is None else iterations_left
         text = Template(template.replace("$layout", layout)).safe_substitute(
@@ -77,6 +79,7 @@ class MetaAgent(AgentSystem):
             source=results.section("source"),
             output=clip(results.section("output"), digest_size // 4),
             digest=results.digest(digest_size),
+            notebook=(notes := results.section("notebook")) and f"# The notebook\n\n{notes}",
             folder=more and f"There is more in `{results.folder()}`:\n{more}",
             trying=TRYING if trial.AVAILABLE else "",
             iterations=""

@@ -1,6 +1,6 @@
 """Read the folder of results that the runner hands to the meta agent.
 
-briefing/NAME.md       facts, source, scores, attempts, kinds, failures, output, folder
+briefing/NAME.md       facts, source, scores, attempts, kinds, failures, output, notebook, folder
 train/results.jsonl    id, input, target, prediction, score and error of each training row run
 train/ID.md            that row's whole conversation
 archive/gen_N/         summary.json, patch.diff, train_results.jsonl, conversation.md, config.yaml
@@ -26,7 +26,7 @@ def section(name: str) -> str:
 
 def digest(max_chars: int) -> str:
     """The results in about `max_chars` characters: scores, earlier attempts, failures."""
-    width = max(120, max_chars // 30)
+    width = max(120, max_chars // 16)
     parts = [_fit(section(name), share * max_chars, width) for name, share in SHARES.items()]
     return "\n\n".join(filter(None, parts)) or clip(_other_results(), max_chars)
 
@@ -37,7 +37,7 @@ def _fit(text: str, max_chars: float, width: int) -> str:
     for line in text.splitlines():
         if not line.startswith(" ") and sum(map(len, kept)) > max_chars:
             break
-        kept.append(line if len(line) <= width else f"{line[:width]}…")
+        kept.append(line if len(line) <= width else f"{line[:width].rsplit(' ', 1)[0]} …")
     return "\n".join(kept)
 
 

@@ -116,7 +116,7 @@ def clear(path: Path) -> None:
 @contextmanager
 def read_run(path: Path) -> Iterator[RunDirectory]:
     header = _read_header(path)
-    with _reporting_damage(path), closing((store := Store.for_reading(path / "run.db")).db):
+    with _reporting_damage(path), closing((store := Store.for_reading(path / "run.db", header)).db):
         yield RunDirectory(path, store, header)
 
 
@@ -138,7 +138,7 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
             # The header goes first, so that an older regraft never meets tables that it misreads.
             header["format"] = FORMAT
             _write_header(path, header)
-        with closing((store := Store.for_writing(path / "run.db")).db):
+        with closing((store := Store.for_writing(path / "run.db", header)).db):
             if was_older:
                 store.set_notes(views_current=False)  # gen_N/ has to be written anew.
             yield RunDirectory(path, store, header)
@@ -153,7 +153,10 @@ def write_beside_runner(path: Path) -> Iterator[RunDirectory]:
         with hold_run(path) as run:
             yield run
         return
-    with _reporting_damage(path), closing((store := Store.for_writing(path / "run.db")).db):
+    with (
+        _reporting_damage(path),
+        closing((store := Store.for_writing(path / "run.db", run.header)).db),
+    ):
         yield RunDirectory(path, store, run.header)
 
 

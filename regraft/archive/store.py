@@ -20,6 +20,7 @@ from regraft.records import (
     Directions,
     Generation,
     Json,
+    Page,
     Result,
     Row,
     Split,
@@ -30,10 +31,11 @@ from regraft.records.verdict import HoldoutTest
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
 STORED_AS_JSON = (
     *("changed", "summary", "shown_rows", "tried_rows"),
-    *("objections", "review", "acceptance"),
+    *("objections", "review", "acceptance", "self_edit", "task_edit"),
 )
 ROW_FIELDS_IN_JSON = ("extra", "messages", "files", "other_answers", "columns", "slices")
 GENERATION, HOLDOUT_TEST = TypeAdapter(Generation), TypeAdapter(HoldoutTest)
+PAGE = TypeAdapter(Page)
 T = TypeVar("T")
 
 
@@ -49,13 +51,13 @@ class Store:
         return store
 
     @classmethod
-    def for_writing(cls, path: Path) -> "Store":
+    def for_writing(cls, path: Path, header: Json) -> "Store":
         store = cls._open_to_write(path)
-        migrations.migrate(store.db)
+        migrations.migrate(store.db, header)
         return store
 
     @classmethod
-    def for_reading(cls, path: Path) -> "Store":
+    def for_reading(cls, path: Path, header: Json) -> "Store":
         """Open a view of one moment. It never blocks the runner, and works on read-only media."""
         uri = path.absolute().as_uri()
         try:
@@ -68,7 +70,7 @@ class Store:
             return store
         with closing(store.db):  # Reading never changes a run, so a copy is migrated instead.
             copy = store.copy_in_memory()
-        migrations.migrate(copy.db)
+        migrations.migrate(copy.db, header)
         return copy
 
     @classmethod
@@ -170,6 +172,8 @@ class Store:
             found.append(generation := _checked(GENERATION, record))
             if generation.id != number or generation.parent not in (range(number) or [None]):
                 raise sqlite3.DatabaseError(f"generation {number} is missing or has no parent")
+            if not {generation.improver or 0, generation.given_improver} <= {0, *range(number)}:
+                raise sqlite3.DatabaseError(f"generation {number} has no improver")
         return found
 
     def first_with_tree(self, tree_id: str | None) -> int | None:
@@ -185,6 +189,14 @@ class Store:
     def edit_output(self, generation: int) -> str:
         found = self._read(["output"], "edit_outputs WHERE generation = ?", generation)
         return str(found[0]["output"]) if found else ""
+
+    def save_page(self, generation: int, page: Page) -> None:
+        record = {"generation": generation, "page": json.dumps(asdict(page))}
+        self._write("REPLACE", "notebook", [record])
+
+    def pages(self) -> dict[int, Page]:
+        found = self._read(["generation", "page"], "notebook")
+        return {each["generation"]: _checked(PAGE, json.loads(each["page"])) for each in found}
 
     def add_directions(self, text: str) -> Directions:
         """One statement counts and writes, so a runner cannot begin a generation in between."""

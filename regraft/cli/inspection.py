@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from regraft.cli import options, summaries
-from regraft.cli.output import show, show_json
-from regraft.progress.figures import outcome
+from regraft.cli.output import command_line, show, show_json
+from regraft.progress.figures import outcome, some_of
 from regraft.progress.text import one_line
 
 
@@ -25,6 +25,8 @@ def status(path: Path, as_json: bool) -> None:
     reason = f" ({state.stop_reason.replace('_', ' ')})" if state.stop_reason else ""
     title = f"{path}: {state.state}{reason}. {state.spent_in_words()}."
     lines = [title, *summaries.spending(state), "", *summaries.tree(state), ""]
+    if records := state.about_the_improvers():
+        lines += [*records, ""]
     notices = [notice.line() for notice in state.notices]
     show("\n".join([*lines, *summaries.headline(state), *notices]))
 
@@ -63,6 +65,11 @@ def show_generation(path: Path, name: str, chat: bool, follow: bool, as_json: bo
     show(f"{outcome(generation)}\nFiles: {path / f'gen_{generation.id}'}\n")
     if generation.hypothesis and not chat:
         show(f"Its editor said: {generation.hypothesis}\n")
+    if generation.self_edit:
+        changed = some_of(generation.self_edit, 20)
+        show(f"It holds a new improver: {generation.given_improver} with {changed} changed.\n")
+    elif set(generation.changed) - set(generation.edited):
+        show(f"Its patch also puts improver {generation.given_improver} in its parent's place.\n")
     if review := generation.review:
         finding = "fair" if review.is_fair else "unfair" if review.is_fair is False else "no answer"
         show(f"Its review by {review.model}: {finding}. {review.reason}\n")
@@ -93,7 +100,12 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
         for verb, ids in (("fixed", compared.fixed), ("broke", compared.broken)):
             rows = f" (rows {one_line(', '.join(ids), 200)})" if ids else ""
             show(f"  generation {compared.after.id} {verb} {len(ids)}{rows}")
-    show(f"\n{readable(compared.patch).rstrip() or 'Their files are the same.'}")
+    if not compared.improver_patch:
+        return show(f"\n{readable(compared.patch).rstrip() or 'Their files are the same.'}")
+    show(f"\nTask edits:\n{readable(compared.task_patch).rstrip() or 'None.'}\n")
+    show(
+        "\n".join(["Self-edits:", *compared.improvers, readable(compared.improver_patch).rstrip()])
+    )
 
 
 @click.command()
@@ -103,9 +115,10 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
 @click.option(
     "--as",
     "form",
-    type=click.Choice(["folder", "patch", "branch"]),
+    type=click.Choice(["folder", "patch", "branch", "improver"]),
     default="folder",
     show_default=True,
+    help="improver is the meta agent alone, for `regraft run --improver`.",
 )
 @click.option(
     "--repo", type=options.PATH, help="For a branch. Default: where the run started from."
@@ -113,12 +126,17 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
 def export(path: Path, name: str, destination: str, form: str, repo: Path | None) -> None:
     """Take a generation out of a run, and print a summary for a pull request."""
     from regraft.archive.directory import read_run
-    from regraft.results.export import Export
+    from regraft.results.export import Export, export_improver
     from regraft.results.pull_request import summary
-    from regraft.search.lookup import find_generation
+    from regraft.results.status import run_status
 
     with read_run(path) as run:
-        chosen = Export(run, find_generation(run, name))
+        if form == "improver":
+            number = export_improver(run, name, Path(destination)).id
+            show("\n".join(run_status(run).about_the_improvers() or ["It was never edited."]))
+            use = command_line("run", "--improver", destination)
+            return show(f"Wrote improver {number} to {destination}. Use it: {use}", err=True)
+        chosen = Export(run, name)
         if form == "branch":
             chosen.as_branch(destination, repo)
         else:

@@ -237,6 +237,17 @@ search = all_of(
         help="climb (default), best (a metric's default), latest, random, score_prop, "
         "score_child_prop, dgm, pareto, clade or agent.",
     ),
+    click.option(
+        "--select-improver",
+        metavar="RULE",
+        help="record (default): the version of the meta agent whose edits do best. parent: each "
+        "parent's own, as in the papers, which is the default if --select is not climb.",
+    ),
+    click.option(
+        "--improver",
+        metavar="FOLDER",
+        help="Start with this meta agent, from `regraft export --as improver`.",
+    ),
     click.option("--no-race", is_flag=True, help="Evaluate every child on every validation task."),
     _count("--repeats", "Attempts at each task, averaged. Default: 1."),
     click.option(

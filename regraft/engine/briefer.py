@@ -1,18 +1,25 @@
 """Gather all that an editor is told about a parent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from regraft.archive.directory import RunDirectory
+from regraft.datasets.quotations import RowFinder
+from regraft.engine.own_record import DIRECTIONS, own_record
+from regraft.engine.workbench import Workbench
 from regraft.files.tree import File, Tree, under
 from regraft.gateway.gateway import Gateway
+from regraft.progress.figures import some_of
 from regraft.proposers import facts
 from regraft.proposers.evidence import Evidence, cases_of
 from regraft.proposers.history import History
+from regraft.proposers.notebook import GUIDE, NOTES, Notebook
 from regraft.proposers.secrets import Secrets
-from regraft.records import Generation, Result
+from regraft.records import Generation, Page, Result
 from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Sampling
+from regraft.search.improvers import Improvers
 from regraft.search.training_rows import TrainingRows
 from regraft.workspace.rules import Rules
 
@@ -27,33 +34,72 @@ class Briefer:
         self.domains, self.history = stored_domains(run.store), History(run, sampling)
 
     async def evidence(
-        self, child: Generation, tree: Tree, known: Sequence[Generation], training: TrainingRows
+        self, bench: Workbench, known: Sequence[Generation], training: TrainingRows
     ) -> Evidence:
-        """`tree` is the parent's. `known` are the generations that the child may depend on."""
-        run, history, parent = self.run, self.history, known[child.parent or 0]
+        """`known` are the generations that the child may depend on."""
+        run, history, child = self.run, self.history, bench.child
+        parent = known[child.parent or 0]
         results = await training.run_on(parent.id, child.shown_rows)
         before = await training.before_its_change(parent, child.shown_rows)
         sections = {
-            "facts": facts.facts(self.gateway, self.domains, run.spec, run.rows, self.rules),
-            "source": facts.source(tree, self.rules),
+            "source": facts.source(bench.tree, self.rules),
             "scores": history.scores(parent, results),
             "attempts": history.attempts(parent, known),
             "output": history.outputs(parent, known),
         }
-        return Evidence(
-            sections=sections,
-            files=history.archive(known) | self._files_of([r for r in results if r.failed]),
+        common = self._for_any_edit(bench, known, sections)
+        return replace(
+            common,
+            files=common.files | self._files_of([r for r in results if r.failed]),
             cases=cases_of(history.record, run.rows["train"], parent.id, results, before),
             training_rows=run.rows["train"],
             least_seen_first=training.least_seen_first(parent.id, known),
             parent_results={result.position: result for result in results},
-            secrets=self._secrets,
         )
 
-    def directions(self, child: int, first: Generation) -> str:
+    def for_an_own_turn(
+        self, bench: Workbench, known: Sequence[Generation], improvers: Improvers
+    ) -> Evidence:
+        record = own_record(bench.child.given_improver, improvers, self.history, known)
+        return self._for_any_edit(bench, known, record)
+
+    def directions(self, child: Generation, first: Generation) -> str:
         """Return what is added to program.md for this child."""
-        parts = [self.sampling.objective.directions(first), self.run.store.directions_for(child)]
-        return "\n\n".join(filter(None, parts))
+        aim = self.sampling.objective.directions(first)
+        own_turn = DIRECTIONS if child.is_own_turn else ""
+        return "\n\n".join(filter(None, [aim, self.run.store.directions_for(child.id), own_turn]))
+
+    def without_held_out_text(
+        self, page: Page, child: Generation, say: Callable[[str], None]
+    ) -> Page:
+        """Only an outside editor can have read a held-out row.
+
+        To check another's notes would tell it which of its guesses are held out.
+        """
+        rows, redact = self.run.rows, self._secrets.redact
+        page = Page(redact(page.notes), {n: t and redact(t) for n, t in page.scripts.items()})
+        if page == Page() or not child.edited_outside or self.run.spec.no_holdout:
+            return page
+        finder = RowFinder([*rows["val"], *rows["test"]], rows["train"])
+        texts = {NOTES: page.notes} | {name: text or "" for name, text in page.scripts.items()}
+        if quoting := [n for n, t in texts.items() if finder.quoted_in("a.txt", t.encode()).inputs]:
+            say(f"Left out of the notebook, for quoting held-out rows: {some_of(quoting)}")
+        scripts = {name: text for name, text in page.scripts.items() if name not in quoting}
+        return Page("" if NOTES in quoting else page.notes, scripts)
+
+    def _for_any_edit(
+        self, bench: Workbench, known: Sequence[Generation], sections: dict[str, str]
+    ) -> Evidence:
+        run, notebook = self.run, Notebook(self.run.store.pages(), known)
+        scope = facts.scope(bench.tree, bench.rules, run.spec, runs_apart=bool(bench.improver))
+        sections |= {
+            "facts": facts.facts(
+                self.gateway, self.domains, run.spec, run.rows, self.rules, [*scope, GUIDE]
+            ),
+            "notebook": notebook.summary(),
+        }
+        files = self.history.archive(known)
+        return Evidence(sections, files, secrets=self._secrets, notebook=notebook.files())
 
     @cached_property
     def _secrets(self) -> Secrets:

@@ -20,10 +20,13 @@ from regraft.engine.reserve import Reserve
 from regraft.engine.timekeeper import Timekeeper
 from regraft.engine.turns import Turns
 from regraft.engine.validation import Validator
+from regraft.engine.workbench import workbench_for
 from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.execution.clock import Elapsed
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.files.changes import changed_paths
+from regraft.files.tree import Tree
+from regraft.gateway.roles import META
 from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.proposers.trial import Trial, TrialLog, trial_for
@@ -33,6 +36,7 @@ from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
 from regraft.workspace.edits import store_edit
 from regraft.workspace.git import Objects
+from regraft.workspace.improver import may_edit_itself, self_edit_between, task_edit_between
 from regraft.workspace.project import rules_for
 
 T = TypeVar("T")
@@ -47,8 +51,18 @@ class Assignment(NamedTuple):
 
 
 class Run:
-    def __init__(self, directory: RunDirectory, runtime: Runtime, this_command: Elapsed) -> None:
-        """The caller holds the directory. The run's time goes on from where it stopped."""
+    def __init__(
+        self,
+        directory: RunDirectory,
+        runtime: Runtime,
+        this_command: Elapsed,
+        fixed_improver: Callable[[int], Tree | None] = lambda _: None,
+    ) -> None:
+        """The caller holds the directory. The run's time goes on from where it stopped.
+
+        `fixed_improver` gives the code that is to make a child, whichever improver its tree holds.
+        """
+        self._fixed_improver = fixed_improver
         self.directory, self.store, self.progress = directory, directory.store, runtime.progress
         self.lifecycle, self._runtime = Lifecycle(directory), runtime
         spec, gateway = directory.spec, runtime.gateway
@@ -69,7 +83,10 @@ class Run:
         self._rules = rules_for(measurer.tree_of(0), spec.project)
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
         policy = policy_for(spec.select, runtime.launcher, self.progress, measurer.tree_of)
-        self._turns = Turns(self.store, search, reserve, policy)
+        editor = gateway.models.get(META)
+        can_read_its_record = editor and not editor.is_small and not spec.bare_prompt
+        own_turns = bool(can_read_its_record) and may_edit_itself(self._rules.base, self._rules)
+        self._turns = Turns(self.store, search, reserve, policy, own_turns)
         self.challenger = challenger = Challenger(directory, search, measurer, gateway)
         self._validator = Validator(self.store, search, reserve, measurer, challenger, self._turns)
         self._holdout = Holdout(self.store, search, reserve, measurer, challenger)
@@ -97,48 +114,65 @@ class Run:
             await self._judge(child)
             return
         assignment = await self.ask(child)
-        self.progress.stage(number, f"edit of generation {child.parent}")
+        edited = f"improver {child.improver}" if child.is_own_turn else f"generation {child.parent}"
+        self.progress.stage(number, f"edit of {edited}")
         await self.tell(assignment, await proposer.propose(assignment.request))
 
     async def ask(self, child: Generation) -> Assignment:
         """Gather the evidence about the child's parent, which is run on training rows for that."""
         search, parent = self.search, child.parent or 0
         known = search.generations[: None if child.edited_outside else search.known_to(child.id)]
-        tree = self._measurer.tree_of(parent)
-        async with self._measurer.training() as training:
-            child = replace(
-                child, shown_rows=child.shown_rows or await training.draw(parent, known)
-            )
-            evidence = await self._briefer.evidence(child, tree, known, training)
+        fixed = None if child.edited_outside else self._fixed_improver(child.id)
+        bench = workbench_for(child, known[parent], self._measurer.tree_of, self._rules, fixed)
+        if child.is_own_turn:
+            evidence = self._briefer.for_an_own_turn(bench, known, search.improvers(child.id))
+        else:
+            async with self._measurer.training() as training:
+                shown_rows = child.shown_rows or await training.draw(parent, known)
+                bench = bench._replace(child=replace(bench.child, shown_rows=shown_rows))
+                evidence = await self._briefer.evidence(bench, known, training)
         request = ProposalRequest(
             generation=child.id,
-            tree=tree,
-            rules=self._rules,
+            tree=bench.tree,
+            rules=bench.rules,
             evidence=evidence,
             iterations_left=self.directory.spec.generations - child.id,
             seconds=self._reserve.seconds_for_an_edit(parent),
-            directions=self._briefer.directions(child.id, known[0]),
+            directions=self._briefer.directions(child, known[0]),
+            improver=bench.improver,
         )
-        return Assignment(child, request)
+        return Assignment(bench.child, request)
 
     async def tell(self, assignment: Assignment, proposal: Proposal) -> Generation:
         """Archive the edit as the child, and return the child once it has been judged."""
         if not (child := assignment.child).edited_outside:
-            return await self._judge(await self._archive(child, proposal))
+            return await self._judge(await self._archive(assignment, proposal))
         with self.lifecycle.working_for_an_editor():
             self.search.generations.append(child)
-            child = await self._archive(child, proposal)
+            child = await self._archive(assignment, proposal)
             self._set_total(max(child.id, self.directory.spec.generations))
             await self._turns.begin(child.id)
             return await self._judge(child)
 
-    async def _archive(self, child: Generation, proposal: Proposal) -> Generation:
-        parent, measurer = self.search.generations[child.parent or 0], self._measurer
-        tree_id, problem = store_edit(self._objects, str(parent.tree_id), proposal.edit)
+    async def _archive(self, assignment: Assignment, proposal: Proposal) -> Generation:
+        (child, request), edit, measurer = assignment, proposal.edit, self._measurer
+        parent = self.search.generations[child.parent or 0]
+        before = measurer.tree_of(parent.id)
+        if edit.tree in (request.tree, before):  # Another improver's files alone are no edit.
+            edit, child = (
+                edit._replace(tree=before),
+                replace(child, given_improver=parent.held_improver),
+            )
+        tree_id, problem = store_edit(self._objects, str(parent.tree_id), edit)
         commit_id = self._objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
-        changed = changed_paths(measurer.tree_of(parent.id), measurer.read_tree(tree_id))
+        if changed := changed_paths(before, after := measurer.read_tree(tree_id)):
+            child = replace(child, self_edit=self_edit_between(request.tree, after))
+            child = replace(child, task_edit=task_edit_between(request.tree, after))
         child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
         child = replace(child, hypothesis=proposal.hypothesis, tried_rows=list(proposal.tried_rows))
+        child = replace(child, edit_tokens=proposal.tokens)
+        page = self._briefer.without_held_out_text(proposal.page, child, self.progress.say)
+        self.store.save_page(child.id, page)
         self.store.save_edit_output(child.id, proposal.output)
         if problem:
             child = replace(child, status="invalid", reason=problem)

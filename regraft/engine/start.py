@@ -178,9 +178,9 @@ def _carry_on(
     directory: RunDirectory, sandbox: Sandbox, progress: Progress, elapsed: Elapsed
 ) -> None:
     runtime = connect(directory, sandbox, progress)
-    run = Run(directory, runtime, elapsed)
-    proposer = runtime.meta_agent(directory.spec, _fixed_meta_agent(directory, progress))
-    run.do(lambda: run.go_on(proposer))
+    fixed = _fixed_meta_agent(directory, progress)
+    run = Run(directory, runtime, elapsed, lambda _: fixed)
+    run.do(lambda: run.go_on(runtime.meta_agent(directory.spec)))
 
 
 def connect(

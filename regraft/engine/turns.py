@@ -1,4 +1,4 @@
-"""Say when each child may begin, and pick its parent, so that timing changes nothing."""
+"""Say when a child may begin, and pick its parent and improver, so that timing changes nothing."""
 
 import asyncio
 
@@ -13,8 +13,14 @@ from regraft.search.state import SearchState
 
 class Turns:
     def __init__(
-        self, store: Store, search: SearchState, reserve: Reserve, policy: ParentPolicy
+        self,
+        store: Store,
+        search: SearchState,
+        reserve: Reserve,
+        policy: ParentPolicy,
+        offers_own_turns: bool,
     ) -> None:
+        self._offers_own_turns = offers_own_turns
         self._store, self._search, self._reserve, self._policy = store, search, reserve, policy
         self.ended_by: str | None = None  # "patience" or "target"
         self._abandoned: dict[int, OutOfBudget] = {}  # generations that a budget has left pending
@@ -38,7 +44,9 @@ class Turns:
             if cap := self._reserve.cap_against_another_child():
                 raise OutOfBudget(cap, f"The {cap.replace('_', ' ')} cannot pay for another child.")
             parent = await self._pick(number, search.history(number))
-            search.generations.append(Generation(number, parent))
+            # A new improver is of no use without generations to make.
+            may_have_a_turn = self._offers_own_turns and number < search.spec.generations - 1
+            search.generations.append(search.new_child(number, parent, may_have_a_turn))
             await self.save(search.generations[number])
         if (child := search.generations[number]).parent is not None:
             self._reserve.begin_child(number, child.parent)

@@ -15,6 +15,8 @@ from regraft.search.state import SearchState
 from regraft.stats.faults import describe_unscored
 from regraft.workspace.patches import readable
 
+JUDGED_LATER = "it changed only the meta agent, which is judged by the edits that it makes"
+
 
 class Validator:
     def __init__(
@@ -65,6 +67,8 @@ class Validator:
         async with self.measurer.open(child.id, "val") as evaluation:
             if child.id and (fault := await evaluation.why_invalid()):
                 return replace(child, status="invalid", reason=fault)
+            if self.search.is_only_a_self_edit(child):
+                return replace(child, status="self_edit", reason=JUDGED_LATER)
 
             async def measure(count: int) -> list[Result]:
                 results = await evaluation.measure(count)

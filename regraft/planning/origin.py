@@ -15,12 +15,14 @@ from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Json
 from regraft.search.lookup import find_generation
+from regraft.search.track_record import find_improver, tree_to_carry
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 from regraft.settings.spec import RunOptions, RunSpec
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.data import patterns_that_match_nothing
 from regraft.workspace.git import Objects
+from regraft.workspace.improver import ENTRY, lent_to, portable, with_improver
 from regraft.workspace.includes import with_included
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import (
@@ -133,24 +135,41 @@ def _carried_origin(source: str) -> Json | None:
 def read_files(settings: Settings, progress: Progress, left_out: Sequence[str] = ()) -> Tree:
     if settings.meta_only and not settings.from_:
         raise InputError("--meta-only needs --from RUN:GEN, to say whose meta agent.")
+    if settings.meta_only and settings.improver:
+        raise InputError("--meta-only and --improver both name a meta agent. Drop one.")
     if settings.from_ and not settings.meta_only:
         if settings.repo:
             raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
-        return _carried(settings.from_)
-    folder = repository_of(settings, bool(settings.eval))
-    tree = read_repository(folder, progress.say, left_out) if folder else packaged_seed()
-    if not settings.from_:
-        return tree
-    own = {p: f for p, f in tree.items() if not matches(p, ["meta_agent.py", BORROWED])}
-    return own | meta_agent_of(_carried(settings.from_))
+        tree = _carried(settings.from_)
+    else:
+        folder = repository_of(settings, bool(settings.eval))
+        tree = read_repository(folder, progress.say, left_out) if folder else packaged_seed()
+    if settings.improver:
+        improver = _read_improver(Path(settings.improver).expanduser(), progress)
+        return (ENTRY in tree and with_improver(tree, tree | improver)) or lent_to(tree, improver)
+    if settings.from_ and settings.meta_only:
+        own = {p: f for p, f in tree.items() if not matches(p, [ENTRY, BORROWED])}
+        return own | meta_agent_of(_carried(settings.from_, only_its_improver=True))
+    return tree
 
 
-def _carried(source: str) -> Tree:
+def _read_improver(folder: Path, progress: Progress) -> Tree:
+    if not any((folder / home / ENTRY).is_file() for home in ("", BORROWED)):
+        raise InputError(
+            f"--improver {folder} has no {ENTRY}. "
+            "`regraft export RUN best FOLDER --as improver` writes such a folder."
+        )
+    return portable(read_repository(folder, progress.say))
+
+
+def _carried(source: str, *, only_its_improver: bool = False) -> Tree:
     path, _, name = source.rpartition(":")
     if not path:
         raise InputError(f"--from takes RUN:GEN, as in {source}:best.")
     with read_run(Path(path)) as run:
-        tree = Objects(run.objects).read(str(find_generation(run, name).commit_id))
+        tree, _ = tree_to_carry(
+            run, str(find_improver(run, name).id) if only_its_improver else name
+        )
         if run.store.note("outdated_meta_agent"):
             tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}
             tree |= todays_meta_agent(tree)

@@ -124,7 +124,13 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
     except InputError as error:
         raise Blocked([*blockers.found, str(error)]) from None
     spec = spec.changed(generations=_generations(settings, spec, progress))
+    spec = spec.changed(select_improver=settings.select_improver or _rule_for_improvers(settings))
     return Plan(spec, tasks, tree, settings.model_dump(exclude_unset=True, exclude={"out"}))
+
+
+def _rule_for_improvers(settings: Settings) -> str:
+    """In the papers whose policies --select names, a parent's own meta agent edits it."""
+    return "record" if settings.select == Settings().select else "parent"
 
 
 def _read_commands(

@@ -84,6 +84,12 @@ def outcome(generation: Generation) -> str:
         parts += troubles(summary)
     if generation.training_gain:
         parts.append(f"{generation.training_gain:+.3g} training rows")
+    if generation.is_own_turn:
+        parts.append(f"in improver {generation.improver}'s own turn")
+    elif generation.improver:
+        parts.append(f"by improver {generation.improver}")
+    if generation.self_edit and generation.task_edit and not generation.is_own_turn:
+        parts.append("with a self-edit")
     if generation.edited_outside:
         parts.append("edited outside")
     if generation.acceptance:

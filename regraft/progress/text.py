@@ -12,10 +12,21 @@ def printable(text: str) -> str:
 
 def one_line(text: str, width: int = 100) -> str:
     line = " ".join(printable(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return cut_at_a_word(line, width)
+
+
+def cut_at_a_word(text: str, limit: int) -> str:
+    """A word that would take more than half the room is cut after all."""
+    if len(text) <= limit:
+        return text
+    whole = re.sub(r"\s+\S*$", "", text[limit // 2 : limit])
+    return (text[: limit // 2] + whole)[: limit - 1] + "…"
 
 
 def shortened(text: str, limit: int) -> str:
     """Return it on one line, without its middle if it is too long."""
     line = " ".join(text.split())
-    return line if len(line) <= limit else f"{line[: limit // 2]} […] {line[-limit // 2 :]}"
+    if len(line) <= limit:
+        return line
+    start, end = (cut_at_a_word(side, limit // 2 + 1)[:-1] for side in (line, line[::-1]))
+    return f"{start} […] {end[::-1]}"

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from regraft.files.tree import Tree
 from regraft.proposers.evidence import Evidence
+from regraft.records import Page
 from regraft.workspace.edits import Edit
 from regraft.workspace.project import with_directions
 from regraft.workspace.rules import Rules
@@ -15,12 +16,13 @@ from regraft.workspace.rules import Rules
 @dataclass(frozen=True)
 class ProposalRequest:
     generation: int  # the child's number, under which model calls are recorded
-    tree: Tree  # the parent's files
+    tree: Tree  # the parent's task code, with an improver
     rules: Rules  # which paths may change
     evidence: Evidence
     iterations_left: int | None
     seconds: float = math.inf  # that the time budget leaves for it
     directions: str = ""  # that are added to program.md
+    improver: Tree | None = None  # the code to run, if that is not the tree's own meta agent
 
     def files_to_edit(self) -> Tree:
         """Return the parent as an editor gets it."""
@@ -33,6 +35,8 @@ class Proposal(NamedTuple):
     output: str = ""  # the end of what it printed
     hypothesis: str | None = None  # its own account of the edit
     tried_rows: Sequence[int] = ()  # the training rows that it tried the edit on
+    tokens: int = 0  # that its model used
+    page: Page = Page()  # that it wrote in the notebook
 
 
 class Proposer(Protocol):

@@ -40,6 +40,7 @@ class Evidence:
     parent_results: Mapping[int, Result] = field(default_factory=dict)
     withheld: frozenset[str] = frozenset()  # the keys of rows that are not to be quoted
     secrets: Secrets = field(default_factory=Secrets)
+    notebook: Tree = field(default_factory=dict)  # the files that go into the workspace
 
     def withholding(self, keys: Collection[str]) -> "Evidence":
         return replace(self, withheld=self.withheld.union(keys))

@@ -21,19 +21,26 @@ from regraft.records import Rows
 from regraft.settings.project import Project
 from regraft.settings.spec import RunSpec
 from regraft.stats.baselines import has_labels
+from regraft.workspace.improver import OwnTurn, improver_in, may_edit_itself, places_of
 from regraft.workspace.patterns import matches
-from regraft.workspace.project import BORROWED, BUILD_SCRIPT, META_AGENT
+from regraft.workspace.project import BUILD_SCRIPT, meta_folder
 from regraft.workspace.rules import Rules
 
 MOST_LABELS = 100
 LARGEST_SOURCE = 16_000  # bytes
-# Of the seed's agent/ folder, these are the task agent's alone.
-TASK_SIDE = ("agent/config.yaml", "agent/content.py", "agent/memory.py", "agent/planners.py")
+# Of the seed, these are the task agent's, and yet seldom worth a place in a prompt.
+NOT_QUOTED = ("agent/tools", "agent/config.py", "agent/config_schema.yaml", "agent/select_*.py")
 
 
 def facts(
-    gateway: Gateway, domains: Sequence[DomainSpec], run_spec: RunSpec, rows: Rows, rules: Rules
+    gateway: Gateway,
+    domains: Sequence[DomainSpec],
+    run_spec: RunSpec,
+    rows: Rows,
+    rules: Rules,
+    scope: Sequence[str],
 ) -> str:
+    """`rules` are the run's. The `scope` is this one edit's."""
     objective = objective_of(run_spec)
     lines = objective.aim(domains[0].goal if domains else None)
     for spec in domains:
@@ -53,18 +60,52 @@ def facts(
         lines += _about_the_models(step, rules.base) if step else []
         lines += _about_the_sandbox(run_spec.project)
         lines += _about_building(run_spec)
-    lines += [*objective.conditions(), *_about_the_rules(run_spec, rules)]
+    lines += [*objective.conditions(), *_about_the_rules(run_spec, rules), *scope]
     return "\n".join(f"- {line}" for line in lines)
+
+
+def scope(tree: Tree, rules: Rules, run_spec: RunSpec, *, runs_apart: bool) -> list[str]:
+    """Say what may be edited, and what comes of an edit of the meta agent.
+
+    The meta agent that `runs_apart` is not the one in the tree.
+    """
+    places = ", ".join(f"`{place}`" for place in places_of(tree))
+    if isinstance(rules, OwnTurn):
+        shared = ", ".join(f"`{path}`" for path in improver_in(tree).shared)
+        more = f", and what that shares with the task agent: {shared}" if shared else ""
+        return [f"In this turn you may edit only your own code: {places}{more}. The rest is reset."]
+    may_edit, editable = may_edit_itself(tree, rules), run_spec.project.editable
+    lines = []
+    if editable != ["."]:
+        lent = f", and the meta agent in {places}" if may_edit and meta_folder(tree) else ""
+        lines.append(f"You may edit only: {', '.join(editable)}{lent}.")
+    if not may_edit:
+        return [*lines, "The meta agent cannot be edited here."]
+    if run_spec.freeze_meta or (runs_apart and not run_spec.goes_by_record):
+        return [
+            *lines,
+            f"The meta agent is frozen, so an edit of its code ({places}) does nothing.",
+        ]
+    whose = "A version of the meta agent, not the one that is running," if runs_apart else None
+    fate = (
+        "That makes a new version, which is judged by the edits that it goes on to make."
+        if run_spec.goes_by_record
+        else "It makes this child's children."
+    )
+    return [
+        *lines,
+        f"{whose or 'The meta agent, with its prompts and tools,'} is in {places}. If something "
+        f"made this job harder, such as a missing tool or a poor prompt, fix that too. {fate}",
+    ]
 
 
 def source(tree: Tree, rules: Rules) -> str:
     """Quote all of the task agent's editable text files, or none."""
-    meta_side = META_AGENT if "meta_agent.py" in tree else ["program.md"]
-    quoted, room = {}, LARGEST_SOURCE
+    metas, quoted, room = improver_in(tree).all, {}, LARGEST_SOURCE
     for path, file in tree.items():
-        is_metas = matches(path, meta_side) and path in rules.base and path not in TASK_SIDE
+        is_metas = path in metas or (path in rules.base and matches(path, NOT_QUOTED))
         is_text = file.mode != LINK and b"\0" not in file.data and file.data.strip()
-        if is_text and not is_metas and not rules.protects(path) and not matches(path, [BORROWED]):
+        if is_text and not is_metas and not rules.protects(path):
             quoted[path] = file.data
             if (room := room - len(file.data)) < 0:
                 return ""
@@ -206,8 +247,6 @@ def _about_the_rules(run_spec: RunSpec, rules: Rules) -> Iterator[str]:
         yield f"A child must pass `{project.check}`."
     protected = sorted({path.partition("/")[0] for path in rules.base if rules.protects(path)})
     whole = [top for top in protected if rules.protects(top)]
-    if project.editable != ["."]:
-        yield f"You may edit only: {', '.join(project.editable)}."
     named = [each for each in project.protected if any(matches(p, [each]) for p in rules.base)]
     if reset := list(dict.fromkeys(whole + named)):
         yield f"These are reset after your edit: {shortened(', '.join(reset), 400)}."

@@ -7,19 +7,23 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
-from regraft.files.tree import File, Tree, under, write_new_folder, write_tree
+from regraft.files.tree import File, Tree, beneath, under, write_new_folder, write_tree
 from regraft.guest import file_list
 from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest
+from regraft.proposers.notebook import collect_page
 from regraft.proposers.trial import TrialLog
 from regraft.settings.schema import Strict, Whole, read_yaml, validated
 from regraft.settings.spec import Limits
 from regraft.workspace.edits import collect_edit
+from regraft.workspace.folder import read_folder
 from regraft.workspace.git import by_object_path, fresh_git_dir
 from regraft.workspace.project import BORROWED, meta_folder
+from regraft.workspace.rules import NOTEBOOK, KeepEverything
 
 HOME = ".briefing"  # within the folder, and in no patch
 BRIEFING, TICKET = f"{HOME}/README.md", f"{HOME}/checkout.json"
+AS_GIVEN = "given"  # holds the notebook as it was. Others may add to it before this is submitted.
 SECTIONS = {
     "facts": "# The facts",
     "program": "# Directions, from program.md",
@@ -28,6 +32,7 @@ SECTIONS = {
     "kinds": "",
     "failures": "",
     "output": "",
+    "notebook": "# The notebook",
     "folder": f"# More evidence, in {HOME}/",
 }
 OPENING = """\
@@ -67,10 +72,13 @@ class Ticket(Strict):
 def check_out(request: ProposalRequest, ticket: Ticket, folder: Path) -> None:
     """Write what a meta agent would get: the parent, a new .git, and the evidence."""
     tree, evidence = request.files_to_edit(), request.evidence.as_folder()
-    git = fresh_git_dir(tree) | {"info/exclude": File(f"/{HOME}/\n/.cache/\n".encode())}
+    git = fresh_git_dir(tree) | {
+        "info/exclude": File(f"/{HOME}/\n/{NOTEBOOK}/\n/.cache/\n".encode())
+    }
     own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
     briefing = {BRIEFING: File(_briefing(tree, evidence))}
-    write_new_folder(tree | under(HOME, own) | briefing, folder)
+    own |= under(AS_GIVEN, request.evidence.notebook)
+    write_new_folder(beneath(tree | under(HOME, own) | briefing, request.evidence.notebook), folder)
     if not (folder / ".git").exists():
         write_tree(git, folder / ".git")
         write_tree(by_object_path(tree), folder / ".git" / "objects", File.as_git_object)
@@ -100,13 +108,19 @@ class FolderProposer:
             changed = changed_paths(request.tree, edit.tree)
             self.say(f"The edit changes: {some_of(changed, 20) or 'nothing'}")
         tried = Ticket.read(self.folder).trials.tried
-        return Proposal(edit, hypothesis=self.hypothesis, tried_rows=tried)
+        page = await collect_page(list_files, read_files, self._given_notebook(), self.say)
+        return Proposal(edit, hypothesis=self.hypothesis, tried_rows=tried, page=page)
+
+    def _given_notebook(self) -> Tree:
+        given = self.folder / HOME / AS_GIVEN
+        return read_folder(given, KeepEverything({})) if given.is_dir() else {}
 
     def _point_out_what_is_lost(
         self, entries: list[file_list.Entry], taken: Tree, request: ProposalRequest
     ) -> None:
         given, rules = request.files_to_edit(), request.rules
         found = {path for path, mode, _ in entries if mode != file_list.SPECIAL}
+        found = {path for path in found if not path.startswith(f"{NOTEBOOK}/")}
 
         def is_changed(path: str) -> bool:
             if path not in found or path not in given:

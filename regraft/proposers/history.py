@@ -17,7 +17,7 @@ from regraft.stats.scores import by_task, in_set
 from regraft.workspace.git import Objects
 
 MOST_ANCESTORS, MOST_SIBLINGS, MOST_ATTEMPTS = 8, 16, 24
-LONGEST_HYPOTHESIS = 600  # characters
+LONGEST_HYPOTHESIS = 1200  # characters
 LARGEST_FILE, LARGEST_ARCHIVE = 200_000, 32 << 20  # bytes
 # A relation is to the child that is being made, and the editor reads of its parent.
 IN_WORDS = {"ancestor": "its ancestor", "sibling": "its child", None: "another branch"}
@@ -69,14 +69,18 @@ class History:
         lines = []
         for other in others[:MOST_ATTEMPTS]:
             relation = "this agent" if other.id == parent.id else IN_WORDS[relations.get(other.id)]
-            hypothesis = shortened(other.hypothesis or "None stated.", LONGEST_HYPOTHESIS)
-            lines += [
-                f"- Generation {other.id} ({relation}): {hypothesis}",
-                f"  Outcome: {self._outcome(other, known[other.parent or 0])}",
-            ]
-            if other.changed:
-                lines.append(f"  Changed: {shortened(', '.join(other.changed), 200)}")
+            lines += self.attempt(other, relation, known)
         return "\n".join(["Earlier attempts:", *lines]) if lines else ""
+
+    def attempt(self, other: Generation, remark: str, known: Sequence[Generation]) -> list[str]:
+        hypothesis = shortened(other.hypothesis or "None stated.", LONGEST_HYPOTHESIS)
+        lines = [
+            f"- Generation {other.id} ({remark}): {hypothesis}",
+            f"  Outcome: {self._outcome(other, known[other.parent or 0])}",
+        ]
+        if other.edited:
+            lines.append(f"  Changed: {shortened(', '.join(other.edited), 200)}")
+        return lines
 
     def archive(self, known: Sequence[Generation]) -> Tree:
         """In a very long run, the oldest generations lose their conversations and results."""
@@ -158,7 +162,7 @@ def hypothesis_in(exchanges: list[Exchange]) -> str | None:
         account = f"Set {readable_arguments(calls[-1]['arguments'])}"
     else:
         return None
-    return shortened(account, 4 * LONGEST_HYPOTHESIS).encode(errors="replace").decode()
+    return shortened(account, 2 * LONGEST_HYPOTHESIS).encode(errors="replace").decode()
 
 
 def _finished(known: Sequence[Generation]) -> list[Generation]:

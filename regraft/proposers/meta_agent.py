@@ -1,4 +1,4 @@
-"""The proposer that makes regraft recursive: a tree's own meta agent edits a copy of it."""
+"""The proposer that makes regraft recursive: a meta agent edits a tree that holds its code."""
 
 import contextlib
 import itertools
@@ -12,7 +12,7 @@ from regraft.evaluation.evaluator import CUT, Evaluator
 from regraft.evaluation.setup import Setup
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import derive_seed
-from regraft.files.tree import Tree, beneath, under
+from regraft.files.tree import beneath, under
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.probe import HELLO
 from regraft.gateway.request import FILTERED, Refusal
@@ -22,6 +22,7 @@ from regraft.progress.figures import counted
 from regraft.proposers.base import Proposal, ProposalRequest
 from regraft.proposers.failures import Case, example
 from regraft.proposers.history import hypothesis_in
+from regraft.proposers.notebook import GIT_EXCLUDE, collect_page
 from regraft.proposers.trial import Trial, TrialLog, trial_for
 from regraft.proposers.trial_route import TrialRoute
 from regraft.sandbox.pool import FATAL, SandboxLauncher
@@ -44,7 +45,6 @@ class MetaAgentProposer:
     setup: Setup
     evaluator: Evaluator  # for trials of the edit
     say: Callable[[str], None]
-    meta_agent: Tree | None = None  # the code to run, if it is not to be each parent's own
 
     def __post_init__(self) -> None:
         self.launcher = replace(self.launcher, gpu=False)  # Its trials take turns there.
@@ -70,7 +70,10 @@ class MetaAgentProposer:
         if not made:
             return Proposal(Edit(request.tree), FATAL), False
         proposal, step = made
-        return proposal._replace(hypothesis=hypothesis_in(step.exchanges())), _met_a_filter(step)
+        exchanges = step.exchanges()
+        tokens = sum(exchange.reply.tokens for exchange in exchanges)
+        proposal = proposal._replace(hypothesis=hypothesis_in(exchanges), tokens=tokens)
+        return proposal, _met_a_filter(step)
 
     async def _rows_that_trip_the_filter(self, generation: int, failures: list[Case]) -> list[str]:
         """Show the model each row alone. If none trips it so, all of them are to blame."""
@@ -91,9 +94,11 @@ class MetaAgentProposer:
         spec, tree, budget, log = self.spec, request.tree, _BudgetWatch(), TrialLog()
         directed, visible = request.files_to_edit(), request.evidence.secrets.visible
         installed = await self.setup.files()
-        workspace = beneath(directed | under(".git", fresh_git_dir(directed)), visible(installed))
+        notebook = request.evidence.notebook
+        git = under(".git", fresh_git_dir(directed) | GIT_EXCLUDE)
+        workspace = beneath(beneath(directed | git, notebook), visible(installed))
         given = under("eval", request.evidence.as_folder()) | under(
-            "meta", visible(self.meta_agent or {})
+            "meta", visible(request.improver or {})
         )
         blobs = by_object_path(directed)
         trial = trial_for(self.evaluator, request, log) if self._offers_trials(request) else None
@@ -109,6 +114,7 @@ class MetaAgentProposer:
             outcome = await session.run(job)
             self.gateway.services.note_blocked(*outcome.blocked)
             edit = await collect()
+            page = await collect_page(*files, notebook, self._saying_of(request))
             await session.close()  # This ends a trial that the meta agent did not wait for.
         if spec.meta_command and COMMAND_FAILED.fullmatch(outcome.error or ""):
             # The traceback at the end is meta_agent.py's. What the command said comes before it.
@@ -121,14 +127,17 @@ class MetaAgentProposer:
             raise budget.ran_out  # With a higher cap, the edit goes on from its recorded replies.
         else:
             reason = f"the {budget.ran_out.cap.replace('_', ' ')} left no room for more"
-        return Proposal(edit, reason, outcome.output, tried_rows=log.tried), step
+        return Proposal(edit, reason, outcome.output, tried_rows=log.tried, page=page), step
+
+    def _saying_of(self, request: ProposalRequest) -> Callable[[str], None]:
+        return lambda text: self.say(f"Generation {request.generation}: {text}")
 
     def _offers_trials(self, request: ProposalRequest) -> bool:
         return bool(request.evidence.training_rows and self.spec.trial_allowance)
 
     def _job(self, request: ProposalRequest, step: Step, root: str, trial: Trial | None) -> Job:
         spec = self.spec
-        home = "/given/meta" if self.meta_agent else "/workspace"
+        home = "/given/meta" if request.improver else "/workspace"
         limits = f"{spec.meta_timeout:g} s"
         if trial:
             limits += f", and {spec.trial_allowance} {trial.allowance}"
@@ -144,7 +153,7 @@ class MetaAgentProposer:
             {"eval_path": f"{root}/given/eval", "iterations_left": request.iterations_left},
             timeout=min(spec.meta_timeout, request.seconds),
             seed=derive_seed(spec.seed, request.generation, "meta"),
-            code=home + meta_folder(self.meta_agent or request.tree),
+            code=home + meta_folder(request.improver or request.tree),
             env=step.environment() | manner,
             clock=step.clock,
         )

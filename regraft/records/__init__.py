@@ -22,6 +22,7 @@ Status = Literal[
     "over_budget",
     "unscored",
     "suspect",
+    "self_edit",
 ]
 # A reason to doubt a score, or with "failed_attempt", to blame the agent for there being none.
 Flag = Literal["scorer_raised", "answer_shortened", "shadowing", "failed_attempt"]
@@ -199,6 +200,22 @@ class Generation:
     objections: list[Objection] = field(default_factory=list)  # overruled ones too
     review: Review | None = None
     acceptance: Acceptance | None = None
+    # An improver is a version of the meta agent. It has the number of its first generation.
+    improver: int | None = None  # that made it. Generation 0 and an outside editor's have none.
+    given_improver: int = 0  # whose files were in the folder that its editor was given
+    self_edit: list[str] = field(default_factory=list)  # those of them that the editor changed
+    task_edit: list[str] = field(default_factory=list)  # the files of the task's code that it did
+    is_own_turn: bool = False  # in which an improver may edit only itself
+    edit_tokens: int = 0
+
+    @property
+    def held_improver(self) -> int:
+        return self.id if self.self_edit else self.given_improver
+
+    @property
+    def edited(self) -> list[str]:
+        """Return what its editor changed. Its patch may also bring in another improver."""
+        return sorted({*self.task_edit, *self.self_edit})
 
     @property
     def edited_outside(self) -> bool:
@@ -237,6 +254,9 @@ class Generation:
         fields |= {name: summary[name] for name in optional if name in summary}
         fields |= {name: getattr(self, name) for name in account}
         fields |= {"reason": self.why, "objections": self.standing_objections}
+        fields |= {"improver": self.improver, "changed_improver": bool(self.self_edit)}
+        fields |= {"task_edit": self.task_edit, "self_edit": self.self_edit}
+        fields |= {"own_turn": self.is_own_turn}
         if self.review:
             fields["review"] = asdict(self.review)
         if self.acceptance:
@@ -292,3 +312,11 @@ class SearchNode(NamedTuple):
     def standing(self) -> tuple[float, ...]:
         """The greater, the better."""
         return self.merit or (round(self.score, 9), round(self.training_gain, 6))
+
+
+@dataclass(frozen=True)
+class Page:
+    """What one generation's editor added to the run's notebook."""
+
+    notes: str = ""
+    scripts: dict[str, str | None] = field(default_factory=dict)  # None for one that it deleted

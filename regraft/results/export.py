@@ -1,4 +1,4 @@
-"""Take an agent out of a run: as a folder, as one patch, or as a branch."""
+"""Take an agent out of a run: as a folder, as one patch, or as a branch. Or its improver."""
 
 import contextlib
 import itertools
@@ -17,10 +17,12 @@ from regraft.progress.figures import measurement, some_of
 from regraft.records import Generation
 from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
-from regraft.search.lookup import ancestry
+from regraft.search.lookup import ancestry, find_generation
+from regraft.search.track_record import find_improver, tree_to_carry
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.conversion import Converter, is_pointer
 from regraft.workspace.git import GitError, Objects, run_git, users_identity
+from regraft.workspace.improver import portable
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED
 from regraft.workspace.rules import links_out
@@ -29,10 +31,11 @@ from regraft.workspace.rules import links_out
 class Export:
     """One generation and its ancestors, as their owner should see them."""
 
-    def __init__(self, run: RunDirectory, generation: Generation) -> None:
-        self.run, self.generation = run, generation
+    def __init__(self, run: RunDirectory, name: str) -> None:
+        self.run, self.generation = run, (generation := find_generation(run, name))
         self.line = ancestry(run.store.generations(), generation.id)
-        self.first, self.last = self._read(self.line[0]), self._read(generation)
+        tree, self.improver = tree_to_carry(run, name)
+        self.first, self.last = self._read(self.line[0]), _without_the_loan(tree)
         if escaping := links_out(self.last):
             raise InputError(
                 f"Generation {generation.id} is not exported: {escaping[0]!r} links out of it."
@@ -167,13 +170,27 @@ class Export:
             elif each.val is not None:
                 message += f"\nValidation score {each.val:.3f} on {each.val_n} tasks.\n"
             yield message, self._shipped(self._read(each))
+        yield f"Take the meta agent of generation {self.improver}\n", self._shipped(self.last)
 
     def _shipped(self, tree: Tree) -> Tree:
         return tree if self.needs_rows else without_task_files(tree)
 
     def _read(self, generation: Generation) -> Tree:
-        tree = Objects(self.run.objects).read(str(generation.commit_id))
-        return {path: file for path, file in tree.items() if not matches(path, [BORROWED])}
+        return _without_the_loan(Objects(self.run.objects).read(str(generation.commit_id)))
+
+
+def _without_the_loan(tree: Tree) -> Tree:
+    return {path: file for path, file in tree.items() if not matches(path, [BORROWED])}
+
+
+def export_improver(run: RunDirectory, name: str, folder: Path) -> Generation:
+    """Return the first generation that holds it."""
+    holder = find_improver(run, name)
+    files = portable(Objects(run.objects).read(str(holder.commit_id)))
+    if escaping := links_out(files):
+        raise InputError(f"Improver {holder.id} is not exported: {escaping[0]!r} links out of it.")
+    write_new_folder(files, folder)
+    return holder
 
 
 def export_traces(run: RunDirectory, generation: Generation, folder: Path) -> int:

@@ -8,10 +8,10 @@ from regraft.files.tree import Tree
 from regraft.gateway.transcript import fenced
 from regraft.progress.figures import outcome, per_task
 from regraft.records import Generation
+from regraft.results.comparison import patches_apart
 from regraft.results.export import Export
-from regraft.results.status import run_status
+from regraft.results.status import RunStatus, run_status
 from regraft.runtime.parts import stored_sampling
-from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import changed_lines
 from regraft.workspace.project import build_command
 
@@ -31,12 +31,9 @@ def summary(export: Export) -> str:
     title = f"## Generation {generation.id} of a regraft run"
     if generation.parent is None:
         return f"{title}\n\n{result}\n\nThis is the agent that the run began with, unchanged."
-    lines = changed_lines(patch_between(export.first, export.last).encode())
+    task_patch, improver_patch = patches_apart(export.first, export.last)
     is_outside = any(ancestor.edited_outside for ancestor in export.line)
     costs = f"For each task, before: {_cost(export.line[0])}. After: {_cost(generation)}."
-    shown = lines[:MOST_LINES]
-    if len(lines) > MOST_LINES:
-        shown.append(f"and {len(lines) - MOST_LINES} more lines")
     return "\n\n".join(
         [
             title,
@@ -44,10 +41,29 @@ def summary(export: Export) -> str:
             *([costs] if stored_sampling(export.run).tasks("val") else []),
             f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
-            fenced("\n".join(shown) or "none", "diff"),
+            _quoted(task_patch),
+            *_about_the_improver(status, export.improver, improver_patch),
             *(f"**Warning:** {warning}" for warning in warnings(export)),
         ]
     )
+
+
+def _quoted(patch: bytes) -> str:
+    lines = changed_lines(patch)
+    more = [f"and {len(lines) - MOST_LINES} more lines"] if lines[MOST_LINES:] else []
+    return fenced("\n".join(lines[:MOST_LINES] + more) or "none", "diff")
+
+
+def _about_the_improver(status: RunStatus, exported: int, patch: bytes) -> Iterator[str]:
+    if (records := status.about_the_improvers()) or patch:
+        yield "### Self-edits"
+        yield (
+            f"The meta agent here is improver {exported}. No score above says anything about it:"
+            if patch
+            else "The meta agent edited itself during the run. None of that is in these changes."
+        )
+        yield from [_quoted(patch)] if patch else []
+        yield from [fenced("\n".join(records), "text")] if records else []
 
 
 def warnings(export: Export) -> Iterator[str]:

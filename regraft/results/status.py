@@ -24,7 +24,9 @@ from regraft.results.explanation import (
 )
 from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Noise
+from regraft.search.improvers import Improvers, Standing
 from regraft.search.lookup import ancestry, best_generation, current_test
+from regraft.search.track_record import best_improver
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -54,6 +56,8 @@ class RunStatus:
     directions: list[Directions]
     no_verdict: str | None  # why, if too many tasks could not be scored
     objective: Objective
+    improvers: list[Standing]
+    best_improver: int
     noise: Noise | None = None
     commands: Commands | None = None  # if it is judged by some
     about_seeds: str | None = None  # what was done with the fixed ones
@@ -77,6 +81,16 @@ class RunStatus:
                 lines.append(TooManyUnscored.advice)
         lines += self.passed_over + [rescoring.line() for rescoring in self.rescorings]
         return lines + [directions.line() for directions in self.directions]
+
+    def about_the_improvers(self) -> list[str]:
+        """There is nothing to say until the meta agent has been edited."""
+        if not self.improvers[1:]:
+            return []
+        lines = [
+            each.line(self.generations) + (" ★" if each.id == self.best_improver else "")
+            for each in self.improvers
+        ]
+        return [*lines, "A record guides the search, and proves nothing: `regraft audit` tests it."]
 
     def spent_in_words(self) -> str:
         return f"{spend(self.spent.cost, self.spent.tokens)}, {duration(self.seconds)}"
@@ -114,6 +128,8 @@ class RunStatus:
             ],
             "domains": {name: test["domains"][name] if test else None for name in self.domains},
             "generations": list(map(_generation_as_json, self.generations)),
+            "improvers": [each._asdict() for each in self.improvers],
+            "best_improver": self.best_improver,
             "test": test,
             "no_verdict": self.no_verdict,
             "directions": [directions._asdict() for directions in self.directions],
@@ -147,6 +163,7 @@ def run_status(run: RunDirectory) -> RunStatus:
     sampling = sampling_of(run.spec, domains, run.rows)
     best = best_generation(generations, tests, objective := sampling.objective)
     passed_over = [] if best is None else list(objective.passed_over(generations, best))
+    improvers = Improvers(objective.nodes(generations), generations)
     return RunStatus(
         format=run.header["format"],
         state=state,
@@ -169,6 +186,8 @@ def run_status(run: RunDirectory) -> RunStatus:
         directions=store.directions(),
         no_verdict=store.note("no_verdict"),
         objective=objective,
+        improvers=improvers.standings(),
+        best_improver=best_improver(run.spec, improvers, generations[best or 0]),
         noise=sampling.noise(generations[0]),
         commands=domains[0].commands,
         about_seeds=store.note("about_seeds"),

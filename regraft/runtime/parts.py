@@ -56,10 +56,9 @@ class Runtime:
     evaluator: Evaluator
     progress: Progress
 
-    def meta_agent(self, run_spec: RunSpec, code: Tree | None = None) -> MetaAgentProposer:
-        """`code` is the meta agent to run, if it is not to be each parent's own."""
+    def meta_agent(self, run_spec: RunSpec) -> MetaAgentProposer:
         parts = self.gateway, self.launcher, self.setup, self.evaluator
-        return MetaAgentProposer(run_spec, *parts, self.progress.say, code)
+        return MetaAgentProposer(run_spec, *parts, self.progress.say)
 
     def run(self, work: Callable[[], Awaitable[T]]) -> T:
         """Run `work` to its end, and close everything. SIGTERM and SIGHUP count as Ctrl-C."""

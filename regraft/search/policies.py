@@ -23,6 +23,7 @@ class History:
 
     nodes: Sequence[SearchNode]  # finished generations, by id
     children: Counter[int]  # by parent, unfinished ones included
+    parents_edit: bool = True  # whether a parent's own meta agent makes its children
 
     @cached_property
     def candidates(self) -> list[SearchNode]:
@@ -31,7 +32,8 @@ class History:
         for node in self.nodes:
             failures[node.parent] = failures[node.parent] + 1 if node.status == "failed" else 0
         working = [node for node in self.nodes if node.status in ("evaluated", "raced_out")]
-        return [node for node in working if failures[node.id] < BARREN_AFTER] or working
+        fertile = [node for node in working if failures[node.id] < BARREN_AFTER]
+        return fertile if fertile and self.parents_edit else working
 
 
 class ParentPolicy(Protocol):

@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 
 from regraft.records import Generation, Result, SearchNode
 from regraft.records.review import Acceptance
 from regraft.sampling.base import Field, Measure, Sampling
+from regraft.search.improvers import Improvers
 from regraft.search.policies import History
 from regraft.settings.spec import RunSpec
 from regraft.stats.scores import in_set
@@ -22,7 +24,28 @@ class SearchState:
         """Return how many generations a child may depend on. The others may still be running."""
         if child < len(self.generations) and (known := self.generations[child].submitted_after):
             return known
+        if self.spec.edits_are_samples:
+            return min(child, 1)
         return max(child - self.spec.parallel_children, 0) + 1 if child else 0
+
+    def new_child(self, number: int, parent: int, may_have_a_turn: bool) -> Generation:
+        """Return the child with the improver that is to make it."""
+        held = self.generations[parent].held_improver
+        child = Generation(number, parent, improver=held, given_improver=held)
+        if not self.spec.goes_by_record:
+            return replace(child, improver=0) if self.spec.freeze_meta else child
+        improvers = self.improvers(number)
+        improver = improvers.next()
+        child = replace(child, improver=improver, given_improver=improver)
+        if not may_have_a_turn or not improvers.is_due_a_turn(improver):
+            return child
+        holder = self.generations[improver]  # Its parent has its task code, if it has no score.
+        return replace(
+            child, parent=improver if holder.summary else holder.parent, is_own_turn=True
+        )
+
+    def improvers(self, child: int) -> Improvers:
+        return Improvers(self._nodes_known_to(child), self.generations[:child])
 
     def history(self, child: int) -> History:
         return self._history(self._nodes_known_to(child), child)
@@ -48,6 +71,11 @@ class SearchState:
         """It is held against those that it may depend on, so that timing changes nothing."""
         nodes = [*self._nodes_known_to(child.id), self.objective.node(child, self.nodes)]
         return self.objective.contenders(nodes)[0].id == child.id
+
+    def is_only_a_self_edit(self, child: Generation) -> bool:
+        """Its task score would say nothing new, so none is measured."""
+        is_one = bool(child.self_edit) and (child.is_own_turn or not child.task_edit)
+        return is_one and self.spec.goes_by_record
 
     def is_to_be_challenged(self, child: Generation) -> bool:
         return bool(child.id) and child.status == "evaluated" and self.would_lead(child)
@@ -90,7 +118,8 @@ class SearchState:
         return await self.objective.winner(nodes, values if run_again else None)
 
     def _history(self, finished: list[SearchNode], begun: int) -> History:
-        return History(finished, Counter(g.parent or 0 for g in self.generations[1:begun]))
+        children = Counter(g.parent or 0 for g in self.generations[1:begun] if not g.is_own_turn)
+        return History(finished, children, parents_edit=not self.spec.goes_by_record)
 
     def _nodes_known_to(self, child: int) -> list[SearchNode]:
         known = range(self.known_to(child))

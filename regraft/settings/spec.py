@@ -59,10 +59,12 @@ class RunOptions(Strict):
     repo: str | None = None
     from_: str | None = None  # RUN:GEN
     meta_only: bool = False
+    improver: str | None = None  # a folder that holds the first
     agent: str | None = None
     label: str | None = None
     seed: Whole = 0
     select: str = "climb"
+    select_improver: Literal["record", "parent"] | None = None
     no_race: bool = False
     repeats: Count = 1
     trace_rows: Count = 20
@@ -115,6 +117,8 @@ class RunSpec(RunOptions):
 
     generations: Whole = 0
     project: Project = Project()  # generation 0's regraft.yaml, with the flags applied
+    # An audit's edits are samples: each knows of generation 0 alone, and none is cut short.
+    edits_are_samples: bool = False
 
     @classmethod
     def of(cls, options: RunOptions, **planned: Any) -> Self:
@@ -122,6 +126,11 @@ class RunSpec(RunOptions):
 
     def changed(self, **values: Any) -> Self:
         return self.model_copy(update=values)
+
+    @property
+    def goes_by_record(self) -> bool:
+        """Otherwise a parent's own meta agent edits it, or always the first."""
+        return self.select_improver == "record" and not self.freeze_meta
 
     @property
     def most_trace_rows(self) -> int:

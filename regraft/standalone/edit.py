@@ -94,14 +94,23 @@ def _edit(
     with temporary_runtime(spec, tasks, roles, home, progress, request.tree) as runtime:
         evidence = evidence_in(paths.evals, tasks.rows["train"], progress.say)
         sections = {
-            "facts": facts.facts(runtime.gateway, tasks.specs, spec, tasks.rows, request.rules),
+            "facts": facts.facts(
+                runtime.gateway,
+                tasks.specs,
+                spec,
+                tasks.rows,
+                request.rules,
+                facts.scope(request.tree, request.rules, spec, runs_apart=bool(borrowed)),
+            ),
             "source": facts.source(request.tree, request.rules),
         }
         request = replace(
-            request, evidence=replace(evidence, sections={**evidence.sections, **sections})
+            request,
+            evidence=replace(evidence, sections={**evidence.sections, **sections}),
+            improver=borrowed,
         )
         progress.stage(1, "edit")
-        proposer = runtime.meta_agent(spec, borrowed)
+        proposer = runtime.meta_agent(spec)
         try:
             edit, crash, *_ = runtime.run(lambda: proposer.propose(request))
         finally:

@@ -12,6 +12,7 @@ from regraft.workspace.git import nul_separated, own_git_dir, run_git, split_at_
 from regraft.workspace.patterns import matches
 
 PROTECTED = ("domains", "program.md", "regraft.yaml", "run_*.py", "regraft")
+NOTEBOOK = ".regraft-notebook"
 ALWAYS_IGNORED = b"""\
 *.py[co]
 *.log
@@ -31,6 +32,7 @@ ALWAYS_IGNORED = b"""\
 .ruff_cache/
 nohup.out
 /outputs/
+/.regraft-notebook/
 """
 
 

@@ -16,15 +16,19 @@ STEPS: list[Callable[[sqlite3.Connection], None]] = [*format_2.STEPS, *format_3.
 
 def create_tables(db: sqlite3.Connection) -> None:
     db.executescript(format_2.FIRST_TABLES)
-    migrate(db)
+    migrate(db, {})
 
 
 def is_current(db: sqlite3.Connection) -> bool:
     return _steps_taken(db) >= len(STEPS)
 
 
-def migrate(db: sqlite3.Connection) -> None:
-    """Take the steps that remain. Each is one transaction, so a crash leaves none half done."""
+def migrate(db: sqlite3.Connection, header: Json) -> None:
+    """Take the steps that remain. Each is one transaction, so a crash leaves none half done.
+
+    A step reads a switch of run.yaml with `SELECT is_set(NAME)`.
+    """
+    db.create_function("is_set", 1, lambda name: bool(header["settings"].get(name)))
     for number in range(_steps_taken(db), len(STEPS)):
         with db:
             db.execute("BEGIN")

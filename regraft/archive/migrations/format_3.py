@@ -5,6 +5,7 @@ today's, and its notes say what must be scored again and what a replay takes as 
 """
 
 import json
+import re
 import sqlite3
 from collections import defaultdict
 from statistics import fmean
@@ -31,6 +32,14 @@ ONLY_FOR_PLANNING = (
     *("input_column", "target_column", "extra_column", "file_column", "ignore_column", "lists"),
     *("no_header", "skip_incomplete", "rubric", "slice", "encoding", "keep_near_copies"),
     *("train_size", "val_size", "out"),
+)
+# The files that a released meta agent ran on. A migration cannot read a tree to find them.
+OWN_FILES = re.compile(
+    r"\.regraft/|meta_agent\.py|agent/(prompts/|tools/(configure|editor|try_agent)\.py"
+    r"|(results|snapshot|trial)\.py)"
+)
+SHARED_FILES = re.compile(
+    r"agent/(tools/__init__|base_agent|domain|files|llm|llm_withtools|small_model)\.py"
 )
 
 
@@ -69,6 +78,34 @@ def _add_challenges(db: sqlite3.Connection) -> None:
     outdated = [spec["name"] for spec in domains if spec["scorer"] == "contains"]
     outdated += _note(db, "outdated_scorers") or []
     _set_notes(db, unchallenged=judged, outdated_scorers=list(dict.fromkeys(outdated)))
+
+
+def _add_improvers(db: sqlite3.Connection) -> None:
+    """A child was made by its parent's meta agent, or by the first if that was frozen."""
+    for column in (
+        *("improver INTEGER", "given_improver INTEGER DEFAULT 0", "self_edit TEXT DEFAULT '[]'"),
+        *(
+            "task_edit TEXT DEFAULT '[]'",
+            "is_own_turn INTEGER DEFAULT 0",
+            "edit_tokens INTEGER DEFAULT 0",
+        ),
+    ):
+        db.execute(f"ALTER TABLE generations ADD COLUMN {column}")
+    db.execute("CREATE TABLE notebook (generation INTEGER PRIMARY KEY, page TEXT)")
+    held = {0: 0}
+    query = "SELECT id, parent, changed, submitted_after FROM generations WHERE id ORDER BY id"
+    for number, parent, changed, submitted_after in db.execute(query).fetchall():
+        task_edit = [path for path in json.loads(changed) if not OWN_FILES.match(path)]
+        self_edit = [p for p in json.loads(changed) if OWN_FILES.match(p) or SHARED_FILES.match(p)]
+        held[number] = number if self_edit else held[parent]
+        (is_frozen,) = db.execute("SELECT is_set('freeze_meta')").fetchone()
+        improver = None if submitted_after is not None else 0 if is_frozen else held[parent]
+        db.execute(
+            "UPDATE generations SET improver = ?, given_improver = ?, self_edit = ?, "
+            "task_edit = ?, edit_tokens = (SELECT total(tokens) FROM calls "
+            "WHERE generation = generations.id AND step = 'meta') WHERE id = ?",
+            [improver, held[parent], json.dumps(self_edit), json.dumps(task_edit), number],
+        )
 
 
 def _leave_format_1(db: sqlite3.Connection, domains: list[Json]) -> None:
@@ -176,4 +213,4 @@ def _set_notes(db: sqlite3.Connection, **values: object) -> None:
     db.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
 
 
-STEPS = [_end_the_modes, _add_challenges]
+STEPS = [_end_the_modes, _add_challenges, _add_improvers]

@@ -88,7 +88,10 @@ class ResultCheck:
         elif child.id >= max(1, self.rescored_until):
             rng = rng_for(self.spec.seed, child.id, "parent")
             chosen = await self.policy.choose(self.search.history(child.id), rng)
-            same(f"Generation {child.id}", "the parent", child.parent, chosen)
+            due = self.search.new_child(child.id, chosen, may_have_a_turn=child.is_own_turn)
+            same(f"Generation {child.id}", "the parent", child.parent, due.parent)
+            same(f"Generation {child.id}", "the improver", child.improver, due.improver)
+            same(f"Generation {child.id}", "its own turn", child.is_own_turn, due.is_own_turn)
         self.search.generations.append(child)
 
     async def _check_split(self, generation: int, split: Split) -> None:
@@ -138,6 +141,8 @@ class ResultCheck:
             same(where, "the gain on training rows", child.training_gain, gain)
         if child.status == "unchanged" and self.store.first_with_tree(child.tree_id) == child.id:
             raise Mismatch(where, "it is marked unchanged, but its tree is new")
+        if child.status == "self_edit" and not self.search.is_only_a_self_edit(child):
+            raise Mismatch(where, "it is marked as a self-edit alone, and is none")
         if child.status != "pending":
             self.search.finish(child, results)
 
