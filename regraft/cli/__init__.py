@@ -3,7 +3,7 @@
 import click
 
 from regraft import __version__
-from regraft.cli import agents, domains, inspection, manual, runs, setup, views
+from regraft.cli import agents, audit, domains, inspection, manual, runs, setup, views
 from regraft.cli.output import Group
 
 
@@ -19,7 +19,7 @@ for command in (
     *(manual.accept, manual.skill),
     *(inspection.status, inspection.show_generation, inspection.diff),
     *(inspection.export, inspection.traces),
-    *(views.view, views.report),
+    *(views.view, views.report, audit.audit),
     *(setup.init, setup.check, setup.doctor, domains.domains, agents.agent),
 ):
     main.add_command(command)

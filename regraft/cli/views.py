@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from regraft.cli import options
-from regraft.cli.output import show
+from regraft.cli.output import show, show_json
 
 runs_argument = click.argument(
     "paths", metavar="RUN...", nargs=-1, required=True, type=options.PATH
@@ -33,10 +33,25 @@ def view(paths: tuple[Path, ...], port: int | None) -> None:
     metavar="DIR|FILE.html",
     help="Default: the run's own folder, or this one for several runs.",
 )
-def report(paths: tuple[Path, ...], out: Path | None) -> None:
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print the arms and their differences. A page is then written only with --out.",
+)
+def report(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     """Write that page as one offline file, with the plot as SVG and the table as CSV."""
-    from regraft.viewer.page import page_in, write_report
+    from regraft.experiments.arms import experiment_of
+
+    if as_json:
+        show_json(experiment_of(paths))
+    if as_json and not out:
+        return
+    from regraft.viewer.page import page_in, write_report  # matplotlib is slow to load.
 
     place = out or (paths[0] if len(paths) == 1 else Path())
     written = write_report(paths, place if place.suffix == ".html" else page_in(place))
-    show(f"Wrote {', '.join(map(str, written))}. The page holds your rows and their answers.")
+    show(
+        f"Wrote {', '.join(map(str, written))}. The page holds your rows and their answers.",
+        err=as_json,
+    )

@@ -92,10 +92,9 @@ class Briefer:
     ) -> Evidence:
         run, notebook = self.run, Notebook(self.run.store.pages(), known)
         scope = facts.scope(bench.tree, bench.rules, run.spec, runs_apart=bool(bench.improver))
+        scope += [] if run.spec.edits_are_samples else [GUIDE]
         sections |= {
-            "facts": facts.facts(
-                self.gateway, self.domains, run.spec, run.rows, self.rules, [*scope, GUIDE]
-            ),
+            "facts": facts.facts(self.gateway, self.domains, run.spec, run.rows, self.rules, scope),
             "notebook": notebook.summary(),
         }
         files = self.history.archive(known)

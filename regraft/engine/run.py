@@ -120,7 +120,7 @@ class Run:
 
     async def ask(self, child: Generation) -> Assignment:
         """Gather the evidence about the child's parent, which is run on training rows for that."""
-        search, parent = self.search, child.parent or 0
+        search, spec, parent = self.search, self.directory.spec, child.parent or 0
         known = search.generations[: None if child.edited_outside else search.known_to(child.id)]
         fixed = None if child.edited_outside else self._fixed_improver(child.id)
         bench = workbench_for(child, known[parent], self._measurer.tree_of, self._rules, fixed)
@@ -136,7 +136,7 @@ class Run:
             tree=bench.tree,
             rules=bench.rules,
             evidence=evidence,
-            iterations_left=self.directory.spec.generations - child.id,
+            iterations_left=0 if spec.edits_are_samples else spec.generations - child.id,
             seconds=self._reserve.seconds_for_an_edit(parent),
             directions=self._briefer.directions(child, known[0]),
             improver=bench.improver,
@@ -205,15 +205,24 @@ class Run:
 
     async def go_on(self, proposer: Proposer) -> None:
         """Search, and test the winner. A manual run stops to wait for its editor instead."""
-        self.lifecycle.begin()
-        if not self.search.nodes and len(self.search.generations) == 1:
-            await self.in_time(self.try_things_out)
+        await self._begin()
         if not self.lifecycle.search_ended_by and self.directory.spec.manual:
             await self.in_time(lambda: self._search(proposer))
             return self.lifecycle.wait_for_an_editor()
         if not self.lifecycle.search_ended_by:
             self.lifecycle.end_search(await self._search_to_its_end(proposer))
         await self.finish()
+
+    async def make_samples(self, proposer: Proposer) -> None:
+        """Make every generation, or raise OutOfBudget. What is left of the budget is then free."""
+        await self._begin()
+        await self.in_time(lambda: self._search(proposer))
+        self._time.begin_the_test()
+
+    async def _begin(self) -> None:
+        self.lifecycle.begin()
+        if not self.search.nodes and len(self.search.generations) == 1:
+            await self.in_time(self.try_things_out)
 
     async def finish(self) -> None:
         """End the search as it stands, name the winner, and test it against generation 0."""

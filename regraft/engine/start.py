@@ -81,7 +81,7 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
 
 
 def new_run(path: Path, plan: Plan) -> AbstractContextManager[RunDirectory]:
-    return create_run(path, plan.spec, lambda run: _fill(run, plan))
+    return create_run(path, plan.spec, lambda run: fill(run, plan))
 
 
 def resume_run(path: Path, changes: Json, progress: Progress) -> None:
@@ -162,15 +162,20 @@ def rebuild_folders(run: RunDirectory) -> None:
     run.store.set_notes(views_current=True)
 
 
-def _fill(run: RunDirectory, plan: Plan) -> str:
+def fill(run: RunDirectory, plan: Plan) -> str:
     store_tasks(run.store, plan.tasks)
+    run.header["options"] = plan.options
+    run.header["origin"] = describe_origin(plan.spec)
+    return store_first_generation(run, plan.tree)
+
+
+def store_first_generation(run: RunDirectory, tree: Tree) -> str:
+    """Return its commit."""
     objects = Objects(run.objects)
-    tree_id = objects.write(plan.tree)
+    tree_id = objects.write(tree)
     commit_id = objects.commit(tree_id, None, "Generation 0\n")
     run.store.save_generation(Generation(0, None, commit_id=commit_id, tree_id=tree_id))
     run.tag(0, commit_id)
-    run.header["options"] = plan.options
-    run.header["origin"] = describe_origin(plan.spec)
     return commit_id
 
 

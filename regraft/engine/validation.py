@@ -96,7 +96,7 @@ class Validator:
 
     async def _with_training_gain(self, child: Generation) -> Generation:
         """It may have fixed what validation does not hold. If no budget is left, the tie stands."""
-        with contextlib.suppress(OutOfBudget):
+        with contextlib.suppress(*([] if self.spec.edits_are_samples else [OutOfBudget])):
             async with self.measurer.training() as training:
                 return replace(child, training_gain=await training.gain_of(child))
         return child
@@ -104,7 +104,7 @@ class Validator:
     def _over_budget(self, child: Generation, error: OutOfBudget) -> Generation:
         """The search goes on without this child if it can. Otherwise a resume may finish it."""
         self.reserve.finished(child.id)
-        if not (results := self.store.results(child.id, "val")):
+        if not (results := self.store.results(child.id, "val")) or self.spec.edits_are_samples:
             raise error
         each = TaskCost.of(results).mean.in_words(error.cap)
         needed = self.reserve.still_needed_for(results).in_words(error.cap)

@@ -10,6 +10,7 @@ from regraft.records.metric import Bound, Form
 from regraft.records.verdict import Verdict, VerdictDetails
 from regraft.review.case import Challenge
 from regraft.stats.breakdown import broken_bounds
+from regraft.stats.scores import by_task
 
 MOST_NAMED = 5  # of the tasks that were left out, and of the generations that were passed over
 Scores = Mapping[int, float]  # on validation, by the task's position
@@ -18,6 +19,7 @@ Scores = Mapping[int, float]  # on validation, by the task's position
 class Objective(ABC):
     racing_margin = 0.0  # by which a child may end behind its rival, and still be of use
     settles_ties_by_training = False
+    merits_are_scores = False  # which run from 0 to 1
 
     def __init__(self, bounds: Sequence[Bound], max_cost_ratio: float | None = None) -> None:
         self.bounds, self.max_cost_ratio = bounds, max_cost_ratio
@@ -53,6 +55,10 @@ class Objective(ABC):
     def merit(self, value: float) -> float:
         """Turn a value, or a difference, so that higher is better."""
         return value
+
+    def merits(self, results: Sequence[Result], first: Sequence[Result]) -> dict[int, float]:
+        """Return the merit of each scored task, by its position. `first` are generation 0's."""
+        return {p: self.merit(score) for p, score in by_task(results).items() if score is not None}
 
     def reaches(self, value: float, target: float) -> bool:
         return self.merit(value) >= self.merit(target) - 1e-9 * abs(target)

@@ -22,7 +22,7 @@ SHARE_OF_MARGIN = 0.5
 
 
 class CostObjective(ScoreObjective):
-    settles_ties_by_training = False
+    settles_ties_by_training = merits_are_scores = False
 
     def __init__(
         self,
@@ -68,6 +68,17 @@ class CostObjective(ScoreObjective):
         else:
             finding = Finding.CHEAPER_PERHAPS_WORSE
         return replace(verdict, finding=finding, saving=saving)
+
+    def merits(self, results: Sequence[Result], first: Sequence[Result]) -> dict[int, float]:
+        """A task's cost counts against it, as a share of what generation 0's tasks cost."""
+        in_dollars = are_in_dollars([result.cost for result in (*first, *results)])
+
+        def cost_of(result: Result) -> float:
+            return (result.cost or 0) if in_dollars else result.tokens
+
+        usual = fmean(map(cost_of, first)) or 1
+        priced = [r._replace(score=-cost_of(r) / usual) for r in results if r.score is not None]
+        return super().merits(priced, first)
 
     def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
         useless = partial(answers.nothing_to_lose, self.margin)

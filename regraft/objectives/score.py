@@ -22,7 +22,7 @@ MOST_PARTS = 40  # metrics and slices, in a briefing
 
 
 class ScoreObjective(Objective):
-    settles_ties_by_training = True
+    settles_ties_by_training = merits_are_scores = True
 
     def __init__(
         self, bounds: Sequence[Bound], max_cost_ratio: float | None, is_in_sample: bool

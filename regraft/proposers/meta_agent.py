@@ -123,7 +123,7 @@ class MetaAgentProposer:
             budget.ran_out = OutOfBudget("time_budget")
         if not budget.ran_out:
             reason = self._why_stopped(outcome, step)
-        elif edit.tree == tree:
+        elif edit.tree == tree or spec.edits_are_samples:
             raise budget.ran_out  # With a higher cap, the edit goes on from its recorded replies.
         else:
             reason = f"the {budget.ran_out.cap.replace('_', ' ')} left no room for more"

@@ -15,7 +15,7 @@ from regraft.records import Generation, SearchNode
 from regraft.search.lookup import ancestry
 from regraft.stats.skill import Line, Observation, Skill, skills_of
 
-HOPE, CAUTION = 0.5, 0.25  # standard deviations, to earn a turn and to be named the best
+HOPE, CAUTION = 0.15, 0.3  # standard deviations, to earn a turn and to be named the best
 BLAME = {"suspect": -1.0, "failed": -0.5}  # Any other edit that gains nothing earns 0.
 WEIGHT_OF_A_SELF_EDIT = 0.3  # It gained nothing, but it did not try to.
 LATEST_EDITS = 300  # that count, which bounds the time that a choice takes

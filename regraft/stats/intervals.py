@@ -103,9 +103,13 @@ def _graded_interval(changes: Sequence[float], tail: float) -> tuple[float, floa
 
 
 def _t(count: int, tail: float) -> float:
+    return t_quantile(count - 1, tail)
+
+
+def t_quantile(freedom: float, tail: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(count - 1, 1 - tail))
+    return float(stdtrit(freedom, 1 - tail))
 
 
 def mean_of(parts: Sequence[Difference]) -> Difference:

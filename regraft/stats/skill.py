@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-USUAL_CREDIT, DISCOUNT = 0.3, 0.02  # The discount is for each self-edit, until it is tried.
+USUAL_CREDIT, DISCOUNT = 0.3, 0.01  # The discount is for each self-edit, until it is tried.
 # These are standard deviations. The trend is what all of a run's self-edits have in common.
-LEVEL, SKILL_STEP, TREND, EASE_STEP, NOISE = 0.2, 0.2, 0.05, 0.05, 0.45
+LEVEL, SKILL_STEP, TREND, EASE_STEP, NOISE = 0.2, 0.2, 0.08, 0.05, 0.45
 
 Line = frozenset[int]  # the edits that lead from generation 0 to an improver, or to a parent
 

@@ -1,8 +1,7 @@
 """What the page shows of a whole run, as plain data."""
 
-import hashlib
-
 from regraft.archive.directory import RunDirectory
+from regraft.experiments.arms import entry_of
 from regraft.gateway.models import NO_MODEL
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
@@ -11,7 +10,6 @@ from regraft.progress.text import one_line
 from regraft.records import Generation, Json
 from regraft.results.explanation import why_it_stopped, why_it_won
 from regraft.results.status import RunStatus, run_status
-from regraft.runtime.parts import stored_domains
 from regraft.search.lookup import ancestry
 
 
@@ -37,10 +35,7 @@ def overview(run: RunDirectory) -> Json:
         "why_it_won": why_it_won(generations, status.best, status.objective),
         "stop_text": why_it_stopped(status.stop_reason),
         "path": [each.id for each in ancestry(generations, status.best or 0)],
-        "test_data": _fingerprint_of_the_test(run),
-        "identity": _digest(
-            run_spec.seed, [(g.commit_id, g.val) for g in generations], facts["test"]
-        ),
+        "entry": entry_of(run, status),
     }
 
 
@@ -75,14 +70,3 @@ def _while_under_way(generation: Generation, run: RunDirectory, status: RunStatu
         calls = [readable_arguments(c["function"]["arguments"]) for c in turn.get("tool_calls", [])]
         last_words = one_line(" ".join([text_of(turn), *calls]), 300)
     return {"activity": "being edited", "last_words": last_words}
-
-
-def _fingerprint_of_the_test(run: RunDirectory) -> str:
-    """Runs have the same one if their test scores mean the same."""
-    rows = sorted((row.input, row.target, row.files) for row in run.store.rows("test"))
-    scorers = [(spec.scorer, spec.scorer_source, spec.rubric) for spec in stored_domains(run.store)]
-    return _digest(rows, scorers)
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode(errors="replace")).hexdigest()[:16]

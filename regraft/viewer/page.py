@@ -13,12 +13,12 @@ import jinja2
 
 from regraft.archive.directory import read_run
 from regraft.errors import InputError
+from regraft.experiments.arms import experiment
 from regraft.files.atomic import write_atomically
 from regraft.files.outputs import is_free_or_ours, refuse_to_overwrite
 from regraft.files.spreadsheet import spreadsheet
 from regraft.records import Json
 from regraft.viewer import charts
-from regraft.viewer.arms import arms_of
 from regraft.viewer.content import overview
 from regraft.viewer.details import BRIEF, IN_A_FILE, Details
 
@@ -49,11 +49,14 @@ def site(runs: list[Json], live: bool) -> Json:
     sought = {run["metric"] and (run["metric"]["name"], run["metric"]["minimize"]) for run in runs}
     if len(sought) > 1:
         raise InputError("These runs seek different numbers, which do not compare. Name one kind.")
-    arms, notes = arms_of(runs)
+    found = experiment([run["entry"] for run in runs])
     if any(run["cost_usd"] for run in runs) and not all(run["cost_usd"] for run in runs):
-        notes.append("Spend is plotted in tokens, since some runs are free or have no price.")
+        found["notes"].append(
+            "Spend is plotted in tokens, since some runs are free or have no price."
+        )
     compared = _progress_charts(runs) if len(runs) > 1 else []
-    return {"runs": runs, "arms": arms, "notes": notes, "charts": compared, "live": live}
+    shown = [{name: value for name, value in run.items() if name != "entry"} for run in runs]
+    return found | {"runs": shown, "charts": compared, "live": live}
 
 
 def render(data: Json, details: dict[str, Json]) -> bytes:

@@ -51,7 +51,9 @@ class Viewer(ThreadingHTTPServer):
         """Charts are drawn again only when a generation has changed."""
         with self._lock:
             now = [self._overview(number) for number in range(len(self.paths))]
-            shape = [(run["identity"], [g["status"] for g in run["generations"]]) for run in now]
+            shape = [
+                (run["entry"].identity, [g["status"] for g in run["generations"]]) for run in now
+            ]
             if shape != self._drawn[0]:
                 self._drawn = shape, page.site(list(map(page.with_charts, now)), live=True)
             drawn = self._drawn[1]

@@ -13,7 +13,6 @@ import pytest
 from playwright.sync_api import expect
 
 from regraft.archive.directory import read_run
-from regraft.viewer.arms import arms_of
 from regraft.viewer.content import overview
 from regraft.viewer.details import IN_A_FILE, Details
 from regraft.viewer.page import render, site, with_charts
@@ -150,35 +149,6 @@ def test_a_report_replaces_an_earlier_report_and_never_a_users_page(runs):
     refused = regraft("report", runs / "none", "--out", "report.html", code=2).stderr
     assert "regraft did not write it" in refused and Path("report.html").read_text() == mine
     assert len(os.listdir()) == 4
-
-
-def test_an_arm_mixes_no_data_and_counts_no_run_twice():
-    def run(identity, delta=0.1, data="a", in_sample=False):
-        test = {
-            "delta": delta,
-            "best": 0.5,
-            "ci95": [delta - 0.2, delta + 0.2],
-            "in_sample": in_sample,
-        }
-        return {
-            "name": identity,
-            "identity": identity,
-            "label": "x",
-            "metric": None,
-            "test_data": data,
-            "test": test,
-        }
-
-    arms, notes = arms_of(
-        [run("1"), run("1"), run("2"), run("3", data="b"), run("4", in_sample=True)]
-    )
-    assert [(arm["label"], arm["runs"]) for arm in arms] == [
-        ("x, test data 1", [0, 2]),
-        ("x, test data 2", [3]),
-        ("x, test data 1, in-sample", [4]),
-    ]
-    assert arms[0]["ci95"] == pytest.approx([0.1 - 0.2 / 2**0.5, 0.1 + 0.2 / 2**0.5])
-    assert "counts once" in notes[1]
 
 
 def test_any_two_generations_can_be_compared(runs, page):

@@ -103,23 +103,33 @@ function comparisonPage(data) {
     { name: "Arm", value: (arm) => arm.label },
     { name: "Runs tested", value: (arm) => arm.tested, show: (arm) => `${arm.tested} of ${arm.runs.length}` },
     { name: "Mean test score", value: (arm) => arm.best, show: (arm) => score(arm.best) },
-    { name: "Mean gain", value: (arm) => arm.delta, show: (arm) => gain(arm.delta) },
+    { name: "Mean gain", value: (arm) => arm.gain, show: (arm) => gain(arm.gain) },
     { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => interval(arm.ci95) || "needs two runs" },
   ];
+  const differences = [
+    { name: "Arm", value: (pair) => pair.arm },
+    { name: "Against", value: (pair) => pair.against },
+    { name: "Difference in gain", value: (pair) => pair.gain, show: (pair) => gain(pair.gain) },
+    { name: "95% interval", value: (pair) => pair.ci95?.[0], show: (pair) => interval(pair.ci95) || "needs two runs of each" },
+    { name: "Verdict", value: (pair) => pair.verdict ?? "" },
+  ];
+  const signOf = (run) => (run.metric?.minimize ? -1 : 1);
+  const gainOf = (run) => run.test && signOf(run) * run.test.delta;
   const verdictOf = (run) => (run.problem ? "cannot be read" : run.test?.in_sample ? "in-sample" : (run.test?.verdict ?? run.state));
-  const intervalOf = (run) => (run.best ? run.test?.ci95 : null);
+  const intervalOf = (run) => (run.best ? run.test?.ci95.map((bound) => signOf(run) * bound).sort((a, b) => a - b) : null);
   const isPriced = data.runs.some((run) => run.cost_usd);
   const runs = [
     { name: "Run", value: (run) => run.name, show: (run) => link(`#/run/${data.runs.indexOf(run)}`, run.name) },
     { name: "Label", value: (run) => run.label },
     { name: "Seed", value: (run) => run.seed },
-    { name: "Gain", value: (run) => run.test?.delta, show: (run) => (run.test && !run.best ? "no child won" : gain(run.test?.delta)) },
+    { name: "Gain", value: gainOf, show: (run) => (run.test && !run.best ? "no child won" : gain(gainOf(run))) },
     { name: "95% interval", value: (run) => intervalOf(run)?.[0], show: (run) => interval(intervalOf(run)) },
     { name: "Verdict", value: verdictOf },
     { name: "Spent", value: (run) => (isPriced ? run.cost_usd : run.tokens), show: (run) => run.spent_text },
   ];
   return [
     card("", el("h1", {}, `${data.runs.length} runs`), table(arms, data.arms, { name: "arms-", key: (arm) => arm.label }), data.notes.map((text) => note(text))),
+    data.differences.length > 0 && card("Differences", table(differences, data.differences, { name: "differences-", key: (pair) => `${pair.arm} ${pair.against}` })),
     progressCards(data.charts),
     card("Runs", table(runs, data.runs, { hint: "Filter the runs" })),
   ];
