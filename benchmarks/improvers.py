@@ -43,6 +43,22 @@ class World(NamedTuple):
         return round(min(max(chance + step, LOWEST_CHANCE), HIGHEST_CHANCE), 2)
 
 
+class Edit(NamedTuple):
+    levels: int  # by which it moves the task's code
+    chance: float | None  # of the improver that it leaves, if it is a self-edit
+
+
+def draw_edit(
+    world: World, rng: random.Random, chances: tuple[float, float], level: int, is_own_turn: bool
+) -> Edit:
+    """`chances` are those of the improver that runs, and of the one in its folder."""
+    kind, levels, (running, given) = rng.random(), 0, chances
+    if kind >= ONLY_ITSELF and not is_own_turn:
+        levels = 1 if rng.random() < running * world.shrinking ** max(level, 0) else -1
+    edits_itself = kind < ONLY_ITSELF + ITSELF_TOO or is_own_turn
+    return Edit(levels, world.moved(given, rng) if edits_itself else None)
+
+
 WORLDS = {
     "help or harm at even odds": World(helps=0.5),
     "harm four times in five": World(helps=0.2),
@@ -67,12 +83,13 @@ class Simulation:
         self.spec, self.world, self.seed, self.rng = spec, world, seed, random.Random(seed)
         rows = [ROW] * MOST_ATTEMPTS
         self.search = SearchState(spec, Repeats(spec, objective_of(spec), {"val": rows}))
+        self._noise = rng_for(seed, "noise")
         self.levels, self.chances = {0: 0}, {0: FIRST_CHANCE}
         self.attempts: dict[int, list[Result]] = {}
 
     async def run(self, generations: int = GENERATIONS) -> Outcome:
         search = self.search
-        await self._judge(Generation(0, None), is_measured=True)
+        await self.judge(Generation(0, None))
         for number in range(1, generations + 1):
             rng = rng_for(self.seed, number, "parent")
             parent = await POLICIES[self.spec.select].choose(search.history(number), rng)
@@ -84,31 +101,31 @@ class Simulation:
         return Outcome(self._true_value(winner.id) - FIRST_VALUE, self.chances[final])
 
     async def _edit(self, child: Generation) -> None:
-        kind, level = self.rng.random(), self.levels[child.parent or 0]
-        is_a_task_edit = kind >= ONLY_ITSELF and not child.is_own_turn
-        if is_a_task_edit:
-            chance = self.chances[child.improver or 0] * self.world.shrinking ** max(level, 0)
-            level += 1 if self.rng.random() < chance else -1
-        if kind < ONLY_ITSELF + ITSELF_TOO or child.is_own_turn:
-            self.chances[child.id] = self.world.moved(self.chances[child.given_improver], self.rng)
-            child = replace(child, self_edit=["meta_agent.py"])
-        self.levels[child.id] = level
-        await self._judge(child, is_measured=is_a_task_edit or not self.spec.goes_by_record)
+        level = self.levels[child.parent or 0]
+        chances = self.chances[child.improver or 0], self.chances[child.given_improver]
+        edit = draw_edit(self.world, self.rng, chances, level, child.is_own_turn)
+        self.levels[child.id] = level + edit.levels
+        if edit.chance is not None:
+            self.chances[child.id], child = edit.chance, replace(child, self_edit=["meta_agent.py"])
+        await self.judge(replace(child, task_edit=["work.txt"] * abs(edit.levels)))
 
-    async def _judge(self, child: Generation, is_measured: bool) -> None:
+    async def judge(self, child: Generation) -> None:
         self.search.generations.append(child)
-        if is_measured:
-            child = await self.search.validate(child, partial(self._measure, child.id))
-        else:
+        if self.search.is_only_a_self_edit(child):
             child = replace(child, status="self_edit")
+        else:
+            child = await self.search.validate(child, partial(self._measure, child.id))
         self.search.finish(child, self.attempts.get(child.id, []))
 
     async def _measure(self, generation: int, count: int) -> list[Result]:
         made = self.attempts.setdefault(generation, [])
         while len(made) < count:
-            value = self.rng.gauss(self._true_value(generation), self.world.noise)
+            value = self.attempt(generation)
             made.append(Result(len(made), 0, "", value, None, None, 0, 0, 0, 0))
         return made[:count]
+
+    def attempt(self, generation: int) -> float:
+        return self._noise.gauss(self._true_value(generation), self.world.noise)
 
     def _true_value(self, generation: int) -> float:
         level = self.levels[generation]

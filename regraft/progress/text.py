@@ -19,7 +19,7 @@ def cut_at_a_word(text: str, limit: int) -> str:
     """A word that would take more than half the room is cut after all."""
     if len(text) <= limit:
         return text
-    whole = re.sub(r"\s+\S*$", "", text[limit // 2 : limit])
+    whole = re.sub(r"\s+\S*\Z", "", text[limit // 2 : limit])
     return (text[: limit // 2] + whole)[: limit - 1] + "…"
 
 

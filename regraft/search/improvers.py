@@ -134,13 +134,13 @@ class Improvers:
         return seen._replace(credit=BLAME.get(node.status, 0.0), weight=weight)
 
     def _dearness(self, child: Generation) -> float:
-        """Return its edit's tokens over the usual number, to the nearest power of two.
+        """Return its edit's tokens over the usual number, in whole doublings.
 
-        Measuring a child is taken to cost as much as a usual edit. So a gain at three times the
-        tokens earns about half, and a free one twice as much.
+        Briefings grow as a run goes on, so a smaller difference says little. Measuring a child is
+        taken to cost as much as a usual edit: a gain at twice the tokens earns two thirds.
         """
         ratio = (1 + child.edit_tokens) / (1 + self._usual_tokens)
-        return math.pow(2, round(math.log2(ratio)))
+        return math.pow(2, math.trunc(math.log2(ratio)))
 
     @cached_property
     def _usual_tokens(self) -> float:

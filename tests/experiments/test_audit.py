@@ -70,7 +70,7 @@ def test_problems_that_played_no_part_are_the_unit(search):
         make_repo(name, PROJECT | {"measure.py": measure, "work.txt": f"0 {name}\n"})
     improver = audit("--repo=a", "--repo=b", "--edits=2")["improver"]
     assert improver["held_out"] and [each["name"] for each in improver["problems"]] == ["a", "b"]
-    assert improver["delta"] == pytest.approx((5 / 10 + 1 / 10) / 4 + 1 / 1000 / 2)
+    assert improver["delta"] == pytest.approx((1 / 10 + 1 / 1000) / 2)
     assert improver["verdict"] == "no demonstrated difference"
     Path("plain").mkdir()
     for flag, message in [

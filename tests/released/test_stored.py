@@ -79,15 +79,15 @@ def test_a_run_of_format_2_can_be_extended(endpoint, name, edit, value):
     regraft("replay", "run")
 
 
-def test_a_run_that_was_killed_in_an_edit_resumes_without_paying_again(endpoint):
+def test_a_run_that_was_killed_in_an_edit_resumes_and_makes_only_that_edit_again(endpoint):
     unpack("format-2-killed")
     endpoint.script = sums(
         *UNFINISHED["killed"].edits[:1], [bash("echo other > note.txt"), set_level(9)]
     )
     regraft("resume", "run")
     assert column(status(), "val") == [0.2, 0.6, 0.9]
-    assert "+first" in Path("run/gen_2/model_patch.diff").read_text()
-    assert [len(request["messages"]) for request in filter(is_meta, endpoint.requests)] == [3, 5]
+    assert "+other" in Path("run/gen_2/model_patch.diff").read_text()
+    assert [len(request["messages"]) for request in filter(is_meta, endpoint.requests)] == [1, 3, 5]
     regraft("replay", "run", "--rerun")
 
 
