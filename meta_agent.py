@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 from pathlib import Path
 from string import Template
@@ -64,6 +65,8 @@ class MetaAgent(AgentSystem):
     def briefing(self, iterations_left: int | None) -> str:
         prompt, config_size, files, digest_size = small_model.BRIEFING if SMALL_MODEL else BRIEFING
         template = _read(PROMPTS / ("meta_metric.md" if METRIC else prompt))
+        if results.section("own_turn"):  # The steps for improving a task do not apply.
+            template = re.sub(r"(?m)^- \*\*(Read|Make) .*\n", "", template)
         layout = _read(
             PROMPTS / ("own.md" if Path("agent/config.yaml").exists() else "borrowed.md")
         )

@@ -18,3 +18,14 @@ install_packages() {
     return 1
   fi
 }
+
+# Ask, and then let this one program make user namespaces. Nothing else about AppArmor changes.
+allow_in_apparmor() {
+  local sudo= answer profile=/etc/apparmor.d/regraft-bwrap
+  [ "$(id -u)" = 0 ] || sudo=sudo
+  echo "AppArmor keeps $1 from making a sandbox. regraft can allow that, in $profile." >&2
+  echo -n "Write that file, as root? [y/N] " >&2
+  read -r answer && [[ $answer == [yY]* ]] || return 1
+  echo "abi <abi/4.0>, profile regraft-bwrap $1 flags=(unconfined) { userns, }" |
+    $sudo tee "$profile" >/dev/null && $sudo apparmor_parser -r "$profile"
+}

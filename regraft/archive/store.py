@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from regraft.archive import migrations
-from regraft.files.tree import File, Tree
+from regraft.files.tree import File, Tree, from_tar, to_tar
 from regraft.records import (
     Attachment,
     Directions,
@@ -25,6 +25,7 @@ from regraft.records import (
     Row,
     Split,
 )
+from regraft.records.artifacts import KeptAttempt
 from regraft.records.metric import Form
 from regraft.records.verdict import HoldoutTest
 
@@ -35,7 +36,7 @@ STORED_AS_JSON = (
 )
 ROW_FIELDS_IN_JSON = ("extra", "messages", "files", "other_answers", "columns", "slices")
 GENERATION, HOLDOUT_TEST = TypeAdapter(Generation), TypeAdapter(HoldoutTest)
-PAGE = TypeAdapter(Page)
+PAGE, KEPT_ATTEMPT = TypeAdapter(Page), TypeAdapter(KeptAttempt)
 T = TypeVar("T")
 
 
@@ -189,6 +190,24 @@ class Store:
     def edit_output(self, generation: int) -> str:
         found = self._read(["output"], "edit_outputs WHERE generation = ?", generation)
         return str(found[0]["output"]) if found else ""
+
+    def keep_if_best(self, attempt: KeptAttempt, files: Tree) -> None:
+        """A generation has the files of one attempt."""
+        rival = self.kept_attempts().get(attempt.generation)
+        if not rival or (attempt.merit, attempt.seed) > (rival.merit, rival.seed):
+            self._write("REPLACE", "artifacts", [attempt._asdict() | {"files": to_tar(files)}])
+
+    def kept_attempts(self) -> dict[int, KeptAttempt]:
+        found = self._read(KeptAttempt._fields, "artifacts ORDER BY generation")
+        return {record["generation"]: _checked(KEPT_ATTEMPT, record) for record in found}
+
+    def kept_files(self, generation: int) -> Tree:
+        (found,) = self._read(["files"], "artifacts WHERE generation = ?", generation)
+        return from_tar(found["files"])
+
+    def drop_kept_files(self, generations: Iterable[int]) -> None:
+        with self.transaction():
+            self.db.executemany("DELETE FROM artifacts WHERE generation = ?", zip(generations))
 
     def save_page(self, generation: int, page: Page) -> None:
         record = {"generation": generation, "page": json.dumps(asdict(page))}

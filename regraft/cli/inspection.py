@@ -115,10 +115,11 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
 @click.option(
     "--as",
     "form",
-    type=click.Choice(["folder", "patch", "branch", "improver"]),
+    type=click.Choice(["folder", "patch", "branch", "improver", "artifacts"]),
     default="folder",
     show_default=True,
-    help="improver is the meta agent alone, for `regraft run --improver`.",
+    help="improver is the meta agent alone, for `regraft run --improver`. artifacts are the "
+    "files that --keep stored of its best attempt.",
 )
 @click.option(
     "--repo", type=options.PATH, help="For a branch. Default: where the run started from."
@@ -126,11 +127,14 @@ def diff(path: Path, names: tuple[str, str], as_json: bool) -> None:
 def export(path: Path, name: str, destination: str, form: str, repo: Path | None) -> None:
     """Take a generation out of a run, and print a summary for a pull request."""
     from regraft.archive.directory import read_run
-    from regraft.results.export import Export, export_improver
+    from regraft.results.export import Export, export_artifacts, export_improver
     from regraft.results.pull_request import summary
     from regraft.results.status import run_status
 
     with read_run(path) as run:
+        if form == "artifacts":
+            show("\n".join(export_artifacts(run, name, Path(destination))))
+            return show(f"Wrote them to {destination}.", err=True)
         if form == "improver":
             number = export_improver(run, name, Path(destination)).id
             show("\n".join(run_status(run).about_the_improvers() or ["It was never edited."]))

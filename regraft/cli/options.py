@@ -142,6 +142,12 @@ tasks = all_of(
     ),
     _count("--split-seed", "Fixes the splits. Default: 0."),
 )
+mount = click.option(
+    "--mount",
+    multiple=True,
+    metavar="PATH[:WHERE]",
+    help="An outside folder for sandboxes to read: an environment, a toolchain, data.",
+)
 commands = all_of(
     click.option(
         "--eval",
@@ -153,7 +159,8 @@ commands = all_of(
     click.option(
         "--metric",
         metavar="NAME",
-        help="The number to improve: one that the last command prints, or seconds, or memory.",
+        help="The number to improve: one that the last command prints, or seconds, memory or "
+        "benchmarks.",
     ),
     click.option(
         "--metric-pattern",
@@ -176,6 +183,22 @@ commands = all_of(
     ),
     click.option(
         "--editable", multiple=True, metavar="PATH", help="What a child may change. Default: all."
+    ),
+    click.option("--check", metavar="CMD", help="A command that every child must pass."),
+    click.option(
+        "--allow-exit",
+        multiple=True,
+        type=int,
+        metavar="CODE",
+        help="The last command may exit with this, and its number still counts.",
+    ),
+    click.option(
+        "--keep", multiple=True, metavar="PATH", help="Files to store of the best attempts."
+    ),
+    mount,
+    click.option("--gpu", is_flag=True, help="Give the commands this machine's NVIDIA devices."),
+    click.option(
+        "--project", metavar="FILE", help="Read this in place of the repository's regraft.yaml."
     ),
     click.option("--eval-timeout", metavar="T", help="Time for each command. Default: 1h."),
     click.option("--eval-memory", type=int, metavar="MB", help="Its memory. Default: 8192."),

@@ -82,6 +82,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 )
 @click.option("--judge-model", metavar="M", help="Another judge. Stored answers are judged again.")
 @options.review_model
+@options.mount
 @options.sandbox
 @options.ray
 @options.parallel_tasks

@@ -1,5 +1,6 @@
 """A domain: one kind of task, and the way that an attempt at it is judged."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -31,6 +32,7 @@ class Pipeline(Strict):
 
     lines: list[str] = Field(min_length=1)
     last_runs_editable_code: bool = False
+    allowed_exits: list[int] = []  # of the last
 
 
 class Commands(Strict):
@@ -40,6 +42,8 @@ class Commands(Strict):
     test: Pipeline | None = None  # for the verdict, if that has others
     needed_numbers: list[str] = []  # The metric comes first. A suite has none.
     pattern: str | None = None  # that finds the metric
+    minimize: bool = False
+    names_tests: bool = False  # whether pytest gives each test's own id, through our plugin
     selects_tests: bool = False  # whether a suite's tests can be run one by one
     suite_files: list[str] = []  # that hold its cases, and that no editor is given
     can_be_forged: bool = False
@@ -54,12 +58,18 @@ class DomainSpec(Strict):
     goal: str | None = None
     scorer: str = "exact"
     scorer_source: str | None = None  # of the user's own scorer
+    scorer_files: dict[str, str] = {}  # that it reads or imports, in base64
     score_range: tuple[float, float] = (0, 1)
     rubric: str | None = None
     choices: list[str] = []
     has_json_targets: bool = False  # `exact` then compares data.
     in_docker: list[str] = []  # Harbor tasks that get a container of their own image
     commands: Commands | None = None
+
+    @property
+    def scorer_takes_a_trace(self) -> bool:
+        signature = rf"def {re.escape(self.scorer.rpartition(':')[2])}\([^)]*\btrace\b"
+        return bool(re.search(signature, self.scorer_source or ""))
 
     @property
     def suite(self) -> Commands | None:
@@ -137,6 +147,8 @@ class CommandsRun(NamedTuple):
     readings: dict[str, Reading] = {}  # of the wanted numbers, in the last one's output
     reports: Tree = {}  # files that the last one made, if they were asked for
     remark: str | None = None  # on files that the last one was not given
+    benchmarks: dict[str, float] = {}  # in seconds, if the last one printed a tool's results
+    kept: Tree = {}  # the files that `keep` names
 
 
 class RunsCommands(Protocol):
@@ -145,6 +157,9 @@ class RunsCommands(Protocol):
 
     def keep_forms(self, forms: dict[str, Form]) -> None:
         """If this is generation 0's first attempt, hold all others to these forms."""
+
+    def keep_files(self, value: float, files: Tree) -> None:
+        """Store them, if this is the best attempt of its generation."""
 
     async def run(
         self,
@@ -185,8 +200,12 @@ class ScoringContext(Protocol):
         arguments: list[Any],
         timeout: float,
         handler: Handler | None = None,
+        files: Tree | None = None,
     ) -> Outcome:
         """Call a function of `source` in a sandbox that no agent is in, one for each name."""
+
+    def trace(self) -> list[Json]:
+        """Return the messages of the agent's model calls, as the gateway recorded them."""
 
     def task_sandbox(
         self, folders: tuple[str, ...], limits: Limits, given: Tree
@@ -251,7 +270,8 @@ class Domain:
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what the task's own right answer scores, or None if it has none."""
-        return await self.grade(row, row.target, context) if row.target else None
+        can_be_told = row.target and not self.spec.scorer_takes_a_trace
+        return await self.grade(row, row.target, context) if can_be_told else None
 
     async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what an empty answer or an untouched environment scores, if that can be tried."""

@@ -33,7 +33,7 @@ from regraft.errors import InputError
 from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
 from regraft.objectives import objective_of
-from regraft.records import SPLITS, Row, Rows, Split
+from regraft.records import SPLITS, Row, Rows, Split, Usage
 from regraft.records.metric import Bound
 from regraft.sampling.base import Sampling
 from regraft.settings import ROWS, Settings
@@ -53,6 +53,7 @@ class TaskSet:
     data: Data = field(default_factory=Data)  # that a domain's commands need besides the tree
     attachments: dict[str, Path | bytes] = field(default_factory=dict)  # tasks' files, by digest
     datasets: dict[str, Dataset] = field(default_factory=dict)  # how each domain was read
+    spent_on_listing: Usage = field(default_factory=Usage)  # a suite's tests
 
     @property
     def requirements(self) -> list[str]:

@@ -35,6 +35,7 @@ def own_record(
     return {
         "scores": "\n".join([f"You are improver {improver}. The records so far:", *standings]),
         "attempts": "\n".join(lines),
+        "own_turn": "This turn is the meta agent's own, so its task is not measured.",
     }
 
 

@@ -27,6 +27,7 @@ from regraft.stats.faults import describe_failure, describe_unscored
 FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.M)
 MODEL_REFUSED = re.compile(r"The task agent asked for the model .*? in regraft\.yaml\.")
 AGENTS_FRAME = re.compile(r'File "\S*?/workspace/(.*)", (line \d+)')
+NEEDS_A_GPU = re.compile(r"no NVIDIA driver|No CUDA GPUs|no CUDA-capable|libcuda\.so")
 LIMITS = {
     "timed out": "--eval-timeout",
     "memory limit": "--eval-memory",
@@ -49,7 +50,8 @@ class Preflight:
     async def check(self) -> None:
         """Raises Blocked, with all that is wrong. The attempts also warm the machine's caches."""
         affordability = Affordability(self.directory, self.runtime.gateway, self.sampling)
-        affordability.check_before_spending(self.runtime.progress)
+        if not self.spec.edits_are_samples:  # An audit has stated its own price.
+            affordability.check_before_spending(self.runtime.progress)
         await self.runtime.setup.files()
         count, objective = self.sampling.first_tries, self.sampling.objective
         results = await self.measurer.measure(0, "train", count, retry_unscored=True)
@@ -68,12 +70,16 @@ class Preflight:
             self.say(f"Warning: {output[output.rindex(NOT_GIVEN) :]}")
         for name, form in forms.items():
             unit = f", and always given in {form.unit}" if form.unit else ""
-            self.say(f"{name} is read from `{form.line}`{unit}.")
+            of_several = f"{form.line}. Each counts by its ratio to this first attempt"
+            self.say(
+                f"{name} is {of_several if form.benchmarks else f'read from `{form.line}`{unit}'}."
+            )
         for remark in objective.remarks_on_first(results):
             self.say(remark)
         if too_short := self.sampling.problem_with_the_time(results[0]):
             raise OutOfBudget("time_budget", too_short)
-        affordability.check_after_trial(results)
+        if not self.spec.edits_are_samples:
+            affordability.check_after_trial(results)
         if not self.sampling.shares_rows and (
             about_seeds := await settle_the_seeds(self.directory, self.measurer, results[0])
         ):
@@ -104,7 +110,8 @@ class Preflight:
         self.blockers.add(
             with_a_fix(
                 f"Generation 0 crashed on every row that it was tried on. Fix the agent or "
-                f"{what_else}, and start again. The first error:\n{_in_brief(crash)}"
+                f"{what_else}, and start again. The first error:\n{_in_brief(crash)}",
+                self.spec.repo,
             )
         )
         return crash
@@ -115,7 +122,7 @@ class Preflight:
             async for fault in evaluation.faults():
                 if not (self.blockers.found and known_error and _is_same(known_error, fault)):
                     problem = f"Generation 0 is invalid, so every child would be: {fault}"
-                    self.blockers.add(with_a_fix(problem))
+                    self.blockers.add(with_a_fix(problem, self.spec.repo))
             self.directory.store.set_notes(check_seconds=evaluation.check_seconds)
             scoring = evaluation.scoring("check")
             for name, domain in domains.items():
@@ -143,8 +150,18 @@ class Preflight:
     def _note_the_failure(self, result: Result, flag: str) -> None:
         problem = f"{flag} gives no number for generation 0: {describe_failure(result)}"
         limit = next((limit for sign, limit in LIMITS.items() if sign in problem), None)
-        advised = f"{problem}\nIf it needs more, raise {limit}." if limit else with_a_fix(problem)
-        self.blockers.add(advised)
+        if limit:
+            problem += f"\nIf it needs more, raise {limit}."
+        elif result.prediction and (
+            code := re.search(r"exited with code (\d+)$", str(result.error))
+        ):
+            problem += f"\nIt printed `{result.prediction}`."
+            problem += f" If it may exit so, add: --allow-exit {code[1]}"
+        elif NEEDS_A_GPU.search(problem) and not self.spec.project.gpu:
+            problem += "\nA sandbox has no GPU unless you add: --gpu"
+        else:
+            problem = with_a_fix(problem, self.spec.repo)
+        self.blockers.add(problem)
 
     async def _greet(self, role: ModelRole, results: list[Result]) -> None:
         """One tiny call shows a wrong key or name, unless the tasks have used the same model."""

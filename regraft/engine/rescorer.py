@@ -90,7 +90,7 @@ class Rescorer:
                 self.changes[new.name] = f"the scorer changed from {old.scorer} to {new.scorer}"
             elif new.name in outdated and run_spec.judge_model == old_judge:
                 self.changes[new.name] = f"the scorer {new.scorer} was corrected"
-            elif new.scorer_source != old.scorer_source:
+            elif (new.scorer_source, new.scorer_files) != (old.scorer_source, old.scorer_files):
                 self.changes[new.name] = f"the scorer {new.scorer} was edited"
             elif new.scorer == "judge" and run_spec.judge_model != old_judge:
                 self.changes[new.name] = (

@@ -27,6 +27,7 @@ from regraft.execution.concurrency import gather_or_cancel
 from regraft.files.changes import changed_paths
 from regraft.files.tree import Tree
 from regraft.gateway.roles import META
+from regraft.objectives.winner import FINALISTS
 from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.proposers.trial import Trial, TrialLog, trial_for
@@ -167,7 +168,8 @@ class Run:
         commit_id = self._objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
         if changed := changed_paths(before, after := measurer.read_tree(tree_id)):
             child = replace(child, self_edit=self_edit_between(request.tree, after))
-            child = replace(child, task_edit=task_edit_between(request.tree, after))
+            task_edit = [] if child.is_own_turn else task_edit_between(request.tree, after)
+            child = replace(child, task_edit=task_edit)
         child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
         child = replace(child, hypothesis=proposal.hypothesis, tried_rows=list(proposal.tried_rows))
         child = replace(child, edit_tokens=proposal.tokens)
@@ -191,11 +193,24 @@ class Run:
         self.store.save_generation(child)
         self.search.finish(child, self.store.results(child.id, "val"))
         self._measurer.write_files(child)
+        self._drop_the_outputs_of_losers()
         self.progress.finished(child)
         if not child.id and (noise := self.search.sampling.noise(child)):
             self.progress.say(noise.line())
         await self._turns.end(child.id)
         return child
+
+    def _drop_the_outputs_of_losers(self) -> None:
+        """The best single attempt stays, whoever made it. A suspect may yet be accepted."""
+        if not (kept := self.store.kept_attempts()):
+            return
+        search, ranked = self.search, sorted(kept, key=lambda number: -kept[number].merit)
+        leaders = search.objective.contenders(list(search.nodes.values()))[:FINALISTS]
+        statuses = {number: search.generations[number].status for number in ranked}
+        fair = [number for number in ranked if statuses[number] in ("evaluated", "raced_out")]
+        suspects = [number for number in ranked if statuses[number] == "suspect"]
+        staying = {0, *(node.id for node in leaders), *fair[:1], *suspects[:1]}
+        self.store.drop_kept_files(n for n in ranked if n not in staying and n in search.nodes)
 
     # The whole run.
 

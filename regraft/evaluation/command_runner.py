@@ -1,7 +1,8 @@
 """Run one attempt's commands, each time in new sandboxes with a writable workspace."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
@@ -9,21 +10,24 @@ from pydantic import TypeAdapter
 from regraft.domains.base import TOO_LARGE, CommandsRun, Pipeline
 from regraft.evaluation.builder import Built
 from regraft.evaluation.command_files import FixedFiles, why_stale
+from regraft.evaluation.outputs import CACHE, LARGEST_CACHE_MB, Outputs
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath, unsafe_path
 from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
 from regraft.guest.crashes import crash_in
-from regraft.guest.file_list import SPECIAL
+from regraft.guest.file_list import EXECUTABLE, FILE, SPECIAL, Entry
 from regraft.guest.printed_numbers import Reading
 from regraft.guest.workspace import Ages
 from regraft.progress.figures import some_of
-from regraft.records import Split, Usage
+from regraft.records import Json, Split, Usage
+from regraft.records.artifacts import MOST_KEPT_MB
 from regraft.records.metric import MEMORY, SECONDS, Form
 from regraft.review.seeds import LiteralSeeds
 from regraft.sandbox.base import MB
 from regraft.sandbox.pool import FATAL, SandboxLauncher
 from regraft.sandbox.session import Job, Session
+from regraft.workspace.patterns import matches
 
 KEPT_OUTPUT = 6000  # characters
 READING = TypeAdapter(Reading)
@@ -56,6 +60,7 @@ class CommandRunner:
     variables: Mapping[str, str]
     forms: Mapping[str, Form]
     save_forms: Callable[[dict[str, Form]], None] | None  # for generation 0 alone
+    outputs: Outputs
     step: Step = field(init=False)  # under which the commands' model calls were made
     _share: float = field(init=False, default=1.0)
 
@@ -65,6 +70,10 @@ class CommandRunner:
     def keep_forms(self, forms: dict[str, Form]) -> None:
         if self.save_forms and not self.forms:
             self.save_forms(forms)
+
+    def keep_files(self, value: float, files: Tree) -> None:
+        if files and self.outputs.store:
+            self.outputs.store(value, files)
 
     def with_its_own_seeds(self, lines: list[str]) -> tuple[Tree, list[str]]:
         if self.kept_seeds is None:
@@ -130,16 +139,24 @@ class _Commands:
         self.printed: dict[str, float] = {}
         self.readings: dict[str, Reading] = {}
         self.reports: Tree = {}
+        self.benchmarks: dict[str, float] = {}
+        self.written: list[str] = []
+        self.kept: Tree = {}
+        self.compiled: Tree = {}
         self.remark: str | None = None
         self.ages = self.runner.built.ages
 
     async def run(self, pipeline: Pipeline) -> CommandsRun:
         began, error = time.monotonic(), None
         fixed, (tree, lines) = self.runner.fixed, self.runner.with_its_own_seeds(pipeline.lines)
+        outputs = self.runner.outputs
         try:
             if earlier := lines[:-1]:
                 tree = await self._run_earlier(earlier, tree, pipeline.last_runs_editable_code)
-            await self._run_last(lines[-1], beneath(fixed.hidden, tree))
+            await self._run_last(lines[-1], beneath(fixed.hidden, tree), pipeline.allowed_exits)
+            outputs.point_out(self.written)
+            if outputs.setup and self.compiled:
+                outputs.setup.keep_compiled(self.compiled)
         except _Failed as failure:
             error = str(failure)
         measured = {SECONDS: self.seconds}
@@ -153,6 +170,8 @@ class _Commands:
             readings=self.readings,
             reports=self.reports,
             remark=self.remark,
+            benchmarks=self.benchmarks,
+            kept=self.kept,
         )
 
     def _kept_output(self) -> str:
@@ -163,10 +182,11 @@ class _Commands:
     async def _run_earlier(self, lines: list[str], tree: Tree, with_code: bool) -> Tree:
         """Return the files for the last command."""
         runner = self.runner
-        async with runner.launcher.session(tree, writable=True) as session:
+        async with runner.launcher.session(self._with_the_cache(tree), writable=True) as session:
             for line in lines:
                 await self._run_one(session, line)
                 self.ages = Ages()
+            await self._take_outputs(session, tree)
             left = await self._files(session, ("",), runner.launcher.limits.tree_mb)
         given = runner.fixed.for_last_command(left, runner.installed, with_code)
         if problem := why_stale(left, given):
@@ -180,26 +200,54 @@ class _Commands:
             )
         return given
 
-    async def _run_last(self, line: str, tree: Tree) -> None:
+    async def _run_last(self, line: str, tree: Tree, allowed_exits: Sequence[int]) -> None:
         launcher, endings = self.runner.launcher, self.report_endings
         hidden = self.runner.fixed.data.hidden_mounts
         launcher = replace(launcher, mounts=(*launcher.mounts, *hidden))
-        async with launcher.session(tree, writable=True) as session:
+        async with launcher.session(self._with_the_cache(tree), writable=True) as session:
             try:
-                await self._run_one(session, line)
+                await self._run_one(session, line, allowed_exits)
             except _Failed:
                 await self._take_reports(session, tree, endings)  # A failed test fails its command.
                 raise
             await self._take_reports(session, tree, endings)
+            await self._take_outputs(session, tree)
+
+    def _with_the_cache(self, tree: Tree) -> Tree:
+        setup = self.runner.outputs.setup
+        return beneath(tree, setup.compiled()) if setup else tree
+
+    async def _take_outputs(self, session: Session, given: Tree) -> None:
+        """No attempt fails over these. A file is written if it is new, or has another size."""
+        if not (outputs := self.runner.outputs).needs_a_look:
+            return
+        with suppress(ValueError, TypeError):
+            listed = [e for e in await session.list_files() if e[1] in (FILE, EXECUTABLE)]
+            if unsafe_path(path for path, _, _ in listed) is not None:
+                return
+            sizes = {path: len(file.data) for path, file in given.items()}
+            wanted = [entry for entry in listed if matches(entry[0], outputs.keep)]
+            self.written += [e[0] for e in listed if e[2] != sizes.get(e[0]) or e in wanted]
+            wanted = [e for e in wanted if e[0] not in self.runner.fixed.hidden]
+            if (size := sum(abs(entry[2]) for entry in wanted) / MB) > MOST_KEPT_MB:
+                outputs.point_out_the_size(size)
+            elif outputs.store:
+                self.kept = beneath(await _contents(session, wanted), self.kept)
+            cached = [entry for entry in listed if matches(entry[0], [CACHE])]
+            if outputs.fills_the_cache and sum(abs(e[2]) for e in cached) < LARGEST_CACHE_MB * MB:
+                self.compiled = beneath(self.compiled, await _contents(session, cached))
 
     async def _take_reports(self, session: Session, tree: Tree, endings: tuple[str, ...]) -> None:
         if endings:
             found = await self._files(session, endings, REPORTS_MB)
             self.reports = {path: file for path, file in found.items() if tree.get(path) != file}
 
-    async def _run_one(self, session: Session, line: str) -> None:
+    async def _run_one(
+        self, session: Session, line: str, allowed_exits: Sequence[int] = ()
+    ) -> None:
         step, seed = self.runner.step, self.runner.seed
         printed = {name: way for name, way in self.wanted.items() if name not in (SECONDS, MEMORY)}
+        caches = self.runner.outputs.variables(f"{session.root}/workspace")
         job = Job(
             "measure",
             {
@@ -210,7 +258,7 @@ class _Commands:
             },
             self.timeout,
             code="/given",  # What measures the command must import nothing from the workspace.
-            env=step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
+            env=caches | step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
             handlers={"OPENAI_API_KEY": handler_of(step)},
             clock=step.clock,
         )
@@ -222,13 +270,15 @@ class _Commands:
             report = outcome.value
             self.printed = {str(name): float(value) for name, value in report["others"].items()}
             self.readings = {n: READING.validate_python(report["readings"][n]) for n in printed}
+            times: Json = next(iter(report["benchmarks"].values()), {})
+            self.benchmarks = {str(name): float(seconds) for name, seconds in times.items()}
             self.seconds += float(report["seconds"])
             self.memory = max(self.memory, float(report["memory"]))
             self.crash = self.crash or str(report["crash"])[:KEPT_OUTPUT]
             code = int(report["code"])
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
             raise _Failed(f"`{line}` could not be measured") from None
-        if code:
+        if code and code not in allowed_exits:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             raise _Failed(f"`{line}` {ending}")
 
@@ -237,6 +287,7 @@ class _Commands:
         try:
             listed = await session.list_files(everything=True)
             entries = [e for e in listed if e[1] != SPECIAL and e[0].endswith(endings)]
+            entries = [entry for entry in entries if not entry[0].startswith(f"{CACHE}/")]
             added = {p: abs(size) - len(given.get(p, File(b"")).data) for p, _, size in entries}
             if (size := sum(added.values())) > most_mb * MB:
                 largest = max(added, key=added.__getitem__)
@@ -246,7 +297,11 @@ class _Commands:
                 )
             if (bad := unsafe_path(path for path, _, _ in entries)) is not None:
                 raise ValueError(f"{bad!r} is not a path in the tree")
-            contents = await session.read_files(entries)
+            return await _contents(session, entries)
         except (ValueError, TypeError) as problem:
             raise _Failed(f"the files that it made could not be taken: {problem}") from None
-        return {e[0]: File(data, e[1]) for e, data in zip(entries, contents, strict=True)}
+
+
+async def _contents(session: Session, entries: list[Entry]) -> Tree:
+    contents = await session.read_files(entries) if entries else []
+    return {e[0]: File(data, e[1]) for e, data in zip(entries, contents, strict=True)}

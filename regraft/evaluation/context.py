@@ -8,6 +8,7 @@ from regraft.domains.base import CommandAgent, EvaluationSettings, RunsCommands
 from regraft.files.tree import Tree
 from regraft.gateway.gateway import Gateway
 from regraft.gateway.step import Step
+from regraft.gateway.transcript import conversation
 from regraft.records import Json
 from regraft.sandbox.image_shell import Guest
 from regraft.sandbox.pool import SandboxPool
@@ -59,12 +60,17 @@ class AttemptScoring:
         arguments: list[Any],
         timeout: float,
         handler: Handler | None = None,
+        files: Tree | None = None,
     ) -> Outcome:
         script = {"source": source, "function": function, "arguments": arguments}
         handlers = {"OPENAI_API_KEY": handler} if handler else {}
         return await self._pool.run(
-            sandbox_name, {}, lambda: Job("script", script, timeout, handlers=handlers)
+            sandbox_name, files or {}, lambda: Job("script", script, timeout, handlers=handlers)
         )
+
+    def trace(self) -> list[Json]:
+        step = self._step.removeprefix("judge/")
+        return conversation(self._gateway.record.exchanges(self._generation, step))
 
     def task_sandbox(
         self, folders: tuple[str, ...], limits: Limits, given: Tree

@@ -13,6 +13,7 @@ from regraft.evaluation.builder import Builder, Built, fold_of, without_training
 from regraft.evaluation.command_files import FixedFiles, why_stale
 from regraft.evaluation.command_runner import CommandRunner, SharedRun
 from regraft.evaluation.context import AttemptScoring
+from regraft.evaluation.outputs import Outputs
 from regraft.evaluation.setup import Setup
 from regraft.evaluation.sides import Attempt, ResultStore, measure_together
 from regraft.execution.seeds import derive_seed
@@ -23,10 +24,13 @@ from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
 from regraft.progress.figures import FLAGS
 from regraft.records import Attachment, Json, Result, Row, Split
+from regraft.records.artifacts import KeptAttempt
+from regraft.records.metric import Metric
 from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
 from regraft.stats.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
+from regraft.stats.units import has_a_time
 from regraft.workspace.project import build_command, meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
@@ -282,13 +286,15 @@ class Evaluation:
         shared_step = partial(step, f"{self._prefix}{self.split}/all/{repeat}", MANY_TASKS)
         shared = SharedRun(len(self.rows), settings.eval_timeout, shared_step)
         own_seeds = 0 if is_a_task or self.split == "test" else self.generation
+        seed = derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds)
         return CommandRunner(
             launcher=self.pool.launcher,
             built=await self._build(NO_ROWS),
             installed=await evaluator.setup.files(),
             fixed=evaluator.fixed_files,
             split=self.split,
-            seed=derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds),
+            seed=seed,
+            outputs=self._outputs(seed, is_comparable=commands == "search"),
             make_step=partial(step, name, 1 if is_a_task else MANY_TASKS),
             shared=self._shared_runs.setdefault(repeat, shared),
             kept_seeds=None if is_a_task else evaluator.store.kept_seeds(),
@@ -298,6 +304,31 @@ class Evaluation:
             save_forms=None
             if self.generation
             else partial(evaluator.store.save_printed_forms, commands),
+        )
+
+    def _outputs(self, seed: int, *, is_comparable: bool) -> Outputs:
+        """The number of an attempt with other commands could not be held against the search's."""
+        evaluator, store = self.evaluator, self.store
+        assert evaluator.fixed_files and evaluator.store
+        project = evaluator.fixed_files.project
+        metric = Metric(project.metric or "", bool(project.minimize))
+        form = evaluator.store.printed_forms("search").get(metric.name)
+        # Generation 0 would find all that it compiles in the cache, and a child only some.
+        is_timed = metric.is_about_time or (form and (form.benchmarks or has_a_time(form.unit)))
+
+        def keep(value: float, files: Tree) -> None:
+            assert store
+            attempt = KeptAttempt(self.generation, self.split, seed, value, metric.merit(value))
+            store.keep_if_best(attempt, files)
+
+        is_trusted = bool(store) and self.generation == 0
+        return Outputs(
+            keep=project.keep,
+            store=keep if store and is_comparable else None,
+            setup=evaluator.setup if project.metric and not is_timed else None,
+            is_trusted=is_trusted,
+            is_the_first=is_trusted and bool(project.metric) and self.split == "train",
+            say_once=evaluator.say_once,
         )
 
     def report(self, result: Result, done: int, planned: int, mean: float) -> None:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically
@@ -36,6 +37,7 @@ class Setup:
         self.command = spec.project.setup
         self.inputs: frozenset[str] = frozenset()  # the files that it read, once it has run
         self._files: Tree | None = None
+        self._compiled: Tree = {}
         self._running = asyncio.Lock()
 
     async def files(self) -> Tree:
@@ -44,8 +46,22 @@ class Setup:
             if self._files is None:
                 command = self.command
                 links = {mount.path: mount.link() for mount in self.launcher.mounts}
+                links |= self.launcher.fittings().links
                 self._files = beneath(links, await self._cached(command) if command else {})
         return self._files
+
+    def compiled(self) -> Tree:
+        """Return what compilers cached when generation 0 ran, which each attempt gets a copy of."""
+        if not self._compiled and self._file_of_compiled.exists():
+            self._compiled = from_tar(self._file_of_compiled.read_bytes())
+        return self._compiled
+
+    def keep_compiled(self, files: Tree) -> None:
+        write_atomically(self._file_of_compiled, to_tar(files))
+
+    @cached_property
+    def _file_of_compiled(self) -> Path:
+        return cache_dir("compiled") / f"{self._key(users_own_files(self.first_tree()))}.tar"
 
     def edited_in(self, tree: Tree) -> list[str]:
         """Return the paths at which a tree differs from generation 0's."""
@@ -70,7 +86,12 @@ class Setup:
     def _key(self, tree: Tree) -> str:
         """The command may read any file, so all of them are its inputs."""
         project = self.spec.project
-        inputs = (project.setup, project.env, self.launcher.sandbox.fingerprint())
+        inputs: tuple[object, ...] = (
+            project.setup,
+            project.env,
+            self.launcher.sandbox.fingerprint(),
+        )
+        inputs += (self.spec.surroundings.model_dump(exclude={"ticket"}), project.requirements)
         digest = hashlib.sha256(repr(inputs).encode())
         for path, file in sorted(tree.items()):
             digest.update(repr((path, file.mode, file.id)).encode())

@@ -7,8 +7,10 @@ from typing import NamedTuple, Protocol
 from regraft.domains.base import EvaluationSettings
 from regraft.execution.concurrency import gather_or_cancel
 from regraft.execution.seeds import rng_for
+from regraft.files.tree import Tree
 from regraft.gateway.step import RecordedTime
 from regraft.records import Result, Row, Split
+from regraft.records.artifacts import KeptAttempt
 from regraft.records.metric import Form
 
 Place = tuple[int, int]  # a task's position, and the number of the repeat
@@ -22,6 +24,8 @@ class ResultStore(Protocol):
     def save_results(self, split: Split, results: Iterable[tuple[int, Result]]) -> None: ...
 
     def attachment(self, digest: str) -> bytes: ...
+
+    def keep_if_best(self, attempt: KeptAttempt, files: Tree) -> None: ...
 
     def kept_seeds(self) -> list[int] | None: ...
 

@@ -57,6 +57,7 @@ class Arm(NamedTuple):
             found = found._replace(low=max(found.low, -1), high=min(found.high, 1))
         return {
             "label": self.label,
+            "given_label": self.entries[0].label,
             "runs": self.runs,
             "tested": len(members),
             "best": fmean(bests) if bests else None,
@@ -146,7 +147,9 @@ def _fingerprint_of_the_test(run: RunDirectory) -> str:
     """A metric's data may be in any of generation 0's files, even in its code."""
     spec, store, domains = run.spec, run.store, stored_domains(run.store)
     names = sorted(each.name for each in domains)
-    scorers = sorted(repr((each.scorer, each.scorer_source, each.rubric)) for each in domains)
+    scorers = sorted(
+        repr((each.scorer, each.scorer_source, each.scorer_files, each.rubric)) for each in domains
+    )
     if not (project := spec.project).metric:
         rows = sorted((*content_of(row), names.index(row.domain)) for row in store.rows("test"))
         return digest(rows, scorers, spec.objective)

@@ -13,6 +13,7 @@ from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.experiments import voting
 from regraft.experiments.findings import (
     POINTS,
+    SAVED,
     SHARE,
     Ancestor,
     Control,
@@ -35,7 +36,14 @@ from regraft.runtime.parts import Runtime
 from regraft.search.lookup import ancestry
 from regraft.search.track_record import improvers_of
 from regraft.settings.schema import Count, Names, Positive, Seconds, Strict
-from regraft.stats.groups import Member, difference_between, gain_of, lead_of, over_problems
+from regraft.stats.groups import (
+    Member,
+    difference_between,
+    gain_of,
+    lead_of,
+    over_problems,
+    scale_of,
+)
 from regraft.stats.intervals import Difference
 from regraft.workspace.git import Objects
 from regraft.workspace.improver import portable
@@ -75,7 +83,8 @@ class Audit:
         has_an_editor = any(each.improver is not None for each in edits)
         first, self.last = self._improver(0), 0
         if has_an_editor and not run.store.note("outdated_meta_agent"):
-            self.last = status.best_improver or improvers_of(run).most_promising()
+            held = 0 if spec.goes_by_record else self.line[-1].held_improver
+            self.last = held or improvers_of(run).most_promising()
         named = [(flag, name) for flag in ("domain", "repo") for name in getattr(asked, flag)]
         problems = [named_problem(*each, run, self.own, progress) for each in named]
         self.problems = list({p.fingerprint: p for p in problems}.values()) or [self.own]
@@ -87,8 +96,12 @@ class Audit:
         self.control = Batch(self.own, [first], len(edits)) if has_an_editor else None
         self.batches = [*self.duels, *filter(None, [self.control])]
         self.line_name = f"ancestors-{digest(self.own.fingerprint, self.line[-1].commit_id)}"
+        folder = Path(asked.out).expanduser() if asked.out else run.path / "audit"
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file. Give --out a folder.")
+        self.verdict = status.verdict.in_words if status.verdict else "none"
         self.laboratory = Laboratory(
-            Path(asked.out).expanduser() if asked.out else run.path / "audit",
+            folder,
             Caps(asked.budget, asked.token_budget, asked.time_budget),
             progress,
             [self.line_name, *(batch.name for batch in self.batches)],
@@ -105,8 +118,9 @@ class Audit:
             raise KeyboardInterrupt("Nothing is lost. Repeat this command to go on.") from None
         except OutOfBudget as error:
             raise Stopped(
-                f"The audit needs more than its {error.flag} allows. Nothing is lost: repeat this "
-                "command with a higher one."
+                f"The audit needs more than its {error.flag} allows, with what it holds back to "
+                f"finish an edit. {self.price().line(self.laboratory.spent())} Nothing is lost: "
+                "repeat this command with a higher one."
             ) from None
 
     def _findings(self) -> Findings:
@@ -143,7 +157,13 @@ class Audit:
             )
         gain = _estimate(own, gain_of([winner], are_scores=_are_scores(own)))
         return Findings(
-            improver, self.line[-1].id, gain, controls, ancestors, self.laboratory.spent()
+            improver,
+            self.line[-1].id,
+            self.verdict,
+            gain,
+            controls,
+            ancestors,
+            self.laboratory.spent(),
         )
 
     def _compare_improvers(self) -> ImproverFinding:
@@ -152,8 +172,9 @@ class Audit:
         samples: dict[str, list[Sample]] = {problem.name: [] for problem in self.problems}
         for batch in self.duels:
             self.progress.say(
-                f"Audit: improvers 0 and {self.last} take turns on {batch.problem.name}"
-                f"{' problem' * (batch.problem is self.own)}, for {counted(batch.edits, 'edit')}."
+                f"Audit: {counted(batch.edits, 'edit')} with seed {batch.repetition + 1}, on "
+                f"{batch.problem.name}. The odd ones are by improver 0, and the even ones by "
+                f"improver {self.last}."
             )
             samples[batch.problem.name] += self.laboratory.edits(batch)
         question = digest(sorted((batch.name, batch.edits) for batch in self.duels))
@@ -168,7 +189,7 @@ class Audit:
             lead = _estimate(problem, found)
             made = _side(sides[0]), _side(sides[1])
             parts.append(OnAProblem(problem.name, problem.is_held_out, *made, lead))
-            size = 1 if _are_scores(problem) else abs(fmean(first[0].before.values())) or 1
+            size = 1 if _are_scores(problem) else scale_of(first + last)
             shares.append(Difference(*(value / size for value in found)))
         unit = POINTS if all(map(_are_scores, self.problems)) else SHARE
         lead = Estimate(over_problems(shares, comparison), unit) if parts[1:] else parts[0].lead
@@ -217,9 +238,9 @@ def _are_scores(problem: Problem) -> bool:
 
 
 def _estimate(problem: Problem, found: Difference) -> Estimate:
-    return Estimate(
-        found, problem.spec.project.metric or (POINTS if _are_scores(problem) else SHARE)
-    )
+    if _are_scores(problem):
+        return Estimate(found._replace(low=max(found.low, -1), high=min(found.high, 1)), POINTS)
+    return Estimate(found, problem.spec.project.metric or SAVED)
 
 
 def _side(samples: list[Sample]) -> Side:

@@ -10,24 +10,25 @@ from regraft.records import Json, Usage
 from regraft.stats.groups import detectable
 from regraft.stats.intervals import Difference
 
-POINTS, SHARE = "points", "share of generation 0's"
+POINTS, SHARE, SAVED = "points", "share of the first value", "share of the cost saved"
 
 
 class Estimate(NamedTuple):
     """A difference in which more is better."""
 
     found: Difference
-    unit: str  # POINTS, SHARE, or a metric's name
+    unit: str  # POINTS, SHARE, SAVED, or a metric's name
 
     def verdict(self, if_above_zero: str = "better") -> str:
         if self.found.low > 0:
-            return if_above_zero
+            is_only_cheaper = self.unit == SAVED and if_above_zero == "better"
+            return "cheaper" if is_only_cheaper else if_above_zero
         return "worse" if self.found.high < 0 else "no demonstrated difference"
 
     def amount(self, value: float) -> str:
-        if self.unit in (POINTS, SHARE):
-            return f"{100 * value:+.1f}{' points' if self.unit == POINTS else '%'}"
-        return f"{'+' if value > 0 else ''}{figure(value + 0.0, 4)} in {self.unit}"
+        if ending := {POINTS: " points", SHARE: "%", SAVED: "% saved"}.get(self.unit):
+            return f"{100 * value:+.1f}{ending}"
+        return f"{'+' if value > 0 else ''}{figure(value + 0.0, 4)} of better {self.unit}"
 
     def in_words(self) -> str:
         delta, low, high = map(self.amount, self.found)
@@ -36,6 +37,8 @@ class Estimate(NamedTuple):
         return f"{delta} ({'the same each time' if is_exact else f'95% interval {low} to {high}'})"
 
     def power_in_words(self) -> str:
+        if self.found.low == self.found.high:
+            return "Any difference would have shown."
         return f"It could have detected about {self.amount(detectable(self.found)).lstrip('+')}."
 
     def as_json(self, if_above_zero: str = "better") -> Json:
@@ -95,14 +98,14 @@ class ImproverFinding:
                 for side in (each.last, each.first)
             )
             lead = f" {each.lead.in_words()}." if self.problems[1:] else ""
-            yield f"Problem: {one_line(each.name)}.{lead} Last: {last}. First: {first}."
+            yield f"On {one_line(each.name)}:{lead} Last: {last}. First: {first}."
         if seen := [one_line(each.name) for each in self.problems if not each.held_out]:
             yield (
                 "This is no held-out test, since the run has met these tasks or files "
                 f"({', '.join(seen)}). Name other problems with --domain or --repo."
             )
         if self.comparison > 1:
-            yield f"The interval is widened, since this is question {self.comparison} of its kind."
+            yield f"The interval is widened, since this is comparison {self.comparison} of them."
 
     def as_json(self) -> Json:
         nothing = {"delta": None, "ci95": None, "detectable": None, "verdict": "unchanged"}
@@ -126,7 +129,7 @@ class Control(NamedTuple):
         what = {
             "one_edit": f"One edit of generation 0 (the mean of {self.size})",
             "best_of_n": f"The best of {counted(self.size, 'independent edit')}",
-            "voting": f"Generation 0 with the winner's tokens, as {counted(self.size, 'vote')}",
+            "voting": f"Generation 0 with the winner's tokens ({counted(self.size, 'vote')})",
         }[self.name]
         return (
             f"{what} gains {self.gain.amount(self.gain.found.delta)}. The winner leads by "
@@ -156,6 +159,7 @@ class Ancestor(NamedTuple):
 class Findings:
     improver: ImproverFinding
     winner: int
+    verdict: str  # the run's own
     gain: Estimate  # of the winner over generation 0, measured afresh
     controls: list[Control]
     ancestors: list[Ancestor]
@@ -169,7 +173,9 @@ class Findings:
         ):
             yield question
             yield from (f"   {line}" for line in answer)
-        yield "A gain above zero is for the better. The run and its verdict are as they were."
+        if self.gain.unit == SAVED:
+            yield "These are savings alone. Whether the score holds is for the run's verdict to say."
+        yield f"The run is as it was, and so is its verdict: {self.verdict}."
         yield f"Spent: {spend(self.spent.cost, self.spent.tokens)}."
 
     def _about_the_controls(self) -> Iterator[str]:

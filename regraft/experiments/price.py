@@ -37,7 +37,7 @@ class Price(NamedTuple):
 def price_of(
     run: RunDirectory, own: Problem, batches: Sequence[Batch], tests: int, progress: Progress
 ) -> Price:
-    """The run's own problem goes by what the run spent. Any other is estimated as a run is."""
+    """It goes by what the run spent. Another problem's tasks are estimated as a run's are."""
     record, generations = Record(run.store.db), run.store.generations()
     searching = record.spent(with_test=False)
     tested = [
@@ -46,6 +46,7 @@ def price_of(
     testing = reduce(Usage.plus, (Usage(r.calls, r.tokens, r.cost) for r in tested), Usage())
     one_test = _times(testing, own.sampling.planned("test", generations[0]) / max(len(tested), 1))
     one_child = _times(searching, 1 / max(len(generations) - 1, 1)).plus(one_test)
+    one_edit = _times(record.spent_by_purpose()["editing"], 1 / max(len(generations) - 1, 1))
     parts = [_times(one_test, tests)]
     for problem, _, count, _ in batches:
         if problem is own:
@@ -53,7 +54,9 @@ def price_of(
         else:
             names = model_names(problem.spec, problem.domains)
             models = describe_models(problem.spec, names, progress)
-            parts += estimate(problem.sampling, models, count).values()
+            parts += (
+                estimate(problem.sampling, models, count) | {"meta": _times(one_edit, count)}
+            ).values()
     edits = sum(batch.edits for batch in batches)
     return Price(edits, tests + edits + len(batches), reduce(Usage.plus, parts))
 

@@ -25,7 +25,7 @@ from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings
 from regraft.settings.schema import validated
 from regraft.settings.spec import RunSpec
-from regraft.workspace.project import users_own_files
+from regraft.workspace.project import FILE, users_own_files
 
 # These say how an edit is made and paid for, and so hold for any problem.
 SAME_FOR_EVERY_PROBLEM = {
@@ -65,7 +65,9 @@ def own_problem(run: RunDirectory, spec: RunSpec, progress: Progress) -> Problem
 
     sandbox, domains = sandbox_of_run(run, spec, progress), stored_domains(source)
     sampling = stored_sampling(run)
-    return Problem("the run's own", spec, tree, domains, sampling, sandbox, copy_into, False)
+    return Problem(
+        "the run's own problem", spec, tree, domains, sampling, sandbox, copy_into, False
+    )
 
 
 def _copy_tasks(source: Store, new: Store, rows: Rows) -> None:
@@ -111,6 +113,8 @@ def _shares_nothing(tree: Tree, sampling: Sampling, own: Problem) -> bool:
     if sampling.shares_rows:
         seen = {row.input for split in SPLITS for row in own.sampling.tasks(split)}
         return seen.isdisjoint(row.input for row in sampling.tasks("test"))
-    files, others = ({f.id for f in users_own_files(t).values()} for t in (tree, own.tree))
-    is_alike = 2 * len(files & others) >= len(files)
+    files, others = (
+        {f.id for p, f in users_own_files(t).items() if p != FILE} for t in (tree, own.tree)
+    )
+    is_alike = 2 * len(files & others) > len(files)
     return not (is_alike and sampling.spec.project.eval == own.spec.project.eval)

@@ -37,6 +37,10 @@ class Retirement(NamedTuple):
         return self.day <= date.today()
 
 
+def has_any_key() -> bool:
+    return any(map(os.environ.get, BY_KEY))
+
+
 def with_models_chosen(spec: RunSpec, say: Callable[[str], None]) -> RunSpec:
     """If no model is named, choose the first provider with a key, or else the local models."""
     keyed = (pair for key, pair in BY_KEY.items() if os.environ.get(key))

@@ -124,6 +124,14 @@ class Record:
                 (*reply[:-1], json.dumps(reply.body), number),
             )
 
+    def add_earlier(self, spent: Usage) -> None:
+        """Count what was spent before there was a record. It stands as one call."""
+        if spent.calls:
+            number = self.open(Call(0, "check/listing", {}), spent.tokens, spent.cost)
+            self.discard(
+                number, Reply(spent.tokens, spent.cost, 0, 200, {}), "It was not recorded."
+            )
+
     def discard(self, number: int, reply: Reply, reason: str) -> None:
         """Settle a call that was billed, but whose reply must never answer a request."""
         body = json.dumps({"error": {"code": "discarded", "message": reason}})

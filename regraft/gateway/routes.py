@@ -1,11 +1,12 @@
 """The gateway's HTTP routes, as a sandbox sees them."""
 
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import unquote
 
-from regraft.gateway.dialects import DIALECTS
-from regraft.gateway.dialects.base import event_stream
+from regraft.gateway.dialects import DIALECTS, gemini
+from regraft.gateway.dialects.base import Dialect, event_stream
 from regraft.gateway.embeddings import embedding_reply
 from regraft.gateway.request import Refusal, allowed_request, json_response, parse_json
 from regraft.gateway.sizes import guess_tokens
@@ -15,6 +16,10 @@ from regraft.records import Json
 Response = tuple[int, str, bytes]
 
 EMBEDDINGS, MODELS = "/v1/embeddings", "/v1/models"
+GEMINI = re.compile(
+    r"/v1(?:beta|alpha)?/models/(.+):"
+    r"(generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)"
+)
 # Each of these takes the same body as the route that it counts for.
 COUNTERS = {
     "/v1/messages/count_tokens": "/v1/messages",
@@ -40,13 +45,11 @@ async def _route(step: Step, route: str, body: bytes) -> Response:
     if route == "proxy":
         return json_response(await step.fetch(parse_json(body)))
     if route in DIALECTS:
-        asked, dialect = parse_json(body), DIALECTS[route]
-        reply = dialect.reply(await step.complete(_as_chat(asked, route)), asked)
-        if asked.get("stream"):
-            return 200, "text/event-stream", event_stream(dialect.events(reply))
-        return json_response(reply)
+        return await _complete(step, parse_json(body), DIALECTS[route])
+    if named := GEMINI.fullmatch(unquote(route)):
+        return await _for_gemini(step, parse_json(body) | {"model": named[1]}, named[2])
     if route in COUNTERS:
-        request = _as_chat(parse_json(body), COUNTERS[route])
+        request = _translated(DIALECTS[COUNTERS[route]].to_chat, parse_json(body))
         step.model_called(request.get("model"))
         tokens = guess_tokens(allowed_request(request))
         return json_response({"object": "response.input_tokens", "input_tokens": tokens})
@@ -55,15 +58,37 @@ async def _route(step: Step, route: str, body: bytes) -> Response:
         return json_response(embedding_reply(await step.embed(asked), asked))
     if route == MODELS or route.startswith(f"{MODELS}/"):
         return json_response(_models(step, unquote(route.removeprefix(MODELS).strip("/"))))
-    served = ", ".join([*DIALECTS, *COUNTERS, EMBEDDINGS, MODELS])
+    served = ", ".join([*DIALECTS, *COUNTERS, EMBEDDINGS, MODELS, "Gemini's models/NAME:METHOD"])
     raise Refusal(
         "unknown_route", f"regraft's gateway does not serve {route[:80]}, only {served}.", 404
     )
 
 
-def _as_chat(asked: Json, route: str) -> Json:
+async def _complete(step: Step, asked: Json, dialect: Dialect) -> Response:
+    reply = dialect.reply(await step.complete(_translated(dialect.to_chat, asked)), asked)
+    if asked.get("stream"):
+        return 200, "text/event-stream", event_stream(dialect.events(reply))
+    return json_response(reply)
+
+
+async def _for_gemini(step: Step, asked: Json, method: str) -> Response:
+    if method.endswith("enerateContent"):
+        return await _complete(
+            step, asked | {"stream": method.startswith("stream")}, gemini.DIALECT
+        )
+    if method == "countTokens":
+        step.model_called(asked["model"])
+        request = allowed_request(_translated(gemini.to_chat, asked))
+        return json_response({"totalTokens": guess_tokens(request)})
+    request = _translated(gemini.to_embedding_request, asked)
+    vectors = embedding_reply(await step.embed(request), request)["data"]
+    found = [{"values": each["embedding"]} for each in vectors]
+    return json_response({"embeddings": found} if "requests" in asked else {"embedding": found[0]})
+
+
+def _translated(translate: Callable[[Json], Json], asked: Json) -> Json:
     try:
-        return DIALECTS[route].to_chat(asked)
+        return translate(asked)
     except (LookupError, TypeError, AttributeError) as error:
         raise Refusal("invalid_request", f"Not a request that is served: {error!r:.100}") from None
 

@@ -8,7 +8,7 @@ import signal
 import sys
 from typing import Any
 
-from . import confine, seccomp, wire
+from . import confine, seccomp, surroundings, wire
 from .conditions import JobConditions
 from .job import KEPT_OUTPUT, KEPT_OUTPUT_OF_AN_EDIT
 from .supervisor import Supervisor
@@ -46,6 +46,7 @@ def prepare(setup: dict[str, Any]) -> JobConditions:
             seccomp.forbid_namespaces()
     # The kernel counts processes by user. Only a namespace makes that count ours alone.
     shared_count = setup["total_processes"] if os.getpid() == 1 else None
+    surroundings.set_variables(f"{root}/given")
     gc.freeze()
     return JobConditions(
         workspace=workspace,

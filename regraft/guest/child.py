@@ -9,13 +9,14 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from . import confine
+from . import confine, surroundings
 from .conditions import JobConditions
 from .entries import ENTRIES
 from .relay import credentials
 
 RESULT_FD, REQUEST_FD, CONTROL_FD = 3, 4, 5
 OWN_NAMES = ("", "localhost", "sandbox", "::1", "0.0.0.0")
+SPARE_ADDRESSES, SPARE_FOR_EACH_CORE = 4 << 30, 128 << 20  # bytes
 Request = dict[str, Any]
 
 
@@ -59,15 +60,17 @@ def enter_confinement(conditions: JobConditions, namespaces: Sequence[int] = ())
         confine.join_private_tmp(namespaces)
     elif conditions.private_tmp:
         confine.enter_private_tmp(conditions.disk)
-    # CUDA sets aside far more addresses than it uses, so there only the memory in use is limited.
-    addresses = None if conditions.has_gpu else conditions.memory
+    # The watchdog limits the memory in use. Libraries set aside far more addresses than they use:
+    # OpenBLAS some for each core, and CUDA without bound.
+    spare = max(SPARE_ADDRESSES, (os.cpu_count() or 1) * SPARE_FOR_EACH_CORE)
+    addresses = None if conditions.has_gpu else conditions.memory + spare
     confine.set_limits(addresses, conditions.disk, conditions.hard_processes)
 
 
 def settle_in(conditions: JobConditions, name: str, request: Request) -> None:
     """Set all that agent code expects to find when it is imported."""
     os.chdir(conditions.workspace)
-    os.makedirs(conditions.scratch_for(name), exist_ok=True)
+    make_home(conditions, name)
     os.environ.update(variables(conditions, name, request))
     if os.access(conditions.workspace, os.W_OK):
         for folder in json.loads(request["env"].get("REGRAFT_WRITABLE", "[]")):
@@ -75,6 +78,11 @@ def settle_in(conditions: JobConditions, name: str, request: Request) -> None:
     os.environ["REGRAFT_WORKSPACE"] = conditions.workspace
     random.seed(request["seed"])
     sys.path.insert(0, request["code"])
+
+
+def make_home(conditions: JobConditions, name: str) -> None:
+    os.makedirs(home := conditions.scratch_for(name), exist_ok=True)
+    surroundings.make_links(conditions.given, home, conditions.isolated)
 
 
 def variables(conditions: JobConditions, name: str, request: Request) -> dict[str, str]:

@@ -13,6 +13,7 @@ NOBODY = 65534
 NAMESPACES = ("user", "mnt", "ipc")  # The first gives the right to join the others.
 MOST_TMPS_AT_ONCE = 8
 OPEN_FILES = 20_000  # for the supervisor, at the most tasks that can run at once
+OPEN_FILES_OF_A_JOB = 16_384  # PyTorch's loaders hold one for each tensor that they share.
 _libc = ctypes.CDLL(None, use_errno=True)
 _fork_with_the_lock_held = ctypes.PyDLL(None).fork
 _PDEATHSIG, _DUMPABLE, _SUBREAPER = 1, 4, 36
@@ -173,7 +174,7 @@ def set_limits(memory: int | None, file_size: int, processes: int | None) -> Non
     limits = {
         resource.RLIMIT_FSIZE: file_size,
         resource.RLIMIT_CORE: 0,
-        resource.RLIMIT_NOFILE: 1024,
+        resource.RLIMIT_NOFILE: OPEN_FILES_OF_A_JOB,
     }
     if memory:
         limits[resource.RLIMIT_DATA] = memory

@@ -17,7 +17,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import confine
+from . import confine, surroundings
 from .shell_line import arguments_for
 from .workspace import Ages, files_read, set_ages
 
@@ -31,16 +31,22 @@ def _build(module: str, name: str) -> Any:
 def _export_python_path() -> list[str]:
     """Return the folders of the project's own PYTHONPATH, and its src/, for subprocesses too."""
     named = [*os.environ.get("PYTHONPATH", "").split(":"), "src"]
+    named += surroundings.import_folders(_given())
     folders = list(dict.fromkeys(os.path.abspath(name) for name in named if os.path.isdir(name)))
     if folders:
         os.environ["PYTHONPATH"] = ":".join(folders)
     return folders
 
 
+def _given() -> str:
+    return os.path.join(os.path.dirname(os.environ["REGRAFT_WORKSPACE"]), "given")
+
+
 @functools.cache
 def _entry_point() -> Any:
     module, _, name = os.environ["REGRAFT_ENTRY"].partition(":")
-    sys.path[1:1] = _export_python_path()
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    sys.path[1:1] = _export_python_path() + surroundings.mounted_packages(_given(), version)
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
@@ -172,6 +178,7 @@ def call(module: str, function: str, arguments: list[Any]) -> Any:
 
 def script(source: str, function: str, arguments: list[Any]) -> Any:
     module = sys.modules["script"] = types.ModuleType("script")
+    module.__file__ = os.path.abspath("script.py")
     exec(compile(source, "script.py", "exec"), vars(module))
     return getattr(module, function)(*arguments)
 
@@ -181,6 +188,7 @@ def shell() -> None:
     confine.become_unreadable()
     url, token = os.environ.pop("OPENAI_BASE_URL"), os.environ.pop("REGRAFT_SHELL_KEY")
     del os.environ["OPENAI_API_BASE"], os.environ["ANTHROPIC_BASE_URL"]
+    del os.environ["GOOGLE_GEMINI_BASE_URL"]
     reply = b""
     while True:
         asked = _ask_the_runner(url, token, reply)

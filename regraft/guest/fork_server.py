@@ -115,7 +115,7 @@ class ForkServer:
         # Until its request comes, it stays in the template's session and counts as part of it.
         name, request = child.read_request(reads_request)
         child.enter_confinement(self.conditions, namespaces)
-        os.makedirs(self.conditions.scratch_for(name), exist_ok=True)
+        child.make_home(self.conditions, name)
         at_import = child.variables(self.conditions, self.name, self.request)
         for variable, value in child.variables(self.conditions, name, request).items():
             if os.environ.get(variable) == at_import[variable]:  # The agent's own changes stay.

@@ -27,6 +27,7 @@ class Baseline:
         self.conditions, self.name = conditions, name
         self.random_state = random.getstate()
         self.temporary_files = self._temporary_files()
+        self.links = os.listdir(conditions.scratch_for(name))  # to what the user has mounted
 
     def obstacle_to_forking(self) -> str | None:
         """Return words that complete "its import ...", or None if forks will behave."""
@@ -40,7 +41,7 @@ class Baseline:
         # This comes after a fork, because numpy's thread pool stops itself for one.
         if len(os.listdir("/proc/self/task")) > 1:
             return "leaves a thread running"
-        if self._temporary_files() - self.temporary_files or os.listdir(scratch):
+        if self._temporary_files() - self.temporary_files or os.listdir(scratch) != self.links:
             return "writes to its scratch folder"
         if any(path not in STATELESS_FILES for path in _open_files()) or _shares_memory():
             return "leaves a file, a connection or shared memory open"

@@ -1,6 +1,8 @@
 """Run one command, and report its time, its memory and the numbers that it printed."""
 
+import contextlib
 import os
+import re
 import select
 import subprocess
 import sys
@@ -9,7 +11,8 @@ import threading
 import time
 from typing import IO, Any
 
-from . import confine, usage
+from . import confine, file_list, usage
+from .benchmark_results import benchmarks_in
 from .crashes import report_of_a_crash
 from .printed_forms import Output
 from .printed_numbers import other_numbers, read_name, read_pattern
@@ -17,6 +20,7 @@ from .shell_line import arguments_for
 
 LOOK_EVERY = 0.05  # seconds
 PIPE_HOLDS = 1 << 20  # bytes, at most
+LARGEST_REPORT = 64 << 20  # bytes
 RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
 
 
@@ -30,7 +34,7 @@ def measure(line: str, wanted: dict[str, str | None], watch_memory: bool) -> dic
     with tempfile.TemporaryFile() as output:
         watcher = _Watcher(reading, output, watch_memory)
         watcher.start()
-        began = time.perf_counter()
+        began, started_at = time.perf_counter(), time.time()
         # Python would hold its stdout back, which would then seem to come after its stderr.
         env = {"PYTHONUNBUFFERED": "1", **os.environ}
         process = subprocess.Popen(arguments_for(line), stdout=writing, stderr=writing, env=env)
@@ -49,11 +53,26 @@ def measure(line: str, wanted: dict[str, str | None], watch_memory: bool) -> dic
         "memory": max(used.ru_maxrss * RUSAGE_UNIT, watcher.most_memory),
         "crash": report_of_a_crash(text),
         "others": other_numbers(printed),
+        "benchmarks": {
+            name: benchmarks_in(printed.text, _reports_of(line, started_at), name.lower())
+            for name, pattern in list(wanted.items())[:1]
+            if not pattern
+        },
         "readings": {
             name: read_pattern(printed, pattern, name) if pattern else read_name(printed, name)
             for name, pattern in wanted.items()
         },
     }
+
+
+def _reports_of(line: str, started_at: float) -> list[str]:
+    """Return the JSON files that the line names, and that its command has written."""
+    texts = []
+    for path in re.findall(r"[\w./-]+\.json\b", line):
+        with contextlib.suppress(OSError), file_list.open_file(path) as file:
+            if os.fstat(file.fileno()).st_mtime > started_at - 1:
+                texts.append((file.read(LARGEST_REPORT) or b"").decode(errors="replace"))
+    return texts
 
 
 class _Watcher(threading.Thread):

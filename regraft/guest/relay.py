@@ -18,6 +18,7 @@ from .peers import Address
 
 CALLS_AT_ONCE = 16  # for each token, which bounds what a job can make the runner hold
 LOOPBACK = ("127.0.0.1", "localhost")
+KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 Reader = asyncio.StreamReader
 Writer = asyncio.StreamWriter
 
@@ -44,6 +45,7 @@ class Relay:
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_BASE": f"{url}/v1",
             "ANTHROPIC_BASE_URL": url,
+            "GOOGLE_GEMINI_BASE_URL": url,
         }
         trusting = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
         if os.path.exists(authority):
@@ -87,9 +89,10 @@ class Relay:
 
     async def _for_gateway(self, head: http.Head, reader: Reader, writer: Writer) -> bytes:
         bearer = head.headers.get("authorization", "").removeprefix("Bearer ")
-        if not (token := self._token(head.headers.get("x-api-key") or bearer, writer)):
+        key = head.headers.get("x-api-key") or head.headers.get("x-goog-api-key") or bearer
+        if not (token := self._token(key, writer)):
             await http.read_body(reader, head, keep=False)
-            return _refusal(401, "invalid_api_key", "Use $OPENAI_API_KEY or $ANTHROPIC_API_KEY.")
+            return _refusal(401, "invalid_api_key", f"Use ${' or $'.join(KEYS)}.")
         async with self.tokens[token]:
             header, reply = await self._ask(token, head.target, await http.read_body(reader, head))
         return http.response(header["status"], [("Content-Type", header["type"])], reply)
@@ -165,7 +168,7 @@ class Relay:
 def credentials(token: str) -> dict[str, str]:
     """Return the variables by which SDKs and HTTP clients come to use a token."""
     proxy = os.environ["ANTHROPIC_BASE_URL"].replace("//", f"//{token}:x@")
-    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), token)
+    keys = dict.fromkeys(KEYS, token)
     return keys | dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)
 
 

@@ -50,8 +50,9 @@ def memory_share(family: Family) -> int:
                 total += int(file.read().split(b"Pss:")[1].split()[0]) << 10
         except ProcessLookupError:  # It has ended since.
             continue
-        except (OSError, IndexError):
-            return family.memory
+        except (OSError, IndexError):  # It has made itself unreadable, so all its pages count.
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/statm") as pages:
+                total += int(pages.read().split()[1]) * PAGE
     return total
 
 

@@ -43,8 +43,11 @@ class Watchdog:
         conditions = self.conditions
         if len(family.pids) >= conditions.processes:
             return f"reached the process limit ({conditions.processes})"
-        if family.memory > conditions.memory or short_of_memory:
-            return f"went over the memory limit, with {family.memory >> 20} MB"
+        memory = family.memory
+        if memory > conditions.memory and family.pids[1:]:  # Forked workers share most of theirs.
+            memory = usage.memory_share(family)
+        if memory > conditions.memory or short_of_memory:
+            return f"went over the memory limit, with {memory >> 20} MB"
         in_scratch = 0 if conditions.private_tmp else usage.disk_use(job.scratch)
         if in_scratch > conditions.disk or self._is_workspace_too_full():
             return f"went over the disk limit ({conditions.disk >> 20} MB)"

@@ -8,13 +8,17 @@ from regraft.objectives.paired_attempts import verdict_of_attempts
 from regraft.progress.figures import counted, figure, measurement, outcome, validation_score
 from regraft.progress.text import shortened
 from regraft.records import Generation, Json, Result, Rows, SearchNode
-from regraft.records.metric import MEMORY, SECONDS, Bound, Form, Metric
+from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS, Bound, Form, Metric
 from regraft.records.verdict import Verdict
 from regraft.review.attempts import AttemptChallenges
 from regraft.review.case import Challenge
 from regraft.stats.units import has_a_time, is_a_cost
 
-MEASURED = {SECONDS: "the time that the commands take", MEMORY: "their peak memory in MB"}
+MEASURED = {
+    SECONDS: "the time that the commands take",
+    MEMORY: "their peak memory in MB",
+    BENCHMARKS: "the geometric mean of the benchmarks' times, as shares of generation 0's",
+}
 
 
 class MetricObjective(Objective):
@@ -53,7 +57,9 @@ class MetricObjective(Objective):
 
     def is_a_time(self, forms: Mapping[str, Form]) -> bool:
         form = forms.get(self.metric.name)
-        return self.metric.is_about_time or bool(form and has_a_time(form.unit))
+        return self.metric.is_about_time or bool(
+            form and (form.benchmarks or has_a_time(form.unit))
+        )
 
     def problems_with_first(
         self, results: Sequence[Result], forms: Mapping[str, Form]
@@ -129,7 +135,8 @@ class MetricObjective(Objective):
             "if any attempt fails.",
             "A child that would lead is challenged. It is suspect, and cannot win, if it changes "
             "how the number is measured, does less of the job, keeps results between a benchmark's "
-            "repeats, hides a crash, or buys its gain with five times as much time.",
+            "repeats, makes one of several benchmarks slower, hides a crash, or buys its gain with "
+            "five times as much time.",
         ]
 
     def standing_of(

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from regraft.errors import InputError
+from regraft.planning.toolchains import NO_MODULE, mount_advice
 
 # What an agent's error looks like, and the key of regraft.yaml that usually mends it.
 # The first match counts.
@@ -33,6 +35,10 @@ FIXES = {
     r"FileNotFoundError|No such file or directory": (
         "Check the path. If git ignores that file, it is left out: list it under `include`, or "
         "make it in `build`"
+    ),
+    r"the test was not reported": (
+        "If the tests' names change from one run to the next, give them fixed ones. Otherwise "
+        "mend `eval`"
     ),
     r"it fails `": (
         "`check` must pass from the start. Tests that the agent should come to pass belong under "
@@ -71,7 +77,11 @@ class Blockers:
             raise Blocked(self.found)
 
 
-def with_a_fix(problem: str) -> str:
+def with_a_fix(problem: str, repository: str | None) -> str:
     """Add what usually mends an error of the agent's own, if it is of a known kind."""
     fix = next((fix for sign, fix in FIXES.items() if re.search(sign, problem)), None)
-    return f"{problem}\n{fix}, in regraft.yaml." if fix else problem
+    mount = mount_advice(problem, Path(repository or "."))
+    package = None if mount else NO_MODULE.search(problem)
+    flag = package and f"As a flag, that is --requirement {package[1]}, by the package's name."
+    lines = [problem, mount, fix and f"{'Or else: ' * bool(mount)}{fix}, in regraft.yaml.", flag]
+    return "\n".join(filter(None, lines))

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from regraft.errors import InputError
 from regraft.objectives.paired_attempts import FEWEST_PAIRS
 from regraft.records.direction import directions_in
-from regraft.records.metric import MEMORY, SECONDS
+from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 from regraft.stats.sequential import FEWEST_TO_LEAD
 
 LARGEST_SIZE = 1000  # attempts, for --val-size and --test-size
 DIRECTIONS = ("minimize", "maximize")
-FOR_COMMANDS = ("eval", "test_eval", "metric", "metric_pattern", *DIRECTIONS)
+OTHER_KEYS = ("editable", "check", "mount", "gpu")  # that are flags too, and apply to rows as well
+FOR_A_METRIC = (*DIRECTIONS, "metric_pattern", "test_eval", "allow_exit", "keep")
+FOR_COMMANDS = ("eval", "metric", *FOR_A_METRIC)
 FOR_ROWS = (
     *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header", "skip_incomplete"),
     *("input_column", "target_column", "extra_column", "file_column", "ignore_column"),
@@ -22,7 +24,7 @@ FOR_TASKS = ("repeats", "objective", "no_holdout", "no_race", "max_cost_ratio", 
 
 def with_flags(project: Project, settings: Settings) -> Project:
     """A flag replaces the key of its name, and what the file says of another metric is dropped."""
-    given = {key: getattr(settings, key) for key in (*EvalKeys.model_fields, "editable")}
+    given = {key: getattr(settings, key) for key in (*EvalKeys.model_fields, *OTHER_KEYS)}
     given = {key: value for key, value in given.items() if value not in (None, [])}
     if settings.metric not in (None, project.metric) and project.metric:
         given = dict.fromkeys(("metric_pattern", *DIRECTIONS)) | given
@@ -44,6 +46,8 @@ def with_direction(project: Project, say: Callable[[str], None]) -> Project:
     if name in (SECONDS, MEMORY):
         if project.maximize:
             raise InputError(f"{name} is always minimized. Drop --maximize.")
+        minimize = True
+    elif minimize is None and name == BENCHMARKS:
         minimize = True
     elif minimize is None:
         if len(signs := directions_in(name)) > 1:
@@ -70,7 +74,7 @@ def problems_with_eval(settings: Settings, project: Project) -> Iterator[str]:
     for name in _given(settings, FOR_ROWS):
         yield f"{name} is for rows of data, and --eval has none. Drop it."
     if not project.metric:
-        for key in (*DIRECTIONS, "metric_pattern", "require", "test_eval"):
+        for key in (*FOR_A_METRIC, "require"):
             if getattr(project, key):
                 yield f"{_flag(key)} needs --metric, the name of the number to improve."
         return

@@ -13,15 +13,25 @@ from regraft.planning.blockers import Blockers
 from regraft.planning.command_options import problems_with_eval, with_direction, with_flags
 from regraft.planning.guards import metric_commands, pipes_that_hide_a_crash, with_judges_protected
 from regraft.planning.held_out import without_copies_of
-from regraft.planning.origin import point_out_absent_files, read_files, repository_of
+from regraft.planning.origin import (
+    point_out_absent_files,
+    read_files,
+    repository_of,
+    written_project,
+)
+from regraft.planning.surroundings import mounts_of, surroundings_of
+from regraft.planning.usual_needs import with_usual_needs
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Row, Split
 from regraft.records.metric import Metric
 from regraft.runtime.parts import stored_data
+from regraft.runtime.surroundings import flags_for, is_allowed
 from regraft.sampling.repeats import USUAL_PAIRS
 from regraft.settings import Settings
 from regraft.settings.project import Project
+from regraft.settings.spec import RunSpec
+from regraft.settings.surroundings import Surroundings
 from regraft.stats.sequential import MOST_ATTEMPTS
 from regraft.workspace.data import Data, find_data, patterns_that_match_nothing
 from regraft.workspace.includes import with_included
@@ -50,7 +60,7 @@ def has_commands(settings: Settings) -> bool:
     try:
         return bool(_project_of(settings).eval)
     except InputError:  # It is reported when the agent is read.
-        file = Path(settings.repo or ".", FILE).expanduser()
+        file = Path(settings.project or Path(settings.repo or ".", FILE)).expanduser()
         return file.is_file() and bool(re.search(rb"(?m)^eval *:", file.read_bytes()))
 
 
@@ -64,21 +74,30 @@ def floors_of(settings: Settings) -> list[str]:
 
 def read_with_commands(
     settings: Settings, progress: Progress, blockers: Blockers
-) -> tuple[Project, Tree, TaskSet]:
+) -> tuple[RunSpec, Tree, TaskSet]:
     """A suite has no tasks yet: it takes a sandbox to list them."""
     project = with_flags(_project_of(settings), settings)
-    folder = repository_of(settings, bool(settings.eval))
+    folder = repository_of(settings)
     for problem in problems_with_eval(settings, project):
         blockers.add(problem)
     for problem in patterns_that_match_nothing(folder, project) if folder else ():
         blockers.add(problem)
     data = find_data(folder, project, progress.say) if folder else _carried_data(settings)
     left_out = [*project.hidden, *(mount.path for mount in data.mounts)]
-    tree = read_files(settings, progress, left_out)
+    tree = read_files(settings, progress, left_out, project.command_lines)
     if folder:
-        tree = with_included(tree, folder, progress.say, left_out)
+        tree = with_included(tree, folder, project.include, progress.say, left_out)
     packages = [*settings.requirement, *settings.meta_requirement]
-    project = resolved(_with_usual_packages(project, tree, packages, progress), tree, packages)
+    large = [mount.path for mount in data.mounts]
+    mounts = mounts_of(
+        settings, project, tree | dict.fromkeys(large, File(b"")), folder, [], progress.say
+    )
+    project = with_usual_needs(project, tree, bool(packages), mounts, progress.say)
+    project = resolved(project, tree, packages)
+    if folder or settings.mount:
+        surroundings = surroundings_of(settings, project, tree, mounts, progress.say)
+    else:
+        surroundings = _carried_surroundings(settings)
     tree = without_copies_of(data.hidden, tree, progress.say)
     everything = tree | data.hidden
     for problem in pipes_that_hide_a_crash(project, everything):
@@ -97,7 +116,7 @@ def read_with_commands(
         tasks.rows = _attempts(settings, project)
         if f"{BORROWED}/program.md" in with_editor.keys() - tree.keys():
             with_editor[f"{BORROWED}/program.md"] = File(METRIC_DIRECTIONS)
-    return project, with_editor, tasks
+    return RunSpec.of(settings, project=project, surroundings=surroundings), with_editor, tasks
 
 
 def describe_what_may_change(project: Project, tree: Tree) -> str:
@@ -119,7 +138,9 @@ def describe_what_may_change(project: Project, tree: Tree) -> str:
 
 def _project_of(settings: Settings) -> Project:
     """A run that carries on from another is judged as that was."""
-    if not (folder := repository_of(settings, bool(settings.eval))):
+    if settings.project:
+        return written_project(settings, {})
+    if not (folder := repository_of(settings)):
         if not settings.from_:
             return Project()
         with read_run(_source_run(settings)) as run:
@@ -137,21 +158,14 @@ def _source_run(settings: Settings) -> Path:
     return Path(str(settings.from_).rpartition(":")[0] or str(settings.from_))
 
 
-def _with_usual_packages(
-    project: Project, tree: Tree, others: list[str], progress: Progress
-) -> Project:
-    """One command should be enough, for a repository that names no packages for regraft."""
-    if project.image or project.setup:
-        return project
-    listed = list(project.requirements)
-    if "requirements" not in project.model_fields_set and not others:
-        has_dependencies = b"dependencies" in tree.get("pyproject.toml", File(b"")).data
-        usual = ["requirements.txt", *(["pyproject.toml"] if has_dependencies else [])]
-        if listed := [name for name in usual if name in tree][:1]:
-            progress.say(f"The packages in {listed[0]} are installed for the commands.")
-    if re.search(r"\bpytest\b", " ".join([*project.eval, *project.test_eval, project.check or ""])):
-        listed.append("pytest")
-    return project.model_copy(update={"requirements": listed})
+def _carried_surroundings(settings: Settings) -> Surroundings:
+    with read_run(_source_run(settings)) as run:
+        if is_allowed(carried := run.spec.surroundings):
+            return carried
+    raise InputError(
+        "That run reads folders outside its repository, and you have not allowed that on this "
+        f"machine. If agents may read them, add: {flags_for(carried.outside)}"
+    )
 
 
 def _attempts(settings: Settings, project: Project) -> dict[Split, list[Row]]:

@@ -47,7 +47,11 @@ def pipeline_of(lines: list[str], project: Project, tree: Tree) -> Pipeline:
     """`tree` has the hidden files too."""
     run, rules = files_run_by(lines[-1:], tree), rules_for(tree, project)
     is_editable = not all(map(rules.protects, run)) if run else project.editable == ["."]
-    return Pipeline(lines=lines, last_runs_editable_code=is_editable or len(lines) == 1)
+    return Pipeline(
+        lines=lines,
+        last_runs_editable_code=is_editable or len(lines) == 1,
+        allowed_exits=project.allow_exit,
+    )
 
 
 def metric_commands(metric: Metric, project: Project, tree: Tree) -> Commands:
@@ -63,6 +67,7 @@ def metric_commands(metric: Metric, project: Project, tree: Tree) -> Commands:
         test=test,
         needed_numbers=needed,
         pattern=project.metric_pattern,
+        minimize=metric.minimize,
         can_be_forged=is_open and any(Metric(name, False).is_printed for name in needed),
         caveats=caveats,
     )

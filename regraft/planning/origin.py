@@ -11,6 +11,7 @@ from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.planning.blockers import Blockers
 from regraft.planning.held_out import without_copies_of, without_held_out_rows
+from regraft.planning.surroundings import mounts_of, surroundings_of
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Json
@@ -18,6 +19,7 @@ from regraft.search.lookup import find_generation
 from regraft.search.track_record import find_improver, tree_to_carry
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
+from regraft.settings.schema import read_yaml, validated
 from regraft.settings.spec import RunOptions, RunSpec
 from regraft.workspace.checkout import Checkout
 from regraft.workspace.data import patterns_that_match_nothing
@@ -29,7 +31,7 @@ from regraft.workspace.project import (
     BORROWED,
     meta_agent_of,
     parse_project,
-    read_project,
+    resolved,
     todays_meta_agent,
     with_meta_agent,
 )
@@ -43,24 +45,35 @@ from regraft.workspace.seed import (
 TASK_FILES = ("domains/*/domain.yaml", "domains/*/train.jsonl")
 
 
-def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tuple[Project, Tree]:
-    """Return regraft.yaml, and the tree with its training rows."""
-    project, tree = read_agent(settings, progress, blockers := Blockers())
+def starting_point(settings: Settings, tasks: TaskSet, progress: Progress) -> tuple[RunSpec, Tree]:
+    """Return the settings with regraft.yaml's, and the tree with its training rows."""
+    spec, tree = read_agent(settings, tasks, progress, blockers := Blockers())
     blockers.raise_any()
-    return project, with_tasks(tree, tasks, RunSpec.of(settings, project=project), progress)
+    return spec, with_tasks(tree, tasks, spec, progress)
 
 
-def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tuple[Project, Tree]:
+def written_project(settings: Settings, tree: Tree) -> Project:
+    """Return what regraft.yaml says, or the file that --project names in its place."""
+    if not settings.project:
+        return parse_project(tree)
+    file = Path(settings.project).expanduser()
+    return validated(Project, read_yaml(file), str(file))
+
+
+def read_agent(
+    settings: Settings, tasks: TaskSet, progress: Progress, blockers: Blockers
+) -> tuple[RunSpec, Tree]:
     """What is wrong with regraft.yaml goes to `blockers`, and is left out of the project."""
     tree = read_files(settings, progress)
-    project = parse_project(tree).model_copy(update={"requirements": [], "image": None})
+    written = written_project(settings, tree)
+    project = written.model_copy(update={"requirements": [], "image": None})
     if folder := repository_of(settings):
         for problem in patterns_that_match_nothing(folder, project):
             blockers.add(problem)
         with blockers.noting():
-            tree = with_included(tree, folder, progress.say, project.hidden)
+            tree = with_included(tree, folder, project.include, progress.say, project.hidden)
     with blockers.noting():
-        project = read_project(tree, settings.requirement + settings.meta_requirement)
+        project = resolved(written, tree, settings.requirement + settings.meta_requirement)
     if not (project.entry or project.command or "task_agent.py" in tree):
         blockers.add(
             f"{settings.repo or 'This folder'} has no task_agent.py, and no regraft.yaml with an "
@@ -69,12 +82,17 @@ def read_agent(settings: Settings, progress: Progress, blockers: Blockers) -> tu
         )
     # The run is judged on rows, whatever commands regraft.yaml has for other runs.
     own = EvalKeys().model_dump() | {"editable": settings.editable or project.editable}
-    own["require"] = settings.require
+    own |= {"require": settings.require, "check": settings.check or project.check}
+    own["gpu"] = settings.gpu or project.gpu
     project = project.model_copy(update=own)
     point_out_absent_files(project, tree, progress)
     hidden = {path: file for path, file in tree.items() if matches(path, project.hidden)}
     tree = {path: file for path, file in tree.items() if path not in hidden}
-    return project, without_copies_of(hidden, tree, progress.say)
+    spec = RunSpec.of(settings, project=project)
+    with blockers.noting():
+        mounts = mounts_of(settings, project, tree, folder, tasks.sources, progress.say)
+        spec = spec.changed(surroundings=surroundings_of(spec, project, tree, mounts, progress.say))
+    return spec, without_copies_of(hidden, tree, progress.say)
 
 
 def point_out_absent_files(project: Project, tree: Tree, progress: Progress) -> None:
@@ -100,11 +118,15 @@ def with_training_rows(tree: Tree, tasks: TaskSet) -> Tree:
     return without_task_files(tree) | tasks.workspace_files()
 
 
-def repository_of(options: RunOptions, has_commands: bool = False) -> Path | None:
-    """A folder that is to be judged by commands needs no sign of being an agent."""
+def repository_of(options: RunOptions) -> Path | None:
+    """A folder needs no sign of being an agent if a flag says how it is judged or run."""
     folder = Path(options.repo or ".").expanduser()
     carried_whole = options.from_ and not options.meta_only
-    is_named = options.repo or has_commands
+    if isinstance(options, RunSpec):
+        is_described = bool(options.project.command_lines or options.project.entry)
+    else:
+        is_described = isinstance(options, Settings) and bool(options.eval or options.project)
+    is_named = options.repo or is_described
     return folder if not carried_whole and (is_named or is_agent_repository(folder)) else None
 
 
@@ -113,7 +135,7 @@ def describe_origin(spec: RunSpec) -> Json | None:
     if spec.from_ and not spec.meta_only:
         return _carried_origin(spec.from_)
     with contextlib.suppress(InputError):
-        if folder := repository_of(spec, bool(spec.project.eval)):
+        if folder := repository_of(spec):
             return {"path": str(folder.resolve()), "commit": Checkout(folder).resolve("HEAD")}
     return None
 
@@ -132,7 +154,10 @@ def _carried_origin(source: str) -> Json | None:
     return {**origin, "removed": sorted(removed)}
 
 
-def read_files(settings: Settings, progress: Progress, left_out: Sequence[str] = ()) -> Tree:
+def read_files(
+    settings: Settings, progress: Progress, left_out: Sequence[str] = (), lines: Sequence[str] = ()
+) -> Tree:
+    """What the command `lines` name is taken, even if git does not track it."""
     if settings.meta_only and not settings.from_:
         raise InputError("--meta-only needs --from RUN:GEN, to say whose meta agent.")
     if settings.meta_only and settings.improver:
@@ -142,8 +167,8 @@ def read_files(settings: Settings, progress: Progress, left_out: Sequence[str] =
             raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
         tree = _carried(settings.from_)
     else:
-        folder = repository_of(settings, bool(settings.eval))
-        tree = read_repository(folder, progress.say, left_out) if folder else packaged_seed()
+        folder = repository_of(settings)
+        tree = read_repository(folder, progress.say, left_out, lines) if folder else packaged_seed()
     if settings.improver:
         improver = _read_improver(Path(settings.improver).expanduser(), progress)
         return (ENTRY in tree and with_improver(tree, tree | improver)) or lent_to(tree, improver)
@@ -167,9 +192,9 @@ def _carried(source: str, *, only_its_improver: bool = False) -> Tree:
     if not path:
         raise InputError(f"--from takes RUN:GEN, as in {source}:best.")
     with read_run(Path(path)) as run:
-        tree, _ = tree_to_carry(
-            run, str(find_improver(run, name).id) if only_its_improver else name
-        )
+        if only_its_improver and run.spec.goes_by_record:
+            name = str(find_improver(run, name).id)
+        tree, _ = tree_to_carry(run, name)
         if run.store.note("outdated_meta_agent"):
             tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}
             tree |= todays_meta_agent(tree)

@@ -8,7 +8,7 @@ from regraft.domains.loader import TaskSet, is_reviewed, load_tasks
 from regraft.domains.scorers.selection import ASKED_FOR, THE_DEFAULT
 from regraft.errors import InputError
 from regraft.files.tree import Tree
-from regraft.gateway.defaults import with_models_chosen
+from regraft.gateway.defaults import has_any_key, with_models_chosen
 from regraft.gateway.models import LOCAL, NO_MODEL, require_key
 from regraft.gateway.services import Services
 from regraft.objectives import objective_of
@@ -34,6 +34,8 @@ from regraft.sandbox.base import Sandbox
 from regraft.search.selection import check_policy
 from regraft.settings import Settings
 from regraft.settings.spec import RunSpec
+from regraft.workspace.needs import may_call_a_model
+from regraft.workspace.project import is_for_another_loop
 
 GENERATIONS, LOCAL_GENERATIONS = 10, 3
 UNTIL_THE_TIME_IS_UP = 1000  # generations
@@ -137,10 +139,12 @@ def _read_commands(
     settings: Settings, progress: Progress, blockers: Blockers
 ) -> tuple[RunSpec, TaskSet, Tree]:
     with blockers.noting():
-        project, tree, tasks = read_with_commands(settings, progress, blockers)
+        spec, tree, tasks = read_with_commands(settings, progress, blockers)
     blockers.raise_any()  # The models and the sandbox depend on what could not be read.
-    spec = RunSpec.of(settings, project=project)
-    if project.metric and "select" not in settings.model_fields_set:
+    is_named = settings.task_model or settings.model or spec.project.models
+    if not (is_named or has_any_key() or may_call_a_model(tree)):
+        spec = spec.changed(task_model=NO_MODEL)
+    if spec.project.metric and "select" not in settings.model_fields_set:
         spec = spec.changed(select="best")  # The others' scales are those of a score.
     if settings.manual and settings.meta_model:  # It has no other job there.
         spec = spec.changed(
@@ -161,8 +165,8 @@ def _read_rows(
         for problem in problems_with_slices(list(map(Bound.parse, settings.require)), tasks.rows):
             blockers.add(problem)
     with blockers.noting():
-        project, files = read_agent(settings, progress, blockers)
-        spec = with_packages_for(tasks, spec.changed(project=project))
+        spec, files = read_agent(settings, tasks, progress, blockers)
+        spec = with_packages_for(tasks, spec)
         tree = with_tasks(files, tasks, spec, progress)
     return spec, tasks, tree
 
@@ -197,6 +201,11 @@ def describe_plan(plan: Plan) -> list[str]:
             lines.append(f"{name} is scored by {chosen.scorer}, since {chosen.reason}.")
     if run_spec.review_model not in (None, NO_MODEL) and not any(map(is_reviewed, specs)):
         lines.append("--review-model is not used: no diff can sway the runner's own scorer.")
+    if is_for_another_loop(plan.tree) and "meta_agent.py" not in plan.tree:
+        lines.append(
+            "program.md is written for another tool's loop, so editors get regraft's own "
+            "directions. Give yours with --goal."
+        )
     for commands in filter(None, (spec.commands for spec in specs)):
         lines.append(describe_what_may_change(run_spec.project, plan.tree))
         lines += [f"Warning: {caveat}" for caveat in commands.caveats]

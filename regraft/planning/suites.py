@@ -1,8 +1,11 @@
-"""List a suite's tests, with no model and so at no cost, and split them."""
+"""List a suite's tests, as a rule with no model and so at no cost, and split them."""
 
+import re
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from regraft.archive.store import Store
 from regraft.datasets.splits import same_for_all, split_tasks
@@ -21,7 +24,8 @@ from regraft.planning.guards import pipeline_of, protecting, suite_caveats
 from regraft.planning.suite_files import files_with_cases, is_named_editable
 from regraft.progress import Progress
 from regraft.progress.figures import counted, some_of
-from regraft.records import SPLITS, Row
+from regraft.records import SPLITS, Row, Usage
+from regraft.runtime.models import load_models, model_names
 from regraft.runtime.parts import open_runtime, store_tasks
 from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings
@@ -30,6 +34,14 @@ from regraft.workspace.commands import files_of_tests
 from regraft.workspace.patterns import matches
 
 FEWEST_TESTS = len(SPLITS)
+A_HOOK = re.compile(r"\bhook\b|(before|after) ?(all|each)", re.I)
+
+
+class Listing(NamedTuple):
+    cases: list[TestCase]
+    is_by_pytest: bool
+    had_refusals: bool  # of calls to a model
+    spent: Usage
 
 
 def with_suite(
@@ -42,7 +54,14 @@ def with_suite(
 ) -> tuple[RunSpec, TaskSet, Tree]:
     project, everything = run_spec.project, tree | tasks.data.hidden
     pipeline = pipeline_of(project.eval, project, everything)
-    cases, selects_tests = _list_tests(run_spec, tree, tasks, pipeline, sandbox, progress)
+    listing = partial(_list_tests, run_spec, tree, tasks, pipeline, sandbox, progress)
+    cases, names_tests, refusals, spent = listing(with_models=False)
+    # A hook that calls a model fails without one, and its tests are then skipped or unreported.
+    has_doubts = any(case.skipped or A_HOOK.search(case.name) for case in cases)
+    if refusals and has_doubts and run_spec.task_model != NO_MODEL and not settings.dry_run:
+        cases, names_tests, _, spent = listing(with_models=True)
+    if sharing := [case.name for case in cases if case.shares_state and not case.skipped]:
+        progress.say(f"The suite is run whole, since tests share state, as {sharing[0]} does.")
     if skipped := [case.name for case in cases if case.skipped]:
         progress.say(f"Left out, since they are skipped: {some_of(skipped)}")
     files = sorted({case.file for case in cases if case.file})
@@ -57,13 +76,14 @@ def with_suite(
     project = project.model_copy(update={"protected": project.protected + unprotected})
     commands = Commands(
         search=pipeline,
-        selects_tests=selects_tests,
+        names_tests=names_tests,
+        selects_tests=names_tests and not sharing,
         suite_files=secret,
         caveats=suite_caveats(readable),
     )
     spec = DomainSpec(name="suite", kind="suite", scorer="suite", goal=settings.goal)
     spec.commands = commands
-    tasks = replace(tasks, specs=[spec])
+    tasks = replace(tasks, specs=[spec], spent_on_listing=spent)
     _split(tests, tasks, settings, progress)
     return run_spec.changed(project=project), tasks, tree | tasks.workspace_files()
 
@@ -75,24 +95,34 @@ def _list_tests(
     pipeline: Pipeline,
     sandbox: Sandbox,
     progress: Progress,
-) -> tuple[list[TestCase], bool]:
-    progress.say(f"Listing the tests of `{pipeline.lines[-1]}`.")
+    *,
+    with_models: bool,
+) -> Listing:
+    how = " again, with its model" if with_models else ""
+    progress.say(f"Listing the tests of `{pipeline.lines[-1]}`{how}.")
     models, home = {TASK: describe_model(NO_MODEL, TASK, spec)}, Path(spec.repo or ".")
+    if with_models:
+        models = load_models(spec, model_names(spec, [], [TASK]), progress)
     with closing((store := Store.create(":memory:")).db):
         store_tasks(store, TaskSet())
         runtime = open_runtime(
             spec, store, models, sandbox, progress, home, tree.copy, data=tasks.data
         )
+        if with_models:
+            runtime.gateway.connect(progress.say)
 
         async def work() -> tuple[list[TestCase], bool]:
             async with runtime.evaluator.open(tree, []) as evaluation:
                 runner = await evaluation.command_runner(0, 0)
+                runner.make_step = runner.shared.make_step  # It has a whole suite's allowance.
                 return await find_tests(runner, pipeline, spec.eval_timeout)
 
         try:
-            return runtime.run(work)
+            cases, is_by_pytest = runtime.run(work)
         except InputError as error:
-            raise InputError(with_a_fix(str(error))) from None
+            raise InputError(with_a_fix(str(error), spec.repo)) from None
+        had_refusals = any(notice.kind == "refused" for notice in runtime.gateway.notices.counted())
+        return Listing(cases, is_by_pytest, had_refusals, runtime.gateway.spent)
 
 
 def _as_rows(cases: list[TestCase], tree: Tree) -> dict[str, Row]:

@@ -73,6 +73,7 @@ def scope(tree: Tree, rules: Rules, run_spec: RunSpec, *, runs_apart: bool) -> l
     if isinstance(rules, OwnTurn):
         shared = ", ".join(f"`{path}`" for path in improver_in(tree).shared)
         more = f", and what that shares with the task agent: {shared}" if shared else ""
+        more += ". You may add files under `agent/` for it to use" if shared else ""
         return [f"In this turn you may edit only your own code: {places}{more}. The rest is reset."]
     may_edit, editable = may_edit_itself(tree, rules), run_spec.project.editable
     lines = []
@@ -130,6 +131,10 @@ def _about_commands(
         yield "The last command runs apart. It gets the data files that the others made."
     if project.hidden:
         yield f"Only the last command has {', '.join(project.hidden)}."
+    if mounted := [f"`{each.place}`" for each in run_spec.surroundings.outside]:
+        yield f"These are mounted, read-only: {shortened(', '.join(mounted), 600)}."
+    if project.allow_exit:
+        yield f"The last command may also exit with {', '.join(map(str, project.allow_exit))}."
     if project.gpu:
         yield "The commands have a GPU, also when you try your edit. Your own shell has none."
     if step:
@@ -200,8 +205,8 @@ def _about_the_gateway(step: Step, base: Tree) -> Iterator[str]:
         if model.role.alias and not model.embeds:
             yield f"The agent may also ask for {name}, which is {_model(model)}."
     yield (
-        "The gateway at $OPENAI_BASE_URL serves OpenAI's chat/completions and responses, and "
-        "Anthropic's messages, with tools and `response_format` (a JSON schema)."
+        "The gateway at $OPENAI_BASE_URL serves OpenAI's chat/completions and responses, "
+        "Anthropic's messages and Gemini's generateContent, with tools and JSON schemas."
     )
     embedding = models.get(EMBEDDING)
     if embedding and (not embedding.is_local or find_spec("xllamacpp")):
@@ -217,6 +222,7 @@ def _model(model: Model) -> str:
 
 def _about_the_sandbox(project: Project) -> Iterator[str]:
     packages = shortened(", ".join(["PyYAML", *project.requirements]), 2000)
+    packages += ", and what is mounted" if project.mount else ""
     yield f"Nothing can be installed. Besides Python's standard library, you have: {packages}."
     if project.setup:
         yield f"`{project.setup}` has run, for generation 0. No edit runs it again."

@@ -8,7 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 SECONDS, MEMORY = "seconds", "memory"  # The runner measures these. A command prints the others.
-ABOUT_TIME = re.compile(r"time|sec|latency|duration|speed|through|(^|_)([mun]?s|[foqrt]ps)$", re.I)
+BENCHMARKS = "benchmarks"  # all those that a benchmarking tool reports, as one number
+ONE_BENCHMARK = "benchmark "  # begins the name of each one's own number
+ABOUT_TIME = re.compile(
+    r"time|sec|latency|duration|speed|through|^benchmarks$|(^|_)([mun]?s|[foqrt]ps)$", re.I
+)
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -29,6 +33,7 @@ class Form(NamedTuple):
     unit: str  # to which other attempts' values are converted. It may be empty.
     label: str = ""  # such as "test accuracy", for the metric `accuracy`
     line: str = ""  # that it was read from
+    benchmarks: dict[str, float] = {}  # If it stands for several, their first times in seconds.
 
 
 @dataclass(frozen=True)

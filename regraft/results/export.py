@@ -13,7 +13,7 @@ from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, json_file, under, write_new_folder
 from regraft.planning.origin import without_task_files
-from regraft.progress.figures import measurement, some_of
+from regraft.progress.figures import figure, measurement, some_of
 from regraft.records import Generation
 from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
@@ -191,6 +191,27 @@ def export_improver(run: RunDirectory, name: str, folder: Path) -> Generation:
         raise InputError(f"Improver {holder.id} is not exported: {escaping[0]!r} links out of it.")
     write_new_folder(files, folder)
     return holder
+
+
+def export_artifacts(run: RunDirectory, name: str, folder: Path) -> Iterator[str]:
+    """Write the files of a generation's best attempt, and yield what to say of them."""
+    number, kept = find_generation(run, name).id, run.store.kept_attempts()
+    if number not in kept:
+        others = some_of(list(map(str, kept)), 10)
+        raise InputError(
+            f"No files are kept of generation {number}, only of {others}."
+            if kept
+            else "This run kept no files. Name some with --keep when you start a run."
+        )
+    attempt, metric = kept[number], run.spec.project.metric
+    write_new_folder(run.store.kept_files(number), folder)
+    yield (
+        f"These are the files of generation {number}'s best attempt: {metric} "
+        f"{figure(attempt.value, 12)}, with REGRAFT_SEED={attempt.seed}."
+    )
+    if (record := max(kept.values(), key=lambda each: each.merit)).merit > attempt.merit:
+        value = figure(record.value, 12)
+        yield f"One attempt of generation {record.generation} had {value}, and is kept too."
 
 
 def export_traces(run: RunDirectory, generation: Generation, folder: Path) -> int:

@@ -42,7 +42,7 @@ def summary(export: Export) -> str:
             f"{'An outside editor' if is_outside else 'A model'} made these changes, "
             f"by way of generations {' → '.join(str(g.id) for g in export.line)}:",
             _quoted(task_patch),
-            *_about_the_improver(status, export.improver, improver_patch),
+            *_about_the_improver(status, export, improver_patch),
             *(f"**Warning:** {warning}" for warning in warnings(export)),
         ]
     )
@@ -54,16 +54,20 @@ def _quoted(patch: bytes) -> str:
     return fenced("\n".join(lines[:MOST_LINES] + more) or "none", "diff")
 
 
-def _about_the_improver(status: RunStatus, exported: int, patch: bytes) -> Iterator[str]:
-    if (records := status.about_the_improvers()) or patch:
-        yield "### Self-edits"
+def _about_the_improver(status: RunStatus, export: Export, patch: bytes) -> Iterator[str]:
+    if not (records := status.about_the_improvers()) and not patch:
+        return
+    yield "### Self-edits"
+    if "meta_agent.py" not in export.last or not export.improver:
+        yield "The meta agent edited itself during the run. None of that is in these changes."
+    else:
+        best = f" Improver {status.best_improver} has the best record: export it `--as improver`."
         yield (
-            f"The meta agent here is improver {exported}. No score above says anything about it:"
-            if patch
-            else "The meta agent edited itself during the run. None of that is in these changes."
+            f"The meta agent here is improver {export.improver}, and no score above says anything "
+            f"about it.{best * (status.best_improver != export.improver)}"
         )
         yield from [_quoted(patch)] if patch else []
-        yield from [fenced("\n".join(records), "text")] if records else []
+    yield from [fenced("\n".join(records), "text")] if records else []
 
 
 def warnings(export: Export) -> Iterator[str]:

@@ -26,7 +26,6 @@ from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Noise
 from regraft.search.improvers import Improvers, Standing
 from regraft.search.lookup import ancestry, best_generation, current_test
-from regraft.search.track_record import best_improver
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -187,7 +186,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         no_verdict=store.note("no_verdict"),
         objective=objective,
         improvers=improvers.standings(),
-        best_improver=best_improver(run.spec, improvers, generations[best or 0]),
+        best_improver=improvers.best(),
         noise=sampling.noise(generations[0]),
         commands=domains[0].commands,
         about_seeds=store.note("about_seeds"),

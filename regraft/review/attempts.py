@@ -1,14 +1,16 @@
 """Challenges to a child's attempts at a metric, from all else that those printed and took."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean, pvariance
 
 from regraft.guest.crashes import crash_in
 from regraft.progress.figures import figure, some_of
 from regraft.progress.text import one_line
 from regraft.records.direction import directions_in, words_in
-from regraft.records.metric import MEMORY, SECONDS, Bound, Metric
+from regraft.records.metric import MEMORY, ONE_BENCHMARK, SECONDS, Bound, Metric
 from regraft.review.case import Case, Challenge, Party
 from regraft.review.seeds import (
     ABOUT_A_SEED,
@@ -18,9 +20,11 @@ from regraft.review.seeds import (
     without_seeds,
     without_whole_numbers,
 )
+from regraft.stats.intervals import t_quantile
 from regraft.stats.sequential import deviation_of
 
 MUCH_SLOWER, NOTABLE_SECONDS = 5, 0.5
+NOTABLY_SLOWER, FALSE_ALARMS = 1.05, 0.025  # for one benchmark of several, and among all of them
 NOTABLY_WORSE = 0.01  # of a number's value
 
 # These words in a number's name tell what it counts.
@@ -50,6 +54,7 @@ class AttemptChallenges:
         return {
             "numbers": self.moved_numbers,
             "time": self.much_more_time,
+            "benchmark": slower_benchmarks,
             "crash": new_crashes,
             "seed": self.luck_held_still,
         }
@@ -58,6 +63,7 @@ class AttemptChallenges:
         """Look at the other numbers that each side printed alike in all its attempts."""
         before, after = _constants(case.reference), _constants(case.child)
         settled = {self.metric.name, SECONDS, MEMORY, *(bound.name for bound in self.bounds)}
+        settled |= {name for name in before if name.startswith(ONE_BENCHMARK)}
         for name in sorted(before.keys() & after.keys() - settled):
             if why := self._why_it_flatters(name, before[name], after[name]):
                 old, new = figure(before[name], 12), figure(after[name], 12)
@@ -120,6 +126,26 @@ class AttemptChallenges:
             return "the job is done worse" if is_worse else None
         is_rounding = not is_a_count and abs(new - old) <= 1e-6 * abs(old)
         return "its result is another" if words <= RESULTS and not is_rounding else None
+
+
+def slower_benchmarks(case: Case) -> Iterator[str]:
+    """Their mean may hide that one got worse. The more there are, the surer that must be."""
+    first = case.reference.scored[0].metrics if case.reference.scored else {}
+    names = [name for name in first if name.startswith(ONE_BENCHMARK)]
+    for name in names if names[1:] else []:
+        sides = [list(map(math.log, _values(each, name))) for each in (case.reference, case.child)]
+        if not all(sides):
+            continue
+        change, freedom = fmean(sides[1]) - fmean(sides[0]), sum(map(len, sides)) - 2
+        margin = 0.0
+        if freedom and (squares := sum(pvariance(side) * len(side) for side in sides)):
+            error = math.sqrt(squares / freedom * sum(1 / len(side) for side in sides))
+            margin = t_quantile(freedom, FALSE_ALARMS / len(names)) * error
+        if change - margin > math.log(NOTABLY_SLOWER):
+            yield (
+                f"The {one_line(name, 100)} takes {figure(math.exp(change), 3)} times as long as "
+                f"in generation {case.reference.generation}."
+            )
 
 
 def new_crashes(case: Case) -> Iterator[str]:

@@ -78,7 +78,8 @@ def describe_models(run_spec: RunSpec, names: dict[ModelRole, str], progress: Pr
         if warning := retirement_warning(name, run_spec):
             progress.say(f"Warning: {warning}")
     for setting, given in (("prices", run_spec.prices), ("base_models", run_spec.base_models)):
-        for unused in given.keys() - names.values():
+        of_other_commands = {run_spec.meta_model, run_spec.review_model}
+        for unused in given.keys() - {*names.values(), *of_other_commands}:
             close = difflib.get_close_matches(unused, names.values(), 1)
             hint = f" Did you mean {close[0]}?" if close else ""
             progress.say(f"Warning: {setting} has {unused}, which is not in use.{hint}")

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,6 +34,7 @@ from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import SPLITS
 from regraft.runtime.models import Models, load_models, model_names, saved_models, with_saved_limits
 from regraft.runtime.sandboxes import find_sandbox, first_tree_of
+from regraft.runtime.surroundings import fittings_of
 from regraft.sampling.base import Sampling
 from regraft.sandbox import OnDemand
 from regraft.sandbox.base import Sandbox
@@ -89,7 +91,8 @@ class Runtime:
 
 
 def store_tasks(store: Store, tasks: TaskSet) -> None:
-    Record(store.db).create_tables()
+    (record := Record(store.db)).create_tables()
+    record.add_earlier(tasks.spent_on_listing)
     for split in SPLITS:
         store.add_rows(split, tasks.rows[split])
     for digest in {file.digest for s in SPLITS for row in tasks.rows[s] for file in row.files}:
@@ -150,12 +153,14 @@ def open_runtime(
     gateway = Gateway(Record(store.db), run_spec, models, services, notices)
     data = data or Data()
     place = os.fsencode(f"{os.uname().nodename}:{home.resolve()}")
+    hidden = (home, Path(run_spec.repo or "."), *map(Path, store.note("sources", [])))
     launcher = SandboxLauncher(
         sandbox=sandbox,
         owner=hashlib.sha256(place).hexdigest()[:12],
         limits=run_spec.task_limits,
         jobs_at_once=run_spec.parallel_tasks,
-        hidden=(home, Path(run_spec.repo or "."), *map(Path, store.note("sources", []))),
+        hidden=hidden,
+        fittings=cache(lambda: fittings_of(run_spec, hidden, progress.say)),
         given=services.certificates,
         mounts=tuple(data.mounts),
         gpu=run_spec.project.gpu,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
@@ -19,15 +20,15 @@ from regraft.sandbox.base import Sandbox
 from regraft.sandbox.cluster import Cluster
 from regraft.sandbox.images import Dockerfile
 from regraft.sandbox.pool import SandboxLauncher
-from regraft.sandbox.requirements import NoWheel
+from regraft.sandbox.requirements import NoWheel, apart, as_a_project, with_sources
+from regraft.settings.project import Host
 from regraft.settings.spec import RunSpec
 from regraft.workspace.git import Objects
-from regraft.workspace.packages import plain_requirement
 from regraft.workspace.project import users_own_files
 
 # uv chooses the files, since it prefers a private index to a public one, which pip does not.
 BUILD_WHEELS = """\
-uv pip compile --quiet --generate-hashes requirements.txt --output-file chosen.txt &&
+uv pip compile --quiet --generate-hashes --emit-index-url pyproject.toml --output-file chosen.txt &&
 pip wheel --quiet --requirement chosen.txt"""
 
 
@@ -35,7 +36,8 @@ def find_sandbox(
     spec: RunSpec, progress: Progress, first_tree: Callable[[], Tree] = dict
 ) -> Sandbox:
     """An image selects Docker."""
-    requirements = tuple(map(plain_requirement, spec.project.requirements))
+    # Packages for another Python are in an environment of their own.
+    requirements = () if spec.surroundings.python else with_sources(spec.project)
     image: str | Dockerfile | None = spec.docker_image or spec.project.image
     name = "docker" if image and spec.sandbox == "auto" else None
     if image and spec.sandbox not in ("auto", "docker"):
@@ -84,7 +86,13 @@ def _build_wheels(
         return folder
     progress.say("A package has no wheel, so it is built in a sandbox (first use only).")
     launcher = SandboxLauncher(sandbox, "wheels", spec.limits, jobs_at_once=1)
-    listed = {"requirements.txt": File("\n".join(requirements).encode())}
+    listed = {"pyproject.toml": File(as_a_project(requirements).encode())}
+    own = [urlsplit(index.url) for index in apart(requirements)[1].indexes]
+    hosts = [
+        Host(host=f"{url.scheme}://{url.netloc.rpartition('@')[2]}") for url in own if url.netloc
+    ]
+    allowed = {"setup": [*spec.project.allow_hosts.get("setup", []), *hosts]}
+    spec = spec.changed(project=spec.project.model_copy(update={"allow_hosts": allowed}))
     # The caller may be inside an event loop already, so this gets a thread and a loop of its own.
     with ThreadPoolExecutor(1) as thread:
         work = run_with_indexes(launcher, BUILD_WHEELS, listed, spec)

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Protocol
 
 from regraft.errors import InputError, Outage
 from regraft.files.mounts import Mount
+from regraft.files.outside import Bind
 from regraft.files.tree import File, Tree, under
 from regraft.settings.spec import Limits
 
@@ -45,6 +46,7 @@ class Spec:
     folders: tuple[str, ...] = ()  # more places to write, such as /app
     blobs: Tree = field(default_factory=dict)  # for the workspace's .git, by object path
     mounts: tuple[Mount, ...] = ()
+    binds: tuple[Bind, ...] = ()  # what it may read of this machine, in the order to mount it
     gpu: bool = False
 
     @property

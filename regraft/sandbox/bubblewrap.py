@@ -17,17 +17,25 @@ from collections.abc import Callable
 from pathlib import Path
 
 import regraft
+from regraft.files.outside import SYSTEM, Bind
 from regraft.files.tree import File, Tree
+from regraft.guest.confine import NOBODY
 from regraft.sandbox import cgroup, environment, gpu, process
 from regraft.sandbox.base import BLOBS, MB, Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.folders import Encoding, MountedFolders
 from regraft.sandbox.portable_python import HOME, PYTHON
 
-SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
-SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache"]
+SYSTEM_CONFIG = ["/etc/alternatives", "/etc/ld.so.cache", "/sys/devices/system/cpu"]
 OWN_CONFIG = {
     "etc/hosts": File(b"127.0.0.1 localhost sandbox\n::1 localhost\n"),
     "etc/nsswitch.conf": File(b"hosts: files\n"),
+    "etc/passwd": File(
+        "".join(
+            f"{environment.USER}:x:{number}:{number}::/tmp:/bin/bash\n"
+            for number in sorted({NOBODY, 1000, os.getuid()} - {0})
+        ).encode()
+    ),
+    "etc/empty": File(b""),
 }
 PROBE_TIMEOUT = 30  # seconds
 JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
@@ -59,7 +67,7 @@ AS_LONE_ROOT = [
 CAN_LEAVE_ROOT = '[ "$(id -u)" != 0 ] || chown 65534:65534 /tmp'
 
 INSTALL = "Install it: `sudo apt-get install bubblewrap` (or dnf, pacman, zypper)."
-APPARMOR = """AppArmor blocks it, as on stock Ubuntu 24.04. Allow it with:
+APPARMOR = """AppArmor blocks it, as on stock Ubuntu 24.04. ./start offers to allow it, as does:
   echo 'abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}' |
     sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"""
 CONTAINER = """In a container, run as an ordinary user, and start the container with
@@ -157,7 +165,8 @@ class Bubblewrap(Sandbox):
                 given[f"{inside}/.keep" if source.is_dir() else inside] = File(b"")
         config = folder_of(OWN_CONFIG)
         places = {"given": folder_of(given), **places, **{p: config / p for p in OWN_CONFIG}}
-        return [flag for place, path in places.items() for flag in _bind(path, Path("/", place))]
+        own = [flag for place, path in places.items() for flag in _bind(path, Path("/", place))]
+        return _outside_mounts(spec.binds, config / "etc/empty") + own
 
     def _own_mounts(self, spec: Spec) -> list[str]:
         def tmpfs(path: str, size: int) -> list[str]:
@@ -180,8 +189,9 @@ def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:
     flags: list[str] = []
     mounted: list[Path] = []
     python = [Path(sys.base_prefix, "lib").resolve(), environment.INTERPRETER]
+    headers = Path(sys.base_prefix, "include").resolve()  # for extensions, and torch.compile
     java = sorted(Path("/etc").glob("java-*-openjdk"))  # Debian's cannot start without these.
-    for path in [*map(Path, SYSTEM + SYSTEM_CONFIG), *java, *python]:
+    for path in [*map(Path, SYSTEM + SYSTEM_CONFIG), *java, *python, headers]:
         if path.is_symlink():
             flags += ["--symlink", os.readlink(path), str(path)]
         elif path.exists() and not any(map(path.is_relative_to, mounted)):
@@ -198,6 +208,18 @@ def _system_mounts(hidden: tuple[Path, ...]) -> list[str]:
             flags += [*(empty if path.is_dir() else ["--ro-bind", os.devnull]), str(path)]
             covered.append(path)
     return flags
+
+
+def _outside_mounts(binds: tuple[Bind, ...], empty_file: Path) -> list[str]:
+    """A cover is sealed last, since another mount may need a place inside it."""
+    flags, seals = [], []
+    for source, target, is_folder in binds:
+        if source or not is_folder:
+            flags += _bind(Path(source or empty_file), Path(target))
+        else:
+            flags += ["--tmpfs", target]
+            seals += ["--remount-ro", target]
+    return flags + seals
 
 
 def _gpu_mounts() -> list[str]:

@@ -48,9 +48,10 @@ class NodeWorker:
 
     async def start(self, number: int, outline: SpecOutline) -> str:
         assert self.sandbox
-        for mount in outline.spec.mounts:
-            if not os.path.exists(mount.source):
-                raise OSError(f"It lacks {mount.source}. Large data must be there on every node.")
+        binds, mounts = outline.spec.binds, outline.spec.mounts
+        for source in [*(bind.source for bind in binds), *(mount.source for mount in mounts)]:
+            if source and not os.path.exists(source):
+                raise OSError(f"It lacks {source}. Large data and mounts must be on every node.")
         self.channels[number] = await self.sandbox.start(outline.filled_from(self.contents))
         return self.channels[number].root
 

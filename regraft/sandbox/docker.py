@@ -1,7 +1,8 @@
 """Isolation by a Docker container, local or remote, with the guest on the exec stream.
 
 The container has no network, no capabilities, a read-only image and nothing mounted from the
-host but large data. It shares the engine's kernel, so this is no defence against a kernel exploit.
+host but large data and the user's mounts. It shares the engine's kernel, so this is no defence
+against a kernel exploit.
 """
 
 import asyncio
@@ -13,7 +14,7 @@ from typing import IO, Any
 from regraft.errors import InputError, Outage
 from regraft.files.tree import write_tar
 from regraft.guest.confine import NOBODY
-from regraft.sandbox import environment
+from regraft.sandbox import environment, gpu
 from regraft.sandbox.base import MB, Channel, Sandbox, Spec, Unavailable
 from regraft.sandbox.engine import LABEL, connect, remove_container, reporting
 from regraft.sandbox.exec_stream import GuestStream, close_stream, open_exec, socket_of
@@ -141,6 +142,13 @@ class _Container:
 
         for_files = f"mode=755,exec,size={4 * files_size + 64 * MB}"
         writable = f"mode=755,exec,uid={NOBODY},gid={NOBODY},size={spec.writable_size}"
+        binds = [(mount.source, f"/{mount.place}") for mount in spec.mounts]
+        binds += [
+            (b.source or os.devnull, b.target) for b in spec.binds if b.source or not b.is_folder
+        ]
+        covers = [bind.target for bind in spec.binds if bind.is_folder and not bind.source]
+        # A container sees only the GPUs that it is given, whatever CUDA_VISIBLE_DEVICES says there.
+        which = {"device_ids": chosen} if (chosen := gpu.chosen()) else {"count": -1}
         return self.api.create_host_config(
             auto_remove=True,
             network_mode="none",
@@ -150,8 +158,8 @@ class _Container:
             mem_limit=spec.total_memory,
             memswap_limit=spec.total_memory,
             pids_limit=spec.total_processes,
-            mounts=[Mount(f"/{m.place}", m.source, "bind", read_only=True) for m in spec.mounts],
-            device_requests=[DeviceRequest(count=-1, capabilities=[["gpu"]])] if spec.gpu else None,
+            mounts=[Mount(target, source, "bind", read_only=True) for source, target in binds],
+            device_requests=[DeviceRequest(**which, capabilities=[["gpu"]])] if spec.gpu else None,
             shm_size=spec.limits.disk_mb * MB,
             log_config={"type": "none"},
             tmpfs={
@@ -159,6 +167,7 @@ class _Container:
                 "/workspace": writable if spec.writable else for_files,
                 "/tmp": f"mode=1777,exec,size={spec.tmp_size}",
                 **dict.fromkeys(spec.folders, writable),
+                **dict.fromkeys(covers, "mode=755,size=4096"),
             },
         )
 
@@ -167,8 +176,8 @@ def _what_to_check(spec: Spec) -> str:
     advice = "Check the engine."
     if spec.gpu:
         advice += " For `gpu: true`, it needs the NVIDIA Container Toolkit."
-    if spec.mounts:
-        advice += " Large data must be at the same path on its machine."
+    if spec.mounts or spec.binds:
+        advice += " Large data and mounts must be at the same path on its machine."
     return advice
 
 

@@ -1,8 +1,8 @@
 """The agents' Python environment: the standard library, PyYAML, h11, the guest, requirements."""
 
-import compileall
 import hashlib
 import os
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -15,9 +15,11 @@ import regraft.guest
 from regraft.files.atomic import cache_dir, staged
 from regraft.files.tree import File, Tree, under, write_tree
 from regraft.progress.figures import some_of
-from regraft.sandbox.requirements import install
+from regraft.sandbox.requirements import apart, install
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+USER = "agent"
+DATA_FOLDERS = ("bin", "share", "etc")  # that packages install beside their code
 GUEST_ARGUMENTS = ["-u", "-m", "regraft_guest"]
 IMPORT_PATH = "REGRAFT_IMPORT_PATH"  # It is like PYTHONPATH, but no child process inherits it.
 # Python runs each of these lines as it starts, in every process of a sandbox.
@@ -32,6 +34,8 @@ def variables(path: str) -> dict[str, str]:
     return {
         "PATH": f"{path}:/usr/local/bin:/usr/bin:/bin",
         "LANG": "C.UTF-8",
+        "USER": USER,
+        "LOGNAME": USER,
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONDONTWRITEBYTECODE": "1",
@@ -59,32 +63,42 @@ def fill_site(
     requirements: tuple[str, ...],
     say: Callable[[str], None],
     target: Sequence[str] = (),
+    python: str = sys.executable,
 ) -> None:
-    """Make a site-packages folder, with its scripts in bin/."""
+    """Make a site-packages folder, which has each of the DATA_FOLDERS too."""
     if requirements:
-        named = some_of([Path(item).name for item in requirements])
+        named = some_of([Path(item).name for item in apart(requirements)[0]])
         say(f"Installing the agent's requirements (first use only): {named}")
-        install(requirements, site, target)
+        install(requirements, site, target, python)
     write_tree(
         {path: file for path, file in packages().items() if not (site / path).exists()}, site
     )
-    (site / "bin").mkdir(exist_ok=True)
+    for name in DATA_FOLDERS:
+        (site / name).mkdir(exist_ok=True)
 
 
-def virtual_environment(requirements: tuple[str, ...], say: Callable[[str], None]) -> Path:
-    """Return a relocatable environment on this machine's interpreter, made once and cached."""
-    folder = cache_dir("environments") / fingerprint(INTERPRETER, sys.version, requirements)
-    if (folder / "pyvenv.cfg").exists():
+def virtual_environment(
+    requirements: tuple[str, ...], say: Callable[[str], None], interpreter: Path = INTERPRETER
+) -> Path:
+    """Return a relocatable environment on one of this machine's Pythons, made once and cached."""
+    key = fingerprint(interpreter, interpreter.stat().st_mtime, requirements, DATA_FOLDERS)
+    if ((folder := cache_dir("environments") / key) / "pyvenv.cfg").exists():
         return folder
-    site = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
-    config = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = false\n"
+    asking = [str(interpreter), "-I", "-c", "import sys; print(sys.version_info.minor)"]
+    minor = int(subprocess.run(asking, capture_output=True, check=True).stdout)
+    config = f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
     with staged(folder, replace=False) as draft:
         write_tree({"pyvenv.cfg": File(config.encode())}, draft)
-        fill_site(draft / site, requirements, say)
-        (draft / site / "bin").rename(draft / "bin")
-        for name in ("python", "python3"):
-            (draft / "bin" / name).symlink_to(INTERPRETER)
-        compileall.compile_dir(draft / site, quiet=2, stripdir=str(draft))
+        site = draft / f"lib/python3.{minor}/site-packages"
+        fill_site(site, requirements, say, python=str(interpreter))
+        if minor < 10:  # It could not read the code that this file starts.
+            (site / "regraft.pth").unlink()
+        for name in DATA_FOLDERS:
+            (site / name).rename(draft / name)
+        for name in ("python", "python3", f"python3.{minor}"):
+            (draft / "bin" / name).symlink_to(interpreter)
+        compiling = ["-I", "-m", "compileall", "-qq", "-j0", "-s", str(draft), str(site)]
+        subprocess.run([interpreter, *compiling], capture_output=True)
         for parent, _, _ in os.walk(draft):
             os.chmod(parent, 0o755)
     return folder

@@ -33,7 +33,7 @@ RUN for name in bash cat env head tar; do \\
 ON_ITS_OWN_PYTHON = f"""\
 COPY packages /opt/packages
 RUN python3 -m venv --without-pip --system-site-packages {HOME} \\
- && cp -r /opt/packages/bin/. {HOME}/bin/ \\
+ && cp -r /opt/packages/bin /opt/packages/share /opt/packages/etc {HOME}/ \\
  && cp -r /opt/packages/. {HOME}/lib/python3*/site-packages/ \\
  && ({HOME}/bin/python -m compileall -qq {HOME}/lib || true)
 """
@@ -145,7 +145,12 @@ class ImageBuilder:
         ask = ["-c", 'python3 -c "$0" 2>/dev/null || true', DESCRIBE_PYTHON]
         with contextlib.closing(docker.from_env()) as client:
             said = client.containers.run(
-                image, ask, entrypoint="sh", network_mode="none", remove=True
+                image,
+                ask,
+                entrypoint="sh",
+                network_mode="none",
+                remove=True,
+                log_config={"type": "json-file"},  # With most other drivers, the SDK returns none.
             )
         if not said.strip():
             return []

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from regraft.files.mounts import Mount
+from regraft.files.outside import Bind
 from regraft.files.tree import Tree
 from regraft.sandbox.base import Sandbox, SandboxDied, Spec
 from regraft.sandbox.session import Job, Outcome, Session, open_session
@@ -17,6 +18,14 @@ from regraft.settings.spec import Limits
 T = TypeVar("T")
 DEATHS_TO_BLAME = 2
 FATAL = "brought its sandbox down"
+
+
+class Fittings(NamedTuple):
+    """What a run's surroundings add to each of its sandboxes."""
+
+    binds: tuple[Bind, ...] = ()
+    given: Tree = {}
+    links: Tree = {}  # in a workspace
 
 
 @dataclass
@@ -31,6 +40,7 @@ class SandboxLauncher:
     given: Tree = field(default_factory=dict)  # files that every sandbox gets
     mounts: tuple[Mount, ...] = ()
     gpu: bool = False
+    fittings: Callable[[], Fittings] = Fittings  # They are found only if some code has to run.
 
     def session(
         self,
@@ -44,13 +54,14 @@ class SandboxLauncher:
         spec = Spec(
             owner=self.owner,
             workspace=workspace,
-            given=(given or {}) | self.given,
+            given=(given or {}) | self.given | self.fittings().given,
             writable=writable,
             jobs=jobs,
             limits=self.limits,
             hidden=self.hidden,
             blobs=blobs or {},
             mounts=self.mounts,
+            binds=self.fittings().binds,
             gpu=self.gpu,
         )
         return open_session(self.sandbox, spec)

@@ -41,7 +41,8 @@ def make_environment(folder: Path) -> None:
     (folder / "pyvenv.cfg").write_text(
         f"home = {HOME}/base/bin\ninclude-system-site-packages = false\n"
     )
-    shutil.move(site / "bin", folder / "bin")
+    for name in ("bin", "share", "etc"):
+        shutil.move(site / name, folder / name)
     for script in (folder / "bin").iterdir():  # Another Python may come first on the PATH.
         if (content := script.read_bytes()).startswith(b"#!/usr/bin/env python\n"):
             script.write_bytes(f"#!{PYTHON}\n".encode() + content.partition(b"\n")[2])

@@ -27,6 +27,9 @@ class Unconfined(Sandbox):
     async def start(self, spec: Spec) -> Channel:
         if spec.folders:
             raise Unavailable(f"These tasks need {spec.folders[0]}, which takes a real sandbox.")
+        for source, target, _ in spec.binds:
+            if source and os.path.realpath(target.removeprefix("/outside")) != source:
+                raise Unavailable(f"To mount {source} at another place takes a real sandbox.")
         stage = process.make_stage(spec.owner)
         try:
             for name in ("workspace", "given", "tmp"):

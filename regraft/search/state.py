@@ -74,8 +74,8 @@ class SearchState:
 
     def is_only_a_self_edit(self, child: Generation) -> bool:
         """Its task score would say nothing new, so none is measured."""
-        is_one = bool(child.self_edit) and (child.is_own_turn or not child.task_edit)
-        return is_one and self.spec.goes_by_record
+        is_one = child.is_own_turn or (child.self_edit and not child.task_edit)
+        return bool(is_one) and self.spec.goes_by_record
 
     def is_to_be_challenged(self, child: Generation) -> bool:
         return bool(child.id) and child.status == "evaluated" and self.would_lead(child)

@@ -6,7 +6,6 @@ from regraft.objectives import objective_of
 from regraft.records import Generation
 from regraft.search.improvers import Improvers
 from regraft.search.lookup import find_generation
-from regraft.settings.spec import RunSpec
 from regraft.workspace.git import Objects
 from regraft.workspace.improver import with_improver
 
@@ -16,17 +15,10 @@ def improvers_of(run: RunDirectory) -> Improvers:
     return Improvers(objective_of(run.spec).nodes(generations), generations)
 
 
-def best_improver(run_spec: RunSpec, improvers: Improvers, winner: Generation) -> int:
-    """Where improvers are not chosen by their record, it is the one that the winner holds."""
-    return improvers.best() if run_spec.goes_by_record else winner.held_improver
-
-
 def find_improver(run: RunDirectory, name: str) -> Generation:
     """Return the first generation that holds it. `name` is a generation's, or "best"."""
-    named = find_generation(run, name)
-    is_best = name == "best"
-    number = best_improver(run.spec, improvers_of(run), named) if is_best else named.held_improver
-    return find_generation(run, str(number))
+    held = find_generation(run, name).held_improver
+    return find_generation(run, str(improvers_of(run).best() if name == "best" else held))
 
 
 def tree_to_carry(run: RunDirectory, name: str) -> tuple[Tree, int]:

@@ -42,6 +42,10 @@ class Settings(Reading, EvalKeys, RunOptions):
     split_seed: Whole = 0
     generations: Whole | None = None
     editable: Names = []
+    check: str | None = None
+    mount: Names = []
+    gpu: bool | None = None
+    project: str | None = None  # a file that takes the place of regraft.yaml
     meta_requirement: Names = []
     agents_dir: str = "agents"
     out: str | None = None
@@ -68,8 +72,11 @@ class Settings(Reading, EvalKeys, RunOptions):
 def load_settings(config: Path | None, flags: Json) -> Settings:
     """Flags that were given win over the file."""
     values = read_yaml(config) if config else {}
-    if "project" in values:
-        raise InputError(f"In {config}: project belongs in the repository's regraft.yaml.")
+    if isinstance(values.get("project"), dict):
+        raise InputError(
+            f"In {config}: project belongs in the repository's regraft.yaml, or in a file that it "
+            "names."
+        )
     values = {"from_" if name == "from" else name: value for name, value in values.items()}
     validated(Settings, values, str(config))
     given = {k: v for k, v in flags.items() if v is not None and v is not False and v != ()}

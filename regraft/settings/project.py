@@ -5,8 +5,10 @@ from pathlib import PurePosixPath
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
+from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from regraft.errors import InputError
 from regraft.settings.schema import Bounds, CommandLines, Names, Strict
 
 # Only variables so named can go into a header, or a stranger's file could ask for your API key.
@@ -82,6 +84,13 @@ def _by_name(value: object) -> object:
     return {str(name): name for name in names} if isinstance(names, list) else value
 
 
+def _one_or_more(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+ExitCode = Annotated[int, Field(ge=1, le=255)]
+
+
 class Host(Strict):
     host: str = Field(
         pattern=r"^(https?://)?[A-Za-z0-9][A-Za-z0-9.-]*(:[1-5]?\d{1,4}|:6[0-4]\d{3})?$"
@@ -98,6 +107,35 @@ class Host(Strict):
         return name == self.name and scheme in schemes and own.port in (None, port)
 
 
+def plain_requirement(line: str) -> str:
+    """Paths, URLs and options are refused: installing from them would run code on the host."""
+    try:
+        requirement = Requirement(line)
+        is_a_file = requirement.name.endswith((".txt", ".toml", ".lock", ".whl", ".gz", ".zip"))
+        if not requirement.url and not is_a_file:
+            return str(requirement)
+    except InvalidRequirement:
+        pass
+    raise InputError(
+        f"The requirement {line!r} is not a file in the repository, "
+        "or a package such as openai>=1.0. Fix it."
+    )
+
+
+class Index(Strict):
+    """A package index that the project's own files name."""
+
+    url: str = Field(pattern=r"^(https?|file)://\S+$")
+    packages: list[str] = []  # that come from it alone
+    is_explicit: bool = False  # whether no other package may
+    is_default: bool = False  # whether it takes the place of the usual index
+
+
+class PackageSources(Strict):
+    indexes: list[Index] = []
+    pins: list[str] = []  # a lock's versions, for whichever of its packages are installed
+
+
 class EvalKeys(Strict):
     """Those keys of regraft.yaml that flags can set too."""
 
@@ -108,6 +146,8 @@ class EvalKeys(Strict):
     minimize: bool | None = None  # If neither is given, the metric's name tells.
     maximize: bool | None = None
     require: Bounds = []
+    allow_exit: Annotated[list[ExitCode], BeforeValidator(_one_or_more)] = []
+    keep: Annotated[Names, AfterValidator(_all_inside)] = []  # of the files that an attempt writes
 
 
 class Project(EvalKeys):
@@ -116,6 +156,8 @@ class Project(EvalKeys):
     editable: Names = ["."]
     protected: Names = []
     requirements: Names = []  # packages, and files that list them
+    sources: PackageSources = PackageSources()  # It is read from those files.
+    mount: Names = []
     own_packages: Annotated[Names, AfterValidator(_all_inside)] | None = None  # None: to be found
     models: Annotated[dict[str, str], BeforeValidator(_by_name)] = {}  # asked for -> served by
     env: dict[
@@ -133,6 +175,11 @@ class Project(EvalKeys):
     allow_hosts: dict[
         Literal["task", "meta", "setup"], list[Annotated[Host, BeforeValidator(_from_name)]]
     ] = {}
+
+    @property
+    def command_lines(self) -> list[str]:
+        others = self.check, self.build, self.command, self.setup
+        return [*self.eval, *self.test_eval, *filter(None, others)]
 
     @property
     def dockerfile(self) -> str | None:

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from regraft.settings.project import IMAGE, Project
 from regraft.settings.schema import Count, Names, Positive, Score, Seconds, Share, Strict, Whole
+from regraft.settings.surroundings import Surroundings
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -117,6 +118,7 @@ class RunSpec(RunOptions):
 
     generations: Whole = 0
     project: Project = Project()  # generation 0's regraft.yaml, with the flags applied
+    surroundings: Surroundings = Surroundings()
     # An audit's edits are samples: each knows of generation 0 alone, and none is cut short.
     edits_are_samples: bool = False
 

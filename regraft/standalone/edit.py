@@ -13,6 +13,7 @@ from regraft.gateway.roles import META, TASK
 from regraft.gateway.transcript import markdown
 from regraft.planning.held_out import without_held_out_rows
 from regraft.planning.origin import with_training_rows
+from regraft.planning.surroundings import mounts_of, surroundings_of
 from regraft.progress import Progress
 from regraft.proposers import facts
 from regraft.proposers.base import ProposalRequest
@@ -26,7 +27,7 @@ from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.conversion import Converter
 from regraft.workspace.folder import read_folder
 from regraft.workspace.includes import with_included
-from regraft.workspace.project import read_project, rules_for, with_meta_agent
+from regraft.workspace.project import parse_project, read_project, rules_for, with_meta_agent
 from regraft.workspace.rules import Rules
 from regraft.workspace.seed import read_repository
 
@@ -61,10 +62,13 @@ def edit_once(
     }
     is_named = "domain" in settings.model_fields_set
     tasks = load_tasks(settings, progress.say) if is_named else find_training_tasks(paths.evals)
-    workspace = with_included(tree, paths.repo, progress.say)
+    workspace = with_included(tree, paths.repo, parse_project(tree).include, progress.say)
     workspace = without_held_out_rows(workspace, tasks, settings.no_holdout, progress.say)
     tree = {path: file for path, file in tree.items() if path in workspace}
-    spec = RunSpec.of(settings, project=read_project(tree, settings.requirement))
+    project = read_project(tree, settings.requirement)
+    mounts = mounts_of(settings, project, workspace, paths.repo, tasks.sources, progress.say)
+    surroundings = surroundings_of(settings, project, tree, mounts, progress.say)
+    spec = RunSpec.of(settings, project=project, surroundings=surroundings)
     workspace = with_training_rows(workspace, tasks) if tasks.specs else workspace
     request = ProposalRequest(
         1, workspace, rules_for(workspace, spec.project), Evidence(), iterations_left

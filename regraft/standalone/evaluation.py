@@ -16,7 +16,6 @@ from regraft.progress.figures import FLAGS
 from regraft.records import Json, Split
 from regraft.runtime.parts import temporary_runtime
 from regraft.settings import Settings
-from regraft.settings.spec import RunSpec
 from regraft.standalone.stored_tasks import leave_training_tasks
 from regraft.stats.faults import describe_unscored, too_many_unscored
 from regraft.workspace.git import GitError, scratch_objects
@@ -39,12 +38,10 @@ def evaluate_once(
     for name, mark in OURS.items():
         refuse_to_overwrite(outdir / name, mark, "--outdir")
     tasks = load_tasks(settings, progress.say)
-    project, first = starting_point(settings, tasks, progress)
-    tree = _patched(first, rules_for(first, project), patches)
+    spec, first = starting_point(settings, tasks, progress)
+    tree = _patched(first, rules_for(first, spec.project), patches)
     outdir.mkdir(parents=True, exist_ok=True)
-    with temporary_runtime(
-        RunSpec.of(settings, project=project), tasks, [TASK], outdir, progress, first
-    ) as runtime:
+    with temporary_runtime(spec, tasks, [TASK], outdir, progress, first) as runtime:
         progress.stage(0, split)
         results = runtime.run(lambda: runtime.evaluator.evaluate(tree, tasks.rows[split], split))
     report = split_report(split, tasks.rows[split], results, settings.repeats)

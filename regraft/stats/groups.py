@@ -21,7 +21,7 @@ from regraft.stats.intervals import (
     t_quantile,
 )
 
-UNSEEN_GAIN = 0.1  # stands for a gain's size where no member of either group has one
+UNSEEN_GAIN = 0.1  # of the scale. It stands for a gain where no member of either group has one.
 Tasks = Mapping[str, float]  # by "domain/task". Higher is better, and every domain weighs the same.
 
 
@@ -66,7 +66,8 @@ def difference_between(
     then includes a made-up failure and a made-up success, as in Agresti and Caffo (2000).
     """
     gains = [[member.gain for member in group] for group in (first, second)]
-    made_up = [0.0, max(map(abs, gains[0] + gains[1])) or UNSEEN_GAIN] if are_edits else []
+    unseen = UNSEEN_GAIN * (1 if are_scores else scale_of(first))
+    made_up = [0.0, max(map(abs, gains[0] + gains[1])) or unseen] if are_edits else []
     errors = [variance(own + made_up) / len(own) for own in gains]
     margin = 0.0
     if spread := sum(error**2 / (len(own) - 1) for error, own in zip(errors, gains, strict=True)):
@@ -74,6 +75,12 @@ def difference_between(
         margin = t_quantile(freedom, tail) * math.sqrt(sum(errors))
     tasks = _luck_of_tasks(*_on_one_footing(first, second), are_scores, comparison)
     return _with_luck(fmean(gains[1]) - fmean(gains[0]), margin, tasks)
+
+
+def scale_of(group: Sequence[Member]) -> float:
+    """Return the first value's size, or the largest gain if that is more, as it is from 0."""
+    first = fmean(group[0].before.values()) if group[0].before else 0
+    return max(abs(first), *(abs(member.gain) for member in group)) or 1
 
 
 def over_problems(parts: Sequence[Difference], comparison: int = 1) -> Difference:

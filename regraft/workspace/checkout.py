@@ -27,6 +27,21 @@ from regraft.workspace.rules import Rules
 # One entry of `git ls-files -z --stage --debug`: its id, its path, its time and its size.
 STAGED = re.compile(r"(\w+) 0\t([^\0]+)\0[^\0]*?mtime: (\d+):(\d+)[^\0]*?size: (\d+)")
 
+UNSUPPORTED = {
+    r"refstorage\s*=\s*reftable": (
+        "reftable format",
+        "Convert it: git refs migrate --ref-format=files",
+    ),
+    r"objectformat\s*=\s*sha256": (
+        "SHA-256 format",
+        "Run in a copy of its files, with a new `git init`.",
+    ),
+}
+
+
+class Unsupported(InputError):
+    """It is a repository, of a kind that cannot be read."""
+
 
 class Checkout:
     """A folder in a git repository, at its top or below it."""
@@ -42,6 +57,11 @@ class Checkout:
         shared = self.git_dir / "commondir"  # in a linked work tree
         self.common_dir = _follow(shared) if shared.is_file() else self.git_dir
         self.objects = Objects(self.common_dir / "objects")
+        config = self.common_dir / "config"
+        settings = config.read_text(errors="replace") if config.is_file() else ""
+        for sign, (name, fix) in UNSUPPORTED.items():
+            if re.search(rf"(?im)^\s*{sign}\s*$", settings):
+                raise Unsupported(f"{self.top} uses git's {name}, which regraft cannot read. {fix}")
 
     def resolve(self, revision: str) -> str:
         """Return a commit's id, from an id, a branch, a tag or an expression such as HEAD~1."""

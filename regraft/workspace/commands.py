@@ -16,6 +16,7 @@ MAKE_RULE = re.compile(r"^(\w[\w./-]*) *:(?!=)(.*(?:\n\t.*)*)", re.M)
 TEST_FILE = re.compile(
     r"(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.[cm]?[jt]sx?)$"
 )
+RECIPE_FILES = ("Makefile", "package.json")
 TEST_FOLDERS = ("tests", "test", "evals", "spec", "__tests__")
 TEST_SETTINGS = ("conftest.py", "pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml")
 
@@ -29,10 +30,14 @@ def paths_named(line: str, tree: Tree) -> list[str]:
     return [word for word in dict.fromkeys(words) if word in known]
 
 
+def is_script(path: str, mode: int) -> bool:
+    return bool(SCRIPT.search(path)) or mode == EXECUTABLE
+
+
 def scripts_named(lines: Iterable[str], tree: Tree) -> list[str]:
     lines = [text for line in lines for text in (line, *recipes_of(line, tree).values())]
     named = [path for line in lines for path in paths_named(line, tree) if path in tree]
-    return [path for path in named if SCRIPT.search(path) or tree[path].mode == EXECUTABLE]
+    return [path for path in named if is_script(path, tree[path].mode)]
 
 
 def recipes_of(line: str, tree: Tree) -> dict[str, str]:

@@ -10,16 +10,20 @@ from regraft.guest import file_list
 from regraft.progress.figures import some_of
 from regraft.workspace.folder import is_output, read_entries
 from regraft.workspace.patterns import matches, may_match_inside
-from regraft.workspace.project import FILE, parse_project
+from regraft.workspace.project import FILE
 from regraft.workspace.rules import links_out
 from regraft.workspace.seed import refuse_if_too_large
 
 
 def with_included(
-    tree: Tree, folder: Path, say: Callable[[str], None], left_out: Sequence[str] = ()
+    tree: Tree,
+    folder: Path,
+    patterns: Sequence[str],
+    say: Callable[[str], None],
+    left_out: Sequence[str] = (),
 ) -> Tree:
     """The paths that are `left_out` reach a sandbox in another way."""
-    if not (patterns := parse_project(tree).include):
+    if not patterns:
         return tree
 
     def may_hold_some(path: str) -> bool:

@@ -10,6 +10,11 @@ from regraft.workspace.imports import files_of, imports_of, statements_in, with_
 
 PROVIDERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "text-embedding": "openai"}
 MODEL = re.compile(rf"""["'`](?:\w+[/:])?(({"|".join(PROVIDERS)})-[\w.-]+)["'`]""")
+A_FILES_NAME = re.compile(r"\.(jsonl?|csv|tsv|txt|md|ya?ml|log|pkl|parquet|html|png|py)$")
+CALLS_A_MODEL = re.compile(
+    r"openai|anthropic|litellm|dspy|langchain|pydantic_ai|genai|gemini|llama_index|REGRAFT_MODEL",
+    re.I,
+)
 NEEDED_VARIABLE = re.compile(r"""environ\[["'](\w+)["']\](?!\s*=[^=])|process\.env\.(\w+)""")
 NOT_THE_AGENT = re.compile(r"(^|/)(tests?[/_]|conftest|setup\.py)|\.(test|spec)\.")
 
@@ -24,9 +29,16 @@ def sources_in(tree: Tree) -> Sources:
     }
 
 
+def may_call_a_model(tree: Tree) -> bool:
+    """Look at its code and its lists of packages, and not at a meta agent that it has borrowed."""
+    own = {p: f for p, f in tree.items() if not p.startswith(".regraft/") and not p.endswith(".md")}
+    return any(CALLS_A_MODEL.search(file.data.decode(errors="replace")) for file in own.values())
+
+
 def models_in(sources: Sources) -> list[str]:
     """Return them by litellm's names."""
     found = MODEL.findall("\n".join(sources.values()))
+    found = [(name, family) for name, family in found if not A_FILES_NAME.search(name)]
     return list(dict.fromkeys(f"{PROVIDERS[family]}/{name}" for name, family in found))
 
 

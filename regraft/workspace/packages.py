@@ -1,4 +1,4 @@
-"""Spell out an agent's packages, from requirements files, pyproject.toml and uv.lock."""
+"""Spell out an agent's packages, from requirements files, pyproject.toml and locks."""
 
 import posixpath
 import re
@@ -8,14 +8,17 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree, write_tree
 from regraft.records import Json
+from regraft.workspace import poetry
+from regraft.workspace.indexes import INDEX_OPTION
 
-PYPROJECT, LOCK = "pyproject.toml", "uv.lock"
+PYPROJECT, LOCK, POETRY_LOCK = "pyproject.toml", "uv.lock", "poetry.lock"
+ITSELF = re.compile(r"\s*(-e\s+|--editable\s+)?\./?\s*")  # Each child is installed in any case.
 DEEPEST = 5  # files or groups that include one another
 
 
@@ -23,12 +26,14 @@ def packages_in(item: str, tree: Tree, depth: int = 0) -> list[str]:
     """`item` is a package or a file. `pyproject.toml[NAME]` adds an extra or a group."""
     if (path := _file_of(item)) not in tree or depth > DEEPEST:
         return [item]
-    if path.endswith((".toml", LOCK)):
+    if path.endswith((".toml", ".lock")):
         return _of_project(path, re.findall(r"[\w.-]+", item.removeprefix(path)), tree)
     data = tree[path].data
     text = data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig", "replace")
     found = []
     for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+        if INDEX_OPTION.match(line) or ITSELF.fullmatch(line):
+            continue
         if named := re.sub(r"^\s*-r|(^|\s)(#|--hash).*", "", line).strip():
             beside = posixpath.normpath(_beside(path, named))
             found += packages_in(beside if beside in tree else named, tree, depth + 1)
@@ -39,40 +44,36 @@ def files_behind(item: str, tree: Tree) -> list[str]:
     """Return the files that decide what `item` installs, which no edit may change."""
     if (path := _file_of(item)) not in tree:
         return []
-    pair = [_beside(path, PYPROJECT), _beside(path, LOCK)]
-    return [name for name in pair if name in tree] if path in pair else [path]
-
-
-def plain_requirement(line: str) -> str:
-    """Paths, URLs and options are refused: installing from them would run code on the host."""
-    try:
-        requirement = Requirement(line)
-        is_a_file = requirement.name.endswith((".txt", ".toml", ".lock", ".whl", ".gz", ".zip"))
-        if not requirement.url and not is_a_file:
-            return str(requirement)
-    except InvalidRequirement:
-        pass
-    raise InputError(
-        f"The requirement {line!r} is not a file in the repository, "
-        "or a package such as openai>=1.0. Fix it."
-    )
+    together = [_beside(path, name) for name in (PYPROJECT, LOCK, POETRY_LOCK)]
+    if path in together:
+        return [name for name in together if name in tree]
+    found = [path]
+    for each in found:
+        included = re.findall(r"(?m)^\s*-r\s*(\S+)", tree[each].data.decode(errors="replace"))
+        others = [posixpath.normpath(_beside(each, name)) for name in included]
+        found += [other for other in others if other in tree and other not in found]
+    return found
 
 
 def _of_project(path: str, wanted: list[str], tree: Tree) -> list[str]:
     """Take what `uv sync` would: the locked versions if there are any, and the default groups."""
-    path, lock = _beside(path, PYPROJECT) if path.endswith(LOCK) else path, _beside(path, LOCK)
+    path, lock = _beside(path, PYPROJECT) if path.endswith(".lock") else path, _beside(path, LOCK)
     try:
         values = tomllib.loads(tree.get(path, File(b"")).data.decode("utf-8-sig"))
         project, groups = values.get("project", {}), values.get("dependency-groups", {})
         extras = project.get("optional-dependencies", {})
-        if unknown := [name for name in wanted if name not in groups and name not in extras]:
+        of_poetry = values.get("tool", {}).get("poetry", {})
+        known = {*groups, *extras, *of_poetry.get("group", {}), *of_poetry.get("extras", {})}
+        if unknown := [name for name in wanted if name not in known]:
             raise InputError(f"{path} has no extra or group {unknown[0]!r}. Fix regraft.yaml.")
         if lock in tree:
             flags = [f"--{'group' if name in groups else 'extra'}={name}" for name in wanted]
             return _locked({PYPROJECT: tree[path], LOCK: tree[lock]}, flags)
         default = values.get("tool", {}).get("uv", {}).get("default-groups", ["dev"])
-        names = [name for name in groups if default == "all" or name in default] + wanted
+        names = [name for name in groups if default == "all" or name in default]
+        names += [name for name in wanted if name in groups or name in extras]
         found = [*project.get("dependencies", []), *_members(names, groups, extras)]
+        found += poetry.packages_of(of_poetry, wanted)
         return list(_without_itself(list(map(str, found)), project.get("name", ""), extras))
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise InputError(f"{path} is not valid TOML for a project: {error}") from None

@@ -5,9 +5,10 @@ from posixpath import dirname
 
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree, under
-from regraft.settings.project import Project
+from regraft.settings.project import Project, plain_requirement
 from regraft.settings.schema import parse_yaml, validated
-from regraft.workspace.packages import files_behind, packages_in, plain_requirement
+from regraft.workspace.indexes import sources_in
+from regraft.workspace.packages import files_behind, packages_in
 from regraft.workspace.patterns import matches
 from regraft.workspace.rules import PROTECTED, Rules
 from regraft.workspace.seed import packaged_seed
@@ -15,10 +16,16 @@ from regraft.workspace.seed import packaged_seed
 FILE = "regraft.yaml"
 BORROWED = ".regraft"  # where a meta agent that is not the repository's own lives
 BUILD_SCRIPT = "build_agent.py"
-NODE_FILES = ("package.json", "package-lock.json")
+NODE_FILES = ("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock")
 PACKAGING_FILES = ("pyproject.toml", "setup.py")
 TOP_MODULE = re.compile(r"(\w+)\.py")
 TOP_PACKAGE = re.compile(r"((lib|python|source|src|(libs|packages)/[\w.-]+(/src)?)/)?\w+")
+SIGNS_OF_A_LOOP = (
+    r"git (reset|revert|checkout|stash)",
+    r"git commit|commit (it|the|your)",
+    r"\bresults?\.(tsv|csv|jsonl)\b",
+    r"\b(loop|repeat|run|continue)\b.{0,20}\b(forever|indefinitely)|never stop",
+)
 META_AGENT = ("meta_agent.py", "agent", "program.md")
 
 
@@ -35,6 +42,7 @@ def resolved(project: Project, tree: Tree, more_requirements: list[str]) -> Proj
     lines = [line for item in project.requirements for line in packages_in(item, tree)]
     packages = sorted({plain_requirement(line) for line in lines + more_requirements})
     fixed = [path for item in project.requirements for path in files_behind(item, tree)]
+    sources = sources_in(fixed, tree) if fixed else project.sources
     fixed += project.include + project.hidden + project.writable + submodules_of(tree)
     if path := project.dockerfile:
         if path not in tree:
@@ -45,7 +53,7 @@ def resolved(project: Project, tree: Tree, more_requirements: list[str]) -> Proj
         fixed.append(path)
     if project.setup:  # It runs for generation 0 alone, so a package that an edit lists is absent.
         fixed += [path for path in NODE_FILES if path in tree]
-    found = {"requirements": packages, "protected": project.protected + fixed}
+    found = {"requirements": packages, "protected": project.protected + fixed, "sources": sources}
     if project.own_packages is None:
         found["own_packages"] = _own_packages(tree)
     return project.model_copy(update=found)
@@ -108,8 +116,16 @@ def todays_meta_agent(tree: Tree) -> Tree:
     return under(BORROWED, ours)
 
 
+def is_for_another_loop(tree: Tree) -> bool:
+    """Say whether program.md tells its reader to commit, log and repeat, which the runner does."""
+    text = tree.get("program.md", File(b"")).data.decode(errors="replace")
+    return sum(bool(re.search(sign, text, re.I)) for sign in SIGNS_OF_A_LOOP) >= 2
+
+
 def with_directions(tree: Tree, directions: str) -> Tree:
     """Add them to program.md, which every meta agent reads, and which is reset after its edit."""
+    if is_for_another_loop(tree) and (ours := tree.get(f"{BORROWED}/program.md")):
+        tree = tree | {"program.md": ours}
     if not directions:
         return tree
     program = tree.get("program.md") or tree.get(f"{BORROWED}/program.md") or File(b"")

@@ -12,7 +12,14 @@ from regraft.errors import InputError
 from regraft.files.tree import File, Tree
 from regraft.guest.file_list import LINK, Entry
 from regraft.progress.figures import some_of
-from regraft.workspace.checkout import Checkout
+from regraft.workspace.checkout import Checkout, Unsupported
+from regraft.workspace.commands import (
+    RECIPE_FILES,
+    files_run_by,
+    is_script,
+    paths_named,
+    recipes_of,
+)
 from regraft.workspace.conversion import uncommitted
 from regraft.workspace.folder import list_folder, read_entries, read_folder
 from regraft.workspace.patterns import matches
@@ -24,8 +31,8 @@ NEW_CODE = (".py", ".md")
 PROJECT_FILES = (
     "regraft.yaml",
     "requirements*.txt",
-    "uv.lock",
-    "package-lock.json",
+    *("pyproject.toml", "uv.lock", "poetry.lock", ".python-version"),
+    *("package-lock.json", "pnpm-lock.yaml", "yarn.lock"),
     "*Dockerfile*",
     ".dockerignore",
 )
@@ -48,8 +55,16 @@ def is_agent_repository(folder: Path) -> bool:
     return (folder / "task_agent.py").is_file() or (folder / "regraft.yaml").is_file()
 
 
-def read_repository(folder: Path, say: Callable[[str], None], left_out: Sequence[str] = ()) -> Tree:
-    """Return the folder's files as they are on disk, less the ignored and the untracked."""
+def read_repository(
+    folder: Path,
+    say: Callable[[str], None],
+    left_out: Sequence[str] = (),
+    lines: Sequence[str] = (),
+) -> Tree:
+    """Return the folder's files as they are on disk, less the ignored and the untracked.
+
+    What the command `lines` name or run is taken, tracked or not.
+    """
     if not folder.is_dir():
         raise InputError(
             f"There is no folder {folder}. "
@@ -78,6 +93,9 @@ def read_repository(folder: Path, say: Callable[[str], None], left_out: Sequence
         # New code belongs to the agent. Any other stray file might be private.
         new = [path for path in found if path not in tracked and not path.endswith(NEW_CODE)]
         stray = [path for path in new if not matches(path, (*SEED, *PROJECT_FILES))]
+        if stray and lines:
+            needed = _needed_by(lines, folder, found)
+            stray = [path for path in stray if not matches(path, needed)]
         found = without_files(found, stray, "that git does not track", say)
     if any("/node_modules/" in f"/{path}" for path in tracked):
         say(
@@ -89,6 +107,19 @@ def read_repository(folder: Path, say: Callable[[str], None], left_out: Sequence
     if checkout and tracked:
         _point_out_changes(checkout, tree, lambda p: wanted(p) and p not in in_submodules, say)
     return without_files(tree, links_out(tree), "that link out of the repository", say)
+
+
+def _needed_by(lines: Sequence[str], folder: Path, found: dict[str, Entry]) -> list[str]:
+    """Only the scripts and the recipes have to be read for that."""
+    small = [
+        e
+        for path, e in found.items()
+        if e[2] < 1 << 20 and (is_script(path, e[1]) or path in RECIPE_FILES)
+    ]
+    outline = dict.fromkeys(found, File(b"")) | read_entries(folder, small)
+    texts = [text for line in lines for text in (line, *recipes_of(line, outline).values())]
+    named = [path for text in texts for path in paths_named(text, outline)]
+    return named + files_run_by(list(lines), outline)
 
 
 def refuse_if_too_large(folder: Path, entries: Collection[Entry]) -> None:
@@ -120,6 +151,8 @@ def _enclosing_checkout(folder: Path) -> Checkout | None:
     """A service in a monorepo has no .git of its own."""
     try:
         return Checkout(folder)
+    except Unsupported:
+        raise
     except InputError:
         return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import make_repo, python_file, regraft, status, task_agent
-from tests.scripted import is_meta, set_level, sums, write_sums
+from tests.scripted import bash, is_meta, set_level, sums, write_sums
 from tests.skilled import PROJECT, set_skill, skilled, work
 
 
@@ -68,7 +68,7 @@ def test_problems_that_played_no_part_are_the_unit(search):
     for name, start in (("a", 10), ("b", 1000)):
         measure = PROJECT["measure.py"].replace("100", str(start))
         make_repo(name, PROJECT | {"measure.py": measure, "work.txt": f"0 {name}\n"})
-    improver = audit("--repo=a", "--repo=b", "--edits=2")["improver"]
+    improver = audit("--repo=a", "--repo=./b", "--repo=b", "--edits=2")["improver"]
     assert improver["held_out"] and [each["name"] for each in improver["problems"]] == ["a", "b"]
     assert improver["delta"] == pytest.approx((1 / 10 + 1 / 1000) / 2)
     assert improver["verdict"] == "no demonstrated difference"
@@ -128,3 +128,10 @@ def test_a_run_that_has_not_finished_is_not_audited(endpoint, data):
     regraft("finish", "run")
     found = audit()
     assert found["ancestors"] == [] and found["controls"]["best_of_n"] is None
+
+
+def test_a_saving_is_not_called_better(evolve):
+    shorter = bash("sed -i '1s/.*/system_prompt: Go./' agent/config.yaml")
+    assert evolve([shorter], flags=["--objective=cost"])["best"] == 1
+    winner = audit()["controls"]["winner"]
+    assert (winner["verdict"], winner["unit"]) == ("cheaper", "share of the cost saved")

@@ -53,7 +53,7 @@ def test_a_good_task_edit_is_kept_without_its_harmful_rider(search):
 def test_by_the_papers_rule_a_parents_own_meta_agent_edits_it(search, flag):
     state = search(harmful_rider, 3, flag)
     assert column(state, "improver") == [None, 0, 1, 1]
-    assert (state["best"], state["best_improver"]) == (1, 1)
+    assert (state["best"], state["best_improver"]) == (1, 0)
     assert "It makes this child's children." in search.turns[0].prompt
 
 
@@ -83,6 +83,7 @@ def test_an_improver_whose_edits_fail_gets_a_turn_of_its_own_and_is_carried_on(s
     assert "You may edit only: work.txt, and the meta agent in `.regraft/`." in usual
     assert "you may edit only your own code: `.regraft/`" in own and "only: work.txt" not in own
     assert "Improver 0 (the first): 0 gains in 4 edits" in own
+    assert "holds the number back" in usual and "holds the number back" not in own
     assert own.count("Hypothesis: it is scripted.") == own.count("1 tool call (bash 1)") == 4
     assert "All agree" in regraft("replay", "run").stdout
 

@@ -108,6 +108,14 @@ def _add_improvers(db: sqlite3.Connection) -> None:
         )
 
 
+def _add_artifacts(db: sqlite3.Connection) -> None:
+    db.execute("""
+        CREATE TABLE artifacts (
+            generation INTEGER PRIMARY KEY, split TEXT, seed INTEGER, value REAL, merit REAL,
+            files BLOB
+        )""")
+
+
 def _leave_format_1(db: sqlite3.Connection, domains: list[Json]) -> None:
     models = _note(db, "models") or {}
     for facts in models.values():
@@ -213,4 +221,4 @@ def _set_notes(db: sqlite3.Connection, **values: object) -> None:
     db.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
 
 
-STEPS = [_end_the_modes, _add_challenges, _add_improvers]
+STEPS = [_end_the_modes, _add_challenges, _add_improvers, _add_artifacts]

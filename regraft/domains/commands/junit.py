@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import ElementTree
 
 from regraft.files.tree import Tree
+from regraft.guest.pytest_plugin import ID_PROPERTY
 
 MOST_ELEMENTS = 300_000  # in all the reports of one command
 LONGEST_FAILURE = 4000  # characters
@@ -41,6 +42,8 @@ def tests_in(reports: Tree) -> list[Reported]:
             group = case.get("classname")
             group = groups.get(case) if group in (None, "test") else group
             name = "::".join(filter(None, [group, case.get("name")]))
+            if (own := case.find(f"properties/property[@name='{ID_PROPERTY}']")) is not None:
+                name = own.get("value", name)
             seen[name] += 1
             skip = case.find("skipped")
             tests.append(

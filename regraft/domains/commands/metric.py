@@ -1,10 +1,12 @@
 """A domain whose score is one number. Its rows are attempts, which differ only in their seeds."""
 
 from regraft.domains.base import Domain, DomainSpec, Grade, Provenance, ScoringContext, Solve
+from regraft.domains.commands import benchmarks
 from regraft.domains.commands.provenance import provenance_of
 from regraft.domains.commands.readings import NoNumber, is_usable, take_number
 from regraft.progress.figures import figure
 from regraft.records import Result, Row
+from regraft.records.metric import MEMORY, SECONDS, Metric
 from regraft.review.case import Case
 from regraft.sampling.repeats import Repeats
 from regraft.sandbox.session import Outcome
@@ -45,11 +47,17 @@ class MetricDomain(CommandDomain):
         ran = await runner.run(pipeline, context.settings.eval_timeout, numbers=wanted)
         numbers = {name: value for name, value in ran.numbers.items() if is_usable(value)}
         error, forms = ran.error, {}
-        for name, reading in ran.readings.items() if not error else ():
+        for name, reading in ran.readings.items():
+            first = runner.forms.get(name)
             try:
-                numbers[name], forms[name] = take_number(
-                    name, reading, runner.forms.get(name), wanted[name], list(numbers)
-                )
+                if name == needed[0] and benchmarks.is_meant(name, reading, first, ran.benchmarks):
+                    metric = Metric(name, self.commands.minimize)
+                    own, forms[name] = benchmarks.combined(metric, ran.benchmarks, first)
+                    # The tool's other figures, such as its rounds, belong to no one benchmark.
+                    numbers = {n: v for n, v in numbers.items() if n in (SECONDS, MEMORY)} | own
+                else:
+                    found = take_number(name, reading, first, wanted[name], list(numbers))
+                    numbers[name], forms[name] = found
             except NoNumber as problem:
                 error = error or f"`{pipeline.lines[-1]}` {problem}"
         lines = "\n".join(dict.fromkeys(form.line for form in forms.values()))
@@ -58,6 +66,7 @@ class MetricDomain(CommandDomain):
         if error:
             return outcome, Grade(None, feedback, "failed_attempt")
         runner.keep_forms(forms)
+        runner.keep_files(numbers[needed[0]], ran.kept)
         return outcome, Grade(numbers[needed[0]], feedback, metrics=numbers)
 
     def news_of(self, result: Result) -> str:

@@ -20,6 +20,7 @@ from regraft.domains.commands.provenance import provenance_of_tests
 from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.guest.pytest_plugin import LIST_FILE
+from regraft.progress.text import one_line
 from regraft.records import Row
 from regraft.review.case import Case
 from regraft.sandbox.session import Outcome
@@ -35,6 +36,7 @@ class TestCase(NamedTuple):
     skipped: bool = False
     parameters: str = ""
     strings: list[str] = []  # among its parameters
+    shares_state: bool = False  # with other tests, as far as its code shows
 
 
 class SuiteDomain(CommandDomain):
@@ -57,7 +59,8 @@ class SuiteDomain(CommandDomain):
             chosen = ASK_FOR_XML | {"PYTEST_PLUGINS": PLUGIN, "REGRAFT_TEST": row.input}
             ran = await context.commands.run(pipeline, timeout, variables=chosen, reports=(".xml",))
         else:
-            ran = await context.commands.run_for_all_tasks(pipeline, ASK_FOR_XML, (".xml",))
+            whole = ASK_FOR_XML | ({"PYTEST_PLUGINS": PLUGIN} if self.commands.names_tests else {})
+            ran = await context.commands.run_for_all_tasks(pipeline, whole, (".xml",))
             ran = ran._replace(output="")  # It tells of held-out tests too.
         try:
             if self._last_read[0] is not ran.reports:
@@ -78,16 +81,16 @@ class SuiteDomain(CommandDomain):
 async def find_tests(
     runner: RunsCommands, pipeline: Pipeline, timeout: float
 ) -> tuple[list[TestCase], bool]:
-    """Return the tests, and whether they can be run one by one. Raises InputError."""
+    """Return the tests, and whether pytest has listed them by their ids. Raises InputError."""
     line = pipeline.lines[-1]
     if "pytest" in line and len(pipeline.lines) == 1:
         listing = {"PYTEST_PLUGINS": PLUGIN, "PYTEST_ADDOPTS": "--collect-only"}
         ran = await runner.run(pipeline, timeout, variables=listing, reports=(LIST_FILE,))
         if not ran.error and LIST_FILE in ran.reports:
-            try:
-                return TypeAdapter(list[TestCase]).validate_json(ran.reports[LIST_FILE].data), True
-            except ValidationError:
-                raise InputError("pytest's list of tests could not be read.") from None
+            if any("[" in case.name for case in _listed_in(ran)):
+                again = await runner.run(pipeline, timeout, variables=listing, reports=(LIST_FILE,))
+                _require_the_same_ids(_listed_in(ran), _listed_in(again))
+            return _listed_in(ran), True
         if PLUGIN not in ran.output:  # Otherwise it has a Python of its own, without our plugin.
             raise InputError(f"pytest could not list the tests: {ran.error}.\n{_end_of(ran)}")
     ran = await runner.run(pipeline, timeout, variables=ASK_FOR_XML, reports=(".xml",))
@@ -100,11 +103,25 @@ async def find_tests(
     if not cases:
         raise InputError(
             f"{ran.error or f'`{line}` ended'}, and wrote no JUnit XML inside the repository. Give "
-            "--metric NAME for a number that it prints, or `seconds` or `memory`. Or have it "
-            "write a report, even when its model calls are refused, as they are now.\n"
-            + _end_of(ran)
+            "--metric NAME for a number that it prints, or `seconds`, `memory` or `benchmarks`. Or "
+            "have it write a report, even when its model calls are refused.\n" + _end_of(ran)
         )
     return cases, False
+
+
+def _listed_in(ran: CommandsRun) -> list[TestCase]:
+    try:
+        return TypeAdapter(list[TestCase]).validate_json(ran.reports[LIST_FILE].data)
+    except (ValidationError, KeyError):
+        raise InputError("pytest's list of tests could not be read.") from None
+
+
+def _require_the_same_ids(first: list[TestCase], second: list[TestCase]) -> None:
+    if changed := sorted({case.name for case in first} - {case.name for case in second}):
+        raise InputError(
+            f"The tests' ids change from one collection to the next, as {one_line(changed[0])} "
+            "does, so no test can be found again. Give them fixed ones, with `ids=`."
+        )
 
 
 def _end_of(ran: CommandsRun) -> str:

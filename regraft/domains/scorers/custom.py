@@ -1,18 +1,23 @@
 """The user's own Python function as a scorer. It runs in a sandbox too."""
 
+import base64
+from functools import lru_cache
+
 from regraft.domains.base import DomainSpec, Grade, ScoringContext
+from regraft.errors import InputError
+from regraft.files.tree import File, Tree, unsafe_path
 from regraft.records import Json, Row
 
 TIMEOUT = 60  # seconds
 LONGEST_NAME, LARGEST = 80, 1e100  # of a named metric
-# Appended to the user's source. It passes `input` and `row` to a function that asks for them.
+# Appended to the user's source. It passes `input`, `row` and `trace` to a function that asks.
 ADAPTER = """
 
-def _regraft_score(name, prediction, target, row):
+def _regraft_score(name, prediction, target, row, trace):
     import inspect
 
     function = globals()[name]
-    offered = {"input": row["input"], "row": row}
+    offered = {"input": row["input"], "row": row, "trace": trace}
     wanted = inspect.signature(function).parameters
     return function(prediction, target, **{k: v for k, v in offered.items() if k in wanted})
 """
@@ -22,8 +27,14 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
     name = spec.scorer.rpartition(":")[2]
     source = f"{spec.scorer_source}{ADAPTER}"
     fields = {**row.columns, **row.extra, "id": row.id, "input": row.input, "target": row.target}
+    trace = context.trace() if spec.scorer_takes_a_trace else []
     outcome = await context.run_apart(
-        "scorer", source, "_regraft_score", [name, prediction, row.target, fields], TIMEOUT
+        f"scorer of {spec.name}" if spec.scorer_files else "scorer",
+        source,
+        "_regraft_score",
+        [name, prediction, row.target, fields, trace],
+        TIMEOUT,
+        files=_files_of(tuple(spec.scorer_files.items())),
     )
     if not outcome.error:
         return _checked(spec, outcome.value)
@@ -35,11 +46,18 @@ async def score(spec: DomainSpec, row: Row, prediction: str, context: ScoringCon
             None,
             f"The scorer {spec.scorer} fails even on the right answer: {outcome.error}\n"
             f"It is called as {name}(prediction, target), in a sandbox that has the standard "
-            "library, PyYAML and your repository's requirements.",
+            "library, PyYAML, your repository's requirements and the files that its code names.",
         )
     # If it can score the target, the answer is at fault.
     reference = await score(spec, row, row.target, context)
     return reference if reference.score is None else unread
+
+
+@lru_cache(maxsize=8)
+def _files_of(encoded: tuple[tuple[str, str], ...]) -> Tree:
+    if unsafe_path(path for path, _ in encoded) is not None:  # The run may be somebody else's.
+        raise InputError("This run's scorer has a file outside its folder, so it is not run.")
+    return {path: File(base64.b64decode(text)) for path, text in encoded}
 
 
 def _checked(spec: DomainSpec, returned: object) -> Grade:

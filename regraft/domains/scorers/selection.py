@@ -12,6 +12,7 @@ from regraft.datasets.task import Dataset, Suggestion, Task
 from regraft.datasets.text import read_text
 from regraft.domains.base import DomainSpec
 from regraft.domains.scorers import scorer_for
+from regraft.domains.scorers.beside import files_beside
 from regraft.domains.scorers.choices import letter_in
 from regraft.domains.scorers.normalize import set_apart
 from regraft.domains.scorers.numbers import is_a_number, only_number_in
@@ -40,11 +41,12 @@ def choose_scorer(named: str | None, dataset: Dataset) -> Suggestion:
 
 def with_scorer(spec: DomainSpec, scorer: str, folder: Path, tasks: Tasks) -> DomainSpec:
     """Check that the scorer can score the tasks. A scorer's file is looked for from `folder`."""
-    spec = spec.model_copy(update={"scorer": scorer, "scorer_source": None})
+    spec = spec.model_copy(update={"scorer": scorer, "scorer_source": None, "scorer_files": {}})
     if named := re.fullmatch(r"(.+\.py)(?::(\w+))?", scorer):
         script, function = folder / named[1], named[2] or "score"
         spec.scorer = f"{script.name}:{function}"
         spec.scorer_source = _read_scorer(script, function)
+        spec.scorer_files = files_beside(script)
     spec.has_json_targets = scorer == "exact" and any(as_data(t.target) is not None for t in tasks)
     spec.choices = []
     if scorer == "choice" or (scorer == "contains" and are_labels([t.target for t in tasks])):
