@@ -17,7 +17,7 @@ COMPILERS = {
     "CUDA_CACHE_PATH": "cuda",
     "CCACHE_DIR": "ccache",
 }
-BY_PRODUCTS = ("**/.*", "**/*.egg-info", "**/node_modules", "**/*.o", "target", "build")
+BY_PRODUCTS = ("**/.*", "**/*.egg-info", "**/node_modules", "**/*.o", "*.lock", "target", "build")
 
 
 @dataclass

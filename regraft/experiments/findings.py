@@ -174,7 +174,7 @@ class Findings:
             yield question
             yield from (f"   {line}" for line in answer)
         if self.gain.unit == SAVED:
-            yield "These are savings alone. Whether the score holds is for the run's verdict to say."
+            yield "These are savings alone. Only the run's verdict says whether the score holds."
         yield f"The run is as it was, and so is its verdict: {self.verdict}."
         yield f"Spent: {spend(self.spent.cost, self.spent.tokens)}."
 

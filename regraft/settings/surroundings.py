@@ -6,8 +6,8 @@ from pydantic import Field
 
 from regraft.settings.schema import Strict
 
-Absolute = Annotated[str, Field(pattern=r"^/[^\0]+$")]
-Relative = Annotated[str, Field(pattern=r"^[^/\0][^\0]*$")]
+Absolute = Annotated[str, Field(pattern=r"^/[^\x00]+$")]
+Relative = Annotated[str, Field(pattern=r"^[^/\x00][^\x00]*$")]
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
