@@ -81,7 +81,7 @@ def with_a_fix(problem: str, repository: str | None) -> str:
     """Add what usually mends an error of the agent's own, if it is of a known kind."""
     fix = next((fix for sign, fix in FIXES.items() if re.search(sign, problem)), None)
     mount = mount_advice(problem, Path(repository or "."))
-    package = None if mount else NO_MODULE.search(problem)
+    package = NO_MODULE.search(problem)
     flag = package and f"As a flag, that is --requirement {package[1]}, by the package's name."
     lines = [problem, mount, fix and f"{'Or else: ' * bool(mount)}{fix}, in regraft.yaml.", flag]
     return "\n".join(filter(None, lines))

@@ -8,7 +8,13 @@ from pathlib import Path
 from regraft.errors import InputError
 from regraft.files.outside import holds_logins, is_a_run, is_a_system_path
 from regraft.files.tree import parents
-from regraft.planning.toolchains import USUAL_PATH, homes_of, named_toolchains, toolchain_of
+from regraft.planning.toolchains import (
+    USUAL_PATH,
+    environment_in_use,
+    homes_of,
+    named_toolchains,
+    toolchain_of,
+)
 from regraft.progress.figures import some_of
 from regraft.sandbox.interpreters import folders_behind, is_a_python_environment
 from regraft.settings.surroundings import Outside, Surroundings
@@ -69,6 +75,12 @@ class Mounts:
                 self._say(
                     f"Mounted read-only, since a command names `{name}`: {some_of(added, 10)}"
                 )
+
+    def add_environment(self, lines: Sequence[str], *, lists_packages: bool) -> None:
+        found = environment_in_use(lines, self.repository, lists_packages=lists_packages)
+        if found and not self.has_python and not self._why_not(found):
+            self._add(found)
+            self._say(f"Mounted read-only, since the commands would use it in your shell: {found}")
 
     @property
     def has_python(self) -> bool:

@@ -38,6 +38,9 @@ def mounts_of(
         mounts.add_named(written, Path() if settings.mount else repository)
     if folder and _runs_this_machines_programs(settings, project):
         mounts.add_toolchains(_lines_of(project, tree))
+        is_listed = {"requirements.txt", "pyproject.toml"} & tree.keys() or settings.requirement
+        if project.eval and not (project.setup or "requirements" in project.model_fields_set):
+            mounts.add_environment(_lines_of(project, tree), lists_packages=bool(is_listed))
     return mounts
 
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from regraft.files.outside import holds_logins, is_a_system_path
@@ -17,7 +17,8 @@ PROGRAM = re.compile(
     ([\w~./+-][\w./+-]*)""",
     re.X,
 )
-OF_THE_SANDBOX = re.compile(r"(python|pip|pytest)[\d.]*|uv|poetry|bash|sh")
+OF_PYTHON = re.compile(r"(python|pip|pytest)[\d.]*")
+OF_THE_SANDBOX = re.compile(rf"{OF_PYTHON.pattern}|uv|poetry|bash|sh")
 USUAL_PATH = ("/usr/local/bin", "/usr/bin", "/bin")  # of a sandbox
 # Where these programs keep their compilers and their downloads: a variable, and its default.
 RUST = {"CARGO_HOME": "~/.cargo", "RUSTUP_HOME": "~/.rustup"}
@@ -69,6 +70,21 @@ def named_toolchains(lines: Iterable[str], repository: Path) -> Iterator[tuple[s
             yield name, program
 
 
+def environment_in_use(
+    lines: Sequence[str], repository: Path, *, lists_packages: bool
+) -> Path | None:
+    """Return the virtual environment in which the user's own shell would run these.
+
+    A runner takes the repository's. An active one counts only if no list of packages says more.
+    """
+    programs = programs_in(lines)
+    if {"uv", "poetry"} & set(programs):
+        return repository / ".venv" if is_a_python_environment(repository / ".venv") else None
+    named = [located(name, repository) for name in programs if OF_PYTHON.fullmatch(name)]
+    roots = [program.parents[1] for program in named if program and not lists_packages]
+    return next((r for r in roots if (r / "pyvenv.cfg").is_file() and r != Path(sys.prefix)), None)
+
+
 def homes_of(program: str) -> dict[str, Path]:
     places = {
         v: Path(os.environ.get(v) or usual).expanduser()
@@ -102,7 +118,7 @@ def _environments(error: str, repository: Path) -> Iterator[tuple[Path, str]]:
             has_it = any(
                 any(place.glob(f"lib*/python3*/site-packages/{module}{end}")) for end in ("", ".*")
             )
-            if has_it and place != Path(sys.prefix):
+            if has_it:
                 yield place, ""
 
 

@@ -80,7 +80,7 @@ def test_a_mounted_environment_runs_the_childs_code_and_not_the_checkouts(improv
     assert state["generations"][1]["changed_files"] == ["src/shop/__init__.py"]
     improve(flags=[*METRIC, "--requirement=PyYAML"], out="b", code=2)
     assert f"--mount {Path('repo/.venv').absolute()}" in improve.output
-    uv = ["--eval=uv run bench.py", "--metric=score", "--mount=repo/.venv"]
+    uv = ["--eval=uv run bench.py", "--metric=score"]
     assert column(improve(edit, flags=uv, out="c"), "val") == [11, 12]
 
 
