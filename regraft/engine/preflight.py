@@ -70,7 +70,8 @@ class Preflight:
             self.say(f"Warning: {output[output.rindex(NOT_GIVEN) :]}")
         for name, form in forms.items():
             unit = f", and always given in {form.unit}" if form.unit else ""
-            of_several = f"{form.line}. Each counts by its ratio to this first attempt"
+            measure = "time" if self.spec.project.minimize else "speed"
+            of_several = f"{form.line}. Each counts by its {measure} beside this first attempt"
             self.say(
                 f"{name} is {of_several if form.benchmarks else f'read from `{form.line}`{unit}'}."
             )

@@ -8,7 +8,7 @@ from regraft.objectives.paired_attempts import verdict_of_attempts
 from regraft.progress.figures import counted, figure, measurement, outcome, validation_score
 from regraft.progress.text import shortened
 from regraft.records import Generation, Json, Result, Rows, SearchNode
-from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS, Bound, Form, Metric
+from regraft.records.metric import BENCHMARKS, MEMORY, ONE_BENCHMARK, SECONDS, Bound, Form, Metric
 from regraft.records.verdict import Verdict
 from regraft.review.attempts import AttemptChallenges
 from regraft.review.case import Challenge
@@ -144,6 +144,8 @@ class MetricObjective(Objective):
     ) -> str:
         assert parent.summary
         text = f"The parent is generation {parent.id}: {measurement(parent.summary)}."
+        if any(name.startswith(ONE_BENCHMARK) for name in parent.summary.metrics):
+            text += " That combines the benchmarks, and improves when they take less time."
         others = [
             f"{name} {figure(mean.score)}"
             for name, mean in parent.summary.metrics.items()
