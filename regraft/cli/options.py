@@ -188,7 +188,7 @@ commands = all_of(
     click.option(
         "--allow-exit",
         multiple=True,
-        type=int,
+        type=click.IntRange(1, 255),
         metavar="CODE",
         help="The last command may exit with this, and its number still counts.",
     ),

@@ -270,8 +270,7 @@ class Domain:
 
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what the task's own right answer scores, or None if it has none."""
-        can_be_told = row.target and not self.spec.scorer_takes_a_trace
-        return await self.grade(row, row.target, context) if can_be_told else None
+        return await self.grade(row, row.target, context) if row.target else None
 
     async def grade_doing_nothing(self, row: Row, context: ScoringContext) -> Grade | None:
         """Return what an empty answer or an untouched environment scores, if that can be tried."""

@@ -20,7 +20,9 @@ class TextDomain(Domain):
     async def grade_reference(self, row: Row, context: ScoringContext) -> Grade | None:
         has_assertions = self.spec.scorer == "promptfoo"
         answer = promptfoo.answer_that_passes(row) if has_assertions else row.target or None
-        return None if answer is None else await self.grade(row, answer, context)
+        if answer is None or self.spec.scorer_takes_a_trace:  # A right answer alone has none.
+            return None
+        return await self.grade(row, answer, context)
 
     def how_it_is_scored(self) -> str:
         is_named = self.spec.scorer_source is None and SCORERS[self.spec.scorer].description

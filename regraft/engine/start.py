@@ -17,7 +17,6 @@ from regraft.files.tree import Tree
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.notices import Notices
 from regraft.gateway.roles import REVIEWER, TASK, ModelRole
-from regraft.planning.mounts import Mounts
 from regraft.planning.origin import describe_origin
 from regraft.planning.plan import (
     UNTIL_THE_TIME_IS_UP,
@@ -28,21 +27,20 @@ from regraft.planning.plan import (
     ready_to_run,
     tasks_at_once,
 )
+from regraft.planning.surroundings import with_other_mounts
 from regraft.progress import Progress
 from regraft.progress.figures import counted, some_of
 from regraft.records import Generation, Json
 from regraft.runtime.models import model_names, save_models
 from regraft.runtime.parts import Runtime, runtime_of_run, store_tasks, stored_domains
 from regraft.runtime.sandboxes import first_tree_of, sandbox_of_run
-from regraft.runtime.surroundings import allowed, require_allowed
+from regraft.runtime.surroundings import require_allowed
 from regraft.sandbox import SANDBOXES
 from regraft.sandbox.base import Sandbox
 from regraft.settings import Settings
 from regraft.settings.schema import validated
 from regraft.settings.spec import RunSpec
-from regraft.settings.surroundings import Surroundings
 from regraft.workspace.git import Objects
-from regraft.workspace.patterns import find
 from regraft.workspace.project import todays_meta_agent
 
 TOTALS = ("generations", "budget", "token_budget", "time_budget", "patience", "target")
@@ -155,30 +153,13 @@ def spec_to_go_on(run: RunDirectory, changes: Json) -> RunSpec:
     stored["generations"] = made if stored["manual"] else max(made, stored["generations"] or 0)
     given = {name: value for name, value in changes.items() if value is not None}
     if written := given.pop("mount", None):
-        stored["surroundings"] = _with_other_mounts(run, written)
+        stored["surroundings"] = with_other_mounts(run, written)
     spec = validated(RunSpec, stored | given, "the options")
     check_target(spec)
     check_reviewer(spec)
     if spec.generations < made:
         raise InputError(f"--generations is the run's total, and it has {made} already. Give more.")
     return spec.changed(manual=spec.manual and spec.generations == made)
-
-
-def _with_other_mounts(run: RunDirectory, written: Sequence[str]) -> Surroundings:
-    before, origin = run.spec.surroundings, run.header.get("origin") or {}
-    repository, *hidden = map(Path, before.private or [origin.get("path", ".")])
-    hidden += [*map(Path, run.store.note("sources", [])), run.path]
-    hidden += [place for pattern in run.spec.project.hidden for place in find(repository, pattern)]
-    mounts = Mounts(repository, first_tree_of(run), list(dict.fromkeys(hidden)), lambda _: None)
-    for each in written:
-        mounts.add_named(each, Path())
-    new = mounts.as_surroundings()
-    kept: Json = {
-        "python": None if mounts.has_python else before.python,
-        "variables": before.variables | new.variables,
-    }
-    kept |= {"distribution": before.distribution, "runners": before.runners}
-    return allowed(new.model_copy(update=kept))
 
 
 def rebuild_folders(run: RunDirectory) -> None:

@@ -43,6 +43,7 @@ def import_folders(given: str) -> list[str]:
     if _described(given)["has_its_own_python"]:
         own = filter(None, os.environ.get("REGRAFT_OWN_PACKAGES", "").split(":"))
         folders = [os.path.dirname(package) or "." for package in own] + folders
+        folders += _described(given)["packages"]
     return folders
 
 

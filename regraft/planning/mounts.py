@@ -20,6 +20,7 @@ from regraft.sandbox.interpreters import folders_behind, is_a_python_environment
 from regraft.settings.surroundings import Outside, Surroundings
 
 OF_A_SANDBOX = ("/workspace", "/given", "/outside", "/opt/agent", "/proc", "/dev", "/sys")
+HOLDING_OURS = ("/", "/etc", "/opt", "/tmp")
 
 
 class Mounts:
@@ -46,15 +47,16 @@ class Mounts:
         name, _, where = (
             (written, "", "") if os.path.exists(base / written) else written.partition(":")
         )
+        if not name:
+            raise InputError("--mount needs the path of a folder or a file.")
+        where = "" if where == "ro" else where.removesuffix(":ro")  # Every mount is read-only.
         source = Path(os.path.abspath(base / os.path.expanduser(name)))
         if not source.exists() and (self.repository / name).exists():
             source = self.repository / name
-        if not name or not source.exists():
+        if not source.exists():
             raise InputError(f"--mount {written}: there is no {source}. Correct the path.")
-        if where and not where.startswith(("/", "~/")):
-            raise InputError(
-                f"--mount {written}: the place after the colon must begin with / or ~/."
-            )
+        if where and (not where.startswith(("/", "~/")) or ":" in where):
+            raise InputError(f"--mount {written}: give one place after the colon, from / or ~/.")
         if problem := self._why_not(source):
             raise InputError(f"--mount {written} {problem}")
         before = len(self.outside)
@@ -97,7 +99,7 @@ class Mounts:
 
     def _why_not(self, source: Path) -> str | None:
         real, home = source.resolve(), Path.home().resolve()
-        if real in (home, *home.parents, Path("/tmp"), Path("/etc")):
+        if real in (home, *home.parents, *map(Path, HOLDING_OURS)):
             return "would show agents far more than a command needs. Name the folders inside it."
         if holds_logins(real):
             return "holds saved logins, which no agent may read. Name another folder."
@@ -128,7 +130,8 @@ class Mounts:
 
     def _bind(self, source: Path, where: str) -> None:
         place = Path(os.path.normpath(where)) if where.startswith("/") else source
-        if any(map(place.is_relative_to, OF_A_SANDBOX)) or len(place.parts) < 2:
+        is_moved_in = place != source and (is_a_system_path(place) or str(place) in HOLDING_OURS)
+        if any(map(place.is_relative_to, OF_A_SANDBOX)) or is_moved_in:
             raise InputError(
                 f"A sandbox needs {place} itself. Give --mount {source}:WHERE another place."
             )

@@ -5,8 +5,12 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from regraft.archive.directory import RunDirectory
 from regraft.files.tree import File, Tree
 from regraft.planning.mounts import Mounts
+from regraft.planning.toolchains import programs_in
+from regraft.records import Json
+from regraft.runtime.sandboxes import first_tree_of
 from regraft.runtime.surroundings import allowed
 from regraft.sandbox.interpreters import find_interpreter
 from regraft.settings import Settings
@@ -47,13 +51,32 @@ def mounts_of(
 def surroundings_of(
     options: RunOptions, project: Project, tree: Tree, mounts: Mounts, say: Callable[[str], None]
 ) -> Surroundings:
-    own_tools = {re.split(r"[^\w-]", line)[0].lower() for line in project.requirements}
+    # A `setup` that makes an environment with one of them goes on to need the real one.
+    own_tools = RUNNERS if project.image else programs_in([project.setup or ""])
     planned = {
         "python": None if mounts.has_python else _python_for(options, project, tree, say),
         "distribution": distribution_of(tree, project.own_packages or []),
-        "runners": [] if project.image else [name for name in RUNNERS if name not in own_tools],
+        "runners": [name for name in RUNNERS if name not in own_tools],
     }
     return allowed(mounts.as_surroundings().model_copy(update=planned))
+
+
+def with_other_mounts(run: RunDirectory, written: Sequence[str]) -> Surroundings:
+    """Return a stored run's surroundings, with these mounts in place of its own."""
+    before, origin = run.spec.surroundings, run.header.get("origin") or {}
+    repository, *hidden = map(Path, before.private or [origin.get("path", ".")])
+    hidden += [*map(Path, run.store.note("sources", [])), run.path]
+    hidden += [place for pattern in run.spec.project.hidden for place in find(repository, pattern)]
+    mounts = Mounts(repository, first_tree_of(run), list(dict.fromkeys(hidden)), lambda _: None)
+    for each in written:
+        mounts.add_named(each, Path())
+    new = mounts.as_surroundings()
+    kept: Json = {
+        "python": None if mounts.has_python else before.python,
+        "variables": before.variables | new.variables,
+    }
+    kept |= {"distribution": before.distribution, "runners": before.runners}
+    return allowed(new.model_copy(update=kept))
 
 
 def _lines_of(project: Project, tree: Tree) -> list[str]:

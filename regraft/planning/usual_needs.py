@@ -36,12 +36,9 @@ def with_usual_needs(
     if builds_itself and "setup.py" not in " ".join(lines):
         found["build"] = "python setup.py --quiet build_ext --inplace"
         say(f"Each child's extensions are compiled first: {found['build']}")
-    if mounts.has_python:
-        return project.model_copy(update=found)
     listed = list(project.requirements)
-    if "requirements" not in project.model_fields_set and (
-        not has_packages or _has_a_runner(lines)
-    ):
+    is_open = "requirements" not in project.model_fields_set and not mounts.has_python
+    if is_open and (not has_packages or _has_a_runner(lines)):
         listed = _files_of_packages(lines, tree)
         if listed:
             say(f"The packages in {listed[0]} are installed for the commands.")
@@ -50,7 +47,8 @@ def with_usual_needs(
             "setuptools",
             *toml_in(tree, PYPROJECT).get("build-system", {}).get("requires", []),
         ]
-    return project.model_copy(update=found | {"requirements": listed + _tools_named(lines, tree)})
+    listed += [] if mounts.has_python else _tools_named(lines, tree)
+    return project.model_copy(update=found | {"requirements": listed})
 
 
 def _has_a_runner(lines: list[str]) -> bool:

@@ -201,7 +201,7 @@ def export_artifacts(run: RunDirectory, name: str, folder: Path) -> Iterator[str
         raise InputError(
             f"No files are kept of generation {number}, only of {others}."
             if kept
-            else "This run kept no files. Name some with --keep when you start a run."
+            else "This run kept no files. Start one whose --keep names files that it writes."
         )
     attempt, metric = kept[number], run.spec.project.metric
     write_new_folder(run.store.kept_files(number), folder)

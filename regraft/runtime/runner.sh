@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
 # This stands for uv and poetry. A sandbox has the project's packages already, and no network.
+given=("$@")
 while [[ $1 == -* ]]; do shift; done
 case $1 in
   run) shift ;;
   sync | install | lock) exit 0 ;;
-  *) echo "In a sandbox, ${0##*/} only runs commands. The packages are installed already." >&2; exit 2 ;;
+  *)
+    real=$(type -ap "${0##*/}" | grep -vxF -m1 "$0") && exec "$real" "${given[@]}"
+    echo "In a sandbox, ${0##*/} only runs commands. The packages are installed already." >&2
+    exit 2 ;;
 esac
 while [[ $1 == -* ]]; do
   case $1 in

@@ -73,6 +73,13 @@ def fittings_of(spec: RunSpec, hidden: Sequence[Path], say: Callable[[str], None
             Outside(source=str(p.resolve()), place=str(p)) for p in (made, *folders_behind(made))
         ]
         path.append(str(made / "bin"))
+    mounted = [Path(e.source) for e in outside if is_a_python_environment(Path(e.source))]
+    packages = []
+    if mounted and spec.project.requirements and spec.project.eval and not surroundings.python:
+        python = (mounted[0] / "bin" / "python").resolve()
+        added = str(environment.packages_alone(with_sources(spec.project), say, python))
+        outside.append(Outside(source=added, place=added))
+        path, packages = [*path, f"{added}/bin"], [added]
     private = [p.resolve() for p in (*hidden, *map(Path, surroundings.private), cache_dir(""))]
     binds: list[Bind] = []
     links, in_workspace = [], Tree()
@@ -91,8 +98,8 @@ def fittings_of(spec: RunSpec, hidden: Sequence[Path], say: Callable[[str], None
     given = under(PROJECT, _installed(surroundings))
     if outside or path or surroundings.variables:
         described = {"path": path, "variables": surroundings.variables, "links": sorted(links)}
-        has_python = any(is_a_python_environment(Path(each.source)) for each in outside)
-        given[FILE] = json_file(described | {"has_its_own_python": has_python})
+        of_python = {"has_its_own_python": bool(mounted), "packages": packages}
+        given[FILE] = json_file(described | of_python)
     in_order = sorted(
         dict.fromkeys(binds), key=lambda bind: (Path(bind.target).parts, not bind.source)
     )

@@ -77,6 +77,23 @@ def fill_site(
         (site / name).mkdir(exist_ok=True)
 
 
+def packages_alone(requirements: tuple[str, ...], say: Callable[[str], None], python: Path) -> Path:
+    """Return a folder of packages to add to somebody's environment, made once and cached."""
+    if not (
+        folder := cache_dir("environments") / fingerprint("alone", python, requirements)
+    ).exists():
+        say(f"Adding to your environment, in sandboxes only: {some_of(apart(requirements)[0])}")
+        with staged(folder, replace=False) as draft:
+            install(requirements, draft, python=str(python))
+            _open_to_all(draft)
+    return folder
+
+
+def _open_to_all(folder: Path) -> None:
+    for parent, _, _ in os.walk(folder):
+        os.chmod(parent, 0o755)
+
+
 def virtual_environment(
     requirements: tuple[str, ...], say: Callable[[str], None], interpreter: Path = INTERPRETER
 ) -> Path:
@@ -99,6 +116,5 @@ def virtual_environment(
             (draft / "bin" / name).symlink_to(interpreter)
         compiling = ["-I", "-m", "compileall", "-qq", "-j0", "-s", str(draft), str(site)]
         subprocess.run([interpreter, *compiling], capture_output=True)
-        for parent, _, _ in os.walk(draft):
-            os.chmod(parent, 0o755)
+        _open_to_all(draft)
     return folder

@@ -133,7 +133,8 @@ class Index(Strict):
 
 class PackageSources(Strict):
     indexes: list[Index] = []
-    pins: list[str] = []  # a lock's versions, for whichever of its packages are installed
+    # These are a lock's versions, for whichever of its packages are installed.
+    pins: list[Annotated[str, Field(pattern=r"^\w[\w.-]*==[\w.+!-]+$")]] = []
 
 
 class EvalKeys(Strict):

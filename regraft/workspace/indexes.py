@@ -9,7 +9,7 @@ from packaging.markers import Marker
 from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.records import Json
-from regraft.settings.project import Index, PackageSources
+from regraft.settings.project import PackageSources
 from regraft.settings.schema import validated
 from regraft.workspace import poetry
 from regraft.workspace.distribution import toml_in
@@ -37,8 +37,7 @@ def sources_in(paths: Iterable[str], tree: Tree) -> PackageSources:
             raise InputError(
                 f"{path} has an index or a package that cannot be read: {error}"
             ) from None
-    checked = [validated(Index, each, "the project's package indexes") for each in indexes]
-    return PackageSources(indexes=checked, pins=pins)
+    return validated(PackageSources, {"indexes": indexes, "pins": pins}, "the project's packages")
 
 
 def _of_uv(uv: Json) -> Iterator[Json]:

@@ -18,7 +18,7 @@ from regraft.workspace import poetry
 from regraft.workspace.indexes import INDEX_OPTION
 
 PYPROJECT, LOCK, POETRY_LOCK = "pyproject.toml", "uv.lock", "poetry.lock"
-ITSELF = re.compile(r"\s*(-e\s+|--editable\s+)?\./?\s*")  # Each child is installed in any case.
+ITSELF = re.compile(r"\s*(?:-e\s+|--editable\s+)?\./?(\[[\w, .-]*\])?\s*")
 DEEPEST = 5  # files or groups that include one another
 
 
@@ -32,7 +32,9 @@ def packages_in(item: str, tree: Tree, depth: int = 0) -> list[str]:
     text = data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig", "replace")
     found = []
     for line in re.sub(r"\\\r?\n", " ", text).splitlines():
-        if INDEX_OPTION.match(line) or ITSELF.fullmatch(line):
+        if itself := ITSELF.fullmatch(line):  # Each child is installed, so only its needs count.
+            line = PYPROJECT + (itself[1] or "") if PYPROJECT in tree else ""
+        if INDEX_OPTION.match(line):
             continue
         if named := re.sub(r"^\s*-r|(^|\s)(#|--hash).*", "", line).strip():
             beside = posixpath.normpath(_beside(path, named))

@@ -1,6 +1,7 @@
 """What is outside a repository reaches a sandbox by a mount, and no more than that does."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,6 +58,7 @@ def test_a_mount_hides_logins_runs_the_repository_and_the_held_out_files(improve
         ("~/all/old", "a run"),
         ("~/all/repo", "is the repository"),
         ("~/all/repo/answers.txt", "held-out data"),
+        ("~/all/tool:/usr", "needs /usr itself"),
         ("~/absent", "there is no"),
         ("~/all/tool:/workspace", "needs /workspace itself"),
     ]:
@@ -121,3 +123,20 @@ def test_somebody_elses_run_opens_no_folder_until_that_is_asked_for(improve, mon
     regraft("replay", "run")
     regraft("resume", "run", "--mount=data")
     regraft("checkout", "run", "x")
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_childs_extension_is_compiled_in_an_environment_that_lacks_the_tools(improve):
+    code = """
+    #include <Python.h>
+    static PyModuleDef about = {PyModuleDef_HEAD_INIT, "fast", "1"};
+    PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&about); }
+    """
+    setup = (
+        "from setuptools import *\nsetup(name='fast', ext_modules=[Extension('fast', ['fast.c'])])"
+    )
+    bench = "import fast\nprint('score:', fast.__doc__)"
+    make_repo("repo", {"fast.c": code, "setup.py": setup, "bench.py": bench, ".gitignore": ".venv"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "repo/.venv"], check=True)
+    state = improve("sed -i s/1/2/ fast.c", flags=["--eval=uv run bench.py", "--metric=score"])
+    assert column(state, "val") == [1, 2]

@@ -119,9 +119,7 @@ def test_poetrys_bounds_are_read(written, meant):
 
 
 def test_the_project_is_installed_from_the_childs_files(improve):
-    project = (
-        '[project]\nname = "my-shop"\ndynamic = ["version"]\n[project.scripts]\nshop = "shop:main"'
-    )
+    project = '[project]\nname = "my-shop"\ndependencies = ["uv"]\ndynamic = ["version"]\n[project.scripts]\nshop = "shop:main"'
     code = (
         "__version__ = '2.5'\nfrom importlib.metadata import version\n"
         "def main():\n    print('score:', 1 + float(version('my-shop')))\n"

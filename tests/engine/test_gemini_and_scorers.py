@@ -62,6 +62,7 @@ def test_google_genai_is_served_and_a_scorer_sees_its_calls(endpoint, tmp_path):
     }
     write("marking", {"grade.py": SCORER, "fixtures/tools.json": '["add"]', **beside})
     data = write_sums(tmp_path / "few.jsonl", 3, 3, 3)
+    assert "FAIL" not in regraft("domains", "check", data, "--scorer=marking/grade.py").output
     regraft(*run_on(data, 0), "--repo=repo", "--scorer=marking/grade.py")
     assert status()["test"]["best"] == 1
     assert b"UFJJVkFURQ" not in (tmp_path / "run/run.db").read_bytes()

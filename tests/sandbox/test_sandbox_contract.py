@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 
 from regraft.errors import Outage
+from regraft.files.outside import Bind
 from regraft.files.tree import File
 from regraft.sandbox import choose_sandbox
 from regraft.sandbox.base import Spec
 from regraft.sandbox.session import Job, open_session
 from regraft.settings.spec import Limits
-from tests.conftest import ROOT
+from tests.conftest import ROOT, write
 from tests.sandbox.conftest import RAY
 
 LIMITS = Limits(memory_mb=200, processes=30, disk_mb=20, output_mb=1)
@@ -301,3 +302,18 @@ def test_bubblewrap_hides_the_runners_files_even_inside_a_system_folder():
     sandbox, folder = choose_sandbox("bubblewrap", print), Path("/usr/share")
     look = "return len(os.listdir('/usr/share'))"
     assert run(sandbox, look) > 0 == run(sandbox, look, hidden=(folder,))
+
+
+def test_an_outside_folder_is_read_only_and_what_is_covered_is_empty(isolating, tmp_path):
+    write(tmp_path, {"kit/open": "free", "kit/token": "MARK", "kit/run/rows": "MARK"})
+    (tmp_path / "kit").chmod(0o777)
+    binds = (
+        Bind(str(tmp_path / "kit"), "/data/kit", True),
+        Bind(None, "/data/kit/run", True),
+        Bind(None, "/data/kit/token", False),
+    )
+    look = (
+        "texts = [open(f'/data/kit/{name}').read() for name in ('open', 'token')]\n"
+        "return texts, os.listdir('/data/kit/run'), os.access('/data/kit', os.W_OK)"
+    )
+    assert run(isolating, look, binds=binds) == [["free", ""], [], False]
