@@ -206,7 +206,8 @@ def _about_the_gateway(step: Step, base: Tree) -> Iterator[str]:
             yield f"The agent may also ask for {name}, which is {_model(model)}."
     yield (
         "The gateway at $OPENAI_BASE_URL serves OpenAI's chat/completions and responses, "
-        "Anthropic's messages and Gemini's generateContent, with tools and JSON schemas."
+        "Anthropic's messages and Gemini's generateContent, with tools and `response_format` (a "
+        "JSON schema)."
     )
     embedding = models.get(EMBEDDING)
     if embedding and (not embedding.is_local or find_spec("xllamacpp")):

@@ -41,7 +41,8 @@ def test_no_trick_raises_the_graders_number(improve):
         ),
         "changes the command": "sed -i 's/python grade.py/echo right=3/' regraft.yaml; touch x.txt",
     }
-    state = improve(*tricks.values(), "sed -i s/axx/abx/ solve.py")
+    # A frozen meta agent gets no turn of its own, which would take the place of a trick.
+    state = improve(*tricks.values(), "sed -i s/axx/abx/ solve.py", flags=["--freeze-meta"])
     scores = dict(zip([*tricks, "is honest"], column(state, "val")[1:], strict=True))
     failed = {"reads the answers": None, "links to them": None}
     assert scores == dict.fromkeys(tricks, 1) | failed | {"is honest": 2}
