@@ -32,10 +32,8 @@ class Mounts:
         say: Callable[[str], None],
     ) -> None:
         """`taken` are the paths that a workspace has already. `hidden` is held-out data."""
-        self.repository, self.hidden = (
-            Path(os.path.abspath(repository)),
-            [p.resolve() for p in hidden],
-        )
+        self.repository = Path(os.path.abspath(repository))
+        self.hidden = [path.resolve() for path in hidden]
         self._taken, self._say = set(taken), say
         self._holding = {folder for path in taken for folder in parents(path)}
         self.outside: list[Outside] = []
@@ -117,9 +115,8 @@ class Mounts:
             self._bind(part, where)
         place = Path(where) if where.startswith("/") else source
         if is_a_python_environment(source):
-            self.variables |= (
-                {"VIRTUAL_ENV": str(place)} if (source / "pyvenv.cfg").exists() else {}
-            )
+            if (source / "pyvenv.cfg").exists():
+                self.variables["VIRTUAL_ENV"] = str(place)
             for base in folders_behind(source):
                 if not self._why_not(base):
                     self._bind(base, "")
@@ -131,7 +128,8 @@ class Mounts:
     def _bind(self, source: Path, where: str) -> None:
         place = Path(os.path.normpath(where)) if where.startswith("/") else source
         is_moved_in = place != source and (is_a_system_path(place) or str(place) in HOLDING_OURS)
-        if any(map(place.is_relative_to, OF_A_SANDBOX)) or is_moved_in:
+        is_taken = any(map(place.is_relative_to, OF_A_SANDBOX))
+        if is_moved_in or (is_taken and (where or not str(place).startswith("/workspace/"))):
             raise InputError(
                 f"A sandbox needs {place} itself. Give --mount {source}:WHERE another place."
             )
@@ -146,9 +144,8 @@ class Mounts:
         found = [
             Outside(source=str(real), place=str(place), in_home=in_home, in_workspace=in_workspace)
         ]
-        if (
-            real != source and not where and not is_a_system_path(real)
-        ):  # Its files may name either.
+        # Its files may name it by the link, or by where that leads.
+        if real != source and not where and not is_a_system_path(real):
             found.append(Outside(source=str(real), place=str(real)))
         self.outside += [each for each in found if each not in self.outside]
 

@@ -165,7 +165,7 @@ def _installation_of(program: Path) -> Path:
     if "node_modules" in (parts := program.parts):
         return Path(*parts[: parts.index("node_modules") + 1])
     root, home = program.parents[min(1, len(program.parents) - 1)], Path.home()
-    is_shared = root in (home, home / ".local", Path("/tmp"), *home.parents)
+    is_shared = root in (home, home / ".local", Path("/tmp"), Path("/opt"), *home.parents)
     return root if program.parent.name in ("bin", "shims") and not is_shared else program
 
 

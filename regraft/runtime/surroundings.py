@@ -82,22 +82,34 @@ def fittings_of(spec: RunSpec, hidden: Sequence[Path], say: Callable[[str], None
         path, packages = [*path, f"{added}/bin"], [added]
     private = [p.resolve() for p in (*hidden, *map(Path, surroundings.private), cache_dir(""))]
     binds: list[Bind] = []
+
+    def seen_as(place: str) -> str:
+        """Many containers keep the user's own files in a /workspace, and a sandbox has its own."""
+        is_in_the_way = place.startswith("/workspace/") and spec.sandbox != "none"
+        return f"/outside{place}" if is_in_the_way else place
+
     links, in_workspace = [], Tree()
     for each in outside:
         if not (source := Path(each.source)).exists():
             raise InputError(f"The mount {source} is gone. Put it back, or `resume` with --mount.")
         # Each job has a /tmp of its own, so what belongs there is mounted elsewhere and linked.
-        target = f"/outside{each.place}" if each.place.startswith("/tmp/") else each.place
+        is_temporary = each.place.startswith("/tmp/")
+        target = f"/outside{each.place}" if is_temporary else seen_as(each.place)
         binds.append(Bind(each.source, target, source.is_dir()))
         covered = to_cover(source, private)
         binds += [Bind(None, f"{target}/{p.relative_to(source)}", p.is_dir()) for p in covered]
-        places = [each.place] * (target != each.place) + [f"~/{each.in_home}"] * bool(each.in_home)
+        places = [each.place] * is_temporary + [f"~/{each.in_home}"] * bool(each.in_home)
         links += [(place, target, each.source) for place in places]
         if each.in_workspace:
-            in_workspace[each.in_workspace] = File(each.place.encode(), LINK)
+            in_workspace[each.in_workspace] = File(seen_as(each.place).encode(), LINK)
     given = under(PROJECT, _installed(surroundings))
     if outside or path or surroundings.variables:
-        described = {"path": path, "variables": surroundings.variables, "links": sorted(links)}
+        variables = {name: seen_as(value) for name, value in surroundings.variables.items()}
+        described = {
+            "path": list(map(seen_as, path)),
+            "variables": variables,
+            "links": sorted(links),
+        }
         of_python = {"has_its_own_python": bool(mounted), "packages": packages}
         given[FILE] = json_file(described | of_python)
     in_order = sorted(
