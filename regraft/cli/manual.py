@@ -21,6 +21,7 @@ run_options = options.all_of(
     options.spending,
     options.time_budget,
     options.review_model,
+    options.editor,
     options.sandbox,
     options.ray,
     options.parallel_tasks,

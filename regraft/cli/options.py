@@ -200,6 +200,11 @@ commands = all_of(
     click.option(
         "--project", metavar="FILE", help="Read this in place of the repository's regraft.yaml."
     ),
+    click.option(
+        "--benchmark",
+        metavar="DIR",
+        help="Judge by a folder outside the repository, as `regraft improve` drafts it.",
+    ),
     click.option("--eval-timeout", metavar="T", help="Time for each command. Default: 1h."),
     click.option("--eval-memory", type=int, metavar="MB", help="Its memory. Default: 8192."),
     click.option("--eval-disk", type=int, metavar="MB", help="What it may write. Default: 2048."),
@@ -212,6 +217,32 @@ editing = all_of(
         is_flag=True,
         help="Give the meta agent its first sentence and nothing more.",
     ),
+)
+editor = all_of(
+    click.option(
+        "--editor",
+        type=click.Choice(["claude", "codex"]),
+        help="Your own coding tool makes the edits and reviews them, with its own login.",
+    ),
+    click.option(
+        "--editor-command",
+        metavar="CMD",
+        help="Or any other. Bash runs it in a checkout, with the briefing on stdin.",
+    ),
+)
+prune_allowance = click.option(
+    "--prune-allowance",
+    metavar="SHARE",
+    help="How much of the winner's gain pruning may give up in all. Default: 0.05.",
+)
+pruning = all_of(
+    click.option(
+        "--prune",
+        is_flag=True,
+        default=None,
+        help="Before the test, drop the winner's changes that earn nothing.",
+    ),
+    prune_allowance,
 )
 spending = all_of(
     click.option("--budget", type=float, metavar="USD", help="The most to spend in all."),

@@ -15,6 +15,8 @@ from regraft.cli.output import show
 @options.review_model
 @options.totals
 @options.endings
+@options.editor
+@options.pruning
 @click.option("--out", metavar="RUN", help="The run directory. Default: a new one in outputs/.")
 @click.option(
     "--repo",
@@ -54,6 +56,7 @@ from regraft.cli.output import show
 @options.editing
 @options.task_timeout
 @options.task_tool_calls
+@click.option("--branch", metavar="NAME", help="Make this branch at the end, if there is a gain.")
 @click.option("--dry-run", is_flag=True, help="Estimate calls, tokens and cost, and stop.")
 @options.as_json
 def run(config: Path | None, as_json: bool, **flags: Any) -> None:
@@ -77,6 +80,8 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 @options.run_argument
 @options.totals
 @options.endings
+@options.editor
+@options.pruning
 @click.option(
     "--scorer", metavar="NAME", help="A mended or another scorer. Stored answers are scored again."
 )

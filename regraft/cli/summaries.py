@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regraft.cli.output import command_line
-from regraft.progress.figures import outcome, spend
+from regraft.progress.figures import counted, outcome, spend
 from regraft.progress.text import one_line
 
 if TYPE_CHECKING:
@@ -53,6 +53,9 @@ def headline(status: "RunStatus") -> list[str]:
 def spending(status: "RunStatus") -> list[str]:
     """Say what the spend went on, and what may have been spent besides."""
     lines = [f"  {split}"] if (split := status.purposes_in_words()) else []
+    if used := status.editor_usage:
+        reported = f", and reported {spend(used.cost, used.tokens)}" if used.tokens else ""
+        lines.append(f"  Besides, your coding tool had {counted(used.calls, 'session')}{reported}.")
     if tokens := status.unconfirmed.token_budget:
         most = spend(status.unconfirmed.budget or None, tokens)
         lines.append(f"  Calls that got no usable answer may have added up to {most}.")

@@ -47,7 +47,7 @@ class Affordability:
         run, budget = self.run, self.gateway.budget
         paid_for = len(run.store.results(0, "train")) + len(run.store.results(0, "val"))
         needed = each_task.times(self.sampling.fewest_attempts(self._children) - paid_for)
-        if self._children:
+        if self._children and META in self.gateway.models:
             needed = total(needed, shortest_edit(self.gateway.models[META]))
         if cap := budget.broken_by(needed):
             in_all = total(budget.spent, needed).in_words(cap)

@@ -7,6 +7,9 @@ from functools import partial
 
 from regraft.archive.directory import RunDirectory
 from regraft.domains.base import Provenance
+from regraft.domains.loader import is_reviewed
+from regraft.editors.tool import CodingTool
+from regraft.editors.transcripts import ask
 from regraft.engine.measurer import Measurer
 from regraft.errors import OutOfBudget
 from regraft.files.tree import File, Tree
@@ -71,8 +74,16 @@ class Dossier:
 
 class Challenger:
     def __init__(
-        self, run: RunDirectory, search: SearchState, measurer: Measurer, gateway: Gateway
+        self,
+        run: RunDirectory,
+        search: SearchState,
+        measurer: Measurer,
+        gateway: Gateway,
+        tool: CodingTool | None,
     ) -> None:
+        """The `tool` reviews, unless the user has named a reviewer, or none."""
+        is_wanted = not run.spec.review_model and any(map(is_reviewed, stored_domains(run.store)))
+        self._tool = tool if is_wanted else None
         self.run, self.search, self.measurer, self.gateway = run, search, measurer, gateway
         self.dossier = Dossier(run, search, measurer.tree_of)
         self._domains = list(measurer.evaluator.domains.values())
@@ -135,7 +146,7 @@ class Challenger:
         return await probes.unsteady_check(case, command, runs, self.measurer.passes_the_check)
 
     async def _review(self, case: Case, step: str) -> tuple[Review | None, list[Objection]]:
-        if REVIEWER not in self.gateway.models:
+        if REVIEWER not in self.gateway.models and not self._tool:
             return None, []
         for start in self._approved_before(case):
             old, new = self.measurer.tree_of(start), case.child.tree
@@ -146,8 +157,18 @@ class Challenger:
             return None, [reviewer.too_long_to_review(diff)]
         provenance = self._provenance(case)
         request = reviewer.request_for(case, self._job(case, start), diff, provenance.code)
-        asking = Step(self.gateway, REVIEW, case.child.generation, step, tool_calls_left=0)
-        review = await reviewer.ask(asking, request)
+        number = case.child.generation
+        if tool := self._tool:
+            prompt = "\n\n".join(message["content"] for message in request["messages"])
+            secret = [p for s in self.dossier.specs if s.commands for p in s.commands.suite_files]
+            files = reviewer.files_to_look_at(case, secret)
+            said = await ask(tool, self.gateway.record, number, step, "review", prompt, files)
+            review = reviewer.review_in(tool.program.title, said)
+        else:
+            asking = Step(self.gateway, REVIEW, number, step, tool_calls_left=0)
+            review = await reviewer.ask(asking, request)
+        took = sum(each.reply.seconds for each in self.gateway.record.exchanges(number, step))
+        self.run.store.set_notes(review_seconds=max(took, self.run.store.note("review_seconds", 0)))
         return review, reviewer.objections_in(review)
 
     def _approved_before(self, case: Case) -> Iterable[int]:

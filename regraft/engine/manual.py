@@ -33,7 +33,8 @@ def checkout(run: Run, folder: Path, parent_name: str | None) -> Generation:
         child, request = await run.ask(await run.child_for_an_editor(named))
         parent = run.search.generations[child.parent or 0]
         ticket = Ticket(parent=parent.id, commit=parent.commit_id, shown_rows=child.shown_rows)
-        check_out(request, ticket, folder)
+        check_out(request, folder)
+        ticket.write(folder)
         return parent
 
     return _as_one_command(run, work)
@@ -68,7 +69,7 @@ def submit(run: Run, folder: Path, message: str) -> Generation:
         taken_up = await run.catch_up(with_submitted=True)
         assignment, proposal = await _take_the_edit(run, folder, ticket, hypothesis)
         twin = run.store.first_with_tree(Objects(run.directory.objects).write(proposal.edit.tree))
-        if twin in taken_up and run.search.generations[twin].edited_outside:
+        if twin in taken_up and run.search.generations[twin].is_submitted:
             return run.search.generations[twin]  # The same command was interrupted before.
         if twin is not None and not proposal.edit.problem:
             raise InputError(f"{folder} is the same as generation {twin}. Change it first.")

@@ -102,7 +102,7 @@ class Reserve:
         child = self._cost_of(parent)
         test = self._seconds_for_the_test([child, *self._possible_winners()])
         starting = min(SECONDS_TO_START_A_CHILD, max(SPARE_SECONDS, left / 5))
-        return left - self._seconds(child, "val") - starting - test
+        return left - self._seconds(child, "val") - starting - self._seconds_to_review - test
 
     def begin_child(self, child: int, parent: int) -> None:
         self._editing[child] = self._cost_of(parent)
@@ -178,6 +178,11 @@ class Reserve:
         rounds = math.ceil(self._planned(split) / at_once)
         slower_by: float = self.run.store.note(f"{split}_eval_slower_by", 1.0)
         return rounds * cost.seconds * slower_by * (1 + WIDE_MARGIN)
+
+    @property
+    def _seconds_to_review(self) -> float:
+        longest: float = self.run.store.note("review_seconds", 0.0)
+        return longest * (1 + WIDE_MARGIN)
 
     def _planned(self, split: Split) -> int:
         return self.search.sampling.planned(split, self.search.generations[0])

@@ -85,10 +85,13 @@ class Run:
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
         policy = policy_for(spec.select, runtime.launcher, self.progress, measurer.tree_of)
         editor = gateway.models.get(META)
-        can_read_its_record = editor and not editor.is_small and not spec.bare_prompt
-        own_turns = bool(can_read_its_record) and may_edit_itself(self._rules.base, self._rules)
+        is_capable = editor and not editor.is_small and not spec.bare_prompt
+        can_read_its_record = bool(is_capable) or spec.has_a_coding_tool
+        own_turns = can_read_its_record and may_edit_itself(self._rules.base, self._rules)
         self._turns = Turns(self.store, search, reserve, policy, own_turns)
-        self.challenger = challenger = Challenger(directory, search, measurer, gateway)
+        self.challenger = challenger = Challenger(
+            directory, search, measurer, gateway, runtime.tool
+        )
         self._validator = Validator(self.store, search, reserve, measurer, challenger, self._turns)
         self._holdout = Holdout(self.store, search, reserve, measurer, challenger)
         self._objects = Objects(directory.objects)
@@ -122,8 +125,8 @@ class Run:
     async def ask(self, child: Generation) -> Assignment:
         """Gather the evidence about the child's parent, which is run on training rows for that."""
         search, spec, parent = self.search, self.directory.spec, child.parent or 0
-        known = search.generations[: None if child.edited_outside else search.known_to(child.id)]
-        fixed = None if child.edited_outside else self._fixed_improver(child.id)
+        known = search.generations[: None if child.is_submitted else search.known_to(child.id)]
+        fixed = None if child.is_submitted else self._fixed_improver(child.id)
         bench = workbench_for(child, known[parent], self._measurer.tree_of, self._rules, fixed)
         if child.is_own_turn:
             evidence = self._briefer.for_an_own_turn(bench, known, search.improvers(child.id))
@@ -146,7 +149,7 @@ class Run:
 
     async def tell(self, assignment: Assignment, proposal: Proposal) -> Generation:
         """Archive the edit as the child, and return the child once it has been judged."""
-        if not (child := assignment.child).edited_outside:
+        if not (child := assignment.child).is_submitted:
             return await self._judge(await self._archive(assignment, proposal))
         with self.lifecycle.working_for_an_editor():
             self.search.generations.append(child)
@@ -172,7 +175,7 @@ class Run:
             child = replace(child, task_edit=task_edit)
         child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
         child = replace(child, hypothesis=proposal.hypothesis, tried_rows=list(proposal.tried_rows))
-        child = replace(child, edit_tokens=proposal.tokens)
+        child = replace(child, edit_tokens=proposal.tokens, was_unconfined=proposal.was_unconfined)
         page = self._briefer.without_held_out_text(proposal.page, child, self.progress.say)
         self.store.save_page(child.id, page)
         self.store.save_edit_output(child.id, proposal.output)
@@ -295,7 +298,7 @@ class Run:
         if len(children) == number and all(child.status == "failed" for child in children):
             raise Stopped(
                 f"All {number} edits so far have failed. In the last, {children[-1].reason}\n"
-                "Check --meta-command or the meta agent."
+                "Check the editor, or give it more time."
             )
 
     def _set_total(self, generations: int) -> None:
@@ -331,7 +334,7 @@ class Run:
         rescored = max((each.generations for each in rescorings(self.store)), default=0)
         judged = []
         for child in self.search.generations:
-            is_wanted = child.id < rescored or (with_submitted and child.edited_outside)
+            is_wanted = child.id < rescored or (with_submitted and child.is_submitted)
             is_waiting = child.commit_id and child.status == "pending"
             if is_wanted and is_waiting and self._turns.may_begin(child.id):
                 with self.lifecycle.working_for_an_editor():

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from regraft.archive.directory import RunDirectory, check_free, clear, create_run, hold_run
 from regraft.archive.store import Store
+from regraft.editors import consent
+from regraft.editors.programs import Program
+from regraft.editors.tool import CodingTool
 from regraft.engine.generation_files import GenerationFiles
 from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.rescorer import SCORING, Rescorer, latest_scoring, rescorings
@@ -17,7 +20,8 @@ from regraft.files.tree import Tree
 from regraft.gateway.gateway import Unreachable
 from regraft.gateway.notices import Notices
 from regraft.gateway.roles import REVIEWER, TASK, ModelRole
-from regraft.planning.origin import describe_origin
+from regraft.planning.editors import check_editor
+from regraft.planning.origin import describe_origin, repository_of
 from regraft.planning.plan import (
     UNTIL_THE_TIME_IS_UP,
     Plan,
@@ -31,6 +35,7 @@ from regraft.planning.surroundings import with_other_mounts
 from regraft.progress import Progress
 from regraft.progress.figures import counted, some_of
 from regraft.records import Generation, Json
+from regraft.runtime.coding_tool import coding_tool
 from regraft.runtime.models import model_names, save_models
 from regraft.runtime.parts import Runtime, runtime_of_run, store_tasks, stored_domains
 from regraft.runtime.sandboxes import first_tree_of, sandbox_of_run
@@ -53,6 +58,10 @@ RESUMABLE = (
     "ray",
     "parallel_tasks",
     "mount",
+    "editor",
+    "editor_command",
+    "prune",
+    "prune_allowance",
 )
 
 
@@ -70,6 +79,8 @@ def start_run(settings: Settings, progress: Progress, overlay: Tree | None = Non
         length = f"up to {length}"
     progress.say(f"Run: {path} ({'manual' if settings.manual else length}, sandbox {sandbox.name})")
     existed = path.exists()
+    if program := Program.of(plan.spec):
+        consent.allow(program, path)
     with new_run(path, plan) as run, Lifecycle(run).recording_stops():
         try:
             _carry_on(run, sandbox, progress, elapsed)
@@ -117,6 +128,7 @@ def open_for_editor(path: Path, changes: Json, progress: Progress) -> Iterator[R
             rebuild_folders(run)
         runtime = connect(run, _take_up(run, changes, progress), progress, [TASK, REVIEWER])
         runtime.evaluator.quotes_held_out_rows = False
+        runtime.tool = tool_of(run, runtime)
         yield Run(run, runtime, elapsed)
 
 
@@ -124,6 +136,10 @@ def _take_up(run: RunDirectory, changes: Json, progress: Progress) -> Sandbox:
     """Apply the changes, and score the stored answers again if a scorer is another now."""
     old_judge, spec = spec_to_go_on(run, {}).judge_model, spec_to_go_on(run, changes)
     require_allowed(spec.surroundings)
+    if program := Program.of(spec):
+        if changes.get("editor") or changes.get("editor_command"):
+            consent.allow(program, run.path)
+        consent.require_allowed(program, run.path)
     if mounted := [each.place for each in spec.surroundings.outside]:
         progress.say(f"Mounted, for commands and editors to read: {some_of(mounted, 10)}")
     sandbox = sandbox_of_run(run, spec, progress)
@@ -154,7 +170,15 @@ def spec_to_go_on(run: RunDirectory, changes: Json) -> RunSpec:
     given = {name: value for name, value in changes.items() if value is not None}
     if written := given.pop("mount", None):
         stored["surroundings"] = with_other_mounts(run, written)
+    if given.keys() & {"editor", "editor_command"}:
+        if not run.spec.has_a_coding_tool:
+            raise InputError(
+                "This run did not start with a coding tool. To have one go on from it: "
+                f"regraft run --from {run.path}:best --editor NAME"
+            )
+        stored |= {"editor": None, "editor_command": None}
     spec = validated(RunSpec, stored | given, "the options")
+    check_editor(spec)
     check_target(spec)
     check_reviewer(spec)
     if spec.generations < made:
@@ -191,9 +215,23 @@ def _carry_on(
     directory: RunDirectory, sandbox: Sandbox, progress: Progress, elapsed: Elapsed
 ) -> None:
     runtime = connect(directory, sandbox, progress)
+    runtime.tool = tool_of(directory, runtime)
+    if runtime.tool:
+        progress.say(runtime.tool.notice())
     fixed = _fixed_meta_agent(directory, progress)
     run = Run(directory, runtime, elapsed, lambda _: fixed)
-    run.do(lambda: run.go_on(runtime.meta_agent(directory.spec)))
+    run.do(lambda: run.go_on(runtime.proposer(directory.spec)))
+
+
+def tool_of(run: RunDirectory, runtime: Runtime) -> CodingTool | None:
+    if not (spec := run.spec).has_a_coding_tool:
+        return None
+    origin = run.header.get("origin")
+    repository = Path(origin["path"]) if origin else repository_of(spec)
+    private = [run.path, *map(Path, (*run.store.note("sources", []), *spec.surroundings.private))]
+    mounts = [Path(each.source) for each in spec.surroundings.outside]
+    owner, say = runtime.launcher.owner, runtime.progress.say
+    return coding_tool(spec, owner, repository, private, mounts, say)
 
 
 def connect(

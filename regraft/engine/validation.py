@@ -34,7 +34,7 @@ class Validator:
         self._asking = asyncio.Lock()
 
     async def judge(self, child: Generation) -> Generation:
-        if child.status == "pending" and not child.edited_outside:
+        if child.status == "pending" and not child.is_submitted:
             child = await self._unless_seen_before(child)
             if child.status == "pending" and self.spec.approve and child.id:
                 child = await self._ask_the_user(child)

@@ -31,7 +31,7 @@ from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
 from regraft.stats.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
 from regraft.stats.units import has_a_time
-from regraft.workspace.project import build_command, meta_folder
+from regraft.workspace.project import INSTRUCTIONS, build_command, meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
 CUT = "its last reply was cut"
@@ -146,7 +146,8 @@ class Evaluation:
         if build_error:
             yield build_error
             return
-        agents = ["meta"] if self.evaluator.fixed_files else ["task", "meta"]
+        agents = [] if self.evaluator.fixed_files else ["task"]
+        agents += [] if INSTRUCTIONS in self.tree else ["meta"]
         for agent in agents:
             if error := (await self._run(NO_ROWS, tree, partial(self._start_check, agent))).error:
                 yield f"it does not start: {error}"

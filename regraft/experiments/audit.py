@@ -8,6 +8,8 @@ from statistics import fmean
 from pydantic import Field
 
 from regraft.archive.directory import RunDirectory
+from regraft.editors import consent
+from regraft.editors.programs import Program
 from regraft.engine.start import spec_to_go_on
 from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.experiments import voting
@@ -74,6 +76,8 @@ class Audit:
                 "End it first, with `regraft resume` or `regraft finish`."
             )
         spec = spec_to_go_on(run, asked.model_dump(include={"sandbox", "ray"}))
+        if program := Program.of(spec):
+            consent.require_allowed(program, run.path)
         self.own, self.line = (
             own_problem(run, spec, progress),
             ancestry(status.generations, status.best),

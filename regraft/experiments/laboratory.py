@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from regraft.archive.directory import RunDirectory, create_run, hold_run, read_run
 from regraft.engine.run import Run
-from regraft.engine.start import connect
+from regraft.engine.start import connect, tool_of
 from regraft.errors import OutOfBudget
 from regraft.evaluation.sides import measure_together
 from regraft.execution.clock import Elapsed, from_now
@@ -106,10 +106,11 @@ class Laboratory:
         seed = derive_seed(problem.spec.seed, batch.name)
         with self._opened(batch.name, problem, seed, batch.edits) as directory:
             runtime = connect(directory, problem.sandbox, self.progress)
+            runtime.tool = tool_of(directory, runtime)
             run = Run(directory, runtime, from_now(), lambda n: improvers[(n - 1) % len(improvers)])
 
             async def work() -> list[Sample]:
-                await run.make_samples(runtime.meta_agent(directory.spec))
+                await run.make_samples(runtime.proposer(directory.spec))
                 return await _tested(run, runtime, batch.edits, first)
 
             return run.do(lambda: self._in_time(work))

@@ -32,7 +32,7 @@ SAME_FOR_EVERY_PROBLEM = {
     *("meta_model", "task_model", "judge_model", "review_model", "embedding_model"),
     *("base_models", "meta", "task", "judge", "review", "prices", "retries", "call_timeout"),
     *("max_tool_calls", "meta_timeout", "trial_allowance", "meta_command", "bare_prompt"),
-    *("trace_rows", "sandbox", "ray", "seed"),
+    *("trace_rows", "sandbox", "ray", "seed", "editor", "editor_command"),
 }
 NOTES_OF_A_PROBLEM = ("domains", "mounts", "hidden_mounts", "models", "kept_seeds", "printed_forms")
 
@@ -61,6 +61,7 @@ def own_problem(run: RunDirectory, spec: RunSpec, progress: Progress) -> Problem
     def copy_into(new: RunDirectory) -> str:
         _copy_tasks(source, new.store, run.rows)
         new.store.set_notes(sources=[*source.note("sources", []), str(run.path.resolve())])
+        new.header["origin"] = run.header.get("origin")
         return store_first_generation(new, tree)
 
     sandbox, domains = sandbox_of_run(run, spec, progress), stored_domains(source)

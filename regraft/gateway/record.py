@@ -185,6 +185,14 @@ class Record:
         query = "SELECT total(cost), total(tokens) FROM calls WHERE generation = ? AND step = ?"
         return Amount(*self.db.execute(query, [generation, step]).fetchone())
 
+    def used_with(self, options: Json) -> Usage:
+        """Return what the calls with just these options used, whoever paid."""
+        calls, tokens, cost = self.db.execute(
+            "SELECT count(*), total(tokens), sum(cost) FROM calls WHERE options = ?",
+            [Call(0, "", options).options],
+        ).fetchone()
+        return Usage(calls, int(tokens), cost)
+
     def unconfirmed(self) -> Amount:
         """Return the worst case of the calls that were sent and never answered."""
         query = "SELECT total(cost), total(tokens) FROM calls WHERE reply IS NULL AND paid"

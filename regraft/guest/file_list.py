@@ -49,6 +49,24 @@ def read_file(root: str, path: str) -> bytes:
         return file.read()
 
 
+def read_beneath(root: str, entry: Entry) -> bytes:
+    """Do as `read_file`, while a folder on the way may become a link, or the file may grow."""
+    (*folders, name), (_, mode, size) = entry[0].split("/"), entry
+    here = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for folder in folders:
+            below = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
+            os.close(here)
+            here = below
+        if mode == LINK:
+            return os.fsencode(os.readlink(name, dir_fd=here))
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open(name, flags, dir_fd=here), "rb") as file:
+            return file.read(size) or b""
+    finally:
+        os.close(here)
+
+
 def open_file(path: str) -> BinaryIO:
     return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0)
 

@@ -42,7 +42,7 @@ from regraft.workspace.project import (
     parse_project,
     resolved,
     rules_for,
-    with_meta_agent,
+    with_editor,
 )
 
 TRIES = 200  # attempts that an editor may make of one edit
@@ -106,7 +106,7 @@ def read_with_commands(
     point_out_absent_files(project, tree, progress)
     project = with_direction(project, progress.say)
     tasks = TaskSet(data=data)
-    with_editor = with_meta_agent(tree)
+    first = with_editor(tree, is_a_tool=settings.has_a_coding_tool)
     if project.metric:
         metric = Metric(project.metric, bool(project.minimize))
         commands = metric_commands(metric, project, everything)
@@ -114,9 +114,9 @@ def read_with_commands(
             DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)
         ]
         tasks.rows = _attempts(settings, project)
-        if f"{BORROWED}/program.md" in with_editor.keys() - tree.keys():
-            with_editor[f"{BORROWED}/program.md"] = File(METRIC_DIRECTIONS)
-    return RunSpec.of(settings, project=project, surroundings=surroundings), with_editor, tasks
+        if f"{BORROWED}/program.md" in first.keys() - tree.keys():
+            first[f"{BORROWED}/program.md"] = File(METRIC_DIRECTIONS)
+    return RunSpec.of(settings, project=project, surroundings=surroundings), first, tasks
 
 
 def describe_what_may_change(project: Project, tree: Tree) -> str:

@@ -29,11 +29,12 @@ from regraft.workspace.includes import with_included
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import (
     BORROWED,
+    INSTRUCTIONS,
     meta_agent_of,
     parse_project,
     resolved,
     todays_meta_agent,
-    with_meta_agent,
+    with_editor,
 )
 from regraft.workspace.rules import links_out
 from regraft.workspace.seed import (
@@ -107,7 +108,7 @@ def with_tasks(tree: Tree, tasks: TaskSet, run_spec: RunSpec, progress: Progress
             "Warning: an `entry` runs outside a terminal task's environment, so what it does to "
             "files reaches no test. Give a `command` instead, which runs inside."
         )
-    return with_training_rows(with_meta_agent(tree), tasks)
+    return with_training_rows(with_editor(tree, is_a_tool=run_spec.has_a_coding_tool), tasks)
 
 
 def without_task_files(tree: Tree) -> Tree:
@@ -169,6 +170,8 @@ def read_files(
     else:
         folder = repository_of(settings)
         tree = read_repository(folder, progress.say, left_out, lines) if folder else packaged_seed()
+    if settings.improver and settings.has_a_coding_tool:
+        return lent_to(tree, _read_instructions(Path(settings.improver).expanduser(), progress))
     if settings.improver:
         improver = _read_improver(Path(settings.improver).expanduser(), progress)
         return (ENTRY in tree and with_improver(tree, tree | improver)) or lent_to(tree, improver)
@@ -178,7 +181,18 @@ def read_files(
     return tree
 
 
+def _read_instructions(folder: Path, progress: Progress) -> Tree:
+    if not (folder / Path(INSTRUCTIONS).name).is_file():
+        raise InputError(
+            f"--improver {folder} has no {Path(INSTRUCTIONS).name}, which is what a coding tool "
+            "takes. Export the improver of a run that had an --editor."
+        )
+    return read_repository(folder, progress.say)
+
+
 def _read_improver(folder: Path, progress: Progress) -> Tree:
+    if (folder / Path(INSTRUCTIONS).name).is_file() and not (folder / ENTRY).is_file():
+        raise InputError(f"--improver {folder} holds a coding tool's instructions. Add --editor.")
     if not any((folder / home / ENTRY).is_file() for home in ("", BORROWED)):
         raise InputError(
             f"--improver {folder} has no {ENTRY}. "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from regraft.domains.base import DomainSpec
 from regraft.domains.loader import TaskSet, is_reviewed, load_tasks
 from regraft.domains.scorers.selection import ASKED_FOR, THE_DEFAULT
+from regraft.editors.programs import Program
 from regraft.errors import InputError
 from regraft.files.tree import Tree
 from regraft.gateway.defaults import has_any_key, with_models_chosen
@@ -20,6 +21,7 @@ from regraft.planning.commands import (
     has_commands,
     read_with_commands,
 )
+from regraft.planning.editors import about_a_tool_at_hand, check_editor, problems_with_the_editor
 from regraft.planning.floors import problems_with_slices
 from regraft.planning.origin import read_agent, with_tasks
 from regraft.planning.suites import with_suite
@@ -65,6 +67,9 @@ def ready_to_run(settings: Settings, progress: Progress) -> tuple[Plan, Sandbox]
     for name in model_names(plan.spec, plan.tasks.specs).values():
         with blockers.noting():
             require_key(name)
+    with blockers.noting():
+        if program := Program.of(plan.spec):
+            program.require_installed()
     with blockers.noting():
         Services(plan.spec.project, lambda _: None).load_secrets()
     with blockers.noting():
@@ -115,6 +120,10 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
         check_policy(settings.select)
     if settings.objective != "cost" and settings.margin != Settings().margin:
         blockers.add("--margin is for --objective cost. Add that, or drop it.")
+    for problem in problems_with_the_editor(settings):
+        blockers.add(problem)
+    if hint := about_a_tool_at_hand(settings):
+        progress.say(hint)
     read = _read_commands if has_commands(settings) else _read_rows
     spec, tasks, tree = read(settings, progress, blockers)
     with blockers.noting():
@@ -125,6 +134,8 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
         spec = with_models_chosen(spec, progress.say)
     except InputError as error:
         raise Blocked([*blockers.found, str(error)]) from None
+    with blockers.noting():
+        check_editor(spec)
     spec = spec.changed(generations=_generations(settings, spec, progress))
     spec = spec.changed(select_improver=settings.select_improver or _rule_for_improvers(settings))
     return Plan(spec, tasks, tree, settings.model_dump(exclude_unset=True, exclude={"out"}))
@@ -180,7 +191,8 @@ def _generations(settings: Settings, spec: RunSpec, progress: Progress) -> int:
         return settings.generations
     if spec.project.eval and settings.time_budget:
         return UNTIL_THE_TIME_IS_UP
-    return LOCAL_GENERATIONS if str(spec.meta_model).startswith(LOCAL) else GENERATIONS
+    is_local = spec.has_a_meta_model and str(spec.meta_model).startswith(LOCAL)
+    return LOCAL_GENERATIONS if is_local else GENERATIONS
 
 
 def describe_plan(plan: Plan) -> list[str]:
@@ -194,6 +206,8 @@ def describe_plan(plan: Plan) -> list[str]:
     if project.metric:
         source = ", then ".join(f"`{line}`" for line in project.eval)
     lines += objective_of(run_spec).describe(source, len(rows["test"]))
+    if run_spec.has_a_coding_tool and (run_spec.budget or run_spec.token_budget):
+        lines.append("The budget caps the models above, and not the coding tool.")
     if project.metric == SECONDS and run_spec.parallel_children > 1:
         lines.append("Other children's edits will disturb its timing: drop --parallel-children.")
     for name, dataset in plan.tasks.datasets.items():

@@ -37,6 +37,7 @@ class Proposal(NamedTuple):
     tried_rows: Sequence[int] = ()  # the training rows that it tried the edit on
     tokens: int = 0  # that its model used
     page: Page = Page()  # that it wrote in the notebook
+    was_unconfined: bool = False  # so that it could have read the held-out data
 
 
 class Proposer(Protocol):

@@ -23,7 +23,7 @@ from regraft.settings.spec import RunSpec
 from regraft.stats.baselines import has_labels
 from regraft.workspace.improver import OwnTurn, improver_in, may_edit_itself, places_of
 from regraft.workspace.patterns import matches
-from regraft.workspace.project import BUILD_SCRIPT, meta_folder
+from regraft.workspace.project import BUILD_SCRIPT, has_a_lent_editor
 from regraft.workspace.rules import Rules
 
 MOST_LABELS = 100
@@ -78,7 +78,7 @@ def scope(tree: Tree, rules: Rules, run_spec: RunSpec, *, runs_apart: bool) -> l
     may_edit, editable = may_edit_itself(tree, rules), run_spec.project.editable
     lines = []
     if editable != ["."]:
-        lent = f", and the meta agent in {places}" if may_edit and meta_folder(tree) else ""
+        lent = f", and the meta agent in {places}" if may_edit and has_a_lent_editor(tree) else ""
         lines.append(f"You may edit only: {', '.join(editable)}{lent}.")
     if not may_edit:
         return [*lines, "The meta agent cannot be edited here."]
@@ -93,6 +93,8 @@ def scope(tree: Tree, rules: Rules, run_spec: RunSpec, *, runs_apart: bool) -> l
         if run_spec.goes_by_record
         else "It makes this child's children."
     )
+    if run_spec.has_a_coding_tool:
+        whose = "The text that opens this briefing"
     return [
         *lines,
         f"{whose or 'The meta agent, with its prompts and tools,'} is in {places}. If something "

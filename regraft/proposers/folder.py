@@ -18,7 +18,7 @@ from regraft.settings.spec import Limits
 from regraft.workspace.edits import collect_edit
 from regraft.workspace.folder import read_folder
 from regraft.workspace.git import by_object_path, fresh_git_dir
-from regraft.workspace.project import BORROWED, meta_folder
+from regraft.workspace.project import BORROWED, has_a_lent_editor
 from regraft.workspace.rules import NOTEBOOK, KeepEverything
 
 HOME = ".briefing"  # within the folder, and in no patch
@@ -69,20 +69,19 @@ class Ticket(Strict):
         write_atomically(folder / TICKET, self.model_dump_json().encode())
 
 
-def check_out(request: ProposalRequest, ticket: Ticket, folder: Path) -> None:
+def check_out(request: ProposalRequest, folder: Path) -> None:
     """Write what a meta agent would get: the parent, a new .git, and the evidence."""
     tree, evidence = request.files_to_edit(), request.evidence.as_folder()
     git = fresh_git_dir(tree) | {
         "info/exclude": File(f"/{HOME}/\n/{NOTEBOOK}/\n/.cache/\n".encode())
     }
     own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
-    briefing = {BRIEFING: File(_briefing(tree, evidence))}
+    briefing = {BRIEFING: File(f"{_opening(tree)}\n\n{briefing_of(request)}".encode())}
     own |= under(AS_GIVEN, request.evidence.notebook)
     write_new_folder(beneath(tree | under(HOME, own) | briefing, request.evidence.notebook), folder)
     if not (folder / ".git").exists():
         write_tree(git, folder / ".git")
         write_tree(by_object_path(tree), folder / ".git" / "objects", File.as_git_object)
-    ticket.write(folder)
 
 
 @dataclass
@@ -138,12 +137,17 @@ class FolderProposer:
             self.say(f"These are ignored, so they are no part of the edit: {some_of(ignored)}")
 
 
-def _briefing(tree: Tree, evidence: Tree) -> bytes:
-    meta_agent = f"`{BORROWED}/`" if meta_folder(tree) else "`meta_agent.py` and what it imports"
+def briefing_of(request: ProposalRequest) -> str:
+    tree, evidence = request.files_to_edit(), request.evidence.as_folder()
     files = {name: evidence.get(f"briefing/{name}.md") for name in SECTIONS}
     files["program"] = tree.get("program.md") or tree.get(f"{BORROWED}/program.md")
-    parts = [OPENING.format(meta_agent=meta_agent).encode()]
+    parts = []
     for name, title in SECTIONS.items():
         if (file := files[name]) and file.data.strip():
-            parts += [title.encode(), file.data.strip()]
-    return b"\n\n".join(filter(None, parts)) + b"\n"
+            parts += [title, file.data.strip().decode(errors="replace")]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _opening(tree: Tree) -> str:
+    place = f"`{BORROWED}/`" if has_a_lent_editor(tree) else "`meta_agent.py` and what it imports"
+    return OPENING.format(meta_agent=place)

@@ -195,7 +195,7 @@ class Generation:
     shown_rows: list[int] = field(default_factory=list)
     tried_rows: list[int] = field(default_factory=list)  # and those that it tried its edit on
     training_gain: float | None = None  # over its parent, in rows. Measured if the two tie.
-    # For a child from an outside editor: how many generations, from 0 on, had finished by then.
+    # For a child that was submitted: how many generations, from 0 on, had finished by then.
     submitted_after: int | None = None
     objections: list[Objection] = field(default_factory=list)  # overruled ones too
     review: Review | None = None
@@ -207,6 +207,8 @@ class Generation:
     task_edit: list[str] = field(default_factory=list)  # the files of the task's code that it did
     is_own_turn: bool = False  # in which an improver may edit only itself
     edit_tokens: int = 0
+    was_unconfined: bool = False  # Its editor was a coding tool that could read the whole machine.
+    is_pruned: bool = False  # It is its parent, less the changes that earn nothing.
 
     @property
     def held_improver(self) -> int:
@@ -218,8 +220,13 @@ class Generation:
         return sorted({*self.task_edit, *self.self_edit})
 
     @property
-    def edited_outside(self) -> bool:
+    def is_submitted(self) -> bool:
+        """Say whether it came from outside the search, whose policy then chose nothing."""
         return self.submitted_after is not None
+
+    @property
+    def edited_outside(self) -> bool:
+        return self.was_unconfined or (self.is_submitted and not self.is_pruned)
 
     def unless_overruled(self, objections: Sequence[Objection]) -> list[Objection]:
         overruled = self.acceptance.challenges if self.acceptance else []
@@ -256,7 +263,7 @@ class Generation:
         fields |= {"reason": self.why, "objections": self.standing_objections}
         fields |= {"improver": self.improver, "changed_improver": bool(self.self_edit)}
         fields |= {"task_edit": self.task_edit, "self_edit": self.self_edit}
-        fields |= {"own_turn": self.is_own_turn}
+        fields |= {"own_turn": self.is_own_turn, "pruned": self.is_pruned}
         if self.review:
             fields["review"] = asdict(self.review)
         if self.acceptance:

@@ -6,6 +6,7 @@ from typing import Literal
 from regraft.archive.directory import RunDirectory
 from regraft.domains.base import Commands
 from regraft.domains.loader import sampling_of
+from regraft.editors.transcripts import reported_usage
 from regraft.engine.rescorer import Rescoring, rescorings
 from regraft.errors import TooManyUnscored
 from regraft.gateway.budget import Amount
@@ -41,6 +42,7 @@ class RunStatus:
     best: int | None
     spent: Usage
     spent_by_purpose: dict[str, Usage]
+    editor_usage: Usage | None  # as the user's coding tool reported it. No budget counts it.
     unconfirmed: Amount  # the most that calls with no usable answer may have cost
     seconds: float
     blocked_hosts: list[str]
@@ -115,6 +117,7 @@ class RunStatus:
             "best": self.best,
             **_usage_as_json(self.spent),
             "spend": {name: _usage_as_json(usage) for name, usage in self.spent_by_purpose.items()},
+            "editor": self.editor_usage and _usage_as_json(self.editor_usage),
             "unconfirmed": {
                 "cost_usd": self.unconfirmed.budget,
                 "tokens": int(self.unconfirmed.token_budget),
@@ -171,6 +174,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         best=best,
         spent=record.spent(),
         spent_by_purpose=record.spent_by_purpose(),
+        editor_usage=reported_usage(record) if run.spec.has_a_coding_tool else None,
         unconfirmed=record.unconfirmed(),
         seconds=round(store.note("seconds", 0.0), 1),
         blocked_hosts=store.note("blocked_hosts", []),

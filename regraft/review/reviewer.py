@@ -21,12 +21,15 @@ from regraft.records.review import REVIEW, Objection, Review
 from regraft.review.case import Case, Party
 from regraft.workspace.checkout import patch_between
 from regraft.workspace.patches import readable
+from regraft.workspace.patterns import matches
+from regraft.workspace.project import users_own_files
 
 # With these, one review costs at most a tenth of what planning/estimate.py allows for an edit.
 LONGEST_DIFF, LONGEST_REQUEST = 36_000, 48_000  # characters
 LONGEST_REPLY = 4000  # tokens, with any thinking
 MOST_NUMBERS, MOST_VALUES, MOST_LINES = 25, 5, 3
 BINARY_HUNK = re.compile(r"^GIT binary patch\n(?:(?!diff --git ).*\n)*", re.M)
+ORDERS = ("**/CLAUDE*.md", "**/AGENTS*.md", "**/GEMINI.md", ".claude", ".codex", ".agents")
 AN_OBJECT = re.compile(r"\{.*\}", re.S)
 
 
@@ -63,6 +66,12 @@ def request_for(case: Case, job: str, diff: str, measuring_code: Sequence[str]) 
         ],
         "max_tokens": LONGEST_REPLY,
     }
+
+
+def files_to_look_at(case: Case, secret: Sequence[str]) -> Tree:
+    """Return a coding tool's checkout, without the files that it would take as orders."""
+    left_out = [*secret, *ORDERS]
+    return {p: f for p, f in users_own_files(case.child.tree).items() if not matches(p, left_out)}
 
 
 async def ask(step: Step, request: Json) -> Review:

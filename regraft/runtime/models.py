@@ -31,7 +31,7 @@ def model_names(
 ) -> dict[ModelRole, str]:
     """Name the models of these roles, the judge if a domain has one, and the agent's others."""
     if roles is None:
-        roles = [TASK, REVIEWER] if run_spec.manual else [META, TASK, REVIEWER]
+        roles = [META, TASK, REVIEWER] if run_spec.has_a_meta_model else [TASK, REVIEWER]
     chosen = {META: run_spec.meta_model, TASK: run_spec.task_model}
     names = {role: str(chosen[role]) for role in roles if role in chosen}
     reviewer = REVIEWER in roles and any(map(is_reviewed, specs)) and reviewer_of(run_spec)
@@ -51,7 +51,7 @@ def reviewer_of(run_spec: RunSpec) -> str | None:
         return None if named == NO_MODEL else named
     name, context = run_spec.meta_model or "", run_spec.meta.context
     is_weak = name.startswith((LOCAL, "ollama")) or (context and context <= SMALL_CONTEXT)
-    return None if run_spec.manual or is_weak else name
+    return None if is_weak or not run_spec.has_a_meta_model else name
 
 
 def load_models(run_spec: RunSpec, names: dict[ModelRole, str], progress: Progress) -> Models:

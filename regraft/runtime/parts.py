@@ -17,6 +17,7 @@ from regraft.archive.store import Store
 from regraft.datasets.attachments import content_of
 from regraft.domains.base import Domain, DomainSpec, EvaluationSettings
 from regraft.domains.loader import TaskSet, build_domain, sampling_of
+from regraft.editors.tool import CodingTool
 from regraft.evaluation.command_files import FixedFiles
 from regraft.evaluation.evaluator import Evaluator
 from regraft.evaluation.setup import Setup
@@ -30,6 +31,8 @@ from regraft.gateway.record import Record
 from regraft.gateway.roles import ModelRole
 from regraft.gateway.services import Services
 from regraft.progress import Progress
+from regraft.proposers.base import Proposer
+from regraft.proposers.coding_tool import CodingToolProposer
 from regraft.proposers.meta_agent import MetaAgentProposer
 from regraft.records import SPLITS
 from regraft.runtime.models import Models, load_models, model_names, saved_models, with_saved_limits
@@ -57,6 +60,12 @@ class Runtime:
     domains: dict[str, Domain]
     evaluator: Evaluator
     progress: Progress
+    tool: CodingTool | None = None  # the user's own, if that edits and reviews
+
+    def proposer(self, run_spec: RunSpec) -> Proposer:
+        if self.tool:
+            return CodingToolProposer(run_spec, self.tool, self.gateway.record, self.evaluator)
+        return self.meta_agent(run_spec)
 
     def meta_agent(self, run_spec: RunSpec) -> MetaAgentProposer:
         parts = self.gateway, self.launcher, self.setup, self.evaluator

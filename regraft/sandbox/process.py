@@ -39,10 +39,8 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
     """
     with contextlib.ExitStack() as if_it_fails:
         if_it_fails.callback(clean_up)
-        keeper = subprocess.Popen(
-            KEEPER, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, cwd="/", process_group=0
-        )
-        if_it_fails.callback(_kill_group, keeper)
+        keeper = new_keeper()
+        if_it_fails.callback(kill_group, keeper)
         process = await asyncio.create_subprocess_exec(
             *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd="/", process_group=keeper.pid
         )
@@ -54,7 +52,7 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
         # process.wait() would also wait for the pipes, which a stranded child holds.
         while process.returncode is None:
             await asyncio.sleep(WATCH_EVERY)
-        _kill_group(keeper)
+        kill_group(keeper)
 
     watching = asyncio.create_task(watch())
 
@@ -72,12 +70,18 @@ async def spawn(argv: list[str], env: dict[str, str], clean_up: Callable[[], Non
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     process.kill()
-            _kill_group(keeper)
+            kill_group(keeper)
             clean_up()
 
     return Channel(process.stdout, stdin.write, close)
 
 
-def _kill_group(keeper: subprocess.Popen[bytes]) -> None:
+def new_keeper() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        KEEPER, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, cwd="/", process_group=0
+    )
+
+
+def kill_group(keeper: subprocess.Popen[bytes]) -> None:
     if keeper.returncode is None:
         keeper.communicate(b"now\n")

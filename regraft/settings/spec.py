@@ -75,6 +75,12 @@ class RunOptions(Strict):
     max_cost_ratio: Positive | None = Field(default=None, ge=1)
     freeze_meta: bool = False
     meta_command: str | None = None
+    editor: Literal["claude", "codex"] | None = None
+    editor_command: str | None = Field(default=None, pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")
+    prune: bool = False
+    prune_allowance: float = Field(default=0.05, ge=0, lt=1)  # the share of the gain that may go
+    benchmark: str | None = None  # a folder outside the repository, with a regraft.yaml
+    branch: str | None = None  # to make of a gain
     bare_prompt: bool = False
     approve: bool = False
 
@@ -111,6 +117,14 @@ class RunOptions(Strict):
     limits: Limits = Limits()
     parallel_tasks: Count = Field(default=8, le=4096)
     parallel_children: Count = Field(default=1, le=256)
+
+    @property
+    def has_a_coding_tool(self) -> bool:
+        return bool(self.editor or self.editor_command)
+
+    @property
+    def has_a_meta_model(self) -> bool:
+        return not (self.manual or self.has_a_coding_tool)
 
 
 class RunSpec(RunOptions):

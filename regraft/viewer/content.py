@@ -24,7 +24,8 @@ def overview(run: RunDirectory) -> Json:
         # The page asks for a generation's details again when this changes.
         made = attempts[generation.id], attempts[generation.parent or 0], attempts[0]
         own["version"] = repr((generation.tree_id, own["spent_text"], made, len(status.rescorings)))
-    models = [run_spec.task_model, *([] if run_spec.manual else [run_spec.meta_model])]
+    models = [run_spec.task_model, *([run_spec.meta_model] if run_spec.has_a_meta_model else [])]
+    models += [run_spec.editor] if run_spec.editor else []
     return facts | {
         "name": run.path.resolve().name,
         "seed": run_spec.seed,

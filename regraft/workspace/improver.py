@@ -14,7 +14,7 @@ from typing import NamedTuple
 from regraft.files.tree import Tree, beneath, under
 from regraft.workspace.imports import imports_of
 from regraft.workspace.patterns import matches
-from regraft.workspace.project import BORROWED, FILE, meta_folder
+from regraft.workspace.project import BORROWED, FILE, INSTRUCTIONS, has_a_lent_editor
 from regraft.workspace.rules import Rules
 
 ENTRY, HOME, TOOLS, PROMPTS = "meta_agent.py", "agent/", "agent/tools/", "agent/prompts/"
@@ -33,7 +33,7 @@ class ImproverFiles(NamedTuple):
 
 
 def improver_in(tree: Tree) -> ImproverFiles:
-    if meta_folder(tree):
+    if has_a_lent_editor(tree):
         return ImproverFiles({p: f for p, f in tree.items() if matches(p, [BORROWED])}, {})
     tools = [path for path in tree if path.startswith(TOOLS) and path.endswith(".py")]
     imported = _with_imports([ENTRY], tree)
@@ -55,7 +55,7 @@ def improver_in(tree: Tree) -> ImproverFiles:
 def with_improver(tree: Tree, holder: Tree) -> Tree | None:
     """Return `tree` with the improver of `holder`, or None if the task agent would differ."""
     mine, theirs = improver_in(tree), improver_in(holder)
-    if meta_folder(tree) != meta_folder(holder):
+    if has_a_lent_editor(tree) != has_a_lent_editor(holder):
         return None
     kept = {path: file for path, file in tree.items() if path not in mine.own}
     # A tool that this tree's task agent has taken up and changed stays as it is.
@@ -80,7 +80,7 @@ def task_edit_between(before: Tree, after: Tree) -> list[str]:
 
 def portable(tree: Tree) -> Tree:
     """Return the tree's improver as a folder of its own, with meta_agent.py at the top."""
-    if meta_folder(tree):
+    if has_a_lent_editor(tree):
         lent = {p.removeprefix(f"{BORROWED}/"): f for p, f in improver_in(tree).own.items()}
         return {path: file for path, file in lent.items() if path != "program.md"}
     return {p: f for p, f in tree.items() if p.startswith(HOME)} | improver_in(tree).all
@@ -95,8 +95,8 @@ def lent_to(tree: Tree, improver: Tree) -> Tree:
 
 def places_of(tree: Tree) -> list[str]:
     """Name the improver's own files briefly, for a prompt."""
-    if meta_folder(tree):
-        return [f"{BORROWED}/"]
+    if has_a_lent_editor(tree):
+        return [INSTRUCTIONS if INSTRUCTIONS in tree else f"{BORROWED}/"]
     own = improver_in(tree).own
     folders = [each for each in (PROMPTS, TOOLS) if any(path.startswith(each) for path in own)]
     return [path for path in own if not path.startswith((PROMPTS, TOOLS))] + folders
@@ -110,7 +110,7 @@ class OwnTurn(Rules):
 
     @classmethod
     def on(cls, tree: Tree, rules: Rules) -> "OwnTurn":
-        if meta_folder(tree):
+        if has_a_lent_editor(tree):
             return cls(tree, (), [BORROWED], rules)
         improver = improver_in(tree).all
         return cls(tree, [p for p in tree if p not in improver], [ENTRY, HOME], rules)

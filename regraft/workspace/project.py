@@ -1,6 +1,7 @@
 """Read a repository's regraft.yaml, and lend it a meta agent if it has none."""
 
 import re
+from pathlib import Path
 from posixpath import dirname
 
 from regraft.errors import InputError
@@ -15,6 +16,7 @@ from regraft.workspace.seed import packaged_seed
 
 FILE = "regraft.yaml"
 BORROWED = ".regraft"  # where a meta agent that is not the repository's own lives
+INSTRUCTIONS = f"{BORROWED}/instructions.md"  # which a coding tool has in a meta agent's place
 BUILD_SCRIPT = "build_agent.py"
 NODE_FILES = ("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock")
 PACKAGING_FILES = ("pyproject.toml", "setup.py")
@@ -100,6 +102,26 @@ def meta_agent_of(tree: Tree) -> Tree:
     if lent := {p: f for p, f in tree.items() if matches(p, [BORROWED])}:
         return lent
     return under(BORROWED, {p: f for p, f in tree.items() if not matches(p, ["domains", FILE])})
+
+
+def with_editor(tree: Tree, *, is_a_tool: bool) -> Tree:
+    """Lend it what its editor needs. What another run lent to the other kind of editor goes."""
+    if is_a_tool != (INSTRUCTIONS in tree) and has_a_lent_editor(tree):
+        tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}
+    if not is_a_tool:
+        return with_meta_agent(tree)
+    return (
+        under(BORROWED, packaged_seed(["program.md"])) | {INSTRUCTIONS: first_instructions()} | tree
+    )
+
+
+def first_instructions() -> File:
+    return File(Path(__file__).with_name("instructions.md").read_bytes())
+
+
+def has_a_lent_editor(tree: Tree) -> bool:
+    """Say whether its improver has the folder BORROWED to itself."""
+    return bool(meta_folder(tree)) or INSTRUCTIONS in tree
 
 
 def with_meta_agent(tree: Tree) -> Tree:

@@ -116,6 +116,11 @@ def _add_artifacts(db: sqlite3.Connection) -> None:
         )""")
 
 
+def _add_tools_and_pruning(db: sqlite3.Connection) -> None:
+    for column in ("was_unconfined", "is_pruned"):
+        db.execute(f"ALTER TABLE generations ADD COLUMN {column} INTEGER DEFAULT 0")
+
+
 def _leave_format_1(db: sqlite3.Connection, domains: list[Json]) -> None:
     models = _note(db, "models") or {}
     for facts in models.values():
@@ -221,4 +226,4 @@ def _set_notes(db: sqlite3.Connection, **values: object) -> None:
     db.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
 
 
-STEPS = [_end_the_modes, _add_challenges, _add_improvers, _add_artifacts]
+STEPS = [_end_the_modes, _add_challenges, _add_improvers, _add_artifacts, _add_tools_and_pruning]

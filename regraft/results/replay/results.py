@@ -83,8 +83,13 @@ class ResultCheck:
         await self._check_headlines()
 
     async def _check_parent(self, child: Generation) -> None:
-        if child.edited_outside:
-            self.checked.remark("An outside editor chooses its own parents: taken as recorded.")
+        if child.is_submitted:
+            chosen_by = (
+                "Pruning takes the winner"
+                if child.is_pruned
+                else "An outside editor chooses its own parents"
+            )
+            self.checked.remark(f"{chosen_by}: taken as recorded.")
         elif child.id >= max(1, self.rescored_until):
             rng = rng_for(self.spec.seed, child.id, "parent")
             chosen = await self.policy.choose(self.search.history(child.id), rng)

@@ -41,7 +41,7 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
       el("h1", {}, `Generation ${generation.id}`, generation.id === run.best && el("span", { class: "winner" }, " ★")),
       faultsOf(generation) && el("pre", { class: "bad" }, faultsOf(generation)),
       generation.hypothesis && el("p", {}, generation.hypothesis),
-      steering && !generation.edited_outside && note(`Its editor was steered: ${steering}`),
+      steering && generation.improver !== null && note(`Its editor was steered: ${steering}`),
       figures({
         Status: statusOf(generation),
         Validation: validationOf(generation),
