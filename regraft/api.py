@@ -30,6 +30,7 @@ from regraft.progress.stoppable import Stoppable
 from regraft.proposers.folder import BRIEFING
 from regraft.proposers.trial import RowChoice
 from regraft.records import Json
+from regraft.results.branch import make_branch
 from regraft.results.status import run_status
 from regraft.sandbox.base import Sandbox
 from regraft.search.policies import History
@@ -241,6 +242,8 @@ def _display(progress: Progress | bool | None) -> Iterator[Progress]:
 def _result_of(path: Path, progress: Progress) -> RunResult:
     with read_run(path) as finished:
         status = run_status(finished)
+        if (name := finished.spec.branch) and status.verdict and status.verdict.is_gain:
+            progress.say(f"Branch: {make_branch(finished, name)}")
     if status.stop_reason == WAITING:
         raise Stopped(f"{path} waits for an editor. Give `generations`, or use `regraft finish`.")
     if not status.verdict or status.best is None:

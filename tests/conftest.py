@@ -41,6 +41,7 @@ def clean_slate(tmp_path, monkeypatch):
         if re.search(r"API_KEY|AUTH_TOKEN|BASE_URL|API_BASE|^DOCKER_", name):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine.sock")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
 
 

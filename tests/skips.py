@@ -9,6 +9,7 @@ EXPECTED = {
     "this is the test that starts the others",
     "test_on_a_cluster runs it",
     "about this machine's mounts",
+    "./check installs actionlint if there is micromamba",
 }
 
 

@@ -26,7 +26,9 @@ from regraft.records import (
     Split,
 )
 from regraft.records.artifacts import KeptAttempt
+from regraft.records.description import Description
 from regraft.records.metric import Form
+from regraft.records.pruning import Pruning
 from regraft.records.verdict import HoldoutTest
 
 GENERATION_COLUMNS = [field.name for field in fields(Generation)]
@@ -37,6 +39,7 @@ STORED_AS_JSON = (
 ROW_FIELDS_IN_JSON = ("extra", "messages", "files", "other_answers", "columns", "slices")
 GENERATION, HOLDOUT_TEST = TypeAdapter(Generation), TypeAdapter(HoldoutTest)
 PAGE, KEPT_ATTEMPT = TypeAdapter(Page), TypeAdapter(KeptAttempt)
+PRUNING, DESCRIPTION = TypeAdapter(Pruning), TypeAdapter(Description)
 T = TypeVar("T")
 
 
@@ -216,6 +219,20 @@ class Store:
     def pages(self) -> dict[int, Page]:
         found = self._read(["generation", "page"], "notebook")
         return {each["generation"]: _checked(PAGE, json.loads(each["page"])) for each in found}
+
+    def pruning(self, winner: int) -> Pruning | None:
+        found = self.note(f"pruning/{winner}")
+        return _checked(PRUNING, found) if found else None
+
+    def save_pruning(self, pruning: Pruning) -> None:
+        self.set_notes(**{f"pruning/{pruning.winner}": asdict(pruning)})
+
+    def description(self, generation: int) -> Description | None:
+        found = self.note(f"description/{generation}")
+        return _checked(DESCRIPTION, found) if found else None
+
+    def save_description(self, generation: int, description: Description) -> None:
+        self.set_notes(**{f"description/{generation}": asdict(description)})
 
     def add_directions(self, text: str) -> Directions:
         """One statement counts and writes, so a runner cannot begin a generation in between."""

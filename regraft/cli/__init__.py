@@ -3,7 +3,18 @@
 import click
 
 from regraft import __version__
-from regraft.cli import agents, audit, domains, inspection, manual, runs, setup, views
+from regraft.cli import (
+    agents,
+    audit,
+    domains,
+    improve,
+    inspection,
+    manual,
+    runs,
+    setup,
+    skill,
+    views,
+)
 from regraft.cli.output import Group
 
 
@@ -14,9 +25,9 @@ def main() -> None:
 
 
 for command in (
-    *(runs.run, runs.resume, runs.steer, runs.replay),
-    *(manual.checkout, manual.try_edit, manual.submit, manual.finish),
-    *(manual.accept, manual.skill),
+    *(improve.improve, runs.run, runs.resume, runs.steer, runs.replay),
+    *(manual.checkout, manual.try_edit, manual.submit, manual.prune, manual.finish),
+    *(manual.accept, skill.skill),
     *(inspection.status, inspection.show_generation, inspection.diff),
     *(inspection.export, inspection.traces),
     *(views.view, views.report, audit.audit),

@@ -1,4 +1,4 @@
-"""regraft checkout, try, submit, finish and skill: the commands of an outside editor."""
+"""regraft checkout, try, submit, prune, finish and accept: the commands of an outside editor."""
 
 import sys
 from collections.abc import Iterator
@@ -117,6 +117,7 @@ def submit(path: Path, folder: Path, message: str, as_json: bool, **changes: Any
 @click.command()
 @options.run_argument
 @run_options
+@options.pruning
 @options.fail_unless_gain
 @options.as_json
 def finish(path: Path, as_json: bool, **changes: Any) -> None:
@@ -126,6 +127,28 @@ def finish(path: Path, as_json: bool, **changes: Any) -> None:
 
     with _editing(path, changes) as run:
         manual.finish(run)
+    show_result(path, as_json)
+
+
+@click.command()
+@options.run_argument
+@options.prune_allowance
+@run_options
+@options.as_json
+def prune(path: Path, as_json: bool, **changes: Any) -> None:
+    """Drop the winner's changes that earn nothing, and say what each of the others is worth.
+
+    What remains is a new generation. If the run has finished, it is tested.
+    """
+    from regraft.cli.results import show_result
+    from regraft.engine import manual
+
+    with _editing(path, changes | {"prune": True}) as run:
+        pruning, is_finished = manual.prune(run), run.store.note("state") == "finished"
+    if not pruning:
+        show("Generation 0 is the best, so there is nothing to prune.", err=True)
+    elif not (is_finished or as_json):
+        show("\n".join(pruning.lines()))
     show_result(path, as_json)
 
 
@@ -146,19 +169,3 @@ def accept(path: Path, generation: str, message: str) -> None:
         show(f"It leads. Test it: {command_line('finish', path)}")
     elif accepted.has_a_verdict:
         show_result(path, as_json=False)
-
-
-@click.command()
-@click.argument("folder", metavar="[DIR]", default=".", type=options.PATH)
-def skill(folder: Path) -> None:
-    """Write the SKILL.md that teaches a coding agent to edit a run.
-
-    Claude Code looks in .claude/skills/regraft, and Codex in .agents/skills/regraft.
-    """
-    from regraft.files.atomic import write_atomically
-
-    text, file = Path(__file__).with_name("skill.md").read_bytes(), folder / "SKILL.md"
-    if file.exists() and file.read_bytes() != text:
-        raise InputError(f"{file} exists, and has other text. Delete it, or name another folder.")
-    write_atomically(file, text)
-    show(f"Wrote {file}. Tell your coding agent to follow it, and which run to improve.")

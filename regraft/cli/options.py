@@ -209,9 +209,10 @@ commands = all_of(
     click.option("--eval-memory", type=int, metavar="MB", help="Its memory. Default: 8192."),
     click.option("--eval-disk", type=int, metavar="MB", help="What it may write. Default: 2048."),
 )
+meta_timeout = click.option("--meta-timeout", metavar="S", help="Time for one edit. Default: 3600.")
 editing = all_of(
     _count("--max-tool-calls", "For one edit. Default: 40."),
-    click.option("--meta-timeout", metavar="S", help="Time for one edit. Default: 3600."),
+    meta_timeout,
     click.option(
         "--bare-prompt",
         is_flag=True,

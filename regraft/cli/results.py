@@ -16,6 +16,7 @@ from regraft.progress import Progress
 from regraft.progress.figures import counted, some_of, spend
 from regraft.progress.text import one_line
 from regraft.records import Generation, Usage
+from regraft.results.branch import TEXT, make_branch
 from regraft.results.status import RunStatus, run_status
 from regraft.runtime.models import describe_models, model_names
 from regraft.search.lookup import ancestry
@@ -41,6 +42,8 @@ def show_result(path: Path, as_json: bool) -> None:
             show_json(status.as_json())
         else:
             _show_in_words(finished, status, page)
+        if name := finished.spec.branch:
+            show(_with_a_branch(finished, status, name), err=as_json)
     if wants_gain and not (status.verdict and status.verdict.is_gain):
         raise NoGain("The verdict shows no gain, and --fail-unless-gain was given.")
 
@@ -66,8 +69,20 @@ def _show_in_words(finished: RunDirectory, status: RunStatus, page: Path) -> Non
     show(f"See why: {page}")
     if status.verdict and status.verdict.objections:
         show(summaries.how_to_accept(path, status.best or 0))
-    if status.best:
+    if status.best and not finished.spec.branch:
         show(f"Export it: {command_line('export', path, 'best', f'{path.resolve().name}-best')}")
+
+
+def _with_a_branch(run: RunDirectory, status: RunStatus, name: str) -> str:
+    """Make it once for each winner, under a name that is free. Return what to say."""
+    if not (status.verdict and status.verdict.is_gain):
+        anyway = command_line("export", run.path, "best", name, "--as", "branch")
+        return (
+            "No branch was made, since no gain is shown."
+            + bool(status.best) * f" For one anyway: {anyway}"
+        )
+    made, text = make_branch(run, name), run.path / TEXT
+    return f"Branch: {made}. Read it before you run it. The text for its pull request: {text}"
 
 
 def _show_its_story(run: RunDirectory, line: list[Generation]) -> None:

@@ -161,7 +161,7 @@ class Challenger:
         if tool := self._tool:
             prompt = "\n\n".join(message["content"] for message in request["messages"])
             secret = [p for s in self.dossier.specs if s.commands for p in s.commands.suite_files]
-            files = reviewer.files_to_look_at(case, secret)
+            files = reviewer.without_orders(case.child.tree, secret)
             said = await ask(tool, self.gateway.record, number, step, "review", prompt, files)
             review = reviewer.review_in(tool.program.title, said)
         else:

@@ -10,6 +10,7 @@ from regraft.engine.reserve import Reserve
 from regraft.errors import OutOfBudget, TooManyUnscored
 from regraft.records import Result
 from regraft.records.verdict import HoldoutTest, next_comparison
+from regraft.runtime.machine import describe_machine
 from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
 from regraft.stats.scores import latest_set
@@ -29,14 +30,20 @@ class Holdout:
         self.challenger = challenger
         self.store, self.search, self.reserve, self.measurer = store, search, reserve, measurer
 
+    async def winner(self, in_time: InTime) -> tuple[int, bool]:
+        """Return it, and whether there was budget to run the leaders again first."""
+        if test := current_test(self.search.generations, self.store.holdout_tests()):
+            return test.best, test.confirmed
+        with contextlib.suppress(OutOfBudget):
+            return await in_time(lambda: self.search.winner(self._run_again)), True
+        return await self.search.winner(None), False
+
     async def name_the_winner(self, in_time: InTime) -> None:
         """Begin a new look, unless the last one has seen all of the search."""
         tests = self.store.holdout_tests()
         if current_test(self.search.generations, tests):
             return
-        best, confirmed = await self.search.winner(None), False
-        with contextlib.suppress(OutOfBudget):
-            best, confirmed = await in_time(lambda: self.search.winner(self._run_again)), True
+        best, confirmed = await self.winner(in_time)
         if tests and tests[-1].superseded and tests[-1].best == best:
             # Only the scorer is new, and the answers that these two gave have been scored again.
             attempt_set = tests[-1].attempt_set
@@ -59,6 +66,7 @@ class Holdout:
             verdict = self.search.objective.verdict(rows, *sides, next_comparison(earlier))
         except TooManyUnscored as error:
             return str(error)
+        self.store.set_notes(machine=describe_machine(self.search.spec))
         verdict = await self.challenger.with_its_basis(verdict, test.best, sides, len(earlier))
         self.store.save_holdout_test(len(earlier), test._replace(verdict=verdict))
         return None

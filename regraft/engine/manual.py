@@ -1,4 +1,4 @@
-"""`regraft checkout`, `try`, `submit` and `finish`: drive a run by way of a folder."""
+"""`regraft checkout`, `try`, `submit`, `prune` and `finish`: drive a run by way of a folder."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,7 +11,8 @@ from regraft.proposers.base import Proposal
 from regraft.proposers.folder import FolderProposer, Ticket, check_out
 from regraft.proposers.trial import RowChoice
 from regraft.records import Generation
-from regraft.search.lookup import find_generation
+from regraft.records.pruning import Pruning
+from regraft.search.lookup import find_generation, unpruned
 from regraft.workspace.git import Objects
 
 T = TypeVar("T")
@@ -85,6 +86,24 @@ def finish(run: Run) -> None:
 
     with run.lifecycle.recording_stops():
         run.do(work)
+
+
+def prune(run: Run) -> Pruning | None:
+    """A finished run's verdict is of the unpruned winner, so what remains is tested anew."""
+    was_finished = run.store.note("state") == "finished"
+
+    async def work() -> Pruning | None:
+        await run.in_time(lambda: run.catch_up(with_submitted=True))
+        if not was_finished:
+            with run.lifecycle.working_for_an_editor():
+                return await run.prune()
+        await run.finish()
+        return run.store.pruning(
+            unpruned(run.search.generations, run.store.holdout_tests()[-1].best)
+        )
+
+    with run.lifecycle.recording_stops():
+        return run.do(work)
 
 
 async def _take_the_edit(

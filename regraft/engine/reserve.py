@@ -24,6 +24,8 @@ WIDE_MARGIN, FEW_TASKS = 0.25, 10  # for time, for the judge, and when few tasks
 GROWTH, GROWTH_SHARE = 9, 0.03
 EDITS_AVERAGED = 5  # the latest
 SPARE_SECONDS = 3  # to start sandboxes and write the report
+# Pruning is taken to cost as much as validating so many children, up to a share of each budget.
+CHILDREN_TO_PRUNE, SHARE_TO_PRUNE = 100, 0.15
 SECONDS_TO_START_A_CHILD = 8  # at most, to archive it and check that both of its agents start
 
 
@@ -62,7 +64,7 @@ class Reserve:
         self._editing: dict[int, TaskCost] = {}  # children not yet scored, at their parent's cost
         self._scoring: dict[int, TaskCost] = {}  # generations being scored, which may yet win
         self._finished: dict[int, TaskCost] = {}
-        self._released = False
+        self._released, self._is_to_prune = False, run.spec.prune
         self._longest_input = max(len(row.input.encode()) for row in run.rows["test"])
         self._update()
 
@@ -102,7 +104,20 @@ class Reserve:
         child = self._cost_of(parent)
         test = self._seconds_for_the_test([child, *self._possible_winners()])
         starting = min(SECONDS_TO_START_A_CHILD, max(SPARE_SECONDS, left / 5))
-        return left - self._seconds(child, "val") - starting - self._seconds_to_review - test
+        later = self._seconds_to_review + self._seconds_to_prune() + test
+        return left - self._seconds(child, "val") - starting - later
+
+    def begin_pruning(self) -> None:
+        """What was held back for it may now be spent."""
+        self._is_to_prune = False
+        self._update()
+
+    def cap_against_weighing(self, winner: int, seconds: float) -> str | None:
+        """Name the cap, if any, that cannot pay for one more variant, and for validating one."""
+        if self.seconds_for_an_edit(winner) <= seconds:
+            return "time_budget"
+        validations = self._amount(self._cost_of(winner), "val").times(2)
+        return self.budget.broken_by(total(self.budget.held_for_test, validations))
 
     def begin_child(self, child: int, parent: int) -> None:
         self._editing[child] = self._cost_of(parent)
@@ -128,9 +143,24 @@ class Reserve:
         # The last call has to fit at its worst case, and not only at what it will cost.
         sizes = [size for role, size in self.gateway.sizes.items() if role in (TASK, JUDGE)]
         last_call = largest(*(size.room_for_one_call(self._longest_input) for size in sizes))
-        self.budget.held_for_test = total(self._for_the_test(), last_call)
+        self.budget.held_for_test = total(self._for_the_test(), last_call, self._for_pruning())
         self.budget.held_for_children = self._for_children(list(self._editing.values()))
         self.seconds = self._seconds_for_the_test(self._possible_winners())
+        self.seconds += self._seconds_to_prune()
+
+    def _for_pruning(self) -> Amount:
+        wanted = self._amount(self._cost_of(self.search.leader().id), "val").times(
+            CHILDREN_TO_PRUNE
+        )
+        most = Amount(*map(min, wanted, self.budget.cap.times(SHARE_TO_PRUNE)))
+        return most if self._is_to_prune else Amount()
+
+    def _seconds_to_prune(self) -> float:
+        if not self._is_to_prune:
+            return 0.0
+        each = self._seconds(self._cost_of(0), "val") + self.run.store.note("check_seconds", 0.0)
+        wanted: float = CHILDREN_TO_PRUNE * (each + 1) + self._seconds_to_review
+        return min(wanted, SHARE_TO_PRUNE * (self.run.spec.time_budget or 0))
 
     def _usual_edit(self) -> Amount:
         """Return the mean of the edits that have been made, or an estimate until there is one."""
@@ -166,7 +196,8 @@ class Reserve:
         each: float = self.run.store.note("check_seconds", 0.0)
         pairs = self.search.sampling.checks_for(self._planned("test"))
         checks = each * check_runs(pairs, CHECKS_TO_WIN, each) * (1 + WIDE_MARGIN)
-        return self._seconds(self._cost_of(0), "test") + slowest + checks + SPARE_SECONDS
+        spare = SPARE_SECONDS + (self._seconds_to_review if self.run.spec.branch else 0)
+        return self._seconds(self._cost_of(0), "test") + slowest + checks + spare
 
     def _amount(self, cost: TaskCost, split: Split) -> Amount:
         attempts = self._planned(split)

@@ -4,17 +4,21 @@ Each step stores its outcome before the next begins, and is skipped if that is t
 That is all there is to resuming.
 """
 
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from regraft.archive.directory import RunDirectory
 from regraft.engine.briefer import Briefer
 from regraft.engine.challenger import Challenger
+from regraft.engine.describer import describe_the_gain
 from regraft.engine.holdout import Holdout
 from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.measurer import Measurer
 from regraft.engine.preflight import Preflight
+from regraft.engine.pruner import Pruner
 from regraft.engine.rescorer import rescorings
 from regraft.engine.reserve import Reserve
 from regraft.engine.timekeeper import Timekeeper
@@ -32,10 +36,12 @@ from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
 from regraft.proposers.trial import Trial, TrialLog, trial_for
 from regraft.records import Generation, Status
+from regraft.records.pruning import Pruning
 from regraft.runtime.parts import Runtime, stored_sampling
+from regraft.search.lookup import latest_pruned, unpruned
 from regraft.search.selection import policy_for
 from regraft.search.state import SearchState
-from regraft.workspace.edits import store_edit
+from regraft.workspace.edits import Edit, store_edit
 from regraft.workspace.git import Objects
 from regraft.workspace.improver import may_edit_itself, self_edit_between, task_edit_between
 from regraft.workspace.project import rules_for
@@ -149,20 +155,28 @@ class Run:
 
     async def tell(self, assignment: Assignment, proposal: Proposal) -> Generation:
         """Archive the edit as the child, and return the child once it has been judged."""
-        if not (child := assignment.child).is_submitted:
-            return await self._judge(await self._archive(assignment, proposal))
+        child, given = assignment.child, assignment.request.tree
+        if not child.is_submitted:
+            return await self._judge(await self._archive(child, given, proposal))
         with self.lifecycle.working_for_an_editor():
-            self.search.generations.append(child)
-            child = await self._archive(assignment, proposal)
-            self._set_total(max(child.id, self.directory.spec.generations))
-            await self._turns.begin(child.id)
-            return await self._judge(child)
+            return await self._take_up(await self._add(child, given, proposal))
 
-    async def _archive(self, assignment: Assignment, proposal: Proposal) -> Generation:
-        (child, request), edit, measurer = assignment, proposal.edit, self._measurer
+    async def _add(self, child: Generation, given: Tree, proposal: Proposal) -> Generation:
+        """Archive a child that the search did not ask for."""
+        self.search.generations.append(child)
+        child = await self._archive(child, given, proposal)
+        self._set_total(max(child.id, self.directory.spec.generations))
+        return child
+
+    async def _take_up(self, child: Generation) -> Generation:
+        self._reserve.begin_child(child.id, child.parent or 0)
+        return await self._judge(child)
+
+    async def _archive(self, child: Generation, given: Tree, proposal: Proposal) -> Generation:
+        edit, measurer = proposal.edit, self._measurer
         parent = self.search.generations[child.parent or 0]
         before = measurer.tree_of(parent.id)
-        if edit.tree in (request.tree, before):  # Another improver's files alone are no edit.
+        if edit.tree in (given, before):  # Another improver's files alone are no edit.
             edit, child = (
                 edit._replace(tree=before),
                 replace(child, given_improver=parent.held_improver),
@@ -170,8 +184,8 @@ class Run:
         tree_id, problem = store_edit(self._objects, str(parent.tree_id), edit)
         commit_id = self._objects.commit(tree_id, parent.commit_id, f"Generation {child.id}\n")
         if changed := changed_paths(before, after := measurer.read_tree(tree_id)):
-            child = replace(child, self_edit=self_edit_between(request.tree, after))
-            task_edit = [] if child.is_own_turn else task_edit_between(request.tree, after)
+            child = replace(child, self_edit=self_edit_between(given, after))
+            task_edit = [] if child.is_own_turn else task_edit_between(given, after)
             child = replace(child, task_edit=task_edit)
         child = replace(child, commit_id=commit_id, tree_id=tree_id, changed=changed)
         child = replace(child, hypothesis=proposal.hypothesis, tried_rows=list(proposal.tried_rows))
@@ -248,9 +262,46 @@ class Run:
         if not self.lifecycle.search_ended_by:
             self._set_total(len(self.search.generations) - 1)
             self.lifecycle.end_search("finish")
+        if self.directory.spec.prune:
+            await self.prune()
         await self._holdout.name_the_winner(self.in_time)
         self._time.begin_the_test()
-        self.lifecycle.finish(await self.in_time(self._holdout.test_the_winner))
+        why_no_verdict = await self.in_time(self._holdout.test_the_winner)
+        if self.directory.spec.branch:
+            with contextlib.suppress(OutOfBudget):
+                await self.in_time(partial(describe_the_gain, self._measurer, self._runtime))
+        self.lifecycle.finish(why_no_verdict)
+
+    async def prune(self) -> Pruning | None:
+        """Take the winner's diff apart, unless that is done, or generation 0 wins."""
+        self._reserve.begin_pruning()
+        generations = self.search.generations
+        if not (winner := unpruned(generations, (await self._holdout.winner(self.in_time))[0])):
+            return None
+        done = self.store.pruning(winner)
+        if (
+            done
+            and done.allowance == self.directory.spec.prune_allowance
+            and not done.stopped_because
+        ):
+            return done
+
+        async def archive(tree: Tree, hypothesis: str) -> Generation:
+            child = latest_pruned(generations, winner)
+            if not child or child.tree_id != self._objects.write(tree):
+                child = await self.child_for_an_editor(winner)
+                child = replace(
+                    child, is_pruned=True, given_improver=generations[winner].held_improver
+                )
+                proposal = Proposal(Edit(tree), hypothesis=hypothesis)
+                child = await self._add(child, self._measurer.tree_of(winner), proposal)
+            if child.id in self.search.nodes:
+                return child
+            return await self.in_time(partial(self._take_up, child))
+
+        pruning = await Pruner(self._measurer, self._reserve, winner, self.in_time).prune(archive)
+        self.store.save_pruning(pruning)
+        return pruning
 
     async def _search_to_its_end(self, proposer: Proposer) -> str:
         """Return what ended it."""
@@ -338,6 +389,5 @@ class Run:
             is_waiting = child.commit_id and child.status == "pending"
             if is_wanted and is_waiting and self._turns.may_begin(child.id):
                 with self.lifecycle.working_for_an_editor():
-                    await self._turns.begin(child.id)
-                    judged.append((await self._judge(child)).id)
+                    judged.append((await self._take_up(child)).id)
         return judged

@@ -9,6 +9,7 @@ from regraft.files.tree import File, Tree, beneath
 from regraft.guest.file_list import EXECUTABLE, LINK
 from regraft.progress.figures import some_of
 from regraft.settings.project import Project
+from regraft.workspace.benchmark import HELD_OUT
 from regraft.workspace.data import Data
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED, rules_for
@@ -36,7 +37,13 @@ class FixedFiles:
 
     @cached_property
     def hidden(self) -> Tree:
-        return self.data.hidden | {mount.path: mount.link() for mount in self.data.hidden_mounts}
+        files = {path: file for path, file in self.data.hidden.items() if path not in self.held_out}
+        return files | {mount.path: mount.link() for mount in self.data.hidden_mounts}
+
+    @cached_property
+    def held_out(self) -> Tree:
+        """No attempt of the search gets these, since its editor may read what it prints."""
+        return {path: file for path, file in self.data.hidden.items() if matches(path, [HELD_OUT])}
 
     def restored(self, built: Tree) -> Tree:
         """Undo what a build did to the files that `protected` names, such as the tests."""

@@ -150,10 +150,13 @@ class _Commands:
         began, error = time.monotonic(), None
         fixed, (tree, lines) = self.runner.fixed, self.runner.with_its_own_seeds(pipeline.lines)
         outputs = self.runner.outputs
+        held_out = fixed.held_out if self.runner.split == "test" else {}
         try:
             if earlier := lines[:-1]:
-                tree = await self._run_earlier(earlier, tree, pipeline.last_runs_editable_code)
-            await self._run_last(lines[-1], beneath(fixed.hidden, tree), pipeline.allowed_exits)
+                given = beneath(held_out, tree)
+                tree = await self._run_earlier(earlier, given, pipeline.last_runs_editable_code)
+            given = beneath(fixed.hidden | held_out, tree)
+            await self._run_last(lines[-1], given, pipeline.allowed_exits)
             outputs.point_out(self.written)
             if outputs.setup and self.compiled:
                 outputs.setup.keep_compiled(self.compiled)

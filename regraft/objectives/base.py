@@ -63,6 +63,10 @@ class Objective(ABC):
     def reaches(self, value: float, target: float) -> bool:
         return self.merit(value) >= self.merit(target) - 1e-9 * abs(target)
 
+    def is_good_enough(self, score: float, first: float) -> bool:
+        """Say whether a validation score will do, where the merit is something else."""
+        return True
+
     def rival(self, first: SearchNode, leader: SearchNode) -> SearchNode:
         """Return the generation that a child is held against on validation."""
         return leader

@@ -36,7 +36,7 @@ class CostObjective(ScoreObjective):
 
     def placed(self, node: SearchNode, first: SearchNode) -> SearchNode:
         """Any agent that is good enough ranks above the others, and the cheaper the higher."""
-        if node.status != "evaluated" or not self._is_good_enough(node.validation, first):
+        if node.status != "evaluated" or not self.is_good_enough(node.validation, first.validation):
             return node._replace(merit=(0, round(node.validation, 9)), score=node.validation / 2)
         own, baseline = costs([node, first])
         share = baseline / (baseline + own) if own else 1
@@ -50,7 +50,7 @@ class CostObjective(ScoreObjective):
         for node in self.contenders(nodes)[:FINALISTS]:
             if not node.id or not run_again:
                 return node.id
-            if self._is_good_enough(await mean_of_two(node, run_again), nodes[0]):
+            if self.is_good_enough(await mean_of_two(node, run_again), nodes[0].validation):
                 return node.id
         return 0
 
@@ -140,8 +140,8 @@ class CostObjective(ScoreObjective):
             "causes it."
         )
 
-    def _is_good_enough(self, score: float, first: SearchNode) -> bool:
-        return score >= first.validation - self.racing_margin - 1e-9
+    def is_good_enough(self, score: float, first: float) -> bool:
+        return score >= first - self.racing_margin - 1e-9
 
     def _saving(
         self, baseline: Sequence[Result], best: Sequence[Result], comparison: int

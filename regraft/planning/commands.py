@@ -33,6 +33,7 @@ from regraft.settings.project import Project
 from regraft.settings.spec import RunSpec
 from regraft.settings.surroundings import Surroundings
 from regraft.stats.sequential import MOST_ATTEMPTS
+from regraft.workspace import benchmark
 from regraft.workspace.data import Data, find_data, patterns_that_match_nothing
 from regraft.workspace.includes import with_included
 from regraft.workspace.patterns import matches
@@ -55,10 +56,12 @@ Complexity has a cost: of two changes that work equally well, make the shorter o
 
 def has_commands(settings: Settings) -> bool:
     """Say whether the run is judged by commands. --domain wins over regraft.yaml's."""
+    if settings.benchmark:
+        return True
     if settings.eval or "domain" in settings.model_fields_set or settings.agent:
         return bool(settings.eval)
     try:
-        return bool(_project_of(settings).eval)
+        return bool(project_of(settings).eval)
     except InputError:  # It is reported when the agent is read.
         file = Path(settings.project or Path(settings.repo or ".", FILE)).expanduser()
         return file.is_file() and bool(re.search(rb"(?m)^eval *:", file.read_bytes()))
@@ -67,7 +70,7 @@ def has_commands(settings: Settings) -> bool:
 def floors_of(settings: Settings) -> list[str]:
     """Return the `require` of a run on rows. What regraft.yaml has beside an `eval` is for that."""
     with contextlib.suppress(InputError):  # It is reported when the agent is read.
-        if not settings.require and not (project := _project_of(settings)).eval:
+        if not settings.require and not (project := project_of(settings)).eval:
             return project.require
     return settings.require
 
@@ -76,8 +79,10 @@ def read_with_commands(
     settings: Settings, progress: Progress, blockers: Blockers
 ) -> tuple[RunSpec, Tree, TaskSet]:
     """A suite has no tasks yet: it takes a sandbox to list them."""
-    project = with_flags(_project_of(settings), settings)
-    folder = repository_of(settings)
+    project, folder = project_of(settings), repository_of(settings)
+    if drafted := benchmark.read_benchmark(settings.benchmark) if settings.benchmark else {}:
+        project = benchmark.with_benchmark(project, drafted)
+    project = with_flags(project, settings)
     for problem in problems_with_eval(settings, project):
         blockers.add(problem)
     for problem in patterns_that_match_nothing(folder, project) if folder else ():
@@ -87,6 +92,8 @@ def read_with_commands(
     tree = read_files(settings, progress, left_out, project.command_lines)
     if folder:
         tree = with_included(tree, folder, project.include, progress.say, left_out)
+    if drafted:
+        tree, project = _with_the_benchmark(tree, project, drafted, data)
     packages = [*settings.requirement, *settings.meta_requirement]
     large = [mount.path for mount in data.mounts]
     mounts = mounts_of(
@@ -119,10 +126,31 @@ def read_with_commands(
     return RunSpec.of(settings, project=project, surroundings=surroundings), first, tasks
 
 
+def _with_the_benchmark(
+    tree: Tree, project: Project, files: Tree, data: Data
+) -> tuple[Tree, Project]:
+    """What it holds out goes to `data`."""
+    tree = benchmark.without_benchmark(tree)
+    if any(matches(path, [benchmark.HOME]) for path in tree):
+        raise InputError(
+            f"The repository has a {benchmark.HOME} of its own. Rename it, or drop --benchmark."
+        )
+    if not project.eval:
+        raise InputError(f"The benchmark's {FILE} has no `eval`. Add the command that measures.")
+    held_out = {p: f for p, f in files.items() if matches(p, [benchmark.HELD_OUT])}
+    data.hidden = benchmark.without_benchmark(data.hidden | files) | held_out
+    tree = tree | {p: f for p, f in files.items() if p not in (*held_out, benchmark.FAULTS)}
+    return tree, project.model_copy(update={"protected": [*project.protected, benchmark.HOME]})
+
+
 def describe_what_may_change(project: Project, tree: Tree) -> str:
     """Raises InputError if nothing may."""
     rules = rules_for(tree, project)
-    own = [path for path in tree if not matches(path, [BORROWED, "domains", FILE, "program.md"])]
+    own = [
+        path
+        for path in tree
+        if not matches(path, [BORROWED, benchmark.HOME, "domains", FILE, "program.md"])
+    ]
     protected = [path for path in own if rules.protects(path)]
     if project.editable == ["."] and len(protected) == len(own):
         raise InputError("No file is left for a child to edit. Name some with --editable.")
@@ -136,7 +164,7 @@ def describe_what_may_change(project: Project, tree: Tree) -> str:
     return f"Editable: {some_of(project.editable)}."
 
 
-def _project_of(settings: Settings) -> Project:
+def project_of(settings: Settings) -> Project:
     """A run that carries on from another is judged as that was."""
     if settings.project:
         return written_project(settings, {})

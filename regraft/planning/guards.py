@@ -8,6 +8,7 @@ from regraft.files.tree import Tree
 from regraft.progress.figures import some_of
 from regraft.records.metric import Bound, Metric
 from regraft.settings.project import Project
+from regraft.workspace.benchmark import HELD_OUT
 from regraft.workspace.commands import files_of_tests, files_run_by, recipes_of, scripts_named
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import BUILD_SCRIPT, rules_for
@@ -59,7 +60,8 @@ def metric_commands(metric: Metric, project: Project, tree: Tree) -> Commands:
     test = pipeline_of(project.test_eval, project, tree) if project.test_eval else None
     needed = list(dict.fromkeys([metric.name, *(Bound.parse(r).name for r in project.require)]))
     is_open = not all(_is_a_grader(each, tree) for each in (search, test) if each)
-    caveats = list(_about_hidden_files(project, is_open))
+    holds_out = any(matches(path, [HELD_OUT]) for path in tree)
+    caveats = list(_about_hidden_files(project, is_open, holds_out))
     if not metric.is_printed:
         caveats += _about_skipped_work(project, tree)
     return Commands(
@@ -108,10 +110,12 @@ def _is_a_grader(pipeline: Pipeline, tree: Tree) -> bool:
     return bool(run) and not pipeline.last_runs_editable_code and not loads_code
 
 
-def _about_hidden_files(project: Project, runs_editable_code: bool) -> Iterator[str]:
+def _about_hidden_files(
+    project: Project, runs_editable_code: bool, holds_out: bool
+) -> Iterator[str]:
     if project.hidden and runs_editable_code:
         yield f"Code that a child can edit may run beside {some_of(project.hidden)}, and read it."
-    if project.test_eval and not project.hidden:
+    if project.test_eval and not (project.hidden or holds_out):
         yield "Nothing is `hidden`, so an editor can read whatever files --test-eval uses."
 
 

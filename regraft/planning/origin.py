@@ -124,9 +124,13 @@ def repository_of(options: RunOptions) -> Path | None:
     folder = Path(options.repo or ".").expanduser()
     carried_whole = options.from_ and not options.meta_only
     if isinstance(options, RunSpec):
-        is_described = bool(options.project.command_lines or options.project.entry)
+        is_described = bool(
+            options.project.command_lines or options.project.entry or options.benchmark
+        )
     else:
-        is_described = isinstance(options, Settings) and bool(options.eval or options.project)
+        is_described = isinstance(options, Settings) and bool(
+            options.eval or options.project or options.benchmark
+        )
     is_named = options.repo or is_described
     return folder if not carried_whole and (is_named or is_agent_repository(folder)) else None
 

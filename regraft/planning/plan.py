@@ -23,7 +23,7 @@ from regraft.planning.commands import (
 )
 from regraft.planning.editors import about_a_tool_at_hand, check_editor, problems_with_the_editor
 from regraft.planning.floors import problems_with_slices
-from regraft.planning.origin import read_agent, with_tasks
+from regraft.planning.origin import describe_origin, read_agent, with_tasks
 from regraft.planning.suites import with_suite
 from regraft.progress import Progress
 from regraft.records import Json
@@ -36,6 +36,7 @@ from regraft.sandbox.base import Sandbox
 from regraft.search.selection import check_policy
 from regraft.settings import Settings
 from regraft.settings.spec import RunSpec
+from regraft.workspace.checkout import check_branch_name
 from regraft.workspace.needs import may_call_a_model
 from regraft.workspace.project import is_for_another_loop
 
@@ -136,9 +137,20 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
         raise Blocked([*blockers.found, str(error)]) from None
     with blockers.noting():
         check_editor(spec)
+    with blockers.noting():
+        check_branch(spec)
     spec = spec.changed(generations=_generations(settings, spec, progress))
     spec = spec.changed(select_improver=settings.select_improver or _rule_for_improvers(settings))
     return Plan(spec, tasks, tree, settings.model_dump(exclude_unset=True, exclude={"out"}))
+
+
+def check_branch(spec: RunSpec) -> None:
+    if spec.branch is not None:
+        check_branch_name(spec.branch)
+        if not describe_origin(spec):
+            raise InputError(
+                "A branch needs a git repository with a commit. Make one, or name one with --repo."
+            )
 
 
 def _rule_for_improvers(settings: Settings) -> str:

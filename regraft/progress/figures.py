@@ -90,6 +90,8 @@ def outcome(generation: Generation) -> str:
         parts.append(f"by improver {generation.improver}")
     if generation.self_edit and generation.task_edit and not generation.is_own_turn:
         parts.append("with a self-edit")
+    if generation.is_pruned:
+        parts.append("pruned")
     if generation.edited_outside:
         parts.append("edited outside")
     if generation.acceptance:

@@ -72,16 +72,18 @@ class Ticket(Strict):
 def check_out(request: ProposalRequest, folder: Path) -> None:
     """Write what a meta agent would get: the parent, a new .git, and the evidence."""
     tree, evidence = request.files_to_edit(), request.evidence.as_folder()
-    git = fresh_git_dir(tree) | {
-        "info/exclude": File(f"/{HOME}/\n/{NOTEBOOK}/\n/.cache/\n".encode())
-    }
     own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
     briefing = {BRIEFING: File(f"{_opening(tree)}\n\n{briefing_of(request)}".encode())}
     own |= under(AS_GIVEN, request.evidence.notebook)
     write_new_folder(beneath(tree | under(HOME, own) | briefing, request.evidence.notebook), folder)
     if not (folder / ".git").exists():
-        write_tree(git, folder / ".git")
-        write_tree(by_object_path(tree), folder / ".git" / "objects", File.as_git_object)
+        write_git(tree, folder)
+
+
+def write_git(tree: Tree, folder: Path) -> None:
+    excluded = {"info/exclude": File(f"/{HOME}/\n/{NOTEBOOK}/\n/.cache/\n".encode())}
+    write_tree(fresh_git_dir(tree) | excluded, folder / ".git")
+    write_tree(by_object_path(tree), folder / ".git" / "objects", File.as_git_object)
 
 
 @dataclass

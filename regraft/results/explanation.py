@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from regraft.objectives.base import MOST_NAMED, Objective
-from regraft.progress.figures import some_of, validation_score
+from regraft.progress.figures import outcome, some_of, validation_score
 from regraft.progress.text import one_line
 from regraft.records import Generation
+from regraft.records.pruning import Pruning
 from regraft.records.verdict import Verdict
+from regraft.search.lookup import contest, latest_pruned, unpruned
 
 STOPS = {
     "killed": "its process was killed",
@@ -45,6 +47,18 @@ def about_the_suspects(generations: Sequence[Generation]) -> Iterator[str]:
         yield "If you read a suspect's diff and find it fair, `regraft accept` lets it compete."
 
 
+def about_the_pruning(
+    pruning: Pruning | None, generations: Sequence[Generation], best: int | None
+) -> Iterator[str]:
+    if not pruning:
+        return
+    child = latest_pruned(generations, pruning.winner)
+    if child and child.id != best and child.status != "unchanged":
+        yield f"The winner stays whole. Pruned, it is generation {child.id}: {outcome(child)}"
+    else:
+        yield from pruning.lines()
+
+
 def repeated_looks(verdict: Verdict, looks: int) -> str | None:
     if looks < 2:
         return None
@@ -78,4 +92,6 @@ def why_it_won(generations: Sequence[Generation], best: int | None, objective: O
         return ""
     if not best:
         return "No child that could win did better on validation than generation 0."
-    return objective.why_it_won(generations, best)
+    winner = unpruned(generations, best)
+    pruned = f"It is generation {winner}, pruned. " if winner != best else ""
+    return pruned + objective.why_it_won(contest(generations), winner)

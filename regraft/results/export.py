@@ -13,18 +13,20 @@ from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, json_file, under, write_new_folder
 from regraft.planning.origin import without_task_files
-from regraft.progress.figures import figure, measurement, some_of
+from regraft.progress.figures import figure, some_of
 from regraft.records import Generation
+from regraft.results.commits import Step, Story
 from regraft.results.traces import trajectories
 from regraft.results.training_rows import reads_training_rows
 from regraft.search.lookup import ancestry, find_generation
 from regraft.search.track_record import find_improver, tree_to_carry
+from regraft.workspace.benchmark import without_benchmark
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.conversion import Converter, is_pointer
-from regraft.workspace.git import GitError, Objects, run_git, users_identity
+from regraft.workspace.git import GitError, Objects, users_identity
 from regraft.workspace.improver import portable
 from regraft.workspace.patterns import matches
-from regraft.workspace.project import BORROWED
+from regraft.workspace.project import BORROWED, FILE
 from regraft.workspace.rules import links_out
 
 
@@ -35,7 +37,7 @@ class Export:
         self.run, self.generation = run, (generation := find_generation(run, name))
         self.line = ancestry(run.store.generations(), generation.id)
         tree, self.improver = tree_to_carry(run, name)
-        self.first, self.last = self._read(self.line[0]), _without_the_loan(tree)
+        self.first, self.last = self._read(self.line[0]), _owners_part(tree)
         if escaping := links_out(self.last):
             raise InputError(
                 f"Generation {generation.id} is not exported: {escaping[0]!r} links out of it."
@@ -43,6 +45,9 @@ class Export:
         self.changed = changed_paths(self.first, self.last)
         self.needs_rows = reads_training_rows(self.first, self.last)
         self.warnings: list[str] = []  # about what has been written
+        self.story = Story(run, self.line, lambda tree: self._shipped(_owners_part(tree)))
+        self.prefix = ""  # the run's folder within the repository
+        self.ends: tuple[str, str] | None = None  # of a branch: the commits before and after
 
     def as_folder(self, folder: str) -> None:
         tree = self._shipped(self.last)
@@ -92,11 +97,18 @@ class Export:
 
     def as_branch(self, name: str, repo: Path | None) -> None:
         """Only a ref and objects are added. The user's files, index and HEAD stay as they are."""
-        origin = self.run.header.get("origin") or {}
-        if not (repo or origin):
+        checkout = self.repository(repo)
+        ref = checkout.new_branch(name)
+        write_atomically(ref, f"{self.commit_to(checkout)}\n".encode())
+
+    def repository(self, named: Path | None = None) -> Checkout:
+        if not (path := named or (self.run.header.get("origin") or {}).get("path")):
             raise InputError("This run did not start from a git repository. Name one with --repo.")
-        checkout = Checkout(repo or origin["path"])
-        ref = _new_branch(checkout, name)
+        return Checkout(path)
+
+    def commit_to(self, checkout: Checkout) -> str:
+        """Return the last commit, to which no ref leads yet."""
+        origin = self.run.header.get("origin") or {}
         commit = checkout.resolve(origin.get("commit", "HEAD"))
         submodules = checkout.submodules(commit)
         if edited := [path for path in self.changed if matches(path, submodules)]:
@@ -104,7 +116,8 @@ class Export:
                 f"A branch cannot hold changes inside a submodule: {some_of(edited)}. "
                 "Export --as patch."
             )
-        kept_out = [*submodules, *self.run.spec.project.include]
+        # What only tells regraft how to run stays as the repository has committed it.
+        kept_out = [*submodules, *self.run.spec.project.include, FILE, "program.md"]
 
         def for_git(tree: Tree) -> Tree:
             return {path: file for path, file in tree.items() if not matches(path, kept_out)}
@@ -122,13 +135,17 @@ class Export:
                 f"your {some_of(differing)} differed from generation 0's. The branch keeps yours, "
                 "with this run's changes on top, so it is not quite the agent that was tested."
             )
+        commits = []
         for (message, _), after in zip(steps, trees, strict=True):
             if after != before:
                 rows = {p: f for p, f in committed.items() if p in after and p not in before}
+                message = message or self.story.message("", before, after)
                 commit = _commit(checkout, commit, before | rows, after, message)
             before = after
+            commits.append(commit)
+        self.ends, self.prefix = (commits[0], commits[-1]), checkout.prefix
         converter.keep_large(large)
-        write_atomically(ref, f"{commit}\n".encode())
+        return commit
 
     def _as_stored(
         self, converter: Converter, committed: Tree, trees: list[Tree]
@@ -158,29 +175,23 @@ class Export:
             large += step.large.values()
         return results, large
 
-    def _commits(self) -> Iterator[tuple[str, Tree]]:
-        start = "the files that were uncommitted when the run began"
-        if self.run.spec.from_ and not self.run.spec.meta_only:
-            start = "the agent that an earlier regraft run made"
-        yield f"Start from {start}\n", without_task_files(self.first)
-        for each in self.line[1:]:
-            message = f"Apply regraft's generation {each.id}\n"
-            if each.summary and each.summary.metric:
-                message += f"\nIt measured {measurement(each.summary)}.\n"
-            elif each.val is not None:
-                message += f"\nValidation score {each.val:.3f} on {each.val_n} tasks.\n"
-            yield message, self._shipped(self._read(each))
-        yield f"Take the meta agent of generation {self.improver}\n", self._shipped(self.last)
+    def _commits(self) -> list[Step]:
+        """The first holds what was uncommitted when the run began, and the last its improver.
+
+        Those two get their messages from what they turn out to change.
+        """
+        first, last = without_task_files(self.first), self._shipped(self.last)
+        return [("", first), *self.story.steps(), ("", last)]
 
     def _shipped(self, tree: Tree) -> Tree:
         return tree if self.needs_rows else without_task_files(tree)
 
     def _read(self, generation: Generation) -> Tree:
-        return _without_the_loan(Objects(self.run.objects).read(str(generation.commit_id)))
+        return _owners_part(Objects(self.run.objects).read(str(generation.commit_id)))
 
 
-def _without_the_loan(tree: Tree) -> Tree:
-    return {path: file for path, file in tree.items() if not matches(path, [BORROWED])}
+def _owners_part(tree: Tree) -> Tree:
+    return {p: f for p, f in without_benchmark(tree).items() if not matches(p, [BORROWED])}
 
 
 def export_improver(run: RunDirectory, name: str, folder: Path) -> Generation:
@@ -218,18 +229,6 @@ def export_traces(run: RunDirectory, generation: Generation, folder: Path) -> in
     files = {name: json_file(trace) for name, trace in trajectories(run, generation.id)}
     write_new_folder(files, folder)
     return len(files)
-
-
-def _new_branch(checkout: Checkout, name: str) -> Path:
-    """Return the file that is to hold its commit's id."""
-    try:
-        run_git("check-ref-format", f"refs/heads/{name}")
-    except GitError:
-        raise InputError(f"{name!r} will not do as a branch's name. Choose another.") from None
-    ref = checkout.common_dir / "refs" / "heads" / name
-    if checkout.has(f"refs/heads/{name}") or ref.exists():
-        raise InputError(f"{checkout.top} has a branch {name} already. Choose another name.")
-    return ref
 
 
 def _commit(checkout: Checkout, parent: str, before: Tree, after: Tree, message: str) -> str:

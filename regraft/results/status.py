@@ -15,10 +15,12 @@ from regraft.gateway.record import Record
 from regraft.objectives import Objective
 from regraft.progress.figures import dollars, duration, spend
 from regraft.records import Directions, Generation, Json, Usage
+from regraft.records.pruning import Pruning
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import (
     about_the_accepted,
     about_the_basis,
+    about_the_pruning,
     about_the_suspects,
     edited_outside,
     repeated_looks,
@@ -26,7 +28,7 @@ from regraft.results.explanation import (
 from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Noise
 from regraft.search.improvers import Improvers, Standing
-from regraft.search.lookup import ancestry, best_generation, current_test
+from regraft.search.lookup import ancestry, best_generation, contest, current_test, unpruned
 
 PURPOSE_NAMES = {"training": "training rows", "embedding": "embeddings"}
 
@@ -59,6 +61,7 @@ class RunStatus:
     objective: Objective
     improvers: list[Standing]
     best_improver: int
+    pruning: Pruning | None = None  # of the winner
     noise: Noise | None = None
     commands: Commands | None = None  # if it is judged by some
     about_seeds: str | None = None  # what was done with the fixed ones
@@ -71,6 +74,7 @@ class RunStatus:
             lines += filter(None, [repeated_looks(self.verdict, self.tests_made)])
         elif self.noise and not self.no_verdict:
             lines.append(self.noise.line())
+        lines += about_the_pruning(self.pruning, self.generations, self.best)
         lines += filter(None, [self.about_seeds])
         lines += about_the_accepted(ancestry(self.generations, self.best or 0))
         if self.commands:
@@ -133,6 +137,7 @@ class RunStatus:
             "improvers": [each._asdict() for each in self.improvers],
             "best_improver": self.best_improver,
             "test": test,
+            "pruning": self.pruning and self.pruning.as_json(),
             "no_verdict": self.no_verdict,
             "directions": [directions._asdict() for directions in self.directions],
             "passed_over": self.passed_over,
@@ -164,7 +169,8 @@ def run_status(run: RunDirectory) -> RunStatus:
     domains = stored_domains(store)
     sampling = sampling_of(run.spec, domains, run.rows)
     best = best_generation(generations, tests, objective := sampling.objective)
-    passed_over = [] if best is None else list(objective.passed_over(generations, best))
+    winner = unpruned(generations, best or 0)
+    passed_over = [] if best is None else list(objective.passed_over(contest(generations), winner))
     improvers = Improvers(objective.nodes(generations), generations)
     return RunStatus(
         format=run.header["format"],
@@ -191,6 +197,7 @@ def run_status(run: RunDirectory) -> RunStatus:
         objective=objective,
         improvers=improvers.standings(),
         best_improver=improvers.best(),
+        pruning=store.pruning(winner),
         noise=sampling.noise(generations[0]),
         commands=domains[0].commands,
         about_seeds=store.note("about_seeds"),

@@ -68,10 +68,10 @@ def request_for(case: Case, job: str, diff: str, measuring_code: Sequence[str]) 
     }
 
 
-def files_to_look_at(case: Case, secret: Sequence[str]) -> Tree:
+def without_orders(tree: Tree, secret: Sequence[str]) -> Tree:
     """Return a coding tool's checkout, without the files that it would take as orders."""
     left_out = [*secret, *ORDERS]
-    return {p: f for p, f in users_own_files(case.child.tree).items() if not matches(p, left_out)}
+    return {p: f for p, f in users_own_files(tree).items() if not matches(p, left_out)}
 
 
 async def ask(step: Step, request: Json) -> Review:

@@ -98,6 +98,10 @@ class Sampling(ABC):
     def fewest_attempts(self, children: int) -> int:
         """Count the attempts to score every generation, and to test a winner."""
 
+    def looks_to_weigh(self, first: Generation) -> list[int]:
+        """Return the numbers of attempts after which two variants may be told apart."""
+        return [len(self.rows["val"])]
+
     def checks_for(self, tested: int) -> int:
         """Count the runs of a `check`, however slow, that go with a verdict on so many rows."""
         return tested

@@ -1,11 +1,11 @@
 """Find generations in a run: the best, one that the user names, and a generation's ancestors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
 from regraft.objectives import Objective, objective_of
-from regraft.records import Generation
+from regraft.records import Generation, SearchNode
 from regraft.records.verdict import HoldoutTest
 
 
@@ -24,7 +24,24 @@ def best_generation(
     if test := current_test(generations, tests):
         return test.best
     nodes = objective.contenders(objective.nodes(generations))
-    return nodes[0].id if nodes else None
+    if not nodes:
+        return None
+    leader = next(node.id for node in nodes if not generations[node.id].is_pruned)
+    return as_pruned(generations, leader, nodes)
+
+
+def latest_pruned(generations: Iterable[Generation], winner: int) -> Generation | None:
+    return next((g for g in reversed([*generations]) if g.is_pruned and g.parent == winner), None)
+
+
+def as_pruned(generations: Iterable[Generation], winner: int, fit: Sequence[SearchNode]) -> int:
+    """A winner's pruned child stands in for it, if that is among those who are `fit` to win."""
+    child = latest_pruned(generations, winner)
+    return child.id if child and any(node.id == child.id for node in fit) else winner
+
+
+def unpruned(generations: Sequence[Generation], best: int) -> int:
+    return (generations[best].parent or 0) if generations[best].is_pruned else best
 
 
 def find_generation(run: RunDirectory, name: str) -> Generation:
@@ -48,3 +65,8 @@ def ancestry(generations: Sequence[Generation], number: int) -> list[Generation]
     while line[-1].parent is not None:
         line.append(generations[line[-1].parent])
     return line[::-1]
+
+
+def contest(generations: Sequence[Generation]) -> list[Generation]:
+    """Return them without a score for the pruned ones, which compete only through their parents."""
+    return [Generation(g.id, g.parent) if g.is_pruned else g for g in generations]

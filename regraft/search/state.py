@@ -9,6 +9,7 @@ from regraft.records import Generation, Result, SearchNode
 from regraft.records.review import Acceptance
 from regraft.sampling.base import Field, Measure, Sampling
 from regraft.search.improvers import Improvers
+from regraft.search.lookup import as_pruned
 from regraft.search.policies import History
 from regraft.settings.spec import RunSpec
 from regraft.stats.scores import in_set
@@ -78,11 +79,12 @@ class SearchState:
         return bool(is_one) and self.spec.goes_by_record
 
     def is_to_be_challenged(self, child: Generation) -> bool:
-        return bool(child.id) and child.status == "evaluated" and self.would_lead(child)
+        is_scored = bool(child.id) and child.status == "evaluated"
+        return is_scored and (child.is_pruned or self.would_lead(child))
 
     def ties_with_its_parent(self, child: Generation) -> bool:
         """Validation cannot tell the two apart, so training rows are worth a look."""
-        if child.status not in ("evaluated", "suspect") or child.parent is None:
+        if child.status not in ("evaluated", "suspect") or child.parent is None or child.is_pruned:
             return False
         is_tied = abs(self.nodes[child.parent].validation - (child.estimate or 0)) < 1e-9
         return is_tied and self.objective.settles_ties_by_training
@@ -90,7 +92,7 @@ class SearchState:
     async def validate(self, child: Generation, measure: Measure) -> Generation:
         """Return the child with its validation score, from as many rows as it lasted."""
         field = None
-        if known := range(self.known_to(child.id)):
+        if (known := range(self.known_to(child.id))) and not child.is_pruned:
             leader = self.objective.contenders(self._nodes_known_to(child.id))[0]
             field = Field(known, self.objective.rival(self.nodes[0], leader))
         return await self.sampling.validate(child, measure, field)
@@ -115,7 +117,10 @@ class SearchState:
             return self.sampling.values(await run_again(generation, min(count, most)))
 
         nodes = self._finished(among, lambda accepted: accepted.looks > look)
-        return await self.objective.winner(nodes, values if run_again else None)
+        searched = [node for node in nodes if not self.generations[node.id].is_pruned]
+        best = await self.objective.winner(searched, values if run_again else None)
+        finished = [self.generations[node.id] for node in nodes]
+        return as_pruned(finished, best, self.objective.contenders(nodes))
 
     def _history(self, finished: list[SearchNode], begun: int) -> History:
         children = Counter(g.parent or 0 for g in self.generations[1:begun] if not g.is_own_turn)

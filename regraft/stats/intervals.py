@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, pvariance, stdev
+from statistics import NormalDist, covariance, fmean, pvariance, stdev, variance
 from typing import NamedTuple
 
 CLEARLY = 1.8  # standard errors of a paired difference
@@ -153,3 +153,22 @@ def _tango_low(wins: int, losses: int, n: int, z: float) -> float:
 def clearly_worse(changes: Sequence[float]) -> bool:
     """McNemar's statistic, which carries over to graded scores as a sign-flip test."""
     return -sum(changes) > CLEARLY * math.hypot(*changes) + 1e-9
+
+
+def relative_change(
+    before: Sequence[float], after: Sequence[float], comparison: int = 1
+) -> Difference | None:
+    """Return the change in the mean as a share of the first, with Fieller's interval for pairs.
+
+    It holds zero exactly when `mean_interval` of the changes does. There is none if the first
+    mean may be zero.
+    """
+    changes = [new - old for old, new in zip(before, after, strict=True)]
+    sizes = [math.copysign(1, fmean(before)) * value for value in before]
+    size, change = fmean(sizes), fmean(changes)
+    weight = _t(len(sizes), chance_of_false_gain(comparison)) ** 2 / len(sizes)
+    if (a := size**2 - weight * variance(sizes)) <= 0:
+        return None
+    b = size * change - weight * covariance(sizes, changes)
+    reach = math.sqrt(max(0.0, b * b - a * (change**2 - weight * variance(changes))))
+    return Difference(change / size, (b - reach) / a, (b + reach) / a)

@@ -17,6 +17,7 @@ from regraft.workspace.git import (
     GitError,
     Objects,
     nul_separated,
+    run_git,
     scratch_objects,
     split_at_nuls,
     users_ignore_file,
@@ -84,6 +85,26 @@ class Checkout:
             return bool(self.resolve(revision))
         except InputError:
             return False
+
+    def new_branch(self, name: str) -> Path:
+        """Return the file that is to hold its commit's id."""
+        check_branch_name(name)
+        ref = self.common_dir / "refs" / "heads" / name
+        if self.has(f"refs/heads/{name}") or ref.exists():
+            raise InputError(f"{self.top} has a branch {name} already. Choose another name.")
+        return ref
+
+    def messages(self, commit: str, count: int) -> list[str]:
+        """Return those of the latest commits, merges and bots' apart."""
+        flags = f"--max-count={2 * count}", "--no-merges", "--format=%x00%an%x00%B"
+        shallow = self.common_dir / "shallow"
+        limits = {"GIT_SHALLOW_FILE": shallow} if shallow.exists() else {}
+        listed = self.objects.git("rev-list", *flags, self.resolve(commit), stdin=b"", **limits)
+        parts = listed.decode(errors="replace").split("\0")[1:]
+        found = [
+            text for name, text in zip(parts[::2], parts[1::2], strict=False) if "[bot]" not in name
+        ]
+        return [re.sub(r"\ncommit \w{40}\n$", "", text).strip() for text in found[:count]]
 
     def read_commit(self, commit: str) -> Tree:
         """This folder's files as they are in the commit."""
@@ -158,6 +179,13 @@ class Checkout:
         if index.is_symlink():
             raise InputError(f"{index} is a link. Delete it and run `git reset`.")
         return self.objects.git(*args, stdin=stdin, GIT_INDEX_FILE=index)
+
+
+def check_branch_name(name: str) -> None:
+    try:
+        run_git("check-ref-format", f"refs/heads/{name}")
+    except (GitError, ValueError):
+        raise InputError(f"{name!r} will not do as a branch's name. Choose another.") from None
 
 
 def reset_paths_to_commit(

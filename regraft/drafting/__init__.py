@@ -1,0 +1,1 @@
+"""Turn a sentence into a benchmark, and test it before a search relies on it."""

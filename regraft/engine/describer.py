@@ -1,0 +1,111 @@
+"""Have the editor's model put a gain into words for the maintainers who are to merge it."""
+
+import contextlib
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from regraft.editors import transcripts
+from regraft.engine.measurer import Measurer
+from regraft.errors import Outage
+from regraft.files.tree import Tree
+from regraft.gateway.record import Exchange
+from regraft.gateway.request import Refusal
+from regraft.gateway.roles import REVIEWER
+from regraft.gateway.step import Step
+from regraft.gateway.transcript import fenced
+from regraft.progress.text import cut_at_a_word, one_line, printable
+from regraft.records.description import Commit, Description
+from regraft.records.review import REVIEW
+from regraft.review.reviewer import AN_OBJECT, LONGEST_DIFF, LONGEST_REPLY, diff_of, without_orders
+from regraft.runtime.parts import Runtime
+from regraft.search.lookup import ancestry
+from regraft.workspace.git import Objects
+from regraft.workspace.ideas import Ideas
+from regraft.workspace.messages import recent_messages
+
+STEP = "review/description"
+MOST_CHANGES, MESSAGES_SHOWN = 40, 15
+
+
+class _Commit(BaseModel):
+    changes: list[int] = Field(min_length=1)
+    message: str = Field(pattern=r"^\S", max_length=4000)
+
+
+class _Reply(BaseModel):
+    title: str = Field(pattern=r"\S")
+    summary: str = Field(max_length=4000)
+    commits: list[_Commit]
+
+
+async def describe_the_gain(measurer: Measurer, runtime: Runtime) -> None:
+    """Without a description, a branch takes its messages from the editors' own accounts."""
+    run, generations = measurer.run, measurer.search.generations
+    test = run.store.holdout_tests()[-1]
+    if not (test.verdict and test.verdict.is_gain) or run.store.description(best := test.best):
+        return
+    first, last = measurer.tree_of(0), measurer.tree_of(best)
+    ideas = Ideas(first, last)
+    if not 0 < len(ideas.all) <= MOST_CHANGES:
+        return
+    diffs = [diff_of(ideas.tree([]), ideas.tree([idea])) for idea in ideas.all]
+    if sum(map(len, diffs)) > LONGEST_DIFF:
+        return
+    messages = recent_messages(run.header.get("origin"))[:MESSAGES_SHOWN]
+    notes = [g.hypothesis or "" for g in ancestry(generations, best)[1:] if not g.is_pruned]
+    sections = {
+        "The project's latest commit messages": "\n\n---\n".join(
+            cut_at_a_word(m, 400) for m in messages
+        ),
+        "The author's notes": cut_at_a_word("\n\n".join(notes), 8000),
+        **{f"Change {number}": diff for number, diff in enumerate(diffs, 1)},
+    }
+    parts = [f"# {title}\n\n{fenced(text)}" for title, text in sections.items()]
+    prompt = "\n\n".join([Path(__file__).with_name("describer.md").read_text("utf-8"), *parts])
+    runtime.progress.stage(best, "description")
+    said = await _ask(runtime, best, prompt, without_orders(last, _suite_files(runtime)))
+    runtime.progress.leave(best)
+    if said and (description := _read(said[-1], ideas, Objects(run.objects))):
+        run.store.save_description(best, description)
+
+
+async def _ask(runtime: Runtime, number: int, prompt: str, files: Tree) -> list[Exchange]:
+    gateway = runtime.gateway
+    with contextlib.suppress(Refusal, Outage):  # The verdict is in, and stands without it.
+        if runtime.tool:
+            await transcripts.ask(
+                runtime.tool, gateway.record, number, STEP, "describe", prompt, files
+            )
+        elif REVIEWER in gateway.models:
+            step, asked = (
+                Step(gateway, REVIEW, number, STEP, 0),
+                [{"role": "user", "content": prompt}],
+            )
+            await step.complete(
+                {"model": step.model.name, "messages": asked, "max_tokens": LONGEST_REPLY}
+            )
+    return gateway.record.exchanges(number, STEP)
+
+
+def _suite_files(runtime: Runtime) -> list[str]:
+    commands = (domain.spec.commands for domain in runtime.domains.values())
+    return [path for each in commands if each for path in each.suite_files]
+
+
+def _read(said: Exchange, ideas: Ideas, objects: Objects) -> Description | None:
+    found = AN_OBJECT.search(str(said.reply.body.get("message", {}).get("content")))
+    try:
+        reply = _Reply.model_validate_json(found[0] if found else "")
+    except ValidationError:
+        return None
+    numbers = [number for commit in reply.commits for number in commit.changes]
+    if sorted(numbers) != list(range(1, len(ideas.all) + 1)) or reply.title == "...":
+        return None
+    commits, so_far = [], []
+    for commit in reply.commits:
+        so_far += [ideas.all[number - 1] for number in commit.changes]
+        commits.append(
+            Commit(printable(commit.message).strip() + "\n", objects.write(ideas.tree(so_far)))
+        )
+    return Description(one_line(reply.title, 100), printable(reply.summary).strip(), commits)
