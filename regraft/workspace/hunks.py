@@ -12,6 +12,7 @@ from regraft.guest.file_list import LINK
 
 Lines = Sequence[str]
 Span = tuple[int, int, int, int]  # where it begins and ends in the old file, and in the new
+NEAR, LONGEST_CUT = 20, 200  # lines
 ALIKE = 0.6  # the similarity from which a line is taken for another's new version
 FUNCTION = re.compile(
     r".*?\b(?:def|function|fn|func)\s+(?:\(.*?\)\s*)?(\w+)|\w[\w\s*&:<>,]*[\s*&:](\w+)\([^;]*$"
@@ -73,15 +74,34 @@ def _apart(old: Lines, new: Lines, span: Span) -> Iterator[Span]:
     """Neighbours need not belong together: two settings, or two new functions."""
     a, b, c, d = span
     if (a < b and c < d) and not any(line[0] in " \t" for line in (*old[a:b], *new[c:d])):
-        for i, j in itertools.product(range(a, min(b, a + 20)), range(c, min(d, c + 20))):
+        for i, j in itertools.product(range(a, b)[:NEAR], range(c, d)[:NEAR]):
             if b - a + d - c > 2 and _are_versions(old[i], new[j]):
                 for part in ((a, i, c, j), (i, i + 1, j, j + 1), (i + 1, b, j + 1, d)):
                     if (part[0], part[2]) != (part[1], part[3]):
-                        yield from _apart(old, new, part) if b - a < 200 else [part]
+                        yield from _apart(old, new, part) if b - a < LONGEST_CUT else [part]
                 return
+    if (
+        a < b
+        and c < d
+        and _is_a_whole_definition(old, a, b)
+        and not any(_head(line) == _head(old[a]) for line in new[c:d])
+    ):
+        yield a, b, c, c
+        a = b
     cuts = [n for n in range(c + 1, d) if _begins_a_part(new, n) and "".join(new[c:n]).strip()]
     for start, end in itertools.pairwise([c, *cuts, d]):
         yield (a if start == c else b), b, start, end
+
+
+def _is_a_whole_definition(lines: Lines, start: int, end: int) -> bool:
+    is_last = not "".join(lines[end : end + 1]).strip()
+    return is_last and not lines[start][0].isspace() and bool(_head(lines[start]))
+
+
+def _head(line: str) -> str:
+    """Return the name of the function that it opens, if any."""
+    found = FUNCTION.match(line[:300])
+    return found[1] or found[2] if found else ""
 
 
 def _are_versions(old: str, new: str) -> bool:
@@ -115,6 +135,6 @@ def _function_at(lines: Lines, start: int, end: int) -> str:
             depth = indent
             if owner := CLASS.match(line):
                 name = name and f"{owner[1]}.{name}"
-            elif head := FUNCTION.match(line[:300]):
-                name = head[1] or head[2]
+            else:
+                name = _head(line) or name
     return name

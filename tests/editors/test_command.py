@@ -80,7 +80,7 @@ def test_its_instructions_evolve_and_are_audited():
     assert Path("mine/instructions.md").read_text().endswith("Try B.\n")
     editor(*[obey.replace('"Try B."*', '"Try B."*"You have"*')] * 6)
     found = json.loads(regraft("audit", "run", "--edits=2", "--json").stdout)["improver"]
-    assert (found["first"]["gains"], found["last"]["gains"]) == (0, 2)
+    assert [found["problems"][0][side]["kept"] for side in ("first", "last")] == [0, 2]
 
 
 def test_a_login_is_kept_out_of_the_patch(monkeypatch):

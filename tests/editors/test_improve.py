@@ -16,7 +16,7 @@ from tests.scripted import bash
 LIBRARY = {
     "lib.py": "STEPS = 10\nSPARE = 1\n\n\ndef double(x):\n    return 2 * x\n",
     "test_lib.py": "import lib\nassert lib.double(3) == 6\n",
-    ".gitignore": ".*\n",
+    ".gitignore": ".*\n!.gitignore\n",
 }
 KEYS = {
     "eval": "python .benchmark/measure.py",

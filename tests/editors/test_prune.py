@@ -75,7 +75,7 @@ def test_a_winner_stays_whole_if_the_reviewer_objects_to_what_remains():
 def test_noise_is_measured_away_and_a_stop_repeats_nothing(monkeypatch):
     from regraft.engine.balance import Balance
 
-    noisy = "import random, knobs\nrandom.seed(__import__('os').environ['REGRAFT_SEED'] + str(knobs.C))\n"
+    noisy = "import random, knobs\nrandom.seed(__import__('os').environ['REGRAFT_SEED'] + str(knobs.A + 2 * knobs.B + 4 * knobs.C))\n"
     noisy += "print('cost:', knobs.A + 3 * knobs.B + random.gauss(0, 0.4))\n"
     make_repo("repo", PROJECT | {"bench.py": noisy})
     weigh, weighed = Balance._weigh, []

@@ -106,7 +106,7 @@ def test_the_plugin_installs_in_claude_code(own_home, monkeypatch):
         for line in ["claude plugin validate 'my plugin'", *steps, "claude plugin list --json"]:
             done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
             assert not done.returncode, done
-    (installed,) = json.loads(done.stdout)
+    (installed,) = [each for each in json.loads(done.stdout) if each["id"] == "regraft@regraft"]
     assert (
         "regraft improve" in Path(installed["installPath"], "skills/regraft/SKILL.md").read_text()
     )
