@@ -67,6 +67,7 @@ class Drafter:
             edit = await collect_edit(
                 place.list_files, place.read_files, tree, rules, self.spec.limits
             )
+        edit = edit._replace(problem=edit.problem or sessions[-1].was_ended)
         return edit, list(map(as_exchange, sessions))
 
     async def _with_a_model(
@@ -78,6 +79,6 @@ class Drafter:
         request = ProposalRequest(
             1, tree, rules, Evidence({"facts": prompt}), None, seconds, improver=agent
         )
-        self.runtime.gateway.record.set_aside(1, "meta")
         proposal = await self.runtime.meta_agent(self.spec).propose(request)
-        return proposal.edit, self.runtime.gateway.record.exchanges(1, "meta")
+        edit = proposal.edit._replace(problem=proposal.edit.problem or proposal.stopped_because)
+        return edit, self.runtime.gateway.record.exchanges(1, "meta")

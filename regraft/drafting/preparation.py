@@ -1,6 +1,7 @@
 """`regraft improve`, up to its question: draft a benchmark until one passes its tests."""
 
 import hashlib
+import itertools
 import math
 import re
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from regraft.editors.programs import installed
 from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.execution.clock import from_now
 from regraft.files.atomic import write_atomically
-from regraft.files.changes import remove
 from regraft.files.tree import Tree, write_new_folder
 from regraft.gateway.defaults import has_any_key, with_models_chosen
 from regraft.gateway.models import NO_MODEL, require_key
@@ -26,6 +26,7 @@ from regraft.planning.origin import read_files
 from regraft.planning.plan import check_branch
 from regraft.progress import Progress
 from regraft.progress.text import one_line
+from regraft.proposers.history import hypothesis_in
 from regraft.records import Usage
 from regraft.runtime.coding_tool import coding_tool, drafts_folder
 from regraft.runtime.parts import temporary_runtime
@@ -48,10 +49,8 @@ class Preparation:
     def __post_init__(self) -> None:
         """Find all that would stop it, before the editor is started."""
         self._elapsed, self.spent = from_now(), Usage()
-        goal, self._repository = (
-            self.settings.goal or "",
-            Path(self.settings.repo or ".").expanduser(),
-        )
+        goal = self.settings.goal or ""
+        self._repository = Path(self.settings.repo or ".").expanduser()
         if not 0 < len(goal.strip()) <= LONGEST_SENTENCE:
             raise InputError(f"Say what to improve, in up to {LONGEST_SENTENCE:,} characters.")
         head = Checkout(self._repository).resolve("HEAD")
@@ -116,7 +115,8 @@ class Preparation:
                 problems = list(filter(None, [self._draft(files, problems).problem]))
         raise InputError(
             f"No draft passed its tests in {ROUNDS} rounds. The last, in {self.folder}, fails so:\n"
-            f"{problems[-1]}\nMend it there and repeat this command, or say more in the sentence."
+            f"{' '.join(problems)}\n"
+            "Mend it there and repeat this command, or say more in the sentence."
         )
 
     def _draft(self, earlier: Tree, problems: list[str]) -> Draft:
@@ -135,23 +135,23 @@ class Preparation:
                 lambda: drafter.draft(earlier, problems, left.time_budget or math.inf)
             )
             self.spent = self.spent.plus(runtime.gateway.spent)
-        log = self.folder.with_name(f"{self.folder.name}.md")
-        write_atomically(
-            log,
-            (log.read_bytes() if log.exists() else b"")
-            + markdown(draft.exchanges).encode(errors="replace"),
-        )
-        if draft.files:
-            if self.folder.exists():
-                remove(self.folder)
-            write_new_folder(
-                {p.removeprefix(f"{HOME}/"): f for p, f in draft.files.items()}, self.folder
-            )
-        if draft.exchanges and (
-            said := draft.exchanges[-1].reply.body.get("message", {}).get("content")
-        ):
-            progress.say(f"  It says: {one_line(str(said), 600)}")
+        self._keep(draft)
+        if said := hypothesis_in(draft.exchanges):
+            progress.say(f"  It says: {one_line(said, 1000)}")
         return draft
+
+    def _keep(self, draft: Draft) -> None:
+        """The draft that it replaces is set aside, since the user may have worked on that."""
+        log = Path(f"{self.folder}.md")
+        earlier = log.read_bytes() if log.exists() else b""
+        write_atomically(log, earlier + markdown(draft.exchanges).encode(errors="replace"))
+        if not draft.files:
+            return
+        if self.folder.exists():
+            names = (Path(f"{self.folder}.{number}") for number in itertools.count(1))
+            self.folder.rename(next(name for name in names if not name.exists()))
+        files = {path.removeprefix(f"{HOME}/"): file for path, file in draft.files.items()}
+        write_new_folder(files, self.folder)
 
     def what_is_left(self) -> Settings:
         """Return the settings for the run. The drafting counts against each budget."""

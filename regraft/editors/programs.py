@@ -36,7 +36,7 @@ class Program:
 
     @property
     def title(self) -> str:
-        return {"claude": "Claude Code", "codex": "Codex"}.get(self.name, "the editor's command")
+        return {"claude": "Claude Code", "codex": "Codex"}.get(self.name, "the coding tool")
 
     def require_installed(self) -> None:
         if not self.command and not shutil.which(self.name):

@@ -67,7 +67,7 @@ class CodingTool:
     say: Callable[[str], None]
 
     def notice(self) -> str:
-        name = self.program.name
+        name = self.program.title
         if not self.confinement:
             return (
                 f"Editor: {name}, with your own login. Without bubblewrap it can read the whole "
@@ -80,7 +80,7 @@ class CodingTool:
 
     async def work(self, order: Order) -> Session:
         """Return its last session. Raises Outage, or OutOfBudget if a limit outlasts the time."""
-        name, clock, prompt = self.program.name, Clock(), order.prompt
+        name, clock, prompt = self.program.title, Clock(), order.prompt
         deadline, wait, faults, waited = time.monotonic() + order.seconds_left, FIRST_WAIT, 0, 0.0
         while True:
             session = await self._start(order, prompt, clock, deadline)

@@ -163,7 +163,7 @@ class Challenger:
             secret = [p for s in self.dossier.specs if s.commands for p in s.commands.suite_files]
             files = reviewer.without_orders(case.child.tree, secret)
             said = await ask(tool, self.gateway.record, number, step, "review", prompt, files)
-            review = reviewer.review_in(tool.program.title, said)
+            review = reviewer.review_in(f"a fresh session of {tool.program.title}", said)
         else:
             asking = Step(self.gateway, REVIEW, number, step, tool_calls_left=0)
             review = await reviewer.ask(asking, request)

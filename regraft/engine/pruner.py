@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 from regraft.engine.balance import Balance, Losses
@@ -17,10 +16,10 @@ from regraft.records import Generation
 from regraft.records.pruning import Change, Pruning
 from regraft.search.lookup import latest_pruned
 from regraft.search.pruning import Selection, is_clear
-from regraft.stats.intervals import mean_interval
+from regraft.stats.intervals import mean_interval, trimmed_interval
 from regraft.workspace.ideas import Idea, Ideas
 
-PAIRS_FOR_A_WORTH = 10
+PAIRS_FOR_A_WORTH, PRECISION = 10, 0.1  # Fewer do if the interval is within this share of the gain.
 NO_GAIN = "the winner gained nothing when it was measured again"
 InTime = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
 Archive = Callable[[Tree, str], Awaitable[Generation]]  # makes a child, with this hypothesis
@@ -35,6 +34,9 @@ class Pruner:
         self._ideas = Ideas(self._first, self._whole)
         self._selection = Selection(self._ideas, list(self._ideas.all))
         self._stopped_because: str | None = None
+        # A time's outliers are the machine's doing. Any other number's may be the code's.
+        is_a_time = measurer.search.objective.is_a_time(measurer.run.store.printed_forms("search"))
+        self._estimate = trimmed_interval if is_a_time else mean_interval
 
     async def prune(self, archive: Archive) -> Pruning:
         """What remains is validated before any budget goes on saying what its parts are worth."""
@@ -76,8 +78,10 @@ class Pruner:
 
         async def is_as_good(rest: list[Idea]) -> bool | None:
             trees, purpose = (self._whole, ideas.tree(rest)), f"within {self._allowance}"
-            losses = await self._balance.losses(purpose, trees, lambda x: is_clear(x, allowed))
-            return fmean(losses) <= allowed if losses else None
+            losses = await self._balance.losses(
+                purpose, trees, lambda so_far: is_clear(self._estimate(so_far), allowed)
+            )
+            return self._estimate(losses).delta <= allowed if losses else None
 
         await self._selection.thin_out(is_as_good)
 
@@ -90,17 +94,26 @@ class Pruner:
             return replace(change, fate="kept", worth=1.0, ci95=(1.0, 1.0))
         whole = self._ideas.tree(kept)
         gain = await self._gain_of(whole)
-        losses = await self._balance.losses("worth", (whole, self._ideas.tree(rest)), _suffice)
+        trees = whole, self._ideas.tree(rest)
+        losses = await self._balance.losses("worth", trees, partial(self._suffice, gain))
         if not losses:
             return replace(change, fate="needed")
         if gain <= 0:
             self._stopped_because = NO_GAIN
             return change
-        worth, low, high = mean_interval([loss / gain for loss in losses])
+        worth, low, high = self._estimate([loss / gain for loss in losses])
         return replace(change, fate="kept", worth=worth, ci95=(low, high))
 
     async def _gain_of(self, tree: Tree) -> float:
-        return fmean(await self._balance.losses("gain", (tree, self._first), _suffice) or [0])
+        def suffice(gains: Losses) -> bool:
+            return self._suffice(self._estimate(gains).delta, gains)
+
+        gains = await self._balance.losses("gain", (tree, self._first), suffice)
+        return self._estimate(gains).delta if gains else 0.0
+
+    def _suffice(self, gain: float, losses: Losses) -> bool:
+        loss = self._estimate(losses)
+        return len(losses) >= PAIRS_FOR_A_WORTH or loss.high - loss.delta <= PRECISION * gain
 
     def _change(self, idea: Idea) -> Change:
         return Change(self._ideas.name(idea), *self._ideas.size([idea]), "untried")
@@ -111,7 +124,3 @@ class Pruner:
             yield
         except OutOfBudget as spent:
             self._stopped_because = f"the {spent.cap.replace('_', ' ')} left no room for more"
-
-
-def _suffice(losses: Losses) -> bool:
-    return len(losses) >= PAIRS_FOR_A_WORTH or len(set(losses)) == 1

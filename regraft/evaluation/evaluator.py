@@ -336,7 +336,8 @@ class Evaluation:
         """Of each kind of trouble, the first is told in full. The summaries count the rest."""
         evaluator, row = self.evaluator, self.rows[result.position]
         if news := evaluator.domains[row.domain].news_of(result):
-            return evaluator.progress.stage(self.generation, f"{self.split}, where {news}")
+            stage = "trial" if self._prefix else self.split
+            return evaluator.progress.stage(self.generation, f"{stage}, where {news}")
         evaluator.progress.tasks(self.generation, done, planned, mean)
         where = f"Generation {self.generation}, {self.split} row {row.id}"
         said = (result.feedback or "").partition("\n")[0][:300]

@@ -1,4 +1,4 @@
-"""One shell command with which a reviewer measures a branch again, without regraft."""
+"""One shell command with which a reviewer measures an export again, without regraft."""
 
 import hashlib
 import posixpath
@@ -6,71 +6,90 @@ import shlex
 from collections.abc import Iterator
 
 from regraft.files.tree import Tree
+from regraft.gateway.transcript import fenced
 from regraft.guest.file_list import EXECUTABLE
+from regraft.progress.figures import some_of
+from regraft.progress.markdown import as_code
 from regraft.progress.text import printable
 from regraft.records.metric import MEMORY, SECONDS
+from regraft.results.export import Export
+from regraft.results.measurements import form_of
 from regraft.settings.project import Project
-from regraft.workspace.project import build_command
+from regraft.workspace.benchmark import HOME, without_benchmark
+from regraft.workspace.git import Objects
+from regraft.workspace.project import FILE, build_command
 
-PAIRS = 5
 MOST_QUOTED = 40_000  # characters. A pull request on GitHub holds 65,536.
 SCRIPT = """\
+set -e
 work=$(mktemp -d)
-for side in before:{base} after:{head}; do
-  mkdir "$work/${{side%:*}}"
-  git -C "$(git rev-parse --show-toplevel)" archive "${{side#*:}}" | tar -x -C "$work/${{side%:*}}"
-done
-{files}for side in before after; do (
-  cd "$work/$side"{prefix}
+trap 'rm -rf "$work"' EXIT
+{files}for side in before:{base} after:{head}; do (
+  commit=$(git rev-parse "${{side#*:}}")
+  git clone -q --shared --no-checkout "$(git rev-parse --show-toplevel)" "$work/${{side%:*}}"
+  cd "$work/${{side%:*}}"
+  git checkout -q "$commit"
 {preparation}) done
-for seed in {seeds}; do for side in before after; do (
+for seed in 1 2 3 4 5; do for side in before after; do (
   cd "$work/$side"{prefix}
   export {variables}
   printf '%-7s' $side
-  {measure}
+  {measure} || true
 ) done; done
 """
 
 
-def command_for(
-    project: Project, files: Tree, last: Tree, ends: tuple[str, str], prefix: str, line: str
-) -> str:
-    """`files` are the benchmark's, which neither commit has. `line` gave generation 0's number."""
-    roots = dict.fromkeys(posixpath.dirname(path) for path in project.own_packages or [])
+def how_to_measure_again(export: Export) -> Iterator[str]:
+    run, project = export.run, export.run.spec.project
+    if not project.eval:
+        replay = as_code(shlex.join(["regraft", "replay", run.path.resolve().name, "--rerun"]))
+        yield f"Beside the run's folder, this scores both sides again, on its replies: {replay}"
+        return
+    whole = Objects(run.objects).read(str(export.line[0].commit_id)) | run.store.hidden_files()
+    drafted = whole.keys() - without_benchmark(whole).keys() - {f"{HOME}/{FILE}"}
+    files = {path: whole[path] for path in sorted(drafted)}
+    needs = [*project.requirements, *project.include]
+    if not _can_be_quoted(files):
+        files, needs = {}, [f"{HOME}/", *needs]
+    has = "this branch" if export.ends else "these changes committed"
+    also = f" It needs {some_of(list(map(as_code, needs)), 8)}." if needs else ""
+    yield "<details><summary>One command to measure it again</summary>"
+    yield f"Run it in a clone that has {has}.{also}"
+    yield fenced(_fed("bash", _script(export, files)).rstrip(), "sh")
+    yield "</details>"
+
+
+def _script(export: Export, files: Tree) -> str:
+    run, project = export.run, export.run.spec.project
+    base, head = export.ends or ((run.header.get("origin") or {}).get("commit", "HEAD~"), "HEAD")
     variables = ["REGRAFT_SEED=$seed", *(f"{k}={shlex.quote(v)}" for k, v in project.env.items())]
-    if roots:
+    if roots := dict.fromkeys(map(posixpath.dirname, project.own_packages or [])):
         paths = ":".join('"$PWD"' + (root and shlex.quote(f"/{root}")) for root in roots)
         variables.append(f"PYTHONPATH={paths}")
-    steps = ['cp -R "$work/files/." .'] if files else []
-    steps += [
-        f"bash -c {shlex.quote(each)} >&2 </dev/null"
-        for each in (project.setup, build_command(last, project.build))
-        if each
-    ]
-    script = SCRIPT.format(
-        base=ends[0],
-        head=ends[1],
+    steps = [f"cd ./{shlex.quote(export.prefix)}"] if export.prefix else []
+    steps += ['cp -R "$work/files/." .'] if files else []
+    builds = filter(None, [project.setup, build_command(export.last, project.build)])
+    steps += [f"{_in_bash(line)} >&2" for line in builds]
+    return SCRIPT.format(
+        base=shlex.quote(base),
+        head=head,
         files="".join(_written(files)),
-        prefix=prefix and shlex.quote(f"/{prefix}"),
         preparation="".join(f"  {step}\n" for step in steps),
-        seeds=" ".join(map(str, range(1, PAIRS + 1))),
+        prefix=export.prefix and shlex.quote(f"/{export.prefix}"),
         variables=" ".join(variables),
-        measure=_measure(project, line),
+        measure=_measure(project, form_of(run).line),
     )
-    if not steps:
-        before, _, rest = script.partition("for side in before after; do (")
-        script = before + rest.partition(") done\n")[2]
-    return _fed("bash", script).rstrip()
 
 
-def can_be_quoted(files: Tree) -> bool:
+def _can_be_quoted(files: Tree) -> bool:
     """They must be short, and text that a terminal shows as it is."""
     text = b"".join(file.data for file in files.values()).decode(errors="surrogateescape")
     return len(text) <= MOST_QUOTED and printable(text) == text
 
 
 def _measure(project: Project, line: str) -> str:
-    run = f"bash -c {shlex.quote(' && '.join(project.test_eval or project.eval))} </dev/null"
+    """`line` is the one that gave generation 0's number."""
+    run = _in_bash("\n".join(project.test_eval or project.eval))
     if project.metric == SECONDS:
         return f"TIMEFORMAT='%R seconds'; {{ time {run} >/dev/null 2>&1; }} 2>&1"
     if project.metric == MEMORY:
@@ -80,9 +99,13 @@ def _measure(project: Project, line: str) -> str:
     return f"echo; {run}"
 
 
+def _in_bash(line: str) -> str:
+    """The script itself comes on stdin, which the command must not swallow."""
+    return f"bash -ec {shlex.quote(line)} </dev/null"
+
+
 def _written(files: Tree) -> Iterator[str]:
-    folders = dict.fromkeys(posixpath.dirname(path) for path in files)
-    for folder in folders:
+    for folder in dict.fromkeys(map(posixpath.dirname, files)):
         yield f'mkdir -p "$work"/files/{shlex.quote(folder)}\n'
     for path, file in files.items():
         place = f'"$work"/files/{shlex.quote(path)}'
@@ -93,5 +116,5 @@ def _written(files: Tree) -> Iterator[str]:
 
 def _fed(command: str, text: str) -> str:
     """No text can hold a mark that is made from its own hash, so none can end its document."""
-    mark = f"END_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-    return f"{command} <<'{mark}'\n{text.removesuffix(chr(10))}\n{mark}\n"
+    mark, lines = f"END_{hashlib.sha256(text.encode()).hexdigest()[:12]}", text.removesuffix("\n")
+    return f"{command} <<'{mark}'\n{lines}\n{mark}\n"

@@ -17,7 +17,7 @@ from regraft.stats.scores import summarise
 from regraft.stats.sequential import FEWEST_TO_LEAD, deviation_of, leads, noise_near
 
 USUAL_PAIRS = 10
-LOOKS_TO_WEIGH = (3, 6, 10, 20, 30)
+LOOKS_TO_WEIGH = (3, 6, 10, 15, 20)
 FEWEST_IF_NOISY, SHARE_OF_TIME = 3, 0.25  # of pairs, when a time budget is short
 
 
@@ -103,7 +103,7 @@ class Repeats(Sampling):
         return FEWEST_TO_LEAD if _deviation_of(first) else 1
 
     def looks_to_weigh(self, first: Generation) -> list[int]:
-        most = 3 * min(self._pairs(first), USUAL_PAIRS)
+        most = 2 * self._pairs(first)
         return [pairs for pairs in LOOKS_TO_WEIGH if pairs <= most]
 
     def fewest_attempts(self, children: int) -> int:

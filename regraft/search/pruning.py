@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
-from regraft.stats.intervals import mean_interval
+from regraft.stats.intervals import Difference
 from regraft.workspace.ideas import Idea, Ideas
 
+CLEAR = 0.7  # of a 95% interval's half width, which leaves about one chance in ten
 MOST_LOOSE_PARTS = 12  # that are tried, the largest first
 
 
@@ -40,7 +41,6 @@ class Selection:
         return sorted(ideas, key=lambda idea: -sum(self.ideas.size([idea])))
 
 
-def is_clear(losses: Sequence[float], allowed: float) -> bool:
-    """Say whether more pairs of attempts are unlikely to move the mean across `allowed`."""
-    _, low, high = mean_interval(losses)
-    return high <= allowed or low > allowed
+def is_clear(loss: Difference, allowed: float) -> bool:
+    """Say whether more pairs of attempts are unlikely to move the estimate across `allowed`."""
+    return abs(loss.delta - allowed) >= CLEAR * (loss.high - loss.delta)

@@ -85,6 +85,15 @@ def mean_interval(values: Sequence[float], comparison: int = 1) -> Difference:
     return Difference(fmean(values), fmean(values) - margin, fmean(values) + margin)
 
 
+def trimmed_interval(values: Sequence[float]) -> Difference:
+    """Tukey and McLaughlin's interval for the mean without the outer fifth on each side."""
+    ordered, cut = sorted(values), len(values) // 5
+    inner = ordered[cut : len(values) - cut]
+    clipped = [min(max(value, inner[0]), inner[-1]) for value in ordered]
+    margin = _t(len(inner), TAIL) * stdev(clipped) * math.sqrt(len(values)) / len(inner)
+    return Difference(fmean(inner), fmean(inner) - margin, fmean(inner) + margin)
+
+
 def _graded_interval(changes: Sequence[float], tail: float) -> tuple[float, float]:
     """Return Student's interval, with two adjustments that both widen it.
 

@@ -108,7 +108,7 @@ def test_the_seed_keeps_its_task_edit_and_leaves_its_rider(evolve, endpoint, dat
     assert "level 5" in Path("best/agent/config.yaml").read_text() and "Skill: 0" not in request
     assert "Skill" not in Path("best/agent/prompts/meta.md").read_text()
     request = regraft("export", "run", "1", "exact").stdout
-    assert request.index("level 5") < request.index("### Self-edits") < request.index("Skill: 0")
+    assert request.index("level 5") < request.index("Self-edits") < request.index("Skill: 0")
 
     regraft("export", "run", "1", "mine", "--as=improver")
     evolve(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from regraft.files.tree import File
 from regraft.progress.markdown import as_text
-from regraft.stats.intervals import mean_interval, relative_change
+from regraft.stats.intervals import mean_interval, relative_change, trimmed_interval
 from regraft.workspace.ideas import Ideas
 from regraft.workspace.messages import in_the_style_of, message_from
 
@@ -132,3 +132,12 @@ def test_the_interval_of_a_percentage_covers_it_and_agrees_with_the_verdict():
         plain = mean_interval([new - old for old, new in zip(before, after, strict=True)])
         assert (low > 0, high < 0) == (plain.low > 0, plain.high < 0)
     assert 0.93 < fmean(covered) < 0.97
+
+
+def test_a_trimmed_interval_covers_the_usual_loss_and_stays_narrow_through_slow_spells():
+    rng, found = random.Random(0), []
+    for _ in range(1000):
+        spells = rng.choices([0, 100, -100], [90, 5, 5], k=20)
+        found.append(trimmed_interval([rng.gauss(3, 1) + spell for spell in spells]))
+    assert 0.93 < fmean(low <= 3 <= high for _, low, high in found) < 0.98
+    assert sorted(high - low for _, low, high in found)[900] < 2

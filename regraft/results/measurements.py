@@ -1,0 +1,128 @@
+"""The part of a pull request that says what was measured, where, and what that rests on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from regraft.archive.directory import RunDirectory
+from regraft.gateway.transcript import fenced
+from regraft.objectives.base import about_the_bounds
+from regraft.progress.figures import counted, figure, per_task
+from regraft.progress.markdown import as_code, as_text
+from regraft.records import Generation
+from regraft.records.metric import MEMORY, SECONDS, Form
+from regraft.records.verdict import Verdict
+from regraft.results.explanation import about_the_accepted, edited_outside, repeated_looks
+from regraft.results.status import RunStatus
+from regraft.review.probes import CHECK
+from regraft.search.lookup import ancestry
+from regraft.stats.intervals import Difference, relative_change
+from regraft.stats.scores import in_set
+
+MOST_CHANGES = 20
+
+
+@dataclass
+class Measurements:
+    """The search's own numbers flatter its winner, so only a verdict's are given."""
+
+    run: RunDirectory
+    status: RunStatus
+    generation: Generation
+
+    @property
+    def _verdict(self) -> Verdict | None:
+        return self.status.verdict if self.status.best == self.generation.id else None
+
+    def result(self) -> Iterator[str]:
+        status, number, objective = self.status, self.generation.id, self.status.objective
+        if not (verdict := self._verdict):
+            yield "These changes were not put to the final test, so no gain is demonstrated."
+            remarks = self.generation.standing_objections
+        elif verdict.measured and number:
+            yield self._in_percent(verdict)
+            remarks = self._reservations(verdict)
+        else:
+            compared = " ".join(objective.comparison(verdict, number).split())
+            yield f"{objective.title(in_full=True)}: {compared}"
+            remarks = replace(status, pruning=None).beside_the_headline()
+        if remarks:  # They quote rows' ids and providers' errors, which must stay text.
+            yield fenced("\n".join(remarks))
+        first, last = status.generations[0].summary, self.generation.summary
+        if number and first and last and not first.metric:
+            yield f"For each task, before: {per_task(first)}. After: {per_task(last)}."
+
+    def worth_of_each_change(self) -> Iterator[str]:
+        pruning = self.status.pruning
+        if not pruning or (pruning.generation or pruning.winner) != self.generation.id:
+            return
+        weighed = [each for each in pruning.remaining if each.fate != "untried"][:MOST_CHANGES]
+        if weighed and pruning.remaining[1:]:
+            yield "What is lost when one change alone is taken out:"
+            yield "\n".join(f"- {as_text(each.name)}: {each.in_words()}" for each in weighed)
+
+    def conditions(self) -> str:
+        verdict, checks = self._verdict, "none were run"
+        if command := self.run.spec.project.check:
+            objections = [*self.generation.objections, *(verdict.objections if verdict else [])]
+            is_sound = self.generation.summary and all(o.challenge != CHECK for o in objections)
+            checks = f"{as_code(command)} {'passes' if is_sound else 'is not shown to pass'}"
+        facts = {
+            "Machine": verdict and as_text(self.run.store.note("machine", "not recorded")),
+            "Checks": checks,
+            "Basis": verdict and verdict.basis and as_text(verdict.basis.in_words()),
+        }
+        return "\n".join(f"- {name}: {fact}." for name, fact in facts.items() if fact)
+
+    def _in_percent(self, verdict: Verdict) -> str:
+        assert verdict.measured
+        name, share = verdict.measured.metric.name, self._as_a_share(verdict)
+        change = share or Difference(verdict.delta, *verdict.ci95)
+        sign = -1 if change.delta < 0 else 1
+        amounts = abs(change.delta), *sorted([sign * change.low, sign * change.high])
+        size, low, high = (f"{each:.1%}" if share else figure(each, 4) for each in amounts)
+        spread = (
+            f"95% interval {low} to {high}" if verdict.measured.varied else "the same each time"
+        )
+        unit = {SECONDS: "s", MEMORY: "MB"}.get(name) or form_of(self.run).unit
+        before, after = (f"{figure(x, 4)} {unit}".strip() for x in (verdict.baseline, verdict.best))
+        new = "a command and seeds" if verdict.measured.held_out else "seeds"
+        return (
+            f"{as_code(name)} {'falls' if sign < 0 else 'rises'} by **{size}** ({spread}), from "
+            f"{as_text(before)} to {as_text(after)}: {verdict.in_words}. These are the means of "
+            f"{counted(verdict.n, 'pair')} of runs, made once the code was final, with {new} that "
+            "had no part in choosing it."
+        )
+
+    def _as_a_share(self, verdict: Verdict) -> Difference | None:
+        assert verdict.details
+        test = self.run.store.holdout_tests()[-1]
+        before, after = (
+            {
+                result.position: result.score
+                for result in in_set(self.run.store.results(number, "test"), test.attempt_set, 1)
+                if result.score is not None
+            }
+            for number in (0, test.best)
+        )
+        both = sorted(before.keys() & after.keys())
+        old, new = ([side[position] for position in both] for side in (before, after))
+        return relative_change(old, new, verdict.details.comparison)
+
+    def _reservations(self, verdict: Verdict) -> list[str]:
+        assert verdict.details
+        status, number = self.status, self.generation.id
+        return [
+            *(f"Objection: {each.sentence}" for each in verdict.objections),
+            *about_the_bounds(verdict.details, number),
+            *(f"Pair {pair.id} is left out: {pair.reason}" for pair in verdict.details.left_out),
+            *filter(None, [repeated_looks(verdict, status.tests_made)]),
+            *about_the_accepted(ancestry(status.generations, number)),
+            *(status.commands.caveats if status.commands else []),
+            *filter(None, [edited_outside(status.generations)]),
+        ]
+
+
+def form_of(run: RunDirectory) -> Form:
+    """Return how the verdict's commands print the metric."""
+    forms = run.store.printed_forms("test") or run.store.printed_forms("search")
+    return forms.get(run.spec.project.metric or "", Form(""))
