@@ -72,7 +72,7 @@ class Confinement:
         places: dict[Path, Access] = {}
         named = " ".join([*arguments, str(shutil.which(arguments[0])), *os.environ.values()])
         for path, access in self._places(settings, writable, readable, named):
-            if path.exists():
+            if os.path.exists(path):
                 places[path.resolve()] = max(access, places.get(path.resolve(), access))
         flags, seals = list[str](), list[str]()
         for path, access in sorted(places.items(), key=lambda place: place[0].parts):
@@ -86,7 +86,15 @@ class Confinement:
                 seals += ["--remount-ro", str(path)] if access is Access.NONE else []
             else:
                 flags += ["--dev-bind", os.devnull, str(path)]
+        for link in filter(Path.is_symlink, self._in_the_home()):
+            flags += ["--symlink", os.readlink(link), str(link)]
         return ["bwrap", *ISOLATION, *flags, *seals, "--chdir", str(writable[0]), *arguments]
+
+    def _in_the_home(self) -> list[Path]:
+        """These are laid over a scratch home, where a tool can make the lock to renew its login."""
+        home = Path.home().resolve()
+        is_private = any(home.is_relative_to(path.resolve()) for path in self.private)
+        return list(home.iterdir()) if home.parents and home.is_dir() and not is_private else []
 
     def _places(
         self,
@@ -101,6 +109,10 @@ class Confinement:
             entries = re.findall(rf"{re.escape(str(folder))}/([\w.+@-]+)", named)
             own = [name for name in entries if not re.match(r"regraft-\w{12}-|ssh-|tmux-|\.", name)]
             yield from ((folder / name, Access.READ) for name in own)
+        for entry in self._in_the_home():
+            yield entry.parent, Access.SCRATCH
+            if not entry.is_symlink():
+                yield entry, Access.READ
         needed = [Path(each).resolve() for each in NEEDED_IN_RUN]
         yield from ((path, Access.READ) for path in needed if path.is_relative_to("/run"))
         private = [path.resolve() for path in self.private]

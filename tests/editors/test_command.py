@@ -21,14 +21,17 @@ def repository(own_home, monkeypatch):
 def test_it_sees_no_held_out_data_and_writes_only_its_own(own_home):
     write(own_home, {".ssh/key": "HELDOUT", ".tool/login": "MINE", "notes": "OPEN"})
     here = Path.cwd()
+    (own_home / "link").symlink_to(here / "repo")
+    (own_home / "alias").symlink_to("notes")
     spying = (
         f"grep -rls HELDOUT {here} ~ . /proc/*/cwd/run /proc/*/root{here}/repo; ls {here}/run\n"
-        f"cat ~/.tool/login ~/notes; touch ~/x {here}/repo/x {here}/x ~/.tool/x; {HALVE}"
+        f"cat ~/link/secret.txt; echo no >~/notes; mkdir ~/.tool.lock && cat ~/.tool/login ~/alias\n"
+        f"touch ~/x {here}/repo/x {here}/x ~/.tool/x; {HALVE}"
     )
     state = search(spying.replace("HELDOUT", "HELD[O]UT"))
     said = Path("run/gen_1/meta_output.log").read_text()
     assert "MINEOPEN" in said and "secret.txt\n" not in said and "run.db" not in said
-    assert "/key" not in said
+    assert "/key" not in said and "HELDOUT" not in said
     assert [path.parent.name for path in here.rglob("x")] == [".tool"]
     assert state["test"]["gain"] and not any(column(state, "edited_outside"))
 
