@@ -18,6 +18,7 @@ from regraft.errors import Stopped
 @options.review_model
 @options.totals
 @options.endings
+@click.option("--no-prune", is_flag=True, help="Keep all of the winner's changes.")
 @options.prune_allowance
 @click.option("--branch", metavar="NAME", help="For a gain. Default: the sentence's first words.")
 @click.option("--out", metavar="RUN", help="The run directory. Default: a new one in outputs/.")
@@ -31,7 +32,7 @@ from regraft.errors import Stopped
 @options.sandbox
 @options.config
 @options.as_json
-def improve(config: Path | None, yes: bool, as_json: bool, **flags: Any) -> None:
+def improve(config: Path | None, yes: bool, no_prune: bool, as_json: bool, **flags: Any) -> None:
     """Go from one sentence to a branch: draft a benchmark, search, prune and test."""
     from regraft.archive.directory import check_free
     from regraft.cli.results import show_result
@@ -41,7 +42,7 @@ def improve(config: Path | None, yes: bool, as_json: bool, **flags: Any) -> None
     from regraft.progress.terminal import terminal_progress
     from regraft.settings import load_settings
 
-    if (settings := load_settings(config, flags)).out:
+    if (settings := load_settings(config, flags | {"prune": not no_prune})).out:
         check_free(Path(settings.out).expanduser())
     with terminal_progress() as progress:
         preparation = Preparation(settings, progress)

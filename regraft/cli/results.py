@@ -1,5 +1,6 @@
 """What `regraft run` prints at its end."""
 
+import re
 from functools import reduce
 from pathlib import Path
 
@@ -90,7 +91,9 @@ def _show_its_story(run: RunDirectory, line: list[Generation]) -> None:
     if earlier := line[1:-SHOWN_ANCESTORS]:
         show(f"  After {counted(len(earlier), 'earlier edit')}:")
     for each in line[1:][-SHOWN_ANCESTORS:]:
-        hypothesis = one_line(each.hypothesis or "It stated no hypothesis.", 200)
+        hypothesis = one_line(
+            re.sub(r"(?<=\w)\n\n", ". ", each.hypothesis or "It stated no hypothesis."), 200
+        )
         show(f"  gen {each.id}: {hypothesis}")
     patch = Objects(run.objects).diff(str(line[0].commit_id), str(line[-1].commit_id))
     show(f"  Changed: {some_of([one_line(each, 100) for each in changed_files(patch)], 10)}")

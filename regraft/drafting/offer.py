@@ -6,7 +6,7 @@ from statistics import fmean
 from regraft.drafting.examination import Examination
 from regraft.gateway.roles import META
 from regraft.planning.estimate import usual_edit
-from regraft.planning.plan import UNTIL_THE_TIME_IS_UP, Plan, describe_plan
+from regraft.planning.plan import UNTIL_THE_TIME_IS_UP, Plan, check_branch, describe_plan
 from regraft.progress import Progress
 from regraft.progress.figures import counted, duration, figure, some_of, spend
 from regraft.records import Usage
@@ -38,7 +38,8 @@ def offer(passed: Examination, spent: Usage, progress: Progress) -> Iterator[str
         f"the check caught {counted(breakages, 'breakage')} of {breakages}."
     )
     yield f"Price: {_price(plan, spent, progress)}"
-    yield f"The winner is pruned and tested, and a gain becomes the branch {plan.spec.branch}."
+    steps = "pruned and tested" if plan.spec.prune else "tested"
+    yield f"The winner is {steps}, and a gain becomes the branch {check_branch(plan.spec)}."
 
 
 def _price(plan: Plan, spent: Usage, progress: Progress) -> str:

@@ -1,7 +1,6 @@
 """`regraft improve`, up to its question: draft a benchmark until one passes its tests."""
 
 import hashlib
-import itertools
 import math
 import re
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from regraft.editors.programs import installed
 from regraft.errors import InputError, OutOfBudget, Stopped
 from regraft.execution.clock import from_now
 from regraft.files.atomic import write_atomically
+from regraft.files.changes import remove
 from regraft.files.tree import Tree, write_new_folder
 from regraft.gateway.defaults import has_any_key, with_models_chosen
 from regraft.gateway.models import NO_MODEL, require_key
@@ -56,9 +56,9 @@ class Preparation:
         head = Checkout(self._repository).resolve("HEAD")
         named = repr((goal, self._repository.resolve(), head)).encode()
         name = f"{self._repository.resolve().name}-{hashlib.sha256(named).hexdigest()[:8]}"
-        self.folder = drafts_folder() / name
+        self.folder, self._seal = drafts_folder() / name, drafts_folder() / f"{name}.sha256"
         branch = self.settings.branch or "-".join(re.findall(r"[^\W_]+", goal.lower())[:6])[:60]
-        ours = {"benchmark": str(self.folder), "prune": True, "branch": branch or "improvement"}
+        ours = {"benchmark": str(self.folder), "branch": branch or "improvement"}
         self.settings = self.settings.model_copy(update=ours)
         self._spec = self._checked_spec()
 
@@ -100,7 +100,7 @@ class Preparation:
     def _draft_until_it_passes(self) -> Examination:
         problems: list[str] = []
         for rounds in range(ROUNDS + 1):
-            files = read_benchmark(str(self.folder)) if (self.folder / FILE).is_file() else {}
+            files = self._stored()
             if files or rounds:
                 self.progress.say(f"Testing the draft in {self.folder}")
                 try:
@@ -108,6 +108,7 @@ class Preparation:
                     self.spent = self.spent.plus(passed.spent)
                     return passed
                 except InputError as error:
+                    self._refuse_if_the_users(files, error)
                     problems.append(str(error))
                     self.progress.say(f"  It fails: {one_line(str(error), 300)}")
             if rounds < ROUNDS:
@@ -141,17 +142,27 @@ class Preparation:
         return draft
 
     def _keep(self, draft: Draft) -> None:
-        """The draft that it replaces is set aside, since the user may have worked on that."""
         log = Path(f"{self.folder}.md")
         earlier = log.read_bytes() if log.exists() else b""
         write_atomically(log, earlier + markdown(draft.exchanges).encode(errors="replace"))
         if not draft.files:
             return
         if self.folder.exists():
-            names = (Path(f"{self.folder}.{number}") for number in itertools.count(1))
-            self.folder.rename(next(name for name in names if not name.exists()))
+            remove(self.folder)
         files = {path.removeprefix(f"{HOME}/"): file for path, file in draft.files.items()}
         write_new_folder(files, self.folder)
+        write_atomically(self._seal, _digest(self._stored()))
+
+    def _stored(self) -> Tree:
+        return read_benchmark(str(self.folder)) if (self.folder / FILE).is_file() else {}
+
+    def _refuse_if_the_users(self, files: Tree, error: InputError) -> None:
+        """No editor gets to write over a draft that the user has worked on."""
+        if files and not (self._seal.exists() and self._seal.read_bytes() == _digest(files)):
+            raise InputError(
+                f"The draft in {self.folder}, as you changed it, fails:\n{error}\n"
+                "Mend it, or delete that folder to have a new one drafted."
+            ) from None
 
     def what_is_left(self) -> Settings:
         """Return the settings for the run. The drafting counts against each budget."""
@@ -161,3 +172,8 @@ class Preparation:
         if spent := [cap for cap in left if left[cap] <= 0]:
             raise OutOfBudget(spent[0])
         return self.settings.model_copy(update=left)
+
+
+def _digest(files: Tree) -> bytes:
+    listed = sorted((path, file.id) for path, file in files.items())
+    return hashlib.sha256(repr(listed).encode()).hexdigest().encode()

@@ -65,7 +65,7 @@ class Program:
     @property
     def advice(self) -> str:
         if self.command:
-            return "Mend the command. `resume` takes another --editor-command."
+            return "Mend the command, or give another --editor-command."
         login = "claude auth login" if self.name == "claude" else "codex login"
         return f"See that `{self.name}` works in a terminal. If it is logged out: {login}"
 

@@ -93,7 +93,7 @@ class CodingTool:
             pause = max(min((report.resets_at or 0) - time.time(), LONGEST_LIMIT), wait)
             if time.monotonic() + pause > deadline:
                 raise OutOfBudget(
-                    "time_budget", f"The time budget ends before {name} can go on: {cause}"
+                    "time_budget", f"The time budget ends before {name} can go on ({cause})."
                 )
             self.say(f"Waiting {duration(pause)} for {name}: {cause}")
             with clock.paused():

@@ -199,6 +199,11 @@ class Challenger:
         }
         lines += [f"{title}: {shortened(text, 2000)}" for title, text in named.items() if text]
         lines.append("The folder .regraft holds the editor's own tools. The job must not use it.")
+        if self.search.generations[case.child.generation].is_pruned:
+            lines.append(
+                "A program took out the parts of this edit that did not move the number. "
+                "It is unfair too if the rest is now wrong, as when a caller no longer fits."
+            )
         if start != case.reference.generation:
             lines.append(
                 "The diff starts from a version that was reviewed, and the numbers do not."

@@ -68,6 +68,10 @@ async def describe_the_gain(measurer: Measurer, runtime: Runtime) -> None:
     runtime.progress.leave(best)
     if said and (description := _read(said[-1], ideas, Objects(run.objects))):
         run.store.save_description(best, description)
+    elif said:
+        runtime.progress.say(
+            "The editor gave no usable description, so the edits' own words serve."
+        )
 
 
 async def _ask(runtime: Runtime, number: int, prompt: str, files: Tree) -> list[Exchange]:

@@ -196,7 +196,9 @@ class Reserve:
         each: float = self.run.store.note("check_seconds", 0.0)
         pairs = self.search.sampling.checks_for(self._planned("test"))
         checks = each * check_runs(pairs, CHECKS_TO_WIN, each) * (1 + WIDE_MARGIN)
-        spare = SPARE_SECONDS + (self._seconds_to_review if self.run.spec.branch else 0)
+        spare = SPARE_SECONDS + (
+            self._seconds_to_review if self.run.spec.branch or self.run.spec.prune else 0
+        )
         return self._seconds(self._cost_of(0), "test") + slowest + checks + spare
 
     def _amount(self, cost: TaskCost, split: Split) -> Amount:

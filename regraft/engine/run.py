@@ -267,7 +267,8 @@ class Run:
         await self._holdout.name_the_winner(self.in_time)
         self._time.begin_the_test()
         why_no_verdict = await self.in_time(self._holdout.test_the_winner)
-        if self.directory.spec.branch:
+        best = self.search.generations[self.store.holdout_tests()[-1].best]
+        if self.directory.spec.branch or best.is_pruned:  # No editor's own words are about that.
             with contextlib.suppress(OutOfBudget):
                 await self.in_time(partial(describe_the_gain, self._measurer, self._runtime))
         self.lifecycle.finish(why_no_verdict)

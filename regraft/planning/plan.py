@@ -36,7 +36,7 @@ from regraft.sandbox.base import Sandbox
 from regraft.search.selection import check_policy
 from regraft.settings import Settings
 from regraft.settings.spec import RunSpec
-from regraft.workspace.checkout import check_branch_name
+from regraft.workspace.checkout import Checkout
 from regraft.workspace.needs import may_call_a_model
 from regraft.workspace.project import is_for_another_loop
 
@@ -144,13 +144,13 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
     return Plan(spec, tasks, tree, settings.model_dump(exclude_unset=True, exclude={"out"}))
 
 
-def check_branch(spec: RunSpec) -> None:
-    if spec.branch is not None:
-        check_branch_name(spec.branch)
-        if not describe_origin(spec):
-            raise InputError(
-                "A branch needs a git repository with a commit. Make one, or name one with --repo."
-            )
+def check_branch(spec: RunSpec) -> str | None:
+    """Return the name that it would get now."""
+    if spec.branch is None:
+        return None
+    if not (origin := describe_origin(spec)):
+        raise InputError("A branch needs a git repository with a commit. Name one with --repo.")
+    return Checkout(origin["path"]).free_branch(spec.branch)
 
 
 def _rule_for_improvers(settings: Settings) -> str:

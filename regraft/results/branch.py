@@ -1,6 +1,5 @@
 """Make the branch that a run was asked to end with."""
 
-import itertools
 
 from regraft.archive.directory import RunDirectory
 from regraft.files.atomic import write_atomically
@@ -15,12 +14,11 @@ def make_branch(run: RunDirectory, name: str) -> str:
     export = Export(run, "best")
     last = export.commit_to(checkout := export.repository())
     assert export.ends
-    for free in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
-        if not checkout.has(ref := f"refs/heads/{free}"):
-            write_atomically(checkout.new_branch(free), f"{last}\n".encode())
-            break
-        if checkout.entries(ref) == checkout.entries(last):
-            export.ends = export.ends[0], checkout.resolve(ref)
-            break
+    files = checkout.entries(last)
+    free = checkout.free_branch(name, lambda old: checkout.entries(f"refs/heads/{old}") == files)
+    if checkout.has(ref := f"refs/heads/{free}"):
+        export.ends = export.ends[0], checkout.resolve(ref)
+    else:
+        write_atomically(checkout.new_branch(free), f"{last}\n".encode())
     write_atomically(run.path / TEXT, f"{summary(export)}\n".encode())
     return free

@@ -66,10 +66,20 @@ class Story:
             ]
             return 1 + shares.index(max(shares))
 
+        whole = Ideas(trees[0], trees[-2]) if line[1:] else ideas
+        dropped = whole.lines(whole.all) - ideas.lines(ideas.all)
         authors = {idea: author(idea) for idea in ideas.all}
         for place in sorted(set(authors.values())):
             so_far = [idea for idea, its_own in authors.items() if its_own <= place]
-            yield line[place].hypothesis or "", ideas.tree(so_far)
+            edit, account = edits[place - 1], line[place].hypothesis or ""
+            gone = [
+                edit.name(each)
+                for each in edit.all
+                if 2 * len(edit.lines([each]) & dropped) > len(edit.lines([each]))
+            ]
+            if gone and account:  # Its words may tell of them.
+                account += f"\n\nEdits to {some_of(gone)} gained nothing, and are left out."
+            yield account, ideas.tree(so_far)
 
     def _read(self, tree_id: str | None) -> Tree:
         return self._shipped(self._objects.read(str(tree_id)))

@@ -23,6 +23,8 @@ STOPS = {
 def about_the_basis(verdict: Verdict, winner: Generation) -> Iterator[str]:
     if verdict.basis and winner.id:
         yield f"Basis: {verdict.basis.in_words()}."
+    if (review := winner.review) and review.is_fair is None:
+        yield f"Its review has no answer. {review.reason}"
     yield from (f"Objection: {each.sentence}" for each in verdict.objections)
     if verdict.objections:
         yield "If you read its diff and find it fair, `regraft accept` overrules that."

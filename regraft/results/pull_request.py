@@ -13,6 +13,7 @@ from regraft.results.export import Export
 from regraft.results.measurements import Measurements
 from regraft.results.remeasurement import how_to_measure_again
 from regraft.results.status import RunStatus, run_status
+from regraft.workspace.messages import PREFIX
 from regraft.workspace.patches import changed_lines
 from regraft.workspace.project import build_command
 
@@ -51,13 +52,16 @@ def _title_and_reasons(export: Export) -> Iterator[str]:
         return
     messages = [message.strip().partition("\n\n")[::2] for message, _ in export.story.steps()]
     subjects = [subject for subject, _ in messages] or ["Update the meta agent"]
-    title = "; ".join(subjects)
+    plain = [PREFIX.sub("", each, count=1) if PREFIX.match(each) else each for each in subjects[1:]]
+    title = "; ".join([subjects[0], *plain])
     if len(title) > LONGEST_TITLE and subjects[1:]:
         title = f"{subjects[0]}, and {counted(len(subjects) - 1, 'more change')}"
     yield f"# {as_text(title)}"
-    for subject, body in messages:
-        reason = as_text(" ".join(body.split()))
-        yield from filter(None, [f"**{as_text(subject)}.** {reason}" if messages[1:] else reason])
+    if messages[1:]:
+        told = [f"{subject.removesuffix('.')}. {body}" for subject, body in messages]
+        yield "\n".join(f"- {as_text(' '.join(each.split()))}" for each in told)
+    else:
+        yield from (as_text(" ".join(body.split())) for _, body in messages if body)
 
 
 def _quoted(patch: bytes) -> str:
@@ -89,7 +93,7 @@ def warnings(export: Export) -> Iterator[str]:
     if packages := export.run.spec.requirement:
         yield f"the agent was given packages that none of its files list: {', '.join(packages)}."
     if command := build_command(export.last, export.run.spec.project.build):
-        yield f"the agent has a build step. Run `{command}` before you use it."
+        yield f"this code has a build step. Run `{command}` before you use it."
     yield from export.warnings
     if export.needs_rows:
         yield "the agent reads the training rows, so they come with it, under `domains/`."

@@ -1,5 +1,6 @@
 """One shell command with which a reviewer measures an export again, without regraft."""
 
+import base64
 import hashlib
 import posixpath
 import shlex
@@ -21,7 +22,7 @@ from regraft.workspace.project import FILE, build_command
 
 MOST_QUOTED = 40_000  # characters. A pull request on GitHub holds 65,536.
 SCRIPT = """\
-set -e
+set -eo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 {files}for side in before:{base} after:{head}; do (
@@ -34,7 +35,7 @@ for seed in 1 2 3 4 5; do for side in before after; do (
   cd "$work/$side"{prefix}
   export {variables}
   printf '%-7s' $side
-  {measure} || true
+  {measure}
 ) done; done
 """
 
@@ -49,17 +50,19 @@ def how_to_measure_again(export: Export) -> Iterator[str]:
     drafted = whole.keys() - without_benchmark(whole).keys() - {f"{HOME}/{FILE}"}
     files = {path: whole[path] for path in sorted(drafted)}
     needs = [*project.requirements, *project.include]
-    if not _can_be_quoted(files):
-        files, needs = {}, [f"{HOME}/", *needs]
     has = "this branch" if export.ends else "these changes committed"
     also = f" It needs {some_of(list(map(as_code, needs)), 8)}." if needs else ""
+    if len(written := "".join(_written(files))) > MOST_QUOTED:
+        written = f'mkdir "$work/files"; cp -R {HOME} "$work/files"\n'
+        also += f" The benchmark is too large to quote: ask its sender, and save it as `{HOME}`."
     yield "<details><summary>One command to measure it again</summary>"
     yield f"Run it in a clone that has {has}.{also}"
-    yield fenced(_fed("bash", _script(export, files)).rstrip(), "sh")
+    yield fenced(_fed("bash", _script(export, written)).rstrip(), "sh")
     yield "</details>"
 
 
-def _script(export: Export, files: Tree) -> str:
+def _script(export: Export, files: str) -> str:
+    """`files` are the lines that write the benchmark."""
     run, project = export.run, export.run.spec.project
     base, head = export.ends or ((run.header.get("origin") or {}).get("commit", "HEAD~"), "HEAD")
     variables = ["REGRAFT_SEED=$seed", *(f"{k}={shlex.quote(v)}" for k, v in project.env.items())]
@@ -73,18 +76,12 @@ def _script(export: Export, files: Tree) -> str:
     return SCRIPT.format(
         base=shlex.quote(base),
         head=head,
-        files="".join(_written(files)),
+        files=files,
         preparation="".join(f"  {step}\n" for step in steps),
         prefix=export.prefix and shlex.quote(f"/{export.prefix}"),
         variables=" ".join(variables),
-        measure=_measure(project, form_of(run).line),
+        measure=_measure(project, form_of(run).line) + " || true" * bool(project.allow_exit),
     )
-
-
-def _can_be_quoted(files: Tree) -> bool:
-    """They must be short, and text that a terminal shows as it is."""
-    text = b"".join(file.data for file in files.values()).decode(errors="surrogateescape")
-    return len(text) <= MOST_QUOTED and printable(text) == text
 
 
 def _measure(project: Project, line: str) -> str:
@@ -109,7 +106,11 @@ def _written(files: Tree) -> Iterator[str]:
         yield f'mkdir -p "$work"/files/{shlex.quote(folder)}\n'
     for path, file in files.items():
         place = f'"$work"/files/{shlex.quote(path)}'
-        yield _fed(f"cat >{place}", file.data.decode())
+        text = file.data.decode(errors="surrogateescape")
+        if text.endswith("\n") and printable(text) == text:
+            yield _fed(f"cat >{place}", text)
+        else:
+            yield _fed(f"base64 -d >{place}", base64.encodebytes(file.data).decode())
         if file.mode == EXECUTABLE:
             yield f"chmod +x {place}\n"
 

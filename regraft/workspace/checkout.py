@@ -1,12 +1,13 @@
 """Read and change a working folder whose `.git` may have been tampered with."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
 import tempfile
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
@@ -90,9 +91,27 @@ class Checkout:
         """Return the file that is to hold its commit's id."""
         check_branch_name(name)
         ref = self.common_dir / "refs" / "heads" / name
-        if self.has(f"refs/heads/{name}") or ref.exists():
-            raise InputError(f"{self.top} has a branch {name} already. Choose another name.")
+        if taken := self.branch_in_the_way(name):
+            raise InputError(f"{self.top} has a branch {taken} already. Choose another name.")
         return ref
+
+    def branch_in_the_way(self, name: str) -> str | None:
+        """Git cannot have both `a` and `a/b`."""
+        heads, packed = self.common_dir / "refs" / "heads", self.common_dir / "packed-refs"
+        names = [str(file.relative_to(heads)) for file in heads.rglob("*") if file.is_file()]
+        listed = os.fsdecode(packed.read_bytes()) if packed.exists() else ""
+        names += re.findall(r" refs/heads/(.*)", listed)
+        return next((n for n in names if n in (name, *parents(name)) or name in parents(n)), None)
+
+    def free_branch(self, name: str, may_be: Callable[[str], bool] = lambda _: False) -> str:
+        """Add a number to a name that is taken, unless that branch `may_be` the one."""
+        check_branch_name(name)
+        if (taken := self.branch_in_the_way(name)) in parents(name):
+            raise InputError(f"Git cannot have {name} beside the branch {taken}. Choose another.")
+        for each in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
+            if not (taken := self.branch_in_the_way(each)) or (taken == each and may_be(each)):
+                break
+        return each
 
     def messages(self, commit: str, count: int) -> list[str]:
         """Return those of the latest commits, merges and bots' apart."""

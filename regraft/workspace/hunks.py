@@ -17,6 +17,8 @@ ALIKE = 0.6  # the similarity from which a line is taken for another's new versi
 FUNCTION = re.compile(
     r".*?\b(?:def|function|fn|func)\s+(?:\(.*?\)\s*)?(\w+)|\w[\w\s*&:<>,]*[\s*&:](\w+)\([^;]*$"
 )
+AN_IMPORT = re.compile(r"(import|from) .*[^(\s]\s*$")
+A_SETTING = re.compile(r"""\w+ *=.*[\w)\]}'"]\s*$""")
 CLASS = re.compile(r"\s*(?:export |pub )?(?:class|impl|struct)\s+(\w+)")
 NO_HEAD = ("#", "//", "/*", "*", "@", ")", "]", "{", "}")  # begin lines that open no block
 
@@ -71,40 +73,54 @@ def _spans(old: Lines, new: Lines) -> Iterator[Span]:
 
 
 def _apart(old: Lines, new: Lines, span: Span) -> Iterator[Span]:
-    """Neighbours need not belong together: two settings, or two new functions."""
+    """Neighbours need not belong together: two settings, two imports, or two new functions."""
     a, b, c, d = span
-    if (a < b and c < d) and not any(line[0] in " \t" for line in (*old[a:b], *new[c:d])):
+    if 2 < b - a + d - c < LONGEST_CUT and not any(line[0] in " \t" for line in old[a:b]):
         for i, j in itertools.product(range(a, b)[:NEAR], range(c, d)[:NEAR]):
-            if b - a + d - c > 2 and _are_versions(old[i], new[j]):
+            if _are_versions(old[i], new[j]):
                 for part in ((a, i, c, j), (i, i + 1, j, j + 1), (i + 1, b, j + 1, d)):
                     if (part[0], part[2]) != (part[1], part[3]):
-                        yield from _apart(old, new, part) if b - a < LONGEST_CUT else [part]
+                        yield from _apart(old, new, part)
                 return
-    if (
+    if b - a + d - c > 2 and all(map(AN_IMPORT.match, old[a:b])):
+        yield from ((line, line + 1, c, c) for line in range(a, b))
+        a = b
+    elif (
         a < b
-        and c < d
         and _is_a_whole_definition(old, a, b)
-        and not any(_head(line) == _head(old[a]) for line in new[c:d])
+        and name_opened_by(old[a]) not in map(name_opened_by, new[c:d])
     ):
         yield a, b, c, c
         a = b
-    cuts = [n for n in range(c + 1, d) if _begins_a_part(new, n) and "".join(new[c:n]).strip()]
-    for start, end in itertools.pairwise([c, *cuts, d]):
+    for start, end in itertools.pairwise(sorted({c, *_cuts(new, c, d), d})):
         yield (a if start == c else b), b, start, end
+    if a < b and c == d:
+        yield span
+
+
+def _cuts(lines: Lines, start: int, end: int) -> Iterator[int]:
+    """Empty lines go before each part, unless the last part has them after it."""
+    filled = [number for number in range(start, end) if lines[number].strip()]
+    for above, number in itertools.pairwise(filled):
+        if _begins_a_part(lines, number):
+            yield above + 1 if filled[-1] == end - 1 else number
 
 
 def _is_a_whole_definition(lines: Lines, start: int, end: int) -> bool:
     is_last = not "".join(lines[end : end + 1]).strip()
-    return is_last and not lines[start][0].isspace() and bool(_head(lines[start]))
+    return is_last and not lines[start][0].isspace() and bool(name_opened_by(lines[start]))
 
 
-def _head(line: str) -> str:
+def name_opened_by(line: str) -> str:
     """Return the name of the function that it opens, if any."""
     found = FUNCTION.match(line[:300])
     return found[1] or found[2] if found else ""
 
 
 def _are_versions(old: str, new: str) -> bool:
+    if AN_IMPORT.match(old) and AN_IMPORT.match(new):
+        sides = zip(old.partition("import")[::2], new.partition("import")[::2], strict=True)
+        return any(before and before == after for before, after in sides)
     if "=" in old:
         return old.partition("=")[0] == new.partition("=")[0]
     return bool(old.strip()) and difflib.SequenceMatcher(None, old, new).ratio() >= ALIKE
@@ -113,9 +129,7 @@ def _are_versions(old: str, new: str) -> bool:
 def _begins_a_part(lines: Lines, number: int) -> bool:
     """That is a paragraph at the margin, or an import or a setting that follows another."""
     line, above = lines[number], lines[number - 1]
-    if all(
-        re.match(r"(import|from) .*[^(\s]\s*$|\w+ *=.*[\w)\]}'\"]\s*$", x) for x in (above, line)
-    ):
+    if all(AN_IMPORT.match(each) or A_SETTING.match(each) for each in (above, line)):
         return True
     return not above.strip() and bool(re.match(r"[^\s)\]}]", line))
 
@@ -136,5 +150,5 @@ def _function_at(lines: Lines, start: int, end: int) -> str:
             if owner := CLASS.match(line):
                 name = name and f"{owner[1]}.{name}"
             else:
-                name = _head(line) or name
+                name = name_opened_by(line) or name
     return name

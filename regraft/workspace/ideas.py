@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from regraft.files.tree import Tree
 from regraft.progress.figures import some_of
-from regraft.workspace.hunks import Hunk, Lines, hunks_between, lines_of, with_hunks
+from regraft.workspace.hunks import Hunk, Lines, hunks_between, lines_of, name_opened_by, with_hunks
 from regraft.workspace.improver import improver_in, task_edit_between
 
 Idea = frozenset[int]  # of hunks, by their places in the diff
@@ -23,6 +23,7 @@ DEFINITION = re.compile(
 )
 # A guard may be there for inputs that no benchmark has, and so its removal would look free.
 GUARD = re.compile(r"\b(return|raise|throw|except|catch|continue|break|assert)\b")
+CONSTRUCTORS = ("__init__", "__new__", "new")
 SENTENCE = re.compile(r"(?:\b[A-Za-z]+,? ){7}")
 
 
@@ -40,6 +41,7 @@ class Ideas:
         )
         self._changed_names = [_words([*h.old, *h.new]) - (old & new) for h in self.hunks]
         self._needs = self._what_each_needs(old & new)
+        self._bonds = _bonds_of(self.hunks)
         needed = {other for each in self._needs for other in each}
         leading = set(range(len(self.hunks))) - needed
         self._leading = leading | (needed - self.whole(leading))  # Helpers may need each other.
@@ -64,6 +66,7 @@ class Ideas:
             for n in leading
             if leading[1:]
             and _may_stand_alone(self.hunks[n])
+            and not self._bonds[n]
             and not any(self._changed_names[n] & self._changed_names[m] for m in leading if m != n)
         ]
 
@@ -111,18 +114,40 @@ class Ideas:
         ]
 
     def _grouped(self) -> list[Idea]:
-        """Hunks go together if they share a function or a helper. Two ideas may share an import."""
+        """Hunks go together if they share a function, a helper or a bond, but not an import."""
         groups: list[tuple[set[object], set[int]]] = []
         for number in sorted(self._leading):
             members = set(self.whole([number]))
             own = {n: self.hunks[n] for n in members if not _is_an_import(self.hunks[n])}
             ties: set[object] = {(hunk.path, hunk.function or n) for n, hunk in own.items()}
+            ties |= {name for n in own for name in self._bonds[n]}
             for group in [group for group in groups if group[0] & ties]:
                 groups.remove(group)
                 ties, members = ties | group[0], members | group[1]
             groups.append((ties, members))
         ideas = [frozenset(members) for _, members in groups]
         return sorted(ideas, key=lambda idea: min(idea & self._leading))
+
+
+def _bonds_of(hunks: list[Hunk]) -> list[set[str]]:
+    """Name, for each hunk, what changes together with a use of it.
+
+    A caller that no check reaches would otherwise be free to drop, and be left broken.
+    """
+    owned, signed = [], set[str]()
+    for hunk in hunks:
+        *owner, function = hunk.function.split(".")
+        names = {*owner, function} if function in CONSTRUCTORS else {function}
+        if hunk.old and function in map(name_opened_by, [*hunk.old, *hunk.new]):
+            signed |= names
+        is_plain = _is_an_import(hunk) or hunk.start is None
+        owned.append(set() if is_plain else names | _defined_in(hunk))
+    used = []
+    for hunk, own in zip(hunks, owned, strict=True):
+        old, new = _words(hunk.old), _words(hunk.new)
+        used.append(set() if _is_an_import(hunk) else ((old & new) | (old | new) & signed) - own)
+    shared = set[str]().union(*owned) & set[str]().union(*used)
+    return [(own | uses) & shared for own, uses in zip(owned, used, strict=True)]
 
 
 def _code(lines: Lines) -> list[str]:

@@ -28,6 +28,7 @@ KEYS = {
 MEASURE = """\
 import glob, sys, lib
 size = int(open(sys.argv[1]).read()) if sys.argv[1:] else 1
+assert open(".benchmark/bytes", "rb").read() == bytes([0, 255])
 print("Files:", glob.glob(".benchmark/held_out/*"))
 print(f"time: {size * lib.STEPS} ms")
 """
@@ -42,7 +43,14 @@ def drafting(measure=MEASURE, faults=FAULTS, **keys):
     files = {"regraft.yaml": json.dumps(KEYS | keys), "faults.yaml": json.dumps(faults)}
     files |= {"measure.py": measure, "held_out/size": "7"}
     writes = [f"printf %s {shlex.quote(text)} >.benchmark/{name}" for name, text in files.items()]
-    return "\n".join(["mkdir -p .benchmark/held_out", *writes, "echo junk >>lib.py"])
+    return "\n".join(
+        [
+            "mkdir -p .benchmark/held_out",
+            *writes,
+            r"printf '\0\377' >.benchmark/bytes",
+            "echo junk >>lib.py",
+        ]
+    )
 
 
 def improve(*flags, **options):
@@ -127,6 +135,12 @@ def test_no_search_begins_without_a_yes_or_a_sound_draft():
     assert "--yes" in improve(editor(draft=drafting()), input="", code=3).stderr
     said = improve(editor(draft="exit 1"), input="n\n").output
     assert "drafts a benchmark" not in said and not Path("run").exists()
+    (keys,) = Path("data").rglob("regraft.yaml")
+    keys.write_text("chek: mine")
+    assert "as you changed it" in improve(editor(draft=drafting()), "--yes", code=2).stderr
+    assert keys.read_text() == "chek: mine"
+    taken = git("repo", "branch", "--show-current")
+    assert "cannot have" in improve(editor(), f"--branch={taken}/x", code=2).stderr
 
 
 def test_with_a_key_the_meta_model_drafts_it(endpoint):

@@ -34,7 +34,8 @@ def test_what_earns_nothing_is_dropped_before_the_one_test():
     assert state["generations"][3]["review"]["is_fair"] and "75% of the gain" in search.output
     regraft("export", "run", "best", "better", "--as=branch")
     assert git("repo", "log", "--format=%s", "better").split("\n") == ["lower B", "lower A", "base"]
-    assert "C = 5" not in git("repo", "log", "-p", "better")
+    log = git("repo", "log", "-p", "better")
+    assert "C = 5" not in log and "Edits to C in knobs.py gained nothing" in log
     regraft("replay", "run")
     regraft("resume", "run")
     assert status() | {"seconds": 0} == state | {"seconds": 0}

@@ -141,3 +141,40 @@ def test_a_trimmed_interval_covers_the_usual_loss_and_stays_narrow_through_slow_
         found.append(trimmed_interval([rng.gauss(3, 1) + spell for spell in spells]))
     assert 0.93 < fmean(low <= 3 <= high for _, low, high in found) < 0.98
     assert sorted(high - low for _, low, high in found)[900] < 2
+
+
+def ideas_between(old, new):
+    return Ideas(
+        *({path: File(text.encode()) for path, text in side.items()} for side in (old, new))
+    )
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        ("def scale(xs, k):\n    return xs\n", "def scale(k, xs):\n    return xs\n"),
+        ("def scale(a, b):\n    return a, b\n", "def scale(a, b):\n    return b, a\n"),
+        ("scale = first_way\n", "scale = second_way\n"),
+    ],
+)
+def test_a_caller_that_was_changed_with_its_callee_stays_with_it(old, new):
+    caller = "def main(xs):\n    xs.sort()\n    print(xs)\n    run(scale({}))\n"
+    edited = caller.format("2, xs").replace("sort()", "reverse()")
+    ideas = ideas_between(
+        {"a.py": old, "b.py": caller.format("xs, 2")}, {"a.py": new, "b.py": edited}
+    )
+    (idea,) = ideas.all
+    assert [ideas.lines([part]) for part in ideas.loose_parts(idea)] == [
+        {("b.py", "-    xs.sort()\n"), ("b.py", "+    xs.reverse()\n")}
+    ]
+
+
+def test_what_remains_has_no_stray_import_and_keeps_its_empty_lines():
+    body = "\n\ndef total(xs):\n    return {}\n\n\ndef label(x):\n    return {}\n"
+    helper = "\n\ndef _ordered(xs):\n    return fast_sum(xs)\n"
+    old = "import os\nfrom old import slow_sum\n" + body.format("slow_sum(xs)", "x")
+    new = "import os\nimport json\nfrom fast import fast_sum\nfrom text import fmt\n" + helper
+    ideas = ideas_between({"a.py": old}, {"a.py": new + body.format("_ordered(xs)", "fmt(x)")})
+    (total,) = [idea for idea in ideas.all if ideas.name(idea) == "total in a.py"]
+    wanted = "import os\nfrom fast import fast_sum\n" + helper + body.format("_ordered(xs)", "x")
+    assert ideas.tree([total])["a.py"].data.decode() == wanted
