@@ -1,6 +1,5 @@
 """Make the branch that a run was asked to end with."""
 
-
 from regraft.archive.directory import RunDirectory
 from regraft.files.atomic import write_atomically
 from regraft.results.export import Export

@@ -24,6 +24,8 @@ DEFINITION = re.compile(
 # A guard may be there for inputs that no benchmark has, and so its removal would look free.
 GUARD = re.compile(r"\b(return|raise|throw|except|catch|continue|break|assert)\b")
 CONSTRUCTORS = ("__init__", "__new__", "new")
+CALL = re.compile(r"\b(?=(\w+)\(((?:[^()]|\([^()]*\)){0,300}))")  # its name, and its arguments
+RESULT = re.compile(r"\b(?:return|yield)\b.*")
 SENTENCE = re.compile(r"(?:\b[A-Za-z]+,? ){7}")
 
 
@@ -134,20 +136,35 @@ def _bonds_of(hunks: list[Hunk]) -> list[set[str]]:
 
     A caller that no check reaches would otherwise be free to drop, and be left broken.
     """
-    owned, signed = [], set[str]()
-    for hunk in hunks:
-        *owner, function = hunk.function.split(".")
-        names = {*owner, function} if function in CONSTRUCTORS else {function}
-        if hunk.old and function in map(name_opened_by, [*hunk.old, *hunk.new]):
+    owned = list(map(_owned_by, hunks))
+    signed, reshaped = set[str](), set[str]()
+    for hunk, names in zip(hunks, owned, strict=True):
+        old, new = (set(RESULT.findall("".join(side))) for side in (hunk.old, hunk.new))
+        if hunk.old and hunk.function.rpartition(".")[2] in filter(
+            None, map(name_opened_by, hunk.old)
+        ):
             signed |= names
-        is_plain = _is_an_import(hunk) or hunk.start is None
-        owned.append(set() if is_plain else names | _defined_in(hunk))
+        if old - new or not hunk.function:
+            reshaped |= names
     used = []
-    for hunk, own in zip(hunks, owned, strict=True):
+    for hunk, names in zip(hunks, owned, strict=True):
         old, new = _words(hunk.old), _words(hunk.new)
-        used.append(set() if _is_an_import(hunk) else ((old & new) | (old | new) & signed) - own)
+        before, after = (
+            set(CALL.findall(" ".join("".join(x).split()))) for x in (hunk.old, hunk.new)
+        )
+        called_anew = {name for name, _ in before - after} & {name for name, _ in after - before}
+        found = (old | new) & signed | old & new & reshaped | called_anew
+        used.append(set() if _is_an_import(hunk) else found - names)
     shared = set[str]().union(*owned) & set[str]().union(*used)
-    return [(own | uses) & shared for own, uses in zip(owned, used, strict=True)]
+    return [(names | uses) & shared for names, uses in zip(owned, used, strict=True)]
+
+
+def _owned_by(hunk: Hunk) -> set[str]:
+    """Return the names by which other code reaches what it changes."""
+    *owner, function = hunk.function.split(".")
+    if function:
+        return {*owner, function} if function in CONSTRUCTORS else {function}
+    return set() if _is_an_import(hunk) or hunk.start is None else _defined_in(hunk)
 
 
 def _code(lines: Lines) -> list[str]:

@@ -154,6 +154,7 @@ def ideas_between(old, new):
     [
         ("def scale(xs, k):\n    return xs\n", "def scale(k, xs):\n    return xs\n"),
         ("def scale(a, b):\n    return a, b\n", "def scale(a, b):\n    return b, a\n"),
+        ("def scale(a, b):\n    log(a)\n", "def scale(a, b):\n    log(b)\n"),
         ("scale = first_way\n", "scale = second_way\n"),
     ],
 )
