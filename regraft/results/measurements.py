@@ -36,7 +36,7 @@ class Measurements:
     def result(self) -> Iterator[str]:
         status, number, objective = self.status, self.generation.id, self.status.objective
         if not (verdict := self._verdict):
-            yield "These changes were not put to the final test, so no gain is demonstrated."
+            yield "This code was not put to the final test, so no gain is demonstrated."
             remarks = self.generation.standing_objections
         elif verdict.measured and number:
             yield self._in_percent(verdict)

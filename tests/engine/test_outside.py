@@ -34,7 +34,7 @@ def test_the_skills_own_commands_make_a_run_that_replays(endpoint, data):
     regraft("skill", "skills")
     text = Path("skills/SKILL.md").read_text().replace("DATA_FILE", str(data))
     start = re.search(r"^regraft (run .*)", text, re.M)[1]
-    steps = re.findall(r"^\d\. `regraft (.*?)`", text, re.M)
+    steps = re.findall(r"^\d\. `regraft (.*?)`", text.partition("# Editing a run")[2], re.M)
     assert "checkout RUN" in regraft(*shlex.split(start), "--task-model=openai/x").stdout
     assert status("RUN")["stop_reason"] == "waiting_for_editor"
     for level in (5, 9):

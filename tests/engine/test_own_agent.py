@@ -79,8 +79,8 @@ def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(ev
         assert words in summary
     regraft("export", "run", "best", "evolved", "--as", "branch")
     assert git("repo", "log", "--format=%s", "evolved").splitlines() == [
-        "Apply regraft's generation 2",
-        "Apply regraft's generation 1",
+        "update agent.py",
+        "update agent.py",
         "base",
     ]
     assert git("repo", "status", "--porcelain") == "?? .env"
@@ -163,9 +163,7 @@ def test_the_triage_example_reaches_its_api_and_must_pass_its_check(endpoint, mo
         p for p in Path("run").rglob("*") if p.is_file() and SECRET.encode() in p.read_bytes()
     ]
     regraft("export", "run", "best", "pr", "--as", "branch")
-    assert (
-        git("repo", "log", "--format=%s", "pr").splitlines()[1].startswith("Start from the files")
-    )
+    assert len(git("repo", "log", "--format=%s", "HEAD..pr").splitlines()) == 2
 
 
 def echo_tool(request):

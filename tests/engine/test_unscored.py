@@ -255,7 +255,7 @@ def test_every_command_names_the_same_leader_and_says_why_a_higher_score_lost(ev
     flags = ["--max-cost-ratio", 2, *config(retries=0)]
     evolve(wordy, [], script=down_at_the_second_edit, flags=flags, out="early", code=3)
     assert (column(status("early"), "val")[:2], status("early")["best"]) == ([0.2, 0.9], 0)
-    assert "Generation 0 of" in regraft("export", "early", "best", "exported").stdout
+    assert "# Generation 0" in regraft("export", "early", "best", "exported").stdout
 
     assert evolve(wordy, flags=flags)["best"] == 0
     assert "No child beat it" not in evolve.output

@@ -24,10 +24,7 @@ def to_a_branch(endpoint, file, additions="", script=None):
     state = status()
     assert (column(state, "val"), state["test"]["best"]) == ([0, 1], 1)
     regraft("export", "run", "best", "better", "--as", "branch")
-    assert set(git("repo", "diff", "--name-only", "HEAD", "better").split()) == {
-        file,
-        "regraft.yaml",
-    }
+    assert git("repo", "diff", "--name-only", "HEAD", "better") == file
     return said
 
 
