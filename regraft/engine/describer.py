@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from regraft.archive.directory import RunDirectory
 from regraft.editors import transcripts
 from regraft.engine.measurer import Measurer
 from regraft.errors import Outage
@@ -20,9 +21,12 @@ from regraft.records.review import REVIEW
 from regraft.review.reviewer import AN_OBJECT, LONGEST_DIFF, LONGEST_REPLY, diff_of, without_orders
 from regraft.runtime.parts import Runtime
 from regraft.search.lookup import ancestry
+from regraft.workspace.benchmark import HOME
+from regraft.workspace.commands import files_run_by
 from regraft.workspace.git import Objects
 from regraft.workspace.ideas import Ideas
 from regraft.workspace.messages import recent_messages
+from regraft.workspace.patterns import matches
 
 STEP = "review/description"
 MOST_CHANGES, MESSAGES_SHOWN = 40, 15
@@ -37,6 +41,7 @@ class _Reply(BaseModel):
     title: str = Field(pattern=r"\S")
     summary: str = Field(max_length=4000)
     commits: list[_Commit]
+    workload: str = Field(default="", max_length=2000)
 
 
 async def describe_the_gain(measurer: Measurer, runtime: Runtime) -> None:
@@ -59,6 +64,7 @@ async def describe_the_gain(measurer: Measurer, runtime: Runtime) -> None:
             cut_at_a_word(m, 400) for m in messages
         ),
         "The author's notes": cut_at_a_word("\n\n".join(notes), 8000),
+        "The final measurement": _measurement(run, first),
         **{f"Change {number}": diff for number, diff in enumerate(diffs, 1)},
     }
     parts = [f"# {title}\n\n{fenced(text)}" for title, text in sections.items()]
@@ -72,6 +78,18 @@ async def describe_the_gain(measurer: Measurer, runtime: Runtime) -> None:
         runtime.progress.say(
             "The editor gave no usable description, so the edits' own words serve."
         )
+
+
+def _measurement(run: RunDirectory, first: Tree) -> str:
+    """A draft's held-out inputs are shown, since no editor reads the reply. The user's are not."""
+    project = run.spec.project
+    lines = project.test_eval or project.eval
+    drafted = {p: f for p, f in (first | run.store.hidden_files()).items() if matches(p, [HOME])}
+    files = {path: first[path] for path in files_run_by(lines, first)} | drafted
+    texts = [
+        f"{p}:\n{cut_at_a_word(f.data.decode(errors='replace'), 4000)}" for p, f in files.items()
+    ]
+    return printable(cut_at_a_word("\n\n".join([*lines, *texts]), 16_000))
 
 
 async def _ask(runtime: Runtime, number: int, prompt: str, files: Tree) -> list[Exchange]:
@@ -112,4 +130,9 @@ def _read(said: Exchange, ideas: Ideas, objects: Objects) -> Description | None:
         commits.append(
             Commit(printable(commit.message).strip() + "\n", objects.write(ideas.tree(so_far)))
         )
-    return Description(one_line(reply.title, 100), printable(reply.summary).strip(), commits)
+    return Description(
+        one_line(reply.title, 100),
+        printable(reply.summary).strip(),
+        commits,
+        one_line(reply.workload, 2000),
+    )

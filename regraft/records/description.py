@@ -14,3 +14,4 @@ class Description:
     title: str
     summary: str
     commits: list[Commit]
+    workload: str = ""  # what the verdict measured

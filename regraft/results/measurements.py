@@ -10,6 +10,7 @@ from regraft.progress.figures import counted, figure, per_task
 from regraft.progress.markdown import as_code, as_text
 from regraft.records import Generation
 from regraft.records.metric import MEMORY, SECONDS, Form
+from regraft.records.review import Basis, Source
 from regraft.records.verdict import Verdict
 from regraft.results.explanation import about_the_accepted, edited_outside, repeated_looks
 from regraft.results.status import RunStatus
@@ -58,7 +59,7 @@ class Measurements:
         weighed = [each for each in pruning.remaining if each.fate != "untried"][:MOST_CHANGES]
         if weighed and pruning.remaining[1:]:
             yield "What is lost when one change alone is taken out:"
-            yield "\n".join(f"- {as_text(each.name)}: {each.in_words()}" for each in weighed)
+            yield "\n".join(f"- {as_code(each.name)}: {each.in_words()}" for each in weighed)
 
     def conditions(self) -> str:
         verdict, checks = self._verdict, "none were run"
@@ -69,7 +70,8 @@ class Measurements:
         facts = {
             "Machine": verdict and as_text(self.run.store.note("machine", "not recorded")),
             "Checks": checks,
-            "Basis": verdict and verdict.basis and as_text(verdict.basis.in_words()),
+            "Verdict": verdict and verdict.in_words,
+            "Basis": verdict and verdict.basis and _explained(verdict.basis),
         }
         return "\n".join(f"- {name}: {fact}." for name, fact in facts.items() if fact)
 
@@ -85,12 +87,12 @@ class Measurements:
         )
         unit = {SECONDS: "s", MEMORY: "MB"}.get(name) or form_of(self.run).unit
         before, after = (f"{figure(x, 4)} {unit}".strip() for x in (verdict.baseline, verdict.best))
-        new = "a command and seeds" if verdict.measured.held_out else "seeds"
+        new = "held-out inputs" if verdict.measured.held_out else "new seeds"
+        doubt = "" if verdict.is_gain else f" That is not shown to be a gain: {verdict.in_words}."
         return (
             f"{as_code(name)} {'falls' if sign < 0 else 'rises'} by **{size}** ({spread}), from "
-            f"{as_text(before)} to {as_text(after)}: {verdict.in_words}. These are the means of "
-            f"{counted(verdict.n, 'pair')} of runs, made once the code was final, with {new} that "
-            "had no part in choosing it."
+            f"{as_text(before)} to {as_text(after)}.{doubt} These are the means of "
+            f"{counted(verdict.n, 'pair')} of runs on {new}, made once the code was final."
         )
 
     def _as_a_share(self, verdict: Verdict) -> Difference | None:
@@ -120,6 +122,11 @@ class Measurements:
             *(status.commands.caveats if status.commands else []),
             *filter(None, [edited_outside(status.generations)]),
         ]
+
+
+def _explained(basis: Basis) -> str:
+    could = "changed" if basis.source is Source.CHANGED_FILE else "could not change"
+    return f"{as_text(basis.in_words())}. That is, the author {could} what does the measuring"
 
 
 def form_of(run: RunDirectory) -> Form:

@@ -33,14 +33,20 @@ def summary(export: Export) -> str:
         [
             *_title_and_reasons(export),
             "## Measurements",
+            *(
+                [as_text(told.workload)]
+                if (told := export.story.description) and told.workload
+                else []
+            ),
             *measurements.result(),
             *measurements.worth_of_each_change(),
+            "How it was measured:",
             measurements.conditions(),
             *how_to_measure_again(export),
             *([] if export.ends else [_quoted(task_patch)]),  # A branch shows its own diff.
             *_about_the_improver(status, export, improver_patch),
             *(f"**Warning:** {warning}" for warning in warnings(export)),
-            f"{who} wrote these changes, and regraft measured them.",
+            f"{who} wrote these changes. The tool regraft measured them.",
         ]
     )
 

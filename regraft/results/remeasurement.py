@@ -31,7 +31,7 @@ trap 'rm -rf "$work"' EXIT
   cd "$work/${{side%:*}}"
   git checkout -q "$commit"
 {preparation}) done
-for seed in 1 2 3 4 5; do for side in before after; do (
+{check}for seed in 1 2 3 4 5 6 7 8 9 10; do for side in before after; do (
   cd "$work/$side"{prefix}
   export {variables}
   printf '%-7s' $side
@@ -56,7 +56,7 @@ def how_to_measure_again(export: Export) -> Iterator[str]:
         written = f'mkdir "$work/files"; cp -R {HOME} "$work/files"\n'
         also += f" The benchmark is too large to quote: ask its sender, and save it as `{HOME}`."
     yield "<details><summary>One command to measure it again</summary>"
-    yield f"Run it in a clone that has {has}.{also}"
+    yield f"Run it in a clone that has {has}. It uses a temporary folder.{also}"
     yield fenced(_fed("bash", _script(export, written)).rstrip(), "sh")
     yield "</details>"
 
@@ -73,12 +73,17 @@ def _script(export: Export, files: str) -> str:
     steps += ['cp -R "$work/files/." .'] if files else []
     builds = filter(None, [project.setup, build_command(export.last, project.build)])
     steps += [f"{_in_bash(line)} >&2" for line in builds]
+    prefix, check = export.prefix and shlex.quote(f"/{export.prefix}"), ""
+    if project.check:
+        setting = f"export {' '.join(variables).replace('=$seed', '=0', 1)}"
+        check = f'(cd "$work/after"{prefix}; {setting}; {_in_bash(project.check)} >&2)\n'
     return SCRIPT.format(
+        check=check,
         base=shlex.quote(base),
         head=head,
         files=files,
         preparation="".join(f"  {step}\n" for step in steps),
-        prefix=export.prefix and shlex.quote(f"/{export.prefix}"),
+        prefix=prefix,
         variables=" ".join(variables),
         measure=_measure(project, form_of(run).line) + " || true" * bool(project.allow_exit),
     )

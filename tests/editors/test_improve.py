@@ -72,6 +72,7 @@ def test_one_sentence_becomes_a_branch_with_only_what_earns_its_place():
         "title": "Take fewer steps",
         "summary": "Ask @somebody <b>now</b>",
         "commits": [commit],
+        "workload": "Seven of them.",
     }
     tool = editor(cheat, GAIN, draft=drafting(), describe=f"echo {shlex.quote(json.dumps(words))}")
     said = improve(tool, "--generations=2", input="y\n").output
@@ -89,6 +90,7 @@ def test_one_sentence_becomes_a_branch_with_only_what_earns_its_place():
     text = Path("run/pull_request.md").read_text()
     assert text.startswith("# Take fewer steps\n\nAsk `@somebody` \\<b\\>now")
     for part in (
+        "Seven of them.",
         "falls by **40.0%**",
         "from 70 ms to 42 ms",
         " core",
