@@ -4,7 +4,7 @@ This goes by names and indentation, in any language. It is a guess, which a meas
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from regraft.files.tree import Tree
@@ -37,12 +37,13 @@ class Ideas:
         self._paths = [path for path in task_edit_between(before, after) if path not in improver]
         self._trees = before, after
         self.hunks = list(hunks_between(before, after, self._paths))
-        old, new = (
-            _words([line for path in self._paths for line in lines_of(tree.get(path))])
-            for tree in self._trees
-        )
-        self._changed_names = [_words([*h.old, *h.new]) - (old & new) for h in self.hunks]
-        self._needs = self._what_each_needs(old & new)
+        lasting = {
+            path: _words(lines_of(before.get(path))) & _words(lines_of(after.get(path)))
+            for path in self._paths
+        }
+        everywhere = {word for names in lasting.values() for word in names}
+        self._changed_names = [_words([*h.old, *h.new]) - everywhere for h in self.hunks]
+        self._needs = self._what_each_needs(lasting)
         self._bonds = _bonds_of(self.hunks)
         needed = {other for each in self._needs for other in each}
         leading = set(range(len(self.hunks))) - needed
@@ -105,15 +106,20 @@ class Ideas:
             if line.strip()
         }
 
-    def _what_each_needs(self, lasting: Collection[str]) -> list[set[int]]:
-        definers: dict[str, set[int]] = {}
+    def _what_each_needs(self, lasting: Mapping[str, set[str]]) -> list[set[int]]:
+        """An import serves its own file. A new definition serves any hunk that names it."""
+        needs: list[set[int]] = [set() for _ in self.hunks]
+        words = [_words([*hunk.old, *hunk.new]) for hunk in self.hunks]
         for number, hunk in enumerate(self.hunks):
-            for name in _defined_in(hunk).difference(lasting):
-                definers.setdefault(name, set()).add(number)
-        return [
-            {other for name in names for other in definers.get(name, ())} - {number}
-            for number, names in enumerate(self._changed_names)
-        ]
+            names, is_import = _defined_in(hunk) - lasting[hunk.path], _is_an_import(hunk)
+            for user, other in enumerate(self.hunks):
+                if (
+                    user != number
+                    and names & words[user]
+                    and (other.path == hunk.path or not is_import)
+                ):
+                    needs[user].add(number)
+        return needs
 
     def _grouped(self) -> list[Idea]:
         """Hunks go together if they share a function, a helper or a bond, but not an import."""

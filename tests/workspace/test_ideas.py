@@ -179,3 +179,16 @@ def test_what_remains_has_no_stray_import_and_keeps_its_empty_lines():
     (total,) = [idea for idea in ideas.all if ideas.name(idea) == "total in a.py"]
     wanted = "import os\nfrom fast import fast_sum\n" + helper + body.format("_ordered(xs)", "x")
     assert ideas.tree([total])["a.py"].data.decode() == wanted
+
+
+def test_a_helper_is_known_for_one_though_another_file_had_its_name():
+    parser = "import re\n\n\ndef parse(text):\n    re.match('a', text)\n    {}\n"
+    source = "import os\n{}\n\ndef peek():\n    pass\n{}"
+    helper = "\n\ndef match(text):\n    return re.match('b', text)\n"
+    old = {"parser.py": parser.format("pass"), "source.py": source.format("", "")}
+    new = {
+        "parser.py": parser.format("source.match(text)"),
+        "source.py": source.format("import re\n", helper),
+    }
+    ideas = ideas_between(old, new)
+    assert list(map(ideas.name, ideas.all)) == ["parse in parser.py"]
