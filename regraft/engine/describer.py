@@ -1,4 +1,4 @@
-"""Have the editor's model put a gain into words for the maintainers who are to merge it."""
+"""Have the editor's model put a winner into words for the maintainers who are to merge it."""
 
 import contextlib
 from pathlib import Path
@@ -44,11 +44,11 @@ class _Reply(BaseModel):
     workload: str = Field(default="", max_length=2000)
 
 
-async def describe_the_gain(measurer: Measurer, runtime: Runtime) -> None:
+async def describe_the_winner(measurer: Measurer, runtime: Runtime) -> None:
     """Without a description, a branch takes its messages from the editors' own accounts."""
     run, generations = measurer.run, measurer.search.generations
     test = run.store.holdout_tests()[-1]
-    if not (test.verdict and test.verdict.is_gain) or run.store.description(best := test.best):
+    if not (test.verdict and test.best) or run.store.description(best := test.best):
         return
     first, last = measurer.tree_of(0), measurer.tree_of(best)
     ideas = Ideas(first, last)

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from regraft.archive.directory import RunDirectory
 from regraft.engine.briefer import Briefer
 from regraft.engine.challenger import Challenger
-from regraft.engine.describer import describe_the_gain
+from regraft.engine.describer import describe_the_winner
 from regraft.engine.holdout import Holdout
 from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.measurer import Measurer
@@ -270,7 +270,7 @@ class Run:
         best = self.search.generations[self.store.holdout_tests()[-1].best]
         if self.directory.spec.branch or best.is_pruned:  # No editor's own words are about that.
             with contextlib.suppress(OutOfBudget):
-                await self.in_time(partial(describe_the_gain, self._measurer, self._runtime))
+                await self.in_time(partial(describe_the_winner, self._measurer, self._runtime))
         self.lifecycle.finish(why_no_verdict)
 
     async def prune(self) -> Pruning | None:

@@ -58,7 +58,7 @@ class Measurements:
             return
         weighed = [each for each in pruning.remaining if each.fate != "untried"][:MOST_CHANGES]
         if weighed and pruning.remaining[1:]:
-            yield "What is lost when one change alone is taken out:"
+            yield "On the inputs that guided the work, taking out one change alone loses:"
             yield "\n".join(f"- {as_code(each.name)}: {each.in_words()}" for each in weighed)
 
     def conditions(self) -> str:
@@ -88,7 +88,7 @@ class Measurements:
         unit = {SECONDS: "s", MEMORY: "MB"}.get(name) or form_of(self.run).unit
         before, after = (f"{figure(x, 4)} {unit}".strip() for x in (verdict.baseline, verdict.best))
         new = "held-out inputs" if verdict.measured.held_out else "new seeds"
-        doubt = "" if verdict.is_gain else f" That is not shown to be a gain: {verdict.in_words}."
+        doubt = "" if verdict.is_gain else f" But the verdict is: {verdict.in_words}."
         return (
             f"{as_code(name)} {'falls' if sign < 0 else 'rises'} by **{size}** ({spread}), from "
             f"{as_text(before)} to {as_text(after)}.{doubt} These are the means of "

@@ -19,6 +19,12 @@ CONVENTIONAL = re.compile(r"(fix|feat|chore|docs|test|ci|build|style|refactor)\b
 OF_THE_RUN = re.compile(
     r"regraft|\bgen(eration|_)? ?\d|\.briefing|\.benchmark/|\bthe parent\b", re.I
 )
+# An editor's own measurements are of the search's inputs, and flatter its edit.
+A_RESULT = re.compile(
+    r"(?=.*\b(drop|fall|fell|measur|went|goes|ros|ris|faster|speed|scor|benchmark|improv))"
+    r".*\d(\.\d|\s*([mµun]?s|x|times)\b|\s*[%×])",
+    re.I | re.S,
+)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
 
 
@@ -41,7 +47,8 @@ def message_from(account: str, fallback: str) -> str:
     first, *others = [each for each in paragraphs if "".join(each)] or [[fallback]]
     subject = " ".join(first[0].split()).strip("#* ").removesuffix(".")
     subject, first = (subject, first[1:]) if 0 < len(subject) <= WIDTH else (fallback, first)
-    body = [_wrapped(" ".join(each)) for each in (first, *others) if each]
+    reasons = [[said for said in each if not A_RESULT.match(said)] for each in (first, *others)]
+    body = [_wrapped(" ".join(each)) for each in reasons if each]
     return (
         "\n\n".join([subject[0].upper() + subject[1:] if _is_a_word(subject) else subject, *body])
         + "\n"

@@ -110,7 +110,10 @@ def test_all_ideas_give_the_new_tree_and_none_the_old(before, after):
     ],
 )
 def test_a_subject_follows_the_repositorys_own(earlier, subject):
-    message = message_from("Hypothesis: cache the rules. It is quicker. Generation 3 was not.", "x")
+    message = message_from(
+        "Hypothesis: cache the rules. It is quicker. The time drops from 9 ms to 4 ms. Generation 3 was not.",
+        "x",
+    )
     assert in_the_style_of(earlier, message, ["src/rules.py"]) == f"{subject}\n\nIt is quicker.\n"
 
 
