@@ -22,7 +22,7 @@ from regraft.review.reviewer import AN_OBJECT, LONGEST_DIFF, LONGEST_REPLY, diff
 from regraft.runtime.parts import Runtime
 from regraft.search.lookup import ancestry
 from regraft.workspace.benchmark import HOME
-from regraft.workspace.commands import files_run_by
+from regraft.workspace.commands import scripts_named
 from regraft.workspace.git import Objects
 from regraft.workspace.ideas import Ideas
 from regraft.workspace.messages import recent_messages
@@ -85,7 +85,7 @@ def _measurement(run: RunDirectory, first: Tree) -> str:
     project = run.spec.project
     lines = project.test_eval or project.eval
     drafted = {p: f for p, f in (first | run.store.hidden_files()).items() if matches(p, [HOME])}
-    files = {path: first[path] for path in files_run_by(lines, first)} | drafted
+    files = {path: first[path] for path in scripts_named(lines, first)} | drafted
     texts = [
         f"{p}:\n{cut_at_a_word(f.data.decode(errors='replace'), 4000)}" for p, f in files.items()
     ]

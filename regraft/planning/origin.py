@@ -211,7 +211,8 @@ def _carried(source: str, *, only_its_improver: bool = False) -> Tree:
         raise InputError(f"--from takes RUN:GEN, as in {source}:best.")
     with read_run(Path(path)) as run:
         if only_its_improver and run.spec.goes_by_record:
-            name = str(find_improver(run, name).id)
+            # If no record beats the first's, the winner's own goes, unless it was tried and lost.
+            name = str(find_improver(run, name).id or name)
         tree, _ = tree_to_carry(run, name)
         if run.store.note("outdated_meta_agent"):
             tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}

@@ -25,6 +25,7 @@ A_RESULT = re.compile(
     r".*\d(\.\d|\s*([mµun]?s|x|times)\b|\s*[%×])",
     re.I | re.S,
 )
+NO_NEWS = re.compile(r"\W*(all done|done|ok|okay|finished)?\W*", re.I)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
 
 
@@ -44,7 +45,8 @@ def message_from(account: str, fallback: str) -> str:
         [said for said in SENTENCE_END.split(each) if not OF_THE_RUN.search(said)]
         for each in re.split(r"\n\s*\n", text)
     ]
-    first, *others = [each for each in paragraphs if "".join(each)] or [[fallback]]
+    paragraphs = [[said for said in each if not NO_NEWS.fullmatch(said)] for each in paragraphs]
+    first, *others = [each for each in paragraphs if each] or [[fallback]]
     subject = " ".join(first[0].split()).strip("#* ").removesuffix(".")
     subject, first = (subject, first[1:]) if 0 < len(subject) <= WIDTH else (fallback, first)
     reasons = [[said for said in each if not A_RESULT.match(said)] for each in (first, *others)]

@@ -74,7 +74,12 @@ def test_one_sentence_becomes_a_branch_with_only_what_earns_its_place():
         "commits": [commit],
         "workload": "Seven of them.",
     }
-    tool = editor(cheat, GAIN, draft=drafting(), describe=f"echo {shlex.quote(json.dumps(words))}")
+    tool = editor(
+        cheat,
+        GAIN,
+        draft=drafting(),
+        describe=f"[[ $prompt = *held_out/size:* ]] && echo {shlex.quote(json.dumps(words))}",
+    )
     said = improve(tool, "--generations=2", input="y\n").output
     assert "worse code moved it by 50.0%" in said and "Price: up to 2 edits" in said
     assert column(status(), "status") == ["evaluated", "unchanged", "evaluated", "evaluated"]
@@ -160,7 +165,7 @@ def test_with_a_key_the_meta_model_drafts_it(endpoint):
     said = improve("--model=openai/x", "--generations=1", "--yes", "--token-budget=9000000").output
     assert "The draft took" in said and status()["test"]["gain"]
     assert yaml.safe_load(Path("run/run.yaml").read_text())["settings"]["token_budget"] < 9_000_000
-    assert git("repo", "log", "-1", "--format=%B", "make-it-faster") == "fewer steps will do"
+    assert git("repo", "log", "-1", "--format=%s", "make-it-faster") == "fewer steps will do"
 
 
 def test_a_branch_has_the_editors_reasons_in_the_repositorys_style_and_nothing_of_ours():
