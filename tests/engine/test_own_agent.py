@@ -80,7 +80,7 @@ def test_a_single_file_agent_borrows_a_meta_agent_that_stays_out_of_its_patch(ev
     regraft("export", "run", "best", "evolved", "--as", "branch")
     assert git("repo", "log", "--format=%s", "evolved").splitlines() == [
         "update agent.py",
-        "update agent.py",
+        "update SYSTEM_PROMPT in agent.py",
         "base",
     ]
     assert git("repo", "status", "--porcelain") == "?? .env"
