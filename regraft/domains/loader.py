@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -242,3 +242,7 @@ def _interleaved(rows: list[Row]) -> list[Row]:
     groups = [[row for row in rows if row.domain == name] for name in names]
     places = [(i / len(group), row) for group in groups for i, row in enumerate(group)]
     return [row for _, row in sorted(places, key=lambda place: place[0])]
+
+
+def suite_files_of(specs: Iterable[DomainSpec]) -> list[str]:
+    return [path for spec in specs if spec.commands for path in spec.commands.suite_files]

@@ -74,10 +74,11 @@ class Balance:
     def _between(
         self, old: Sequence[Result], new: Sequence[Result], name: str, split: Split
     ) -> Losses | None:
-        objective, first = self._search.objective, self._validation_of(0)
+        objective, first_id = self._search.objective, str(self._search.generations[0].tree_id)
+        first = self._on_rows[first_id]
         before, after = objective.merits(old, first), objective.merits(new, first)
         losses = [before[position] - after[position] for position in before if position in after]
-        if name == self._search.generations[0].tree_id:
+        if name == first_id:
             return losses if losses[1:] else None
         fails, failed = (sum(r.gave_no_number or r.crashed for r in side) for side in (new, old))
         if fails > failed or not losses[1:]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from regraft.archive.directory import RunDirectory
 from regraft.domains.base import Provenance
-from regraft.domains.loader import is_reviewed
+from regraft.domains.loader import is_reviewed, suite_files_of
 from regraft.editors.tool import CodingTool
 from regraft.editors.transcripts import ask
 from regraft.engine.measurer import Measurer
@@ -82,10 +82,10 @@ class Challenger:
         tool: CodingTool | None,
     ) -> None:
         """The `tool` reviews, unless the user has named a reviewer, or none."""
-        is_wanted = not run.spec.review_model and any(map(is_reviewed, stored_domains(run.store)))
-        self._tool = tool if is_wanted else None
         self.run, self.search, self.measurer, self.gateway = run, search, measurer, gateway
         self.dossier = Dossier(run, search, measurer.tree_of)
+        is_wanted = not run.spec.review_model and any(map(is_reviewed, self.dossier.specs))
+        self._tool = tool if is_wanted else None
         self._domains = list(measurer.evaluator.domains.values())
 
     async def challenge(self, child: Generation) -> Generation:
@@ -160,8 +160,7 @@ class Challenger:
         number = case.child.generation
         if tool := self._tool:
             prompt = "\n\n".join(message["content"] for message in request["messages"])
-            secret = [p for s in self.dossier.specs if s.commands for p in s.commands.suite_files]
-            files = reviewer.without_orders(case.child.tree, secret)
+            files = reviewer.without_orders(case.child.tree, suite_files_of(self.dossier.specs))
             said = await ask(tool, self.gateway.record, number, step, "review", prompt, files)
             review = reviewer.review_in(f"a fresh session of {tool.program.title}", said)
         else:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from regraft.archive.directory import RunDirectory
+from regraft.domains.loader import suite_files_of
 from regraft.editors import transcripts
 from regraft.engine.measurer import Measurer
 from regraft.errors import Outage
@@ -54,7 +55,8 @@ async def describe_the_winner(measurer: Measurer, runtime: Runtime) -> None:
     ideas = Ideas(first, last)
     if not 0 < len(ideas.all) <= MOST_CHANGES:
         return
-    diffs = [diff_of(ideas.tree([]), ideas.tree([idea])) for idea in ideas.all]
+    without_any = ideas.tree([])
+    diffs = [diff_of(without_any, ideas.tree([idea])) for idea in ideas.all]
     if sum(map(len, diffs)) > LONGEST_DIFF:
         return
     messages = recent_messages(run.header.get("origin"))[:MESSAGES_SHOWN]
@@ -70,7 +72,8 @@ async def describe_the_winner(measurer: Measurer, runtime: Runtime) -> None:
     parts = [f"# {title}\n\n{fenced(text)}" for title, text in sections.items()]
     prompt = "\n\n".join([Path(__file__).with_name("describer.md").read_text("utf-8"), *parts])
     runtime.progress.stage(best, "description")
-    said = await _ask(runtime, best, prompt, without_orders(last, _suite_files(runtime)))
+    secret = suite_files_of(domain.spec for domain in runtime.domains.values())
+    said = await _ask(runtime, best, prompt, without_orders(last, secret))
     runtime.progress.leave(best)
     if said and (description := _read(said[-1], ideas, Objects(run.objects))):
         run.store.save_description(best, description)
@@ -108,11 +111,6 @@ async def _ask(runtime: Runtime, number: int, prompt: str, files: Tree) -> list[
                 {"model": step.model.name, "messages": asked, "max_tokens": LONGEST_REPLY}
             )
     return gateway.record.exchanges(number, STEP)
-
-
-def _suite_files(runtime: Runtime) -> list[str]:
-    commands = (domain.spec.commands for domain in runtime.domains.values())
-    return [path for each in commands if each for path in each.suite_files]
 
 
 def _read(said: Exchange, ideas: Ideas, objects: Objects) -> Description | None:

@@ -47,7 +47,7 @@ class GenerationFiles:
         files, measured = {"model_patch.diff": File(self.patch(generation))}, {}
         if generation.parent is not None:
             conversation = markdown(self.record.exchanges(generation.id, "meta"))
-            if generation.is_submitted and not generation.is_pruned:
+            if generation.has_an_outside_editor:
                 conversation = (
                     f"## An outside editor's message\n\n{fenced(str(generation.hypothesis))}\n"
                 )

@@ -1,12 +1,12 @@
 """Name a search's winner, and take a look at the test split."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
 
 from regraft.archive.store import Store
 from regraft.engine.challenger import Challenger
 from regraft.engine.measurer import Measurer
 from regraft.engine.reserve import Reserve
+from regraft.engine.timekeeper import InTime
 from regraft.errors import OutOfBudget, TooManyUnscored
 from regraft.records import Result
 from regraft.records.verdict import HoldoutTest, next_comparison
@@ -14,8 +14,6 @@ from regraft.runtime.machine import describe_machine
 from regraft.search.lookup import current_test
 from regraft.search.state import SearchState
 from regraft.stats.scores import latest_set
-
-InTime = Callable[[Callable[[], Awaitable[int]]], Awaitable[int]]
 
 
 class Holdout:

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from regraft.engine.balance import Balance, Losses
 from regraft.engine.measurer import Measurer
 from regraft.engine.reserve import Reserve
+from regraft.engine.timekeeper import InTime
 from regraft.errors import OutOfBudget
 from regraft.files.tree import Tree
 from regraft.progress.figures import counted, some_of
@@ -21,7 +21,6 @@ from regraft.workspace.ideas import Idea, Ideas
 
 PAIRS_FOR_A_WORTH, PRECISION = 10, 0.1  # Fewer do if the interval is within this share of the gain.
 NO_GAIN = "the winner gained nothing when it was measured again"
-InTime = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
 Archive = Callable[[Tree, str], Awaitable[Generation]]  # makes a child, with this hypothesis
 
 

@@ -149,11 +149,11 @@ class Reserve:
         self.seconds += self._seconds_to_prune()
 
     def _for_pruning(self) -> Amount:
-        wanted = self._amount(self._cost_of(self.search.leader().id), "val").times(
-            CHILDREN_TO_PRUNE
-        )
-        most = Amount(*map(min, wanted, self.budget.cap.times(SHARE_TO_PRUNE)))
-        return most if self._is_to_prune else Amount()
+        if not self._is_to_prune:
+            return Amount()
+        each = self._amount(self._cost_of(self.search.leader().id), "val")
+        wanted, most = each.times(CHILDREN_TO_PRUNE), self.budget.cap.times(SHARE_TO_PRUNE)
+        return Amount(*map(min, wanted, most))
 
     def _seconds_to_prune(self) -> float:
         if not self._is_to_prune:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from regraft.archive.directory import RunDirectory
 from regraft.engine.reserve import Reserve
@@ -14,6 +14,12 @@ from regraft.search.state import SearchState
 
 T = TypeVar("T")
 TICK = 0.25  # seconds
+
+
+class InTime(Protocol):
+    """Does some work under a timekeeper's watch."""
+
+    async def __call__(self, work: Callable[[], Awaitable[T]]) -> T: ...
 
 
 class Timekeeper:

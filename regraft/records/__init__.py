@@ -225,8 +225,12 @@ class Generation:
         return self.submitted_after is not None
 
     @property
+    def has_an_outside_editor(self) -> bool:
+        return self.is_submitted and not self.is_pruned
+
+    @property
     def edited_outside(self) -> bool:
-        return self.was_unconfined or (self.is_submitted and not self.is_pruned)
+        return self.was_unconfined or self.has_an_outside_editor
 
     def unless_overruled(self, objections: Sequence[Objection]) -> list[Objection]:
         overruled = self.acceptance.challenges if self.acceptance else []

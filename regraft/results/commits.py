@@ -29,7 +29,7 @@ class Story:
         if self.description:
             return [(c.message, self._read(c.tree_id)) for c in self.description.commits]
         pruned = max((place for place, each in enumerate(self._line) if each.is_pruned), default=0)
-        told = [*self._what_remains(self._line[: pruned + 1])]
+        told = list(self._what_remains(self._line[: pruned + 1])) if pruned else []
         told += [
             (each.hypothesis or "", self._read(each.tree_id)) for each in self._line[pruned + 1 :]
         ]
@@ -66,7 +66,7 @@ class Story:
             ]
             return 1 + shares.index(max(shares))
 
-        whole = Ideas(trees[0], trees[-2]) if line[1:] else ideas
+        whole = Ideas(trees[0], trees[-2])
         dropped = whole.lines(whole.all) - ideas.lines(ideas.all)
         authors = {idea: author(idea) for idea in ideas.all}
         for place in sorted(set(authors.values())):

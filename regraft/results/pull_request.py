@@ -13,7 +13,7 @@ from regraft.results.export import Export
 from regraft.results.measurements import Measurements
 from regraft.results.remeasurement import how_to_measure_again
 from regraft.results.status import RunStatus, run_status
-from regraft.workspace.messages import PREFIX
+from regraft.workspace.messages import without_prefix
 from regraft.workspace.patches import changed_lines
 from regraft.workspace.project import build_command
 
@@ -27,7 +27,7 @@ def summary(export: Export) -> str:
         said = "This is the agent that the run began with, unchanged."
         return "\n\n".join(["# Generation 0", *measurements.result(), said])
     task_patch, improver_patch = patches_apart(export.first, export.last)
-    is_outside = any(each.is_submitted and not each.is_pruned for each in export.line)
+    is_outside = any(each.has_an_outside_editor for each in export.line)
     who = "A person or their coding agent" if is_outside else "A language model"
     return "\n\n".join(
         [
@@ -58,8 +58,7 @@ def _title_and_reasons(export: Export) -> Iterator[str]:
         return
     messages = [message.strip().partition("\n\n")[::2] for message, _ in export.story.steps()]
     subjects = [subject for subject, _ in messages] or ["Update the meta agent"]
-    plain = [PREFIX.sub("", each, count=1) if PREFIX.match(each) else each for each in subjects[1:]]
-    title = "; ".join([subjects[0], *plain])
+    title = "; ".join([subjects[0], *map(without_prefix, subjects[1:])])
     if len(title) > LONGEST_TITLE and subjects[1:]:
         title = f"{subjects[0]}, and {counted(len(subjects) - 1, 'more change')}"
     yield f"# {as_text(title)}"

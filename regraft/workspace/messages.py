@@ -61,10 +61,9 @@ def in_the_style_of(earlier: Sequence[str], message: str, paths: Sequence[str]) 
     """Follow what most subjects do: a prefix, a capital letter and a full stop."""
     subjects = [each.partition("\n")[0] for each in earlier if each]
     prefixes = [found[0] for each in subjects if (found := PREFIX.match(each))]
-    plain = [PREFIX.sub("", each, count=1) if PREFIX.match(each) else each for each in subjects]
+    plain = list(map(without_prefix, subjects))
     subject, _, body = message.partition("\n")
-    if own := PREFIX.match(subject):
-        subject = subject[own.end() :]
+    subject = without_prefix(subject)
     if _is_a_word(subject) and subjects:
         is_lower = 2 * sum(each[:1].islower() for each in plain) > len(subjects)
         subject = (subject[0].lower() if is_lower else subject[0].upper()) + subject[1:]
@@ -72,6 +71,10 @@ def in_the_style_of(earlier: Sequence[str], message: str, paths: Sequence[str]) 
         subject += "."
     has_prefixes = 2 * len(prefixes) > len(subjects)
     return f"{_prefix(prefixes, paths) if has_prefixes else ''}{subject}\n{body}"
+
+
+def without_prefix(subject: str) -> str:
+    return subject[found.end() :] if (found := PREFIX.match(subject)) else subject
 
 
 def _prefix(seen: list[str], paths: Sequence[str]) -> str:
