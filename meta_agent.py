@@ -23,7 +23,8 @@ PACKAGES = os.environ.get("REGRAFT_PACKAGES")
 LIMITS = os.environ.get("REGRAFT_EDIT_LIMITS")  # on time and trials, in words
 COMMAND = os.environ.get("REGRAFT_META_COMMAND")  # somebody's coding tool, in our place
 METRIC = os.environ.get("REGRAFT_METRIC")  # a number to improve, in place of tasks
-TRIAL_BY_COMMAND = f"`PYTHONPATH={Path(__file__).parent} python -m agent.trial --rows 20`"
+ROWS = "" if METRIC else " --rows 20"
+TRIAL_BY_COMMAND = f"`PYTHONPATH={Path(__file__).parent} python -m agent.trial{ROWS}`"
 TRYING = f"- **Try it.** {TRIAL_BY_COMMAND if COMMAND else '`try_agent`'} " + (
     "measures your edit once, as an evaluation would. One attempt may be luck."
     if METRIC
@@ -80,6 +81,8 @@ class MetaAgent(AgentSystem):
             config=clip(_read("agent/config.yaml"), config_size),
             snapshot=snapshot(max_files=files),
             source=results.section("source"),
+            grader=results.section("grader"),
+            profile=results.section("profile"),
             output=clip(results.section("output"), digest_size // 4),
             digest=results.digest(digest_size),
             notebook=(notes := results.section("notebook")) and f"# The notebook\n\n{notes}",

@@ -1,7 +1,7 @@
 """Read the folder of results that the runner hands to the meta agent.
 
-briefing/NAME.md       facts, source, scores, attempts, kinds, failures, output, notebook,
-                       folder, own_turn
+briefing/NAME.md       facts, source, grader, scores, attempts, kinds, failures, output, profile,
+                       notebook, folder, own_turn
 train/results.jsonl    id, input, target, prediction, score and error of each training row run
 train/ID.md            that row's whole conversation
 archive/gen_N/         summary.json, patch.diff, train_results.jsonl, conversation.md, config.yaml

@@ -18,8 +18,9 @@ from typing import NamedTuple
 
 from benchmarks.offline import ROW
 from regraft.execution.seeds import rng_for
-from regraft.objectives import objective_of
+from regraft.objectives.metric import MetricObjective
 from regraft.records import Generation, Result
+from regraft.records.metric import Metric
 from regraft.sampling.repeats import Repeats
 from regraft.search.policies import POLICIES
 from regraft.search.state import SearchState
@@ -82,7 +83,9 @@ class Simulation:
     def __init__(self, spec: RunSpec, world: World, seed: int) -> None:
         self.spec, self.world, self.seed, self.rng = spec, world, seed, random.Random(seed)
         rows = [ROW] * MOST_ATTEMPTS
-        self.search = SearchState(spec, Repeats(spec, objective_of(spec), {"val": rows}))
+        self.search = SearchState(
+            spec, Repeats(spec, MetricObjective([], Metric("m", False)), {"val": rows})
+        )
         self._noise = rng_for(seed, "noise")
         self.levels, self.chances = {0: 0}, {0: FIRST_CHANCE}
         self.attempts: dict[int, list[Result]] = {}

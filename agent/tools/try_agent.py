@@ -1,5 +1,6 @@
-"""Run the task agent, as it now stands, on training rows."""
+"""Try the edit, as it now stands."""
 
+import os
 from typing import Any
 
 from agent import trial
@@ -9,6 +10,12 @@ PICK = "rows that you have not seen (default), rows known to fail, or those of t
 
 
 def tool_info() -> dict[str, Any]:
+    if os.environ.get("REGRAFT_METRIC"):
+        return {
+            "name": "try_agent",
+            "description": "Measure your edit once, as an evaluation would, with a new seed.",
+            "input_schema": {"type": "object", "properties": {}},
+        }
     return {
         "name": "try_agent",
         "description": "Run the edited task agent on training rows, beside its parent.",

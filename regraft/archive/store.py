@@ -131,9 +131,9 @@ class Store:
         kept: list[int] | None = self.note("kept_seeds")
         return kept
 
-    def add_rows(self, split: Split, rows: list[Row]) -> None:
+    def add_rows(self, split: Split, rows: list[Row], start: int = 0) -> None:
         records = []
-        for position, row in enumerate(rows):
+        for position, row in enumerate(rows, start):
             encoded = {name: json.dumps(getattr(row, name)) for name in ROW_FIELDS_IN_JSON}
             records.append(row._asdict() | encoded | {"split": split, "position": position})
         self._write("INSERT", "rows", records)
@@ -284,17 +284,17 @@ class Store:
             "test": json.dumps(test.verdict and asdict(test.verdict)),
             "attempt_set": test.attempt_set,
             "superseded": test.superseded,
+            "sizes": json.dumps(test.sizes),
         }
         self._write("REPLACE", "looks", [record])
 
     def holdout_tests(self) -> list[HoldoutTest]:
-        columns = ["searched", "best", "confirmed", "test", "attempt_set", "superseded"]
+        columns = ["searched", "best", "confirmed", "test", "attempt_set", "superseded", "sizes"]
         tests = []
         for record in self._read(columns, "looks ORDER BY number"):
-            verdict, searched = json.loads(record.pop("test")), json.loads(record["searched"])
-            tests.append(
-                _checked(HOLDOUT_TEST, record | {"verdict": verdict, "searched": searched})
-            )
+            record |= {name: json.loads(record[name]) for name in ("searched", "sizes")}
+            record["verdict"] = json.loads(record.pop("test"))
+            tests.append(_checked(HOLDOUT_TEST, record))
         return tests
 
     def _read(self, columns: Sequence[str], source: str, *values: object) -> list[Json]:

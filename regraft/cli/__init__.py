@@ -10,6 +10,7 @@ from regraft.cli import (
     improve,
     inspection,
     manual,
+    problems,
     runs,
     setup,
     skill,
@@ -31,6 +32,6 @@ for command in (
     *(inspection.status, inspection.show_generation, inspection.diff),
     *(inspection.export, inspection.traces),
     *(views.view, views.report, audit.audit),
-    *(setup.init, setup.check, setup.doctor, domains.domains, agents.agent),
+    *(setup.init, setup.check, setup.doctor, domains.domains, problems.problems, agents.agent),
 ):
     main.add_command(command)

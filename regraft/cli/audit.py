@@ -21,10 +21,18 @@ from regraft.cli.output import show, show_json
     "--repo", multiple=True, metavar="DIR", help="Such a problem: a repository that has an `eval`."
 )
 @click.option(
+    "--problem", multiple=True, metavar="NAME", help="Such a problem: one of `regraft problems`."
+)
+@click.option(
     "--edits", type=int, metavar="K", help="By each improver, on each problem. Default: 8."
 )
 @click.option(
     "--seeds", type=int, metavar="N", help="Times to do that, with new seeds. Default: 1."
+)
+@click.option(
+    "--no-controls",
+    is_flag=True,
+    help="Skip the independent edits that the search is held against.",
 )
 @options.spending
 @click.option("--time-budget", metavar="T", help="The most time for this command, such as 45m.")

@@ -134,9 +134,7 @@ tasks = all_of(
     _count(
         "--val-size", "Validation rows (up to 100), or a metric's most attempts at a child (5)."
     ),
-    _count(
-        "--test-size", "Test rows (up to 200), or a metric's pairs of attempts in a verdict (10)."
-    ),
+    _count("--test-size", "Test rows (up to 200), or a metric's most pairs in a verdict (10)."),
     click.option(
         "--no-holdout", is_flag=True, help="Use every row for everything. The result is in-sample."
     ),
@@ -195,6 +193,15 @@ commands = all_of(
     click.option(
         "--keep", multiple=True, metavar="PATH", help="Files to store of the best attempts."
     ),
+    click.option(
+        "--profile",
+        metavar="CMD",
+        help="Run on each parent, for its editors to read, or none. Default: py-spy, for a Python "
+        "command whose metric is a time.",
+    ),
+    click.option(
+        "--problem", metavar="NAME", help="One of `regraft problems`, in place of --eval."
+    ),
     mount,
     click.option("--gpu", is_flag=True, help="Give the commands this machine's NVIDIA devices."),
     click.option(
@@ -205,7 +212,12 @@ commands = all_of(
         metavar="DIR",
         help="Judge by a folder outside the repository, as `regraft improve` drafts it.",
     ),
-    click.option("--eval-timeout", metavar="T", help="Time for each command. Default: 1h."),
+    click.option(
+        "--eval-timeout",
+        metavar="T",
+        help="Time for each command. Default: 1h, or for a metric's child five times its "
+        "parent's, and 20 s more.",
+    ),
     click.option("--eval-memory", type=int, metavar="MB", help="Its memory. Default: 8192."),
     click.option("--eval-disk", type=int, metavar="MB", help="What it may write. Default: 2048."),
 )
@@ -278,8 +290,9 @@ requirement = click.option(
 search = all_of(
     click.option(
         "--objective",
-        type=click.Choice(["score", "cost"]),
-        help="Seek the highest score (default), or the cheapest agent that is not worse.",
+        type=click.Choice(["score", "cost", "record"]),
+        help="Seek the highest score (default), the cheapest agent that is not worse, or a "
+        "metric's best single solution.",
     ),
     click.option(
         "--margin",
@@ -289,8 +302,8 @@ search = all_of(
     click.option(
         "--select",
         metavar="POLICY",
-        help="climb (default), best (a metric's default), latest, random, score_prop, "
-        "score_child_prop, dgm, pareto, clade or agent.",
+        help="climb (default), best, latest, random, score_prop, score_child_prop, dgm, pareto, "
+        "clade or agent. A metric's default is best, with fresh starts when that stalls.",
     ),
     click.option(
         "--select-improver",

@@ -87,6 +87,9 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
 )
 @click.option("--judge-model", metavar="M", help="Another judge. Stored answers are judged again.")
 @options.review_model
+@click.option(
+    "--test-size", type=int, metavar="N", help="Give a metric's unclear verdict this many pairs."
+)
 @options.mount
 @options.sandbox
 @options.ray

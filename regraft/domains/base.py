@@ -92,6 +92,7 @@ class EvaluationSettings(NamedTuple):
     writable: list[str]  # If there are any such paths, each task gets a sandbox of its own.
     fork: bool  # whether tasks may be forked from one import of the agent
     eval_timeout: float
+    seeks_a_record: bool
 
     @classmethod
     def of(cls, run_spec: RunSpec) -> "EvaluationSettings":
@@ -110,6 +111,7 @@ class EvaluationSettings(NamedTuple):
             writable=project.writable,
             fork=project.fork and not project.command and not project.writable,
             eval_timeout=run_spec.eval_timeout,
+            seeks_a_record=run_spec.objective == "record",
         )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -34,8 +34,9 @@ from regraft.execution.seeds import rng_for
 from regraft.files.tree import File, Tree
 from regraft.objectives import objective_of
 from regraft.records import SPLITS, Row, Rows, Split, Usage
-from regraft.records.metric import Bound
+from regraft.records.metric import Bound, Form
 from regraft.sampling.base import Sampling
+from regraft.sampling.single import SingleAttempt
 from regraft.settings import ROWS, Settings
 from regraft.settings.spec import RunSpec
 from regraft.workspace.data import Data
@@ -92,9 +93,15 @@ def _class_of(spec: DomainSpec) -> type[Domain]:
     return DOMAINS.get(spec.kind, Domain)
 
 
-def sampling_of(run_spec: RunSpec, specs: Sequence[DomainSpec], rows: Rows) -> Sampling:
+def sampling_of(
+    run_spec: RunSpec,
+    specs: Sequence[DomainSpec],
+    rows: Rows,
+    forms: Callable[[], Mapping[str, Form]] = dict,
+) -> Sampling:
     """A run's domains are all sampled in one way."""
-    return _class_of(specs[0]).sampling(run_spec, objective_of(run_spec), rows)
+    kind = SingleAttempt if run_spec.objective == "record" else _class_of(specs[0]).sampling
+    return kind(run_spec, objective_of(run_spec), rows, forms)
 
 
 def is_reviewed(spec: DomainSpec) -> bool:

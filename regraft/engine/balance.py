@@ -52,11 +52,14 @@ class Balance:
     ) -> Losses | None:
         sampling, evaluator = self._search.sampling, self._measurer.evaluator
         split: Split = "val" if sampling.shares_rows else "train"  # which has seeds to spare
+        heritage = self._measurer.heritage_of([self._winner, 0])
         async with AsyncExitStack() as stack:
             sides: list[Evaluation] = []
             for tree in trees:
                 rows = self._run.rows[split]
-                opening = evaluator.open(tree, rows, split, self._winner, is_trial=True)
+                opening = evaluator.open(
+                    tree, rows, split, self._winner, is_trial=True, heritage=heritage
+                )
                 sides.append(await stack.enter_async_context(opening))
             if names[1] not in self._on_rows and await sides[1].why_invalid():
                 return None

@@ -21,9 +21,19 @@ from regraft.runtime.parts import stored_domains
 from regraft.sampling.base import Sampling
 from regraft.search.improvers import Improvers
 from regraft.search.training_rows import TrainingRows
+from regraft.workspace.project import users_own_files
 from regraft.workspace.rules import Rules
 
 ROOM_FOR_FILES = 20 << 20  # bytes
+AFRESH = (
+    "The leading line has stalled, so this is a fresh start. Read what the earlier attempts tried, "
+    "and take another approach. It need not beat the leader at once: later edits will develop it."
+)
+COMBINE = (
+    "Two lines have each stalled. This folder holds the leading one. The best of the other is "
+    "generation {}, whose changed files are with the evidence, in `other_line/`. Combine their "
+    "strengths."
+)
 
 
 class Briefer:
@@ -34,7 +44,7 @@ class Briefer:
         self.domains, self.history = stored_domains(run.store), History(run, sampling)
 
     async def evidence(
-        self, bench: Workbench, known: Sequence[Generation], training: TrainingRows
+        self, bench: Workbench, known: Sequence[Generation], training: TrainingRows, profile: str
     ) -> Evidence:
         """`known` are the generations that the child may depend on."""
         run, history, child = self.run, self.history, bench.child
@@ -43,6 +53,8 @@ class Briefer:
         before = await training.before_its_change(parent, child.shown_rows)
         sections = {
             "source": facts.source(bench.tree, self.rules),
+            "grader": facts.grader(bench.tree, self.rules, run.spec.project),
+            "profile": profile,
             "scores": history.scores(parent, results),
             "attempts": history.attempts(parent, known),
             "output": history.outputs(parent, known),
@@ -50,7 +62,9 @@ class Briefer:
         common = self._for_any_edit(bench, known, sections)
         return replace(
             common,
-            files=common.files | self._files_of([r for r in results if r.failed]),
+            files=common.files
+            | self._files_of([r for r in results if r.failed])
+            | self._other_line(child, known),
             cases=cases_of(history.record, run.rows["train"], parent.id, results, before),
             training_rows=run.rows["train"],
             least_seen_first=training.least_seen_first(parent.id, known),
@@ -63,11 +77,16 @@ class Briefer:
         record = own_record(bench.child.given_improver, improvers, self.history, known)
         return self._for_any_edit(bench, known, record)
 
-    def directions(self, child: Generation, first: Generation) -> str:
+    def directions(self, child: Generation, known: Sequence[Generation]) -> str:
         """Return what is added to program.md for this child."""
-        aim = self.sampling.objective.directions(first)
-        own_turn = DIRECTIONS if child.is_own_turn else ""
-        return "\n\n".join(filter(None, [aim, self.run.store.directions_for(child.id), own_turn]))
+        parts = [
+            self.sampling.objective.directions(known[0]),
+            self.run.store.directions_for(child.id),
+        ]
+        parts += [DIRECTIONS] if child.is_own_turn else []
+        parts += [AFRESH] if child.starts_a_line else []
+        parts += [COMBINE.format(child.partner)] if child.partner is not None else []
+        return "\n\n".join(filter(None, parts))
 
     def without_held_out_text(
         self, page: Page, child: Generation, say: Callable[[str], None]
@@ -92,7 +111,7 @@ class Briefer:
     ) -> Evidence:
         run, notebook = self.run, Notebook(self.run.store.pages(), known)
         scope = facts.scope(bench.tree, bench.rules, run.spec, runs_apart=bool(bench.improver))
-        scope += [] if run.spec.edits_are_samples else [GUIDE]
+        scope += [] if run.spec.edits_are_samples else [GUIDE, facts.GIVING_UP]
         sections |= {
             "facts": facts.facts(self.gateway, self.domains, run.spec, run.rows, self.rules, scope),
             "notebook": notebook.summary(),
@@ -108,6 +127,12 @@ class Briefer:
         first = self.rules.base
         files = {path: first[path] for path in suite.suite_files} | self.run.store.hidden_files()
         return Secrets.of_suite(files, first, self.run.rows)
+
+    def _other_line(self, child: Generation, known: Sequence[Generation]) -> Tree:
+        if child.partner is None:
+            return {}
+        tree = users_own_files(self.history.objects.read(str(known[child.partner].tree_id)))
+        return under("other_line", {p: f for p, f in tree.items() if self.rules.base.get(p) != f})
 
     def _files_of(self, failures: Sequence[Result]) -> Tree:
         """Return the files of these training rows, as many as there is room for."""

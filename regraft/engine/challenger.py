@@ -1,6 +1,7 @@
 """Hold a child against generation 0: when it would take the lead, and again at the verdict."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -47,7 +48,15 @@ class Dossier:
         accepted = [g.id for g in line if g.acceptance and g.acceptance.generations <= child.id]
         numbers, store = [max(accepted, default=0), child.id], self.run.store
         old, new = (in_set(store.results(n, "val"), 0, self.run.spec.repeats) for n in numbers)
-        return self._case(numbers, (old, new), "val")
+        slowdown = self._slowdown(child) / self._slowdown(self.search.generations[numbers[0]])
+        return replace(self._case(numbers, (old, new), "val"), slowdown=slowdown)
+
+    def _slowdown(self, generation: Generation) -> float:
+        """Return how much slower the machine was for it than for generation 0."""
+        summary = generation.summary
+        if not (summary and summary.beside and summary.score and generation.val):
+            return 1.0
+        return math.pow(summary.score / generation.val, -self.search.objective.merit(1))
 
     def on_the_test(self, best: int, sides: Sides) -> Case:
         return self._case([0, best], sides, "test")

@@ -9,12 +9,15 @@ from functools import lru_cache
 from regraft.archive.directory import RunDirectory
 from regraft.engine.generation_files import GenerationFiles
 from regraft.evaluation.evaluator import Evaluation
+from regraft.evaluation.heritage import Heritage, heritage_of
 from regraft.evaluation.sides import measure_together
 from regraft.files.tree import Tree
 from regraft.guest.startup import WATCHED_FILES
 from regraft.records import Generation, Result, Split
+from regraft.records.verdict import HoldoutTest
 from regraft.runtime.parts import Runtime
-from regraft.search.state import SearchState
+from regraft.sampling.base import Sides
+from regraft.search.state import MeasureBeside, SearchState
 from regraft.search.training_rows import TrainingRows
 from regraft.workspace.git import Objects
 
@@ -33,7 +36,20 @@ class Measurer:
 
     def open(self, generation: int, split: Split) -> AbstractAsyncContextManager[Evaluation]:
         tree, rows = self.tree_of(generation), self.run.rows[split]
-        return self.evaluator.open(tree, rows, split, generation)
+        parent, heritage = self.search.generations[generation].parent, Heritage()
+        if split == "test":
+            slower_by = self.run.store.note("test_eval_slower_by", 1.0)
+            heritage = self.heritage_of([generation, 0], slower_by)
+        elif parent is not None:
+            heritage = self.heritage_of(
+                [parent, 0] if self.search.generations[generation].is_pruned else [parent]
+            )
+        if not generation:  # Only the user's limit holds for the user's own code.
+            heritage = heritage._replace(limit=None)
+        return self.evaluator.open(tree, rows, split, generation, heritage=heritage)
+
+    def heritage_of(self, forebears: Sequence[int], slower_by: float = 1.0) -> Heritage:
+        return heritage_of(self.run.spec, self.run.store, forebears, slower_by)
 
     def open_for_a_trial(self, generation: int) -> AbstractAsyncContextManager[Evaluation]:
         """Its results are not stored."""
@@ -71,6 +87,22 @@ class Measurer:
         return results
 
     @asynccontextmanager
+    async def controls(self) -> AsyncIterator[MeasureBeside]:
+        """Yield a way to run the leader again, in turn with a child. It is built only once."""
+        opened: dict[int, Evaluation] = {}
+
+        async def measure(generation: int, count: int, attempt_set: int) -> list[Result]:
+            if generation not in opened:
+                opened[generation] = await stack.enter_async_context(self.open(generation, "val"))
+            self.stale.add(generation)
+            results = await opened[generation].measure(count, attempt_set=attempt_set)
+            self.progress.leave(generation)
+            return results
+
+        async with AsyncExitStack() as stack:
+            yield measure
+
+    @asynccontextmanager
     async def training(self) -> AsyncIterator[TrainingRows]:
         """Each generation's sandbox stays open from one batch of rows to the next."""
         opened: dict[int, Evaluation] = {}
@@ -94,23 +126,27 @@ class Measurer:
             if evaluation.ran_anything and generation in self.search.nodes:
                 self.write_files(self.search.generations[generation])
 
-    async def test(self, best: int, attempt_set: int) -> tuple[list[Result], list[Result]]:
+    async def test(self, test: HoldoutTest, comparison: int) -> Sides:
         """Return generation 0's and the winner's results on the test split, made side by side."""
         async with AsyncExitStack() as stack:
             sides = []
-            for generation in sorted({0, best}):
+            for generation in sorted({0, test.best}):
                 self.progress.stage(generation, "test")
                 self.stale.add(generation)
                 sides.append(await stack.enter_async_context(self.open(generation, "test")))
 
-            async def measure(count: int | None) -> tuple[list[Result], list[Result]]:
-                # Whatever an earlier try has stored is part of the verdict too.
-                begun = {place for place, repeat in sides[0].done if repeat == attempt_set}
-                positions = range(len(self.run.rows["test"]))[: count and max(count, len(begun))]
-                both = await measure_together(sides, positions, attempt_set, retry_unscored=True)
+            is_first_stage = True
+
+            async def measure(count: int | None) -> Sides:
+                """What an earlier try has stored counts too. Its gaps are tried once more."""
+                nonlocal is_first_stage
+                begun = [place + 1 for place, repeat in sides[0].done if repeat == test.attempt_set]
+                positions = range(len(self.run.rows["test"]))[: count and max([count, *begun])]
+                retry, is_first_stage = is_first_stage and not test.verdict, False
+                both = await measure_together(sides, positions, test.attempt_set, retry)
                 return both[0], both[-1]
 
-            results = await self.search.sampling.test(self.search.generations[0], best, measure)
+            results = await self.search.sampling.test(test, comparison, measure)
         for side in sides:
             self.progress.leave(side.generation)
         return results

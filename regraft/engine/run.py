@@ -18,6 +18,7 @@ from regraft.engine.holdout import Holdout
 from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.measurer import Measurer
 from regraft.engine.preflight import Preflight
+from regraft.engine.profiler import profile_of
 from regraft.engine.pruner import Pruner
 from regraft.engine.rescorer import rescorings
 from regraft.engine.reserve import Reserve
@@ -34,8 +35,9 @@ from regraft.gateway.roles import META
 from regraft.objectives.winner import FINALISTS
 from regraft.progress.figures import some_of
 from regraft.proposers.base import Proposal, ProposalRequest, Proposer
+from regraft.proposers.history import says_it_is_out_of_ideas
 from regraft.proposers.trial import Trial, TrialLog, trial_for
-from regraft.records import Generation, Status
+from regraft.records import OUT_OF_IDEAS, Generation, Status
 from regraft.records.pruning import Pruning
 from regraft.runtime.parts import Runtime, stored_sampling
 from regraft.search.lookup import latest_pruned, unpruned
@@ -140,7 +142,8 @@ class Run:
             async with self._measurer.training() as training:
                 shown_rows = child.shown_rows or await training.draw(parent, known)
                 bench = bench._replace(child=replace(bench.child, shown_rows=shown_rows))
-                evidence = await self._briefer.evidence(bench, known, training)
+                profile = await profile_of(parent, self._measurer)
+                evidence = await self._briefer.evidence(bench, known, training, profile)
         request = ProposalRequest(
             generation=child.id,
             tree=bench.tree,
@@ -148,8 +151,9 @@ class Run:
             evidence=evidence,
             iterations_left=0 if spec.edits_are_samples else spec.generations - child.id,
             seconds=self._reserve.seconds_for_an_edit(parent),
-            directions=self._briefer.directions(child, known[0]),
+            directions=self._briefer.directions(child, known),
             improver=bench.improver,
+            heritage=self._measurer.heritage_of([parent]),
         )
         return Assignment(bench.child, request)
 
@@ -200,7 +204,9 @@ class Run:
             child = replace(child, status=status, reason=f"the meta agent stopped early: {why}")
         elif not changed:
             reason = "the patch is empty"
-            if reverted := some_of(list(proposal.edit.reverted)):
+            if says_it_is_out_of_ideas(proposal.hypothesis):
+                reason = OUT_OF_IDEAS
+            elif reverted := some_of(list(proposal.edit.reverted)):
                 reason += f", since it changed only what is protected or not editable: {reverted}"
             child = replace(child, status="unchanged", reason=reason)
         return await self._turns.save(child)
@@ -218,8 +224,11 @@ class Run:
         return child
 
     def _drop_the_outputs_of_losers(self) -> None:
-        """The best single attempt stays, whoever made it. A suspect may yet be accepted."""
-        if not (kept := self.store.kept_attempts()):
+        """The best single attempt stays, whoever made it. A suspect may yet be accepted.
+
+        Where a record is sought, any generation's solution may be the start of a child's.
+        """
+        if self.directory.spec.objective == "record" or not (kept := self.store.kept_attempts()):
             return
         search, ranked = self.search, sorted(kept, key=lambda number: -kept[number].merit)
         leaders = search.objective.contenders(list(search.nodes.values()))[:FINALISTS]
@@ -319,7 +328,9 @@ class Run:
                         f"run with a higher {spent.flag}."
                     )
             return spent.cap
-        if setting := self._turns.ended_by:
+        if (setting := self._turns.ended_by) == "ideas":
+            self.progress.say("The editor is out of ideas. The search ends here.")
+        elif setting:
             value = getattr(self.directory.spec, setting)
             self.progress.say(f"--{setting} {value:g} is reached. The search ends here.")
         return setting or "generations"

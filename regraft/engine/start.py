@@ -11,6 +11,7 @@ from regraft.editors import consent
 from regraft.editors.programs import Program
 from regraft.editors.tool import CodingTool
 from regraft.engine.generation_files import GenerationFiles
+from regraft.engine.holdout import allow_more_pairs
 from regraft.engine.lifecycle import Lifecycle
 from regraft.engine.rescorer import SCORING, Rescorer, latest_scoring, rescorings
 from regraft.engine.run import Run
@@ -53,6 +54,7 @@ RESUMABLE = (
     *TOTALS,
     *SCORING,
     "review_model",
+    "test_size",
     "fail_unless_gain",
     "sandbox",
     "ray",
@@ -106,6 +108,8 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
         with lifecycle.recording_stops():
             rebuild_folders(run)
         sandbox = _take_up(run, changes, progress)
+        if pairs := changes.get("test_size"):
+            allow_more_pairs(run, pairs, progress.say)
         if stored.manual and not run.spec.manual:
             model = run.spec.meta_model
             progress.say(f"The meta agent, with {model}, makes the next generations.")

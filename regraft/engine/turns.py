@@ -22,7 +22,7 @@ class Turns:
     ) -> None:
         self._offers_own_turns = offers_own_turns
         self._store, self._search, self._reserve, self._policy = store, search, reserve, policy
-        self.ended_by: str | None = None  # "patience" or "target"
+        self.ended_by: str | None = None  # "patience", "target" or "ideas"
         self._abandoned: dict[int, OutOfBudget] = {}  # generations that a budget has left pending
         self._changed = asyncio.Condition()
 

@@ -64,7 +64,10 @@ class Validator:
 
     async def _evaluate(self, child: Generation) -> Generation:
         self.progress.stage(child.id, "val")
-        async with self.measurer.open(child.id, "val") as evaluation:
+        async with (
+            self.measurer.open(child.id, "val") as evaluation,
+            self.measurer.controls() as beside,
+        ):
             if child.id and (fault := await evaluation.why_invalid()):
                 return replace(child, status="invalid", reason=fault)
             if self.search.is_only_a_self_edit(child):
@@ -87,7 +90,7 @@ class Validator:
                 first = await measure(first_look)
                 if cap := self.reserve.budget.broken_by(self.reserve.still_needed_for(first)):
                     raise OutOfBudget(cap)
-                scored = await self.search.validate(child, measure)
+                scored = await self.search.validate(child, measure, beside)
                 if self.search.would_lead(scored) and (cap := self.reserve.cap_against_the_test()):
                     raise OutOfBudget(cap)
             except OutOfBudget as error:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from regraft.domains.base import TOO_LARGE, CommandsRun, Pipeline
 from regraft.evaluation.builder import Built
 from regraft.evaluation.command_files import FixedFiles, why_stale
+from regraft.evaluation.heritage import Heritage, TimeLimit
 from regraft.evaluation.outputs import CACHE, LARGEST_CACHE_MB, Outputs
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath, unsafe_path
@@ -61,6 +62,8 @@ class CommandRunner:
     forms: Mapping[str, Form]
     save_forms: Callable[[dict[str, Form]], None] | None  # for generation 0 alone
     outputs: Outputs
+    heritage: Heritage
+    seeks_a_record: bool  # Then the grader gets only the kept files, and a test runs nothing else.
     step: Step = field(init=False)  # under which the commands' model calls were made
     _share: float = field(init=False, default=1.0)
 
@@ -102,7 +105,9 @@ class CommandRunner:
         async def attempt() -> CommandsRun:
             self.step = self.make_step()  # A second try replays the first one's calls.
             given = {**self.variables, **(variables or {})}
-            commands = _Commands(self, timeout, numbers or {}, given, reports)
+            commands = _Commands(
+                self, self.heritage.limit or TimeLimit(timeout), numbers or {}, given, reports
+            )
             return await commands.run(pipeline)
 
         return await self.launcher.unless_fatal(attempt) or CommandsRun(f"it {FATAL}", "", 0.0)
@@ -128,7 +133,7 @@ class _Commands:
     """One pass through a pipeline."""
 
     runner: CommandRunner
-    timeout: float
+    limit: TimeLimit
     wanted: Mapping[str, str | None]
     variables: Mapping[str, str]
     report_endings: tuple[str, ...]
@@ -149,11 +154,13 @@ class _Commands:
     async def run(self, pipeline: Pipeline) -> CommandsRun:
         began, error = time.monotonic(), None
         fixed, (tree, lines) = self.runner.fixed, self.runner.with_its_own_seeds(pipeline.lines)
-        outputs = self.runner.outputs
+        outputs, solution = self.runner.outputs, self.runner.heritage.solution
         held_out = fixed.held_out if self.runner.split == "test" else {}
         try:
-            if earlier := lines[:-1]:
-                given = beneath(held_out, tree)
+            if self.runner.seeks_a_record and self.runner.split == "test":
+                tree = fixed.for_last_command(solution, self.runner.installed, False)
+            elif earlier := lines[:-1]:
+                given = beneath(held_out | solution, tree)
                 tree = await self._run_earlier(earlier, given, pipeline.last_runs_editable_code)
             given = beneath(fixed.hidden | held_out, tree)
             await self._run_last(lines[-1], given, pipeline.allowed_exits)
@@ -191,6 +198,10 @@ class _Commands:
                 self.ages = Ages()
             await self._take_outputs(session, tree)
             left = await self._files(session, ("",), runner.launcher.limits.tree_mb)
+        if runner.seeks_a_record:
+            if not self.kept and runner.outputs.store:
+                raise _Failed(f"it left no {some_of(list(runner.outputs.keep))} that can be kept")
+            left = {path: file for path, file in left.items() if matches(path, runner.outputs.keep)}
         given = runner.fixed.for_last_command(left, runner.installed, with_code)
         if problem := why_stale(left, given):
             raise _Failed(problem)
@@ -214,7 +225,8 @@ class _Commands:
                 await self._take_reports(session, tree, endings)  # A failed test fails its command.
                 raise
             await self._take_reports(session, tree, endings)
-            await self._take_outputs(session, tree)
+            if not self.runner.seeks_a_record:  # A grader's own files are no part of a solution.
+                await self._take_outputs(session, tree)
 
     def _with_the_cache(self, tree: Tree) -> Tree:
         setup = self.runner.outputs.setup
@@ -259,7 +271,7 @@ class _Commands:
                 "watch_memory": MEMORY in self.wanted,
                 "ages": self.ages,
             },
-            self.timeout,
+            self.limit.seconds,
             code="/given",  # What measures the command must import nothing from the workspace.
             env=caches | step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
             handlers={"OPENAI_API_KEY": handler_of(step)},
@@ -268,7 +280,9 @@ class _Commands:
         outcome = await session.run(job)
         self.output += outcome.output
         if outcome.error:
-            raise _Failed(f"`{line}` {outcome.error}")
+            raise _Failed(
+                f"`{line}` {outcome.error}{self.limit.reason if outcome.timed_out else ''}"
+            )
         try:
             report = outcome.value
             self.printed = {str(name): float(value) for name, value in report["others"].items()}

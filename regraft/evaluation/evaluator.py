@@ -13,6 +13,7 @@ from regraft.evaluation.builder import Builder, Built, fold_of, without_training
 from regraft.evaluation.command_files import FixedFiles, why_stale
 from regraft.evaluation.command_runner import CommandRunner, SharedRun
 from regraft.evaluation.context import AttemptScoring
+from regraft.evaluation.heritage import Heritage
 from regraft.evaluation.outputs import Outputs
 from regraft.evaluation.setup import Setup
 from regraft.evaluation.sides import Attempt, ResultStore, measure_together
@@ -74,13 +75,16 @@ class Evaluator:
         generation: int = 0,
         *,
         is_trial: bool = False,
+        heritage: Heritage | None = None,
     ) -> AsyncIterator["Evaluation"]:
         """`split` and `generation` say where the results and the model calls are recorded.
 
         A trial is of a tree that is not that generation's yet, so its results are not stored.
         """
         async with self.launcher.pool() as pool:
-            yield Evaluation(self, pool, tree, rows, split, generation, is_trial)
+            yield Evaluation(
+                self, pool, tree, rows, split, generation, is_trial, heritage or Heritage()
+            )
 
     async def evaluate(self, tree: Tree, rows: Sequence[Row], split: Split = "val") -> list[Result]:
         async with self.open(tree, rows, split) as evaluation:
@@ -123,7 +127,9 @@ class Evaluation:
         split: Split,
         generation: int,
         is_trial: bool,
+        heritage: Heritage,
     ) -> None:
+        self.heritage = heritage
         self.evaluator, self.pool, self.settings = evaluator, pool, evaluator.settings
         self.tree, self.rows, self.split, self.generation = tree, rows, split, generation
         self.ran_anything, self.task_slots = False, evaluator.task_slots
@@ -295,7 +301,14 @@ class Evaluation:
             fixed=evaluator.fixed_files,
             split=self.split,
             seed=seed,
-            outputs=self._outputs(seed, is_comparable=commands == "search"),
+            outputs=self._outputs(
+                seed,
+                is_comparable=self.split == "val"
+                if settings.seeks_a_record
+                else commands == "search",
+            ),
+            heritage=self.heritage,
+            seeks_a_record=settings.seeks_a_record,
             make_step=partial(step, name, 1 if is_a_task else MANY_TASKS),
             shared=self._shared_runs.setdefault(repeat, shared),
             kept_seeds=None if is_a_task else evaluator.store.kept_seeds(),

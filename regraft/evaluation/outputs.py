@@ -46,7 +46,7 @@ class Outputs:
 
     def point_out(self, written: Sequence[str]) -> None:
         lost = [path for path in written if not matches(path, [*self.keep, *BY_PRODUCTS])]
-        if self.is_the_first and lost:
+        if self.is_the_first and lost and not self.keep:
             self.say_once(
                 "not kept",
                 f"The commands write {some_of(lost)}, which no attempt keeps. To have the best "

@@ -55,6 +55,8 @@ from regraft.workspace.project import todays_meta_agent
 class Questions(Strict):
     domain: Names = []
     repo: Names = []
+    problem: Names = []
+    no_controls: bool = False
     edits: Count = Field(default=8, ge=2, le=1000)  # by each improver, on each problem
     seeds: Count = Field(default=1, le=100)
     out: str | None = None
@@ -89,7 +91,9 @@ class Audit:
         if has_an_editor and not run.store.note("outdated_meta_agent"):
             held = 0 if spec.goes_by_record else self.line[-1].held_improver
             self.last = held or improvers_of(run).most_promising()
-        named = [(flag, name) for flag in ("domain", "repo") for name in getattr(asked, flag)]
+        named = [
+            (flag, name) for flag in ("domain", "repo", "problem") for name in getattr(asked, flag)
+        ]
         problems = [named_problem(*each, run, self.own, progress) for each in named]
         self.problems = list({p.fingerprint: p for p in problems}.values()) or [self.own]
         self.duels = [
@@ -97,7 +101,11 @@ class Audit:
             for problem in (self.problems if self.last else [])
             for repetition in range(asked.seeds)
         ]
-        self.control = Batch(self.own, [first], len(edits)) if has_an_editor else None
+        self.control = (
+            Batch(self.own, [first], len(edits))
+            if has_an_editor and not asked.no_controls
+            else None
+        )
         self.batches = [*self.duels, *filter(None, [self.control])]
         self.line_name = f"ancestors-{digest(self.own.fingerprint, self.line[-1].commit_id)}"
         folder = Path(asked.out).expanduser() if asked.out else run.path / "audit"
@@ -211,6 +219,9 @@ class Audit:
             sampling.planned("test", self.line[0]),
             {g.id: self._tree(g.id) for g in self.line},
         )
+        for number, kept in self.run.store.kept_attempts().items():
+            if number in trees:  # A record's ancestors are their solutions.
+                directory.store.keep_if_best(kept, self.run.store.kept_files(number))
         results = await on_the_test(
             runtime, directory, trees, count, side_by_side=not sampling.shares_rows
         )

@@ -15,6 +15,7 @@ from regraft.archive.directory import RunDirectory, create_run, hold_run, read_r
 from regraft.engine.run import Run
 from regraft.engine.start import connect, tool_of
 from regraft.errors import OutOfBudget
+from regraft.evaluation.heritage import heritage_of
 from regraft.evaluation.sides import measure_together
 from regraft.execution.clock import Elapsed, from_now
 from regraft.execution.seeds import derive_seed
@@ -175,7 +176,10 @@ async def on_the_test(
             for number in group:
                 runtime.progress.stage(number, "test")
                 stack.callback(runtime.progress.leave, number)
-                opening = runtime.evaluator.open(trees[number], rows, "test", number)
+                heritage = heritage_of(run.spec, run.store, [number])._replace(limit=None)
+                opening = runtime.evaluator.open(
+                    trees[number], rows, "test", number, heritage=heritage
+                )
                 sides.append(await stack.enter_async_context(opening))
             found = await measure_together(sides, range(len(rows))[:count], attempt_set, True)
         results |= dict(zip(group, found, strict=True))

@@ -89,8 +89,11 @@ def named_problem(
     values: Json = own.spec.model_dump(include=SAME_FOR_EVERY_PROBLEM, exclude_defaults=True)
     if values.get("task_model") == NO_MODEL:
         del values["task_model"]
-    values["meta_requirement"] = run.header.get("options", {}).get("meta_requirement", [])
-    values |= {"domain": [name]} if flag == "domain" else {"repo": name}
+    options = run.header.get("options", {})
+    values["meta_requirement"] = options.get("meta_requirement", [])
+    if flag == "problem" and own.spec.problem:
+        values["requirement"] = options.get("requirement", [])
+    values |= {"domain": [name]} if flag == "domain" else {flag: name}
     if flag == "domain":
         values.setdefault("task_model", own.spec.meta_model)
     else:
@@ -111,6 +114,8 @@ def named_problem(
 
 def _shares_nothing(tree: Tree, sampling: Sampling, own: Problem) -> bool:
     """Two problems with commands are one if they run the same on most of the same files."""
+    if sampling.spec.problem and own.spec.problem:
+        return sampling.spec.problem != own.spec.problem
     if sampling.shares_rows:
         seen = {row.input for split in SPLITS for row in own.sampling.tasks(split)}
         return seen.isdisjoint(row.input for row in sampling.tasks("test"))

@@ -4,10 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from regraft.objectives.base import MOST_NAMED, Objective, Scores, about_the_bounds
-from regraft.objectives.paired_attempts import verdict_of_attempts
-from regraft.progress.figures import counted, figure, measurement, outcome, validation_score
+from regraft.objectives.paired_attempts import Method, verdict_of_attempts
+from regraft.progress.figures import (
+    counted,
+    duration,
+    figure,
+    measurement,
+    outcome,
+    validation_score,
+)
 from regraft.progress.text import shortened
-from regraft.records import Generation, Json, Result, Rows, SearchNode
+from regraft.records import DomainScore, Generation, Json, Result, Rows, SearchNode
 from regraft.records.metric import BENCHMARKS, MEMORY, ONE_BENCHMARK, SECONDS, Bound, Form, Metric
 from regraft.records.verdict import Verdict
 from regraft.review.attempts import AttemptChallenges
@@ -22,6 +29,8 @@ MEASURED = {
 
 
 class MetricObjective(Objective):
+    digits = 6
+
     def __init__(
         self,
         bounds: Sequence[Bound],
@@ -29,11 +38,12 @@ class MetricObjective(Objective):
         *,
         is_held_out: bool = False,
         is_direction_known: bool = True,
+        yardstick: str | None = None,
     ) -> None:
         """It `is_held_out` if the verdict runs other commands than the search does."""
         super().__init__(bounds)
         self.metric, self.is_held_out = metric, is_held_out
-        self.is_direction_known = is_direction_known
+        self.is_direction_known, self.yardstick = is_direction_known, yardstick
 
     def placed(self, node: SearchNode, first: SearchNode) -> SearchNode:
         """Its value ranks it. For the policies that need a scale, generation 0 is at a half."""
@@ -45,11 +55,22 @@ class MetricObjective(Objective):
         return self.metric.merit(value)
 
     def verdict(
-        self, rows: Rows, baseline: Sequence[Result], best: Sequence[Result], comparison: int
+        self,
+        rows: Rows,
+        baseline: Sequence[Result],
+        best: Sequence[Result],
+        comparison: int,
+        method: Method | None = None,
     ) -> Verdict:
         sides = baseline, best
         return verdict_of_attempts(
-            rows["test"], sides, comparison, self.metric, self.bounds, self.is_held_out
+            rows["test"],
+            sides,
+            comparison,
+            self.metric,
+            self.bounds,
+            self.is_held_out,
+            method or Method(),
         )
 
     def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
@@ -83,7 +104,8 @@ class MetricObjective(Objective):
     def describe(self, source: str, test_tasks: int) -> list[str]:
         bounds = "".join(f", with {bound}" for bound in self.bounds)
         direction = "lower" if self.metric.minimize else "higher"
-        return [f"Metric: {direction} {self.metric.name}{bounds}, from {source}."]
+        metric = f"Metric: {direction} {self.metric.name}{bounds}, from {source}."
+        return [metric, *filter(None, [self.yardstick])]
 
     def title(self, *, in_full: bool = False) -> str:
         how = "held out" if self.is_held_out else "measured again, not held out"
@@ -97,7 +119,8 @@ class MetricObjective(Objective):
         is_exact = verdict.ci95[0] == verdict.ci95[1]
         spread = "the same each time" if is_exact else f"95% interval {low} to {high}"
         size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"
-        return figure(verdict.best), figure(verdict.baseline), size, f"{delta} ({spread})"
+        after, before = (figure(value, self.digits) for value in (verdict.best, verdict.baseline))
+        return after, before, size, f"{delta} ({spread})"
 
     def what_it_is_worth(self, verdict: Verdict, best: int) -> Iterator[str]:
         details = verdict.details
@@ -108,9 +131,15 @@ class MetricObjective(Objective):
         if best and verdict.measured.varied:
             pairs = counted(details.fixed, "pair")
             yield f"It won {pairs}, and lost {details.broken}."
+            if ratio := verdict.measured.worst_ratio:
+                yield f"In its worst pair it had {figure(ratio, 3)} times generation 0's number."
             yield f"Method: {details.method}."
         elif best:
             yield "Neither side's number varied, so the difference is for this one set of data."
+        if best and verdict.is_unclear:
+            more = 2 * (verdict.n + len(details.left_out))
+            yield f"More pairs may settle it: `regraft resume RUN --test-size {max(more, 10)}`."
+        yield from filter(None, [self.yardstick])
 
     def passed_over(self, generations: Sequence[Generation], best: int) -> Iterator[str]:
         merits = {g.id: self.merit(g.val) for g in generations if g.val is not None}
@@ -131,8 +160,8 @@ class MetricObjective(Objective):
             *([f"Goal: {goal}"] if goal else []),
             *(f"A child must keep {bound}." for bound in self.bounds),
             "Each attempt has another seed in $REGRAFT_SEED, and in place of seeds that a child "
-            "fixes. A child takes over only if it is better by more than the noise, and is invalid "
-            "if any attempt fails.",
+            "fixes. A child takes over if it does better than the leader, and is invalid if any "
+            "attempt fails.",
             "A child that would lead is challenged. It is suspect, and cannot win, if it changes "
             "how the number is measured, does less of the job, keeps results between a benchmark's "
             "repeats, makes one of several benchmarks slower, hides a crash, or buys its gain with "
@@ -146,6 +175,10 @@ class MetricObjective(Objective):
         text = f"The parent is generation {parent.id}: {measurement(parent.summary)}."
         if any(name.startswith(ONE_BENCHMARK) for name in parent.summary.metrics):
             text += " That combines the benchmarks, and improves when they take less time."
+        seconds = parent.summary.metrics.get(SECONDS, DomainScore(0, 0)).score
+        if self.metric.name != SECONDS:  # It is rough, so that like runs have like prompts.
+            time = "under 2 s" if seconds < 2 else f"about {duration(float(f'{seconds:.1g}'))}"
+            text += f" An attempt takes {time}."
         others = [
             f"{name} {figure(mean.score)}"
             for name, mean in parent.summary.metrics.items()

@@ -1,8 +1,10 @@
 """The verdict on a metric: fresh attempts of the winner and generation 0, in pairs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple
 
 from regraft.errors import TooManyUnscored
 from regraft.objectives.paired_tasks import side_of
@@ -17,11 +19,27 @@ from regraft.records.verdict import (
     VerdictDetails,
 )
 from regraft.stats.faults import describe_failure, describe_unscored, too_many_unscored
-from regraft.stats.intervals import Difference, mean_interval
+from regraft.stats.intervals import Difference, mean_interval, relative_change, trimmed_interval
 from regraft.stats.sequential import deviation_of
 
 FEWEST_PAIRS = 2
-METHOD = "Student's t interval over pairs of attempts, each pair with a seed of its own"
+BY_MEANS = "Student's t interval over pairs of attempts, each pair with a seed of its own"
+BY_RATIOS = (
+    "a trimmed t interval over the ratios in pairs of attempts, each pair with a seed of its own"
+)
+
+
+class Method(NamedTuple):
+    share: float = 1.0  # of the chance of a false gain, which this stage of the verdict may use
+    by_ratios: bool = False
+
+
+class _Comparison(NamedTuple):
+    baseline: float
+    best: float
+    difference: Difference
+    relative: Difference | None  # as a share of the baseline
+    method: str
 
 
 def verdict_of_attempts(
@@ -31,6 +49,7 @@ def verdict_of_attempts(
     metric: Metric,
     bounds: Sequence[Bound],
     is_held_out: bool,
+    method: Method,
 ) -> Verdict:
     """`sides` are generation 0's results and the winner's. Raises TooManyUnscored."""
     baseline, best = sides
@@ -38,22 +57,28 @@ def verdict_of_attempts(
     before, after = ([result.score or 0.0 for result in side] for side in zip(*pairs, strict=True))
     changes = [new - old for old, new in zip(before, after, strict=True)]
     varied = bool(deviation_of(before) or deviation_of(after))
-    difference = mean_interval(changes, comparison)
+    is_by_ratios = method.by_ratios and varied and min(*before, *after) > 0
+    found = (_by_ratios if is_by_ratios else _by_means)(before, after, comparison, method.share)
+    difference = found.difference
     if not varied:  # Then only the rounding of floats could pass for a gain.
         delta = difference.delta if deviation_of([before[0], after[0]]) else 0.0
         difference = Difference(delta, delta, delta)
+    is_a_lead = metric.merit(difference.delta) > 0
+    ratios = [new / old for old, new in zip(before, after, strict=True)] if is_by_ratios else []
+    against = [ratio for ratio in ratios if is_a_lead and metric.merit(ratio - 1) < 0]
+    worst = min(against, key=metric.merit, default=None)
     requirements = []
     for bound in bounds:
         old, new = (fmean(pair[side].metrics[bound.name] for pair in pairs) for side in (0, 1))
         requirements.append(Requirement(str(bound), old, new, bound.holds_for(new)))
     headline = Verdict(
-        baseline=fmean(before),
-        best=fmean(after),
+        baseline=found.baseline,
+        best=found.best,
         delta=difference.delta,
         ci95=(difference.low, difference.high),
         n=len(pairs),
         finding=Finding.of_interval(*sorted(map(metric.merit, difference[1:]))),
-        measured=MetricDetails(metric, is_held_out, varied),
+        measured=MetricDetails(metric, is_held_out, varied, found.relative, worst),
     )
     details = VerdictDetails(
         fixed=sum(metric.merit(change) > 0 for change in changes),
@@ -62,11 +87,32 @@ def verdict_of_attempts(
         best=side_of(rows, best),
         left_out=left_out,
         no_model=[],
-        method=METHOD,
+        method=found.method,
         comparison=comparison,
         requirements=requirements,
     )
     return replace(headline, domains={rows[0].domain: headline}, details=details)
+
+
+def _by_means(
+    before: list[float], after: list[float], comparison: int, share: float
+) -> _Comparison:
+    changes = [new - old for old, new in zip(before, after, strict=True)]
+    difference = mean_interval(changes, comparison, share)
+    relative = relative_change(before, after, comparison, share)
+    return _Comparison(fmean(before), fmean(after), difference, relative, BY_MEANS)
+
+
+def _by_ratios(
+    before: list[float], after: list[float], comparison: int, share: float
+) -> _Comparison:
+    """A slow spell multiplies both times of a pair, and a stall spoils only one pair."""
+    logarithms = [math.log(new) - math.log(old) for old, new in zip(before, after, strict=True)]
+    found = trimmed_interval(logarithms, comparison, share)
+    relative = Difference(*(math.expm1(min(each, 50)) for each in found))
+    usual = math.exp(trimmed_interval(list(map(math.log, before))).delta)
+    difference = Difference(*(usual * each for each in relative))
+    return _Comparison(usual, usual + difference.delta, difference, relative, BY_RATIOS)
 
 
 def _complete_pairs(

@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Iterator
 
+from regraft.domains.base import Commands
 from regraft.errors import InputError
 from regraft.objectives.paired_attempts import FEWEST_PAIRS
+from regraft.problems.catalogue import find_problem
 from regraft.records.direction import directions_in
-from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS
+from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS, Metric
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
-from regraft.stats.sequential import FEWEST_TO_LEAD
+from regraft.stats.sequential import FEWEST_ALLOWED
 
 LARGEST_SIZE = 1000  # attempts, for --val-size and --test-size
 DIRECTIONS = ("minimize", "maximize")
 OTHER_KEYS = ("editable", "check", "mount", "gpu")  # that are flags too, and apply to rows as well
-FOR_A_METRIC = (*DIRECTIONS, "metric_pattern", "test_eval", "allow_exit", "keep")
+FOR_A_METRIC = (*DIRECTIONS, "metric_pattern", "test_eval", "allow_exit", "keep", "profile")
 FOR_COMMANDS = ("eval", "metric", *FOR_A_METRIC)
 FOR_ROWS = (
     *("scorer", "judge_model", "rubric", "agent", "slice", "lists", "no_header", "skip_incomplete"),
     *("input_column", "target_column", "extra_column", "file_column", "ignore_column"),
 )
-FOR_TASKS = ("repeats", "objective", "no_holdout", "no_race", "max_cost_ratio", "train_size")
+FOR_TASKS = ("repeats", "no_holdout", "no_race", "max_cost_ratio", "train_size")
 
 
 def with_flags(project: Project, settings: Settings) -> Project:
@@ -66,6 +68,37 @@ def with_direction(project: Project, say: Callable[[str], None]) -> Project:
 def problems_without_eval(settings: Settings) -> Iterator[str]:
     for name in _given(settings, FOR_COMMANDS):
         yield f"{name} needs --eval, the command to run, in place of --domain."
+    if settings.objective == "record":
+        yield "--objective record needs --eval and --metric, or a --problem."
+
+
+def problems_with_a_problem(settings: Settings) -> Iterator[str]:
+    """A built-in problem brings its own code, commands and metric."""
+    others = ("repo", "agent", "project", "benchmark", "branch", "eval", "test_eval", "metric")
+    given = _given(settings, (*others, "metric_pattern", *DIRECTIONS, "keep"))
+    given += ["--domain"] if "domain" in settings.model_fields_set else []
+    given += ["--from"] if settings.from_ and not settings.meta_only else []
+    for flag in given:
+        yield f"{flag} does not go with --problem, which brings its own code and grader. Drop it."
+    if settings.objective == "record" and find_problem(settings.problem or "").drawn:
+        yield (
+            f"{settings.problem} has a new instance for each attempt, so no one solution is a "
+            "record. Drop --objective."
+        )
+
+
+def problems_with_a_record(
+    settings: Settings, project: Project, commands: Commands
+) -> Iterator[str]:
+    if commands.can_be_forged or not Metric(project.metric or "", False).is_printed:
+        yield (
+            "--objective record needs a protected grader: a last --eval that reads the solution "
+            "and prints its number, and runs no editable code or pickle."
+        )
+    if not project.keep:
+        yield "--objective record needs --keep, the file that holds the solution."
+    for flag in _given(settings, ("prune", "val_size")) + ["--test-eval"] * bool(project.test_eval):
+        yield f"{flag} does not apply to a record, which is one file. Drop it."
 
 
 def problems_with_eval(settings: Settings, project: Project) -> Iterator[str]:
@@ -73,6 +106,10 @@ def problems_with_eval(settings: Settings, project: Project) -> Iterator[str]:
         yield "--eval and --domain both say how a child is judged. Drop one."
     for name in _given(settings, FOR_ROWS):
         yield f"{name} is for rows of data, and --eval has none. Drop it."
+    if settings.objective == "cost" and project.metric:
+        yield "--objective cost does not apply to a metric. Drop it."
+    if settings.objective == "record" and not project.metric:
+        yield "--objective record needs --metric, the name of the number that the grader prints."
     if not project.metric:
         for key in (*FOR_A_METRIC, "require"):
             if getattr(project, key):
@@ -88,7 +125,7 @@ def problems_with_eval(settings: Settings, project: Project) -> Iterator[str]:
             f"{name} does not apply to a metric, which is measured as often as its noise needs. "
             "Drop it. --val-size and --test-size bound the attempts."
         )
-    for name, fewest in (("val_size", FEWEST_TO_LEAD), ("test_size", FEWEST_PAIRS)):
+    for name, fewest in (("val_size", FEWEST_ALLOWED), ("test_size", FEWEST_PAIRS)):
         if not fewest <= (getattr(settings, name) or fewest) <= LARGEST_SIZE:
             yield f"For a metric, {_flag(name)} counts attempts: give {fewest} to {LARGEST_SIZE}."
 

@@ -9,8 +9,15 @@ from regraft.domains.base import DomainSpec
 from regraft.domains.loader import TaskSet
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree
+from regraft.gateway.models import NO_MODEL
 from regraft.planning.blockers import Blockers
-from regraft.planning.command_options import problems_with_eval, with_direction, with_flags
+from regraft.planning.command_options import (
+    problems_with_a_problem,
+    problems_with_a_record,
+    problems_with_eval,
+    with_direction,
+    with_flags,
+)
 from regraft.planning.guards import metric_commands, pipes_that_hide_a_crash, with_judges_protected
 from regraft.planning.held_out import without_copies_of
 from regraft.planning.origin import (
@@ -21,6 +28,7 @@ from regraft.planning.origin import (
 )
 from regraft.planning.surroundings import mounts_of, surroundings_of
 from regraft.planning.usual_needs import with_usual_needs
+from regraft.problems.catalogue import Problem, find_problem
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Row, Split
@@ -56,7 +64,7 @@ Complexity has a cost: of two changes that work equally well, make the shorter o
 
 def has_commands(settings: Settings) -> bool:
     """Say whether the run is judged by commands. --domain wins over regraft.yaml's."""
-    if settings.benchmark:
+    if settings.benchmark or settings.problem:
         return True
     if settings.eval or "domain" in settings.model_fields_set or settings.agent:
         return bool(settings.eval)
@@ -80,6 +88,11 @@ def read_with_commands(
 ) -> tuple[RunSpec, Tree, TaskSet]:
     """A suite has no tasks yet: it takes a sandbox to list them."""
     project, folder = project_of(settings), repository_of(settings)
+    if settings.problem:
+        for problem in problems_with_a_problem(settings):
+            blockers.add(problem)
+        blockers.raise_any()
+        settings = _with_defaults_of(find_problem(settings.problem), settings)
     if drafted := benchmark.read_benchmark(settings.benchmark) if settings.benchmark else {}:
         project = benchmark.with_benchmark(project, drafted)
     project = with_flags(project, settings)
@@ -87,7 +100,9 @@ def read_with_commands(
         blockers.add(problem)
     for problem in patterns_that_match_nothing(folder, project) if folder else ():
         blockers.add(problem)
-    data = find_data(folder, project, progress.say) if folder else _carried_data(settings)
+    is_carried = not (folder or settings.problem)
+    data = find_data(folder, project, progress.say) if folder else Data()
+    data = _carried_data(settings) if is_carried else data
     left_out = [*project.hidden, *(mount.path for mount in data.mounts)]
     tree = read_files(settings, progress, left_out, project.command_lines)
     if folder:
@@ -101,7 +116,7 @@ def read_with_commands(
     )
     project = with_usual_needs(project, tree, bool(packages), mounts, progress.say)
     project = resolved(project, tree, packages)
-    if folder or settings.mount:
+    if settings.mount or not is_carried:
         surroundings = surroundings_of(settings, project, tree, mounts, progress.say)
     else:
         surroundings = _carried_surroundings(settings)
@@ -117,6 +132,9 @@ def read_with_commands(
     if project.metric:
         metric = Metric(project.metric, bool(project.minimize))
         commands = metric_commands(metric, project, everything)
+        if settings.objective == "record":
+            for problem in problems_with_a_record(settings, project, commands):
+                blockers.add(problem)
         tasks.specs = [
             DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)
         ]
@@ -124,6 +142,14 @@ def read_with_commands(
         if f"{BORROWED}/program.md" in first.keys() - tree.keys():
             first[f"{BORROWED}/program.md"] = File(METRIC_DIRECTIONS)
     return RunSpec.of(settings, project=project, surroundings=surroundings), first, tasks
+
+
+def _with_defaults_of(problem: Problem, settings: Settings) -> Settings:
+    """Its grader is exact and sees only a file, so there is nothing for a reviewer to find."""
+    defaults = {"objective": problem.objective, "review_model": NO_MODEL}
+    return settings.model_copy(
+        update=defaults | settings.model_dump(include=set(defaults), exclude_unset=True)
+    )
 
 
 def _with_the_benchmark(
@@ -166,6 +192,8 @@ def describe_what_may_change(project: Project, tree: Tree) -> str:
 
 def project_of(settings: Settings) -> Project:
     """A run that carries on from another is judged as that was."""
+    if settings.problem:
+        return find_problem(settings.problem).project()
     if settings.project:
         return written_project(settings, {})
     if not (folder := repository_of(settings)):

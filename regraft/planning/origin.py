@@ -12,6 +12,7 @@ from regraft.files.tree import Tree
 from regraft.planning.blockers import Blockers
 from regraft.planning.held_out import without_copies_of, without_held_out_rows
 from regraft.planning.surroundings import mounts_of, surroundings_of
+from regraft.problems.catalogue import find_problem
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Json
@@ -122,7 +123,7 @@ def with_training_rows(tree: Tree, tasks: TaskSet) -> Tree:
 def repository_of(options: RunOptions) -> Path | None:
     """A folder needs no sign of being an agent if a flag says how it is judged or run."""
     folder = Path(options.repo or ".").expanduser()
-    carried_whole = options.from_ and not options.meta_only
+    is_elsewhere = options.problem or (options.from_ and not options.meta_only)
     if isinstance(options, RunSpec):
         is_described = bool(
             options.project.command_lines or options.project.entry or options.benchmark
@@ -132,7 +133,7 @@ def repository_of(options: RunOptions) -> Path | None:
             options.eval or options.project or options.benchmark
         )
     is_named = options.repo or is_described
-    return folder if not carried_whole and (is_named or is_agent_repository(folder)) else None
+    return folder if not is_elsewhere and (is_named or is_agent_repository(folder)) else None
 
 
 def describe_origin(spec: RunSpec) -> Json | None:
@@ -171,6 +172,8 @@ def read_files(
         if settings.repo:
             raise InputError("--from and --repo both name an agent. Drop one, or add --meta-only.")
         tree = _carried(settings.from_)
+    elif settings.problem:
+        tree = find_problem(settings.problem).files()
     else:
         folder = repository_of(settings)
         tree = read_repository(folder, progress.say, left_out, lines) if folder else packaged_seed()

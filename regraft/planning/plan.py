@@ -165,10 +165,12 @@ def _read_commands(
         spec, tree, tasks = read_with_commands(settings, progress, blockers)
     blockers.raise_any()  # The models and the sandbox depend on what could not be read.
     is_named = settings.task_model or settings.model or spec.project.models
-    if not (is_named or has_any_key() or may_call_a_model(tree)):
+    if not is_named and (settings.problem or not (has_any_key() or may_call_a_model(tree))):
         spec = spec.changed(task_model=NO_MODEL)
     if spec.project.metric and "select" not in settings.model_fields_set:
-        spec = spec.changed(select="best")  # The others' scales are those of a score.
+        # The other policies' scales are those of a score.
+        spec = spec.changed(select="best", leaves_plateaus=True)
+    spec = spec.changed(limits_time_by_parent="eval_timeout" not in settings.model_fields_set)
     if settings.manual and settings.meta_model:  # It has no other job there.
         spec = spec.changed(
             review_model=spec.review_model or reviewer_of(spec.changed(manual=False))

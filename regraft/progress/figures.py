@@ -64,7 +64,10 @@ def per_task(summary: EvaluationSummary) -> str:
 def measurement(summary: EvaluationSummary) -> str:
     spread = f" (standard deviation {figure(summary.deviation, 2)})" if summary.deviation else ""
     value = figure(summary.score or 0) + (" MB" if summary.metric == MEMORY else "")
-    return f"{summary.metric} {value}{spread} in {counted(summary.n, 'attempt')}"
+    text = f"{summary.metric} {value}{spread} in {counted(summary.n, 'attempt')}"
+    if beside := summary.beside:
+        text += f", {figure(beside.ratio, 3)} times generation {beside.generation}'s beside it"
+    return text
 
 
 def validation_score(generation: Generation) -> str:
@@ -90,6 +93,10 @@ def outcome(generation: Generation) -> str:
         parts.append(f"by improver {generation.improver}")
     if generation.self_edit and generation.task_edit and not generation.is_own_turn:
         parts.append("with a self-edit")
+    if generation.starts_a_line:
+        parts.append("a fresh start")
+    if generation.partner is not None:
+        parts.append(f"combined with generation {generation.partner}")
     if generation.is_pruned:
         parts.append("pruned")
     if generation.edited_outside:

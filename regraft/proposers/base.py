@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from regraft.files.tree import Tree
+from regraft.evaluation.heritage import Heritage
+from regraft.files.tree import Tree, beneath
 from regraft.proposers.evidence import Evidence
 from regraft.records import Page
 from regraft.workspace.edits import Edit
@@ -23,10 +24,12 @@ class ProposalRequest:
     seconds: float = math.inf  # that the time budget leaves for it
     directions: str = ""  # that are added to program.md
     improver: Tree | None = None  # the code to run, if that is not the tree's own meta agent
+    heritage: Heritage = field(default_factory=Heritage)
 
     def files_to_edit(self) -> Tree:
         """Return the parent as an editor gets it."""
-        return with_directions(self.evidence.secrets.visible(self.tree), self.directions)
+        tree = beneath(self.heritage.solution, self.evidence.secrets.visible(self.tree))
+        return with_directions(tree, self.directions)
 
 
 class Proposal(NamedTuple):

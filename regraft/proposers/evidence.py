@@ -25,6 +25,7 @@ FOLDER_GUIDE = {
     "rows, and the conversation that made it, with its cost",
     "archive/*/output.log": "the end of what each generation's commands printed",
     "files/": "the files of the training rows that it failed",
+    "other_line/": "the code that you are to combine with this",
     "timing.json": "the seconds that a task takes",
 }
 

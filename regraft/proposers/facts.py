@@ -21,13 +21,18 @@ from regraft.records import Rows
 from regraft.settings.project import Project
 from regraft.settings.spec import RunSpec
 from regraft.stats.baselines import has_labels
+from regraft.workspace.commands import files_run_by
 from regraft.workspace.improver import OwnTurn, improver_in, may_edit_itself, places_of
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import BUILD_SCRIPT, has_a_lent_editor
 from regraft.workspace.rules import Rules
 
 MOST_LABELS = 100
-LARGEST_SOURCE = 16_000  # bytes
+LARGEST_SOURCE, LARGEST_GRADER = 16_000, 8000  # bytes
+GIVING_UP = (
+    'If nothing is left that is worth trying, change nothing and finish with "Out of ideas", and '
+    "why. The search then goes another way, or ends."
+)
 # Of the seed, these are the task agent's, and yet seldom worth a place in a prompt.
 NOT_QUOTED = ("agent/tools", "agent/config.py", "agent/config_schema.yaml", "agent/select_*.py")
 
@@ -112,9 +117,22 @@ def source(tree: Tree, rules: Rules) -> str:
             quoted[path] = file.data
             if (room := room - len(file.data)) < 0:
                 return ""
+    return _quoted(quoted)
+
+
+def grader(tree: Tree, rules: Rules, project: Project) -> str:
+    """Quote all of the protected code that measures a metric, or none. No tree has hidden files."""
+    run = files_run_by(project.eval, tree) if project.metric else []
+    quoted = {path: tree[path].data for path in run if rules.protects(path)}
+    if not quoted or sum(map(len, quoted.values())) > LARGEST_GRADER:
+        return ""
+    return f"This code measures your edit, and you cannot change it.\n\n{_quoted(quoted)}"
+
+
+def _quoted(files: dict[str, bytes]) -> str:
     return "\n\n".join(
         f"`{path}`:\n{fenced(data.decode(errors='replace').rstrip(), '')}"
-        for path, data in quoted.items()
+        for path, data in files.items()
     )
 
 
@@ -123,6 +141,8 @@ def _about_commands(
 ) -> Iterator[str]:
     project, lines = run_spec.project, [f"`{line}`" for line in run_spec.project.eval]
     limit = f"{run_spec.eval_timeout:g} s for each command"
+    if run_spec.limits_time_by_parent and project.metric:
+        limit = "at most five times its parent's time, or twice a bound on seconds"
     if commands.selects_tests:
         limit = f"{run_spec.task_timeout:g} s for each test"
     yield (

@@ -27,18 +27,21 @@ AS_GIVEN = "given"  # holds the notebook as it was. Others may add to it before 
 SECTIONS = {
     "facts": "# The facts",
     "program": "# Directions, from program.md",
+    "grader": "# The grader",
     "scores": "# Results so far",
     "attempts": "",
     "kinds": "",
     "failures": "",
     "output": "",
+    "profile": "",
     "notebook": "# The notebook",
     "folder": f"# More evidence, in {HOME}/",
 }
 OPENING = """\
-Edit this folder as the directions below say. The verdict comes from new tasks or attempts, so
-special cases for what you are shown earn nothing.
+Edit this folder as the directions below say.{warning}
 Leave the meta agent ({meta_agent}) in working order."""
+NO_SPECIAL_CASES = """ The verdict comes from new tasks or attempts, so
+special cases for what you are shown earn nothing."""
 
 
 class Ticket(Strict):
@@ -73,7 +76,7 @@ def check_out(request: ProposalRequest, folder: Path) -> None:
     """Write what a meta agent would get: the parent, a new .git, and the evidence."""
     tree, evidence = request.files_to_edit(), request.evidence.as_folder()
     own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
-    briefing = {BRIEFING: File(f"{_opening(tree)}\n\n{briefing_of(request)}".encode())}
+    briefing = {BRIEFING: File(f"{_opening(request)}\n\n{briefing_of(request)}".encode())}
     own |= under(AS_GIVEN, request.evidence.notebook)
     write_new_folder(beneath(tree | under(HOME, own) | briefing, request.evidence.notebook), folder)
     if not (folder / ".git").exists():
@@ -103,7 +106,14 @@ class FolderProposer:
         async def read_files(wanted: list[file_list.Entry]) -> list[bytes]:
             return [file_list.read_file(root, path) for path, _, _ in wanted]
 
-        edit = await collect_edit(list_files, read_files, request.tree, request.rules, self.limits)
+        edit = await collect_edit(
+            list_files,
+            read_files,
+            request.tree,
+            request.rules,
+            self.limits,
+            request.heritage.solution,
+        )
         if not edit.problem:
             self._point_out_what_is_lost(entries, edit.tree, request)
             changed = changed_paths(request.tree, edit.tree)
@@ -135,7 +145,9 @@ class FolderProposer:
                 f"These are protected or not `editable`, so they count as they were: "
                 f"{some_of(reset)}"
             )
-        if ignored := [p for p in sorted(found - taken.keys()) if not rules.protects(p)]:
+        if ignored := [
+            p for p in sorted(found - taken.keys()) if not rules.protects(p) and is_changed(p)
+        ]:
             self.say(f"These are ignored, so they are no part of the edit: {some_of(ignored)}")
 
 
@@ -150,6 +162,7 @@ def briefing_of(request: ProposalRequest) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _opening(tree: Tree) -> str:
+def _opening(request: ProposalRequest) -> str:
+    tree, warning = request.tree, "" if request.heritage.solution else NO_SPECIAL_CASES
     place = f"`{BORROWED}/`" if has_a_lent_editor(tree) else "`meta_agent.py` and what it imports"
-    return OPENING.format(meta_agent=place)
+    return OPENING.format(meta_agent=place, warning=warning)

@@ -51,7 +51,9 @@ class History:
         return "\n\n".join(quoted)
 
     def _output(self, generation: Generation) -> str:
-        return self.sampling.output_in(partial(self.run.store.results, generation.id, "val"))
+        return self.sampling.output_in(
+            lambda: in_set(self.run.store.results(generation.id, "val"), 0, 1)
+        )
 
     def _may_be_named(self, name: str, trained: Sequence[Result]) -> bool:
         """A name that only validation has would be text from there, which no editor may read."""
@@ -157,12 +159,17 @@ def hypothesis_in(exchanges: list[Exchange]) -> str | None:
     calls = [call["function"] for turn in turns for call in turn.get("tool_calls", [])]
     if said:
         stated = [text for text in said if "hypothesis" in text.lower()]
+        stated += filter(says_it_is_out_of_ideas, said[-1:])
         account = (stated or said)[-1]
     elif calls and calls[-1]["name"] == "configure":  # A small model says nothing else.
         account = f"Set {readable_arguments(calls[-1]['arguments'])}"
     else:
         return None
     return shortened(account, 2 * LONGEST_HYPOTHESIS).encode(errors="replace").decode()
+
+
+def says_it_is_out_of_ideas(account: str | None) -> bool:
+    return "out of ideas" in (account or "").lower()
 
 
 def _finished(known: Sequence[Generation]) -> list[Generation]:

@@ -85,7 +85,9 @@ class Trial:
 
     async def _measure(self, tree: Tree, positions: Sequence[int]) -> list[Result]:
         number = self.request.generation
-        async with self.evaluator.open(tree, self.rows, "train", number, is_trial=True) as trial:
+        async with self.evaluator.open(
+            tree, self.rows, "train", number, is_trial=True, heritage=self.request.heritage
+        ) as trial:
             return await trial.measure_at(positions)
 
     def _report(self, pairs: list[tuple[Result, Result]], seen: int) -> Iterator[str]:

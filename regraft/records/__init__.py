@@ -24,6 +24,7 @@ Status = Literal[
     "suspect",
     "self_edit",
 ]
+OUT_OF_IDEAS = "its editor is out of ideas"
 # A reason to doubt a score, or with "failed_attempt", to blame the agent for there being none.
 Flag = Literal["scorer_raised", "answer_shortened", "shadowing", "failed_attempt"]
 
@@ -142,6 +143,14 @@ class DomainScore:
 
 
 @dataclass(frozen=True)
+class Beside:
+    """A child's time over the leader's, when the two were run in turn."""
+
+    generation: int
+    ratio: float
+
+
+@dataclass(frozen=True)
 class EvaluationSummary:
     """How one agent did on some tasks. Nothing in it names or quotes a task."""
 
@@ -158,6 +167,7 @@ class EvaluationSummary:
     # If `score` is a metric's value: its name, and its attempts' standard deviation.
     metric: str | None = None
     deviation: float | None = None
+    beside: Beside | None = None
     # The means of the results' named values, and of each slice, named as --require names them.
     metrics: dict[str, DomainScore] = field(default_factory=dict)
 
@@ -170,7 +180,7 @@ class EvaluationSummary:
             }
         else:
             del fields["metric"], fields["deviation"]
-        optional = ("unscored", "flagged", "metrics")
+        optional = ("unscored", "flagged", "metrics", "beside")
         return {name: value for name, value in fields.items() if value or name not in optional}
 
 
@@ -209,6 +219,12 @@ class Generation:
     edit_tokens: int = 0
     was_unconfined: bool = False  # Its editor was a coding tool that could read the whole machine.
     is_pruned: bool = False  # It is its parent, less the changes that earn nothing.
+    starts_a_line: bool = False  # The leader had stalled, so its editor was to try something else.
+    partner: int | None = None  # whose code its editor was to combine with the parent's
+
+    @property
+    def is_out_of_ideas(self) -> bool:
+        return self.status == "unchanged" and self.reason == OUT_OF_IDEAS
 
     @property
     def held_improver(self) -> int:
@@ -257,7 +273,7 @@ class Generation:
         """Return the fields that `status --json` and metadata.json give."""
         own = ("id", "parent", "status", "reason", "val", "val_n")
         measured = ("domains", "errors", "cost_per_task", "tokens_per_task", "seconds_per_task")
-        optional = ("unscored", "flagged", "metrics", "metric", "deviation", "numbers")
+        optional = ("unscored", "flagged", "metrics", "metric", "deviation", "numbers", "beside")
         account = ("hypothesis", "edited_outside", "training_gain")
         summary = self.summary.as_json() if self.summary else {}
         fields = {name: getattr(self, name) for name in own}
@@ -268,6 +284,7 @@ class Generation:
         fields |= {"improver": self.improver, "changed_improver": bool(self.self_edit)}
         fields |= {"task_edit": self.task_edit, "self_edit": self.self_edit}
         fields |= {"own_turn": self.is_own_turn, "pruned": self.is_pruned}
+        fields |= {"starts_a_line": self.starts_a_line, "partner": self.partner}
         if self.review:
             fields["review"] = asdict(self.review)
         if self.acceptance:

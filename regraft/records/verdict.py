@@ -141,10 +141,14 @@ class MetricDetails:
     metric: Metric
     held_out: bool  # whether other commands than the search's were run
     varied: bool  # whether either side's number did
+    relative: tuple[float, float, float] | None = None  # the change as a share, and its interval
+    worst_ratio: float | None = None  # among the pairs that a winner lost, which trimming may hide
 
     def as_json(self) -> Json:
         fields = asdict(self)
-        return asdict(self.metric) | {k: v for k, v in fields.items() if k != "metric"}
+        return asdict(self.metric) | {
+            k: v for k, v in fields.items() if k != "metric" and v is not None
+        }
 
 
 @dataclass(frozen=True)
@@ -177,6 +181,11 @@ class Verdict:
     @property
     def is_in_bounds(self) -> bool:
         return all(each.met for each in (self.details.requirements if self.details else []))
+
+    @property
+    def is_unclear(self) -> bool:
+        """Say whether more pairs of attempts could change it."""
+        return self.finding is Finding.NO_GAIN and bool(self.measured and self.measured.varied)
 
     @property
     def is_gain(self) -> bool:
@@ -218,6 +227,15 @@ class HoldoutTest(NamedTuple):
     verdict: Verdict | None  # None until it is measured
     attempt_set: int  # its own
     superseded: bool = False  # by another scorer or judge, or by a child that a person accepted
+    sizes: list[int] = []  # A metric's most pairs: at first, and after each time that more were.
+
+    @property
+    def is_owed_pairs(self) -> bool:
+        """Say whether its verdict is unclear, and has fewer than are now allowed."""
+        verdict = self.verdict
+        if not (verdict and verdict.is_unclear and verdict.details and self.best and self.sizes):
+            return False
+        return verdict.n + len(verdict.details.left_out) < self.sizes[-1]
 
 
 def next_comparison(earlier: Sequence[HoldoutTest]) -> int:

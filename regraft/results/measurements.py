@@ -16,8 +16,7 @@ from regraft.results.explanation import about_the_accepted, edited_outside, repe
 from regraft.results.status import RunStatus
 from regraft.review.probes import CHECK
 from regraft.search.lookup import ancestry
-from regraft.stats.intervals import Difference, relative_change
-from regraft.stats.scores import in_set
+from regraft.stats.intervals import Difference
 
 MOST_CHANGES = 20
 
@@ -77,8 +76,8 @@ class Measurements:
 
     def _in_percent(self, verdict: Verdict) -> str:
         assert verdict.measured
-        name, share = verdict.measured.metric.name, self._as_a_share(verdict)
-        change = share or Difference(verdict.delta, *verdict.ci95)
+        name, share = verdict.measured.metric.name, verdict.measured.relative
+        change = Difference(*(share or (verdict.delta, *verdict.ci95)))
         sign = -1 if change.delta < 0 else 1
         amounts = abs(change.delta), *sorted([sign * change.low, sign * change.high])
         size, low, high = (f"{each:.1%}" if share else figure(each, 4) for each in amounts)
@@ -91,24 +90,9 @@ class Measurements:
         doubt = "" if verdict.is_gain else f" But the verdict is: {verdict.in_words}."
         return (
             f"{as_code(name)} {'falls' if sign < 0 else 'rises'} by **{size}** ({spread}), from "
-            f"{as_text(before)} to {as_text(after)}.{doubt} These are the means of "
+            f"{as_text(before)} to {as_text(after)}.{doubt} These come from "
             f"{counted(verdict.n, 'pair')} of runs on {new}, made once the code was final."
         )
-
-    def _as_a_share(self, verdict: Verdict) -> Difference | None:
-        assert verdict.details
-        test = self.run.store.holdout_tests()[-1]
-        before, after = (
-            {
-                result.position: result.score
-                for result in in_set(self.run.store.results(number, "test"), test.attempt_set, 1)
-                if result.score is not None
-            }
-            for number in (0, test.best)
-        )
-        both = sorted(before.keys() & after.keys())
-        old, new = ([side[position] for position in both] for side in (before, after))
-        return relative_change(old, new, verdict.details.comparison)
 
     def _reservations(self, verdict: Verdict) -> list[str]:
         assert verdict.details

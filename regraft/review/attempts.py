@@ -137,7 +137,7 @@ def slower_benchmarks(case: Case) -> Iterator[str]:
         if not all(sides):
             continue
         change, freedom = fmean(sides[1]) - fmean(sides[0]), sum(map(len, sides)) - 2
-        margin = 0.0
+        change, margin = change - math.log(case.slowdown), 0.0
         if freedom and (squares := sum(pvariance(side) * len(side) for side in sides)):
             error = math.sqrt(squares / freedom * sum(1 / len(side) for side in sides))
             margin = t_quantile(freedom, FALSE_ALARMS / len(names)) * error

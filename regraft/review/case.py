@@ -40,6 +40,7 @@ class Case:
     rows: Sequence[Row]  # that the results are of
     training_rows: Sequence[Row]
     judged_domains: Collection[str] = ()  # whose answers a model marks
+    slowdown: float = 1.0  # of the machine, from the reference's attempts to the child's
 
     @cached_property
     def changed(self) -> list[str]:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -133,7 +133,8 @@ def stored_domains(store: Store) -> list[DomainSpec]:
 
 
 def stored_sampling(run: RunDirectory) -> Sampling:
-    return sampling_of(run.spec, stored_domains(run.store), run.rows)
+    forms = partial(run.store.printed_forms, "search")
+    return sampling_of(run.spec, stored_domains(run.store), run.rows, forms)
 
 
 def open_runtime(

@@ -1,17 +1,21 @@
 """A way to sample: how many attempts a generation gets, and what they are taken to show."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from regraft.objectives.base import Objective
 from regraft.progress.figures import figure
 from regraft.records import Generation, Result, Row, Rows, SearchNode, Split
+from regraft.records.metric import Form
+from regraft.records.verdict import HoldoutTest, Verdict
 from regraft.settings.spec import RunSpec
 
+Sides = tuple[list[Result], list[Result]]  # generation 0's results, and the winner's
 # Each gives the results on the first N rows: of one generation, or of both sides of a verdict.
 Measure = Callable[[int], Awaitable[list[Result]]]
-MeasureBoth = Callable[[int | None], Awaitable[tuple[list[Result], list[Result]]]]
+MeasureBoth = Callable[[int | None], Awaitable[Sides]]
 
 
 class Field(NamedTuple):
@@ -19,6 +23,7 @@ class Field(NamedTuple):
 
     known: Sequence[int]
     rival: SearchNode
+    measure_rival: Measure  # afresh, for this child alone
 
 
 class Noise(NamedTuple):
@@ -31,20 +36,23 @@ class Noise(NamedTuple):
 
     def line(self) -> str:
         if not self.deviation:
-            return f"{self.metric} does not vary, so each child is measured once."
+            return f"{self.metric} does not vary, so only a child that does is measured often."
         return (
-            f"At this noise, a verdict from {self.pairs} attempts of each side can detect a gain "
-            f"of about {figure(self.detectable_gain, 2)} in {self.metric}."
+            f"At this noise, a verdict from up to {self.pairs} attempts of each side can detect a "
+            f"gain of about {figure(self.detectable_gain, 2)} in {self.metric}."
         )
 
 
+@dataclass
 class Sampling(ABC):
     # Whether two generations that attempt the same row share its seed and its model's replies.
     shares_rows: ClassVar[bool]
     first_tries: ClassVar[int]  # of generation 0, before a search is paid for
 
-    def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
-        self.spec, self.objective, self.rows = spec, objective, rows
+    spec: RunSpec
+    objective: Objective
+    rows: Rows
+    forms: Callable[[], Mapping[str, Form]] = dict  # in which generation 0 printed its numbers
 
     def tasks(self, split: Split) -> Sequence[Row]:
         """Return the rows that can be learnt from, and on which any two generations compare."""
@@ -80,15 +88,19 @@ class Sampling(ABC):
     def values(self, results: list[Result]) -> list[float]:
         """Return one for each validation row. Their mean stands for all, and higher is better."""
 
-    @abstractmethod
-    async def test(
-        self, first: Generation, best: int, measure: MeasureBoth
-    ) -> tuple[list[Result], list[Result]]:
-        """Return generation 0's and the winner's results for the verdict."""
+    def sizes_of_a_test(self, first: Generation) -> list[int]:
+        return []
 
-    @abstractmethod
-    def tested(self, stored: Sequence[Result]) -> int:
+    async def test(self, test: HoldoutTest, comparison: int, measure: MeasureBoth) -> Sides:
+        return await measure(None)
+
+    def verdict(self, sides: Sides, test: HoldoutTest, comparison: int) -> Verdict:
+        """Raises TooManyUnscored."""
+        return self.objective.verdict(self.rows, *sides, comparison)
+
+    def tested(self, stored: Sequence[Result], test: HoldoutTest) -> int:
         """Return how many test rows a verdict covers, given the results that one side has."""
+        return len(self.rows["test"])
 
     @abstractmethod
     def planned(self, split: Split, first: Generation) -> int:

@@ -1,25 +1,23 @@
 """Sample tasks in a fixed order, and stop a child that is unlikely to catch up."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from regraft.objectives.base import Objective
 from regraft.objectives.winner import FINALISTS
-from regraft.records import Generation, Result, Rows, Split
-from regraft.sampling.base import Field, Measure, MeasureBoth, Sampling
-from regraft.settings.spec import RunSpec
+from regraft.records import Generation, Result, Split
+from regraft.sampling.base import Field, Measure, Sampling
 from regraft.stats import scores
 from regraft.stats.breakdown import broken_bounds
 from regraft.stats.curtailment import FIRST_LOOK, RacingRule, race
 from regraft.stats.faults import too_many_unscored
 
 
+@dataclass
 class Racing(Sampling):
     shares_rows, first_tries = True, 3
 
-    def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
-        super().__init__(spec, objective, rows)
-        self._weights = scores.weights(rows["val"])
+    def __post_init__(self) -> None:
+        self._weights = scores.weights(self.rows["val"])
         self._baseline: dict[int, float | None] = {}  # generation 0's score on each task
 
     def first_look(self, generation: int) -> int:
@@ -68,14 +66,6 @@ class Racing(Sampling):
             else:
                 weighted.append((baseline if score is None else score) * self._weights[position])
         return weighted
-
-    async def test(
-        self, first: Generation, best: int, measure: MeasureBoth
-    ) -> tuple[list[Result], list[Result]]:
-        return await measure(None)
-
-    def tested(self, stored: Sequence[Result]) -> int:
-        return len(self.rows["test"])
 
     def planned(self, split: Split, first: Generation) -> int:
         return len(self.rows[split]) * self.spec.repeats

@@ -1,32 +1,38 @@
-"""Sample one job with new seeds, for as long as its noise leaves a child's lead unclear."""
+"""Sample one job with new seeds, for as long as a repeat is worth more than a new child."""
 
+import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from statistics import fmean
+from dataclasses import dataclass, replace
+from statistics import fmean, median
 
-from regraft.objectives.base import Objective
-from regraft.objectives.paired_attempts import FEWEST_PAIRS
+from regraft.errors import TooManyUnscored
+from regraft.objectives.metric import MetricObjective
+from regraft.objectives.paired_attempts import FEWEST_PAIRS, Method
 from regraft.progress.figures import duration
-from regraft.records import DomainScore, Generation, Result, Rows, Split
-from regraft.sampling.base import Field, Measure, MeasureBoth, Noise, Sampling
-from regraft.settings.spec import RunSpec
+from regraft.records import Beside, DomainScore, Generation, Result, Split
+from regraft.records.verdict import Finding, HoldoutTest, Verdict
+from regraft.sampling.base import Field, Measure, MeasureBoth, Noise, Sampling, Sides
 from regraft.stats.breakdown import broken_bounds
 from regraft.stats.faults import describe_failure
 from regraft.stats.intervals import detectable_difference
 from regraft.stats.scores import summarise
-from regraft.stats.sequential import FEWEST_TO_LEAD, deviation_of, leads, noise_near
+from regraft.stats.sequential import FEWEST_ALLOWED, MOST_CARE, Rule, deviation_of, noise_near
+from regraft.stats.stages import EARLY, stages_of
 
 USUAL_PAIRS = 10
 LOOKS_TO_WEIGH = (3, 6, 10, 15, 20)
-FEWEST_IF_NOISY, SHARE_OF_TIME = 3, 0.25  # of pairs, when a time budget is short
+SHARE_OF_TIME = 0.08  # that a verdict may take of a time budget
+TO_SHOW_NOISE = 2  # attempts
 
 
+@dataclass
 class Repeats(Sampling):
+    objective: MetricObjective
     shares_rows, first_tries = False, 1
 
-    def __init__(self, spec: RunSpec, objective: Objective, rows: Rows) -> None:
-        super().__init__(spec, objective, rows)
+    def __post_init__(self) -> None:
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
+        self._rule = Rule(MOST_CARE, len(self.rows["val"]))  # until generation 0 has been timed
 
     def output_in(self, read_validation: Callable[[], Sequence[Result]]) -> str:
         validation = read_validation()
@@ -42,32 +48,36 @@ class Repeats(Sampling):
         )
 
     def first_look(self, generation: int) -> int:
-        return 1 if generation else FEWEST_TO_LEAD
+        return 1 if generation else TO_SHOW_NOISE
 
     async def validate(
         self, child: Generation, measure: Measure, field: Field | None
     ) -> Generation:
         if not field:
-            return await self._validate_first(child, measure)
-        most, rival = len(self.rows["val"]), field.rival
-        others = [self._merits[n] for n in field.known if n in self._merits and n != rival.id]
-        leader = self._merits[rival.id]
-        noise = noise_near(leader, others)
-        for count in range(1, most + 1):
-            results = await measure(count)
-            if (last := results[-1]).gave_no_number:
+            return await self._validate_alone(child, measure)
+        results: list[Result] = []
+        controls: list[Result] = []
+        is_ahead = None
+        while is_ahead is None:
+            count = len(results) + 1
+            if self._is_a_time and count % 2 == 0:  # The two take turns at going first.
+                await field.measure_rival(count)
+            if (last := (results := await measure(count))[-1]).gave_no_number:
                 reason = f"attempt {count} failed: {describe_failure(last)}"
                 return replace(child, status="invalid", reason=reason)
             if last.score is None:
                 return replace(child, status="unscored", reason=last.feedback)
-            # A number that never varies is known at once, and ranks as it is.
-            is_ahead = not noise or leads(self.values(results), leader, noise, most)
-            if is_ahead is not None:
-                break
-        child = self._with_summary(child, results)
+            controls = await field.measure_rival(count) if self._is_a_time else []
+            is_ahead = self._leads(results, controls, field)
+        child, rival = self._with_summary(child, results), field.rival
         assert child.summary
         if broken := broken_bounds(child.summary, self.objective.bounds):
             return replace(child, status="rejected", reason="; ".join(broken))
+        if ratios := self._ratios(results, controls, field):
+            # Its time is given as if the machine were as fast as it was for generation 0.
+            summary = replace(child.summary, beside=Beside(rival.id, median(ratios)))
+            value = rival.validation * median(ratios)
+            child = replace(child, summary=summary, val=value, estimate=value)
         if is_ahead:
             return child
         # No policy may take it for better than the leader.
@@ -81,55 +91,119 @@ class Repeats(Sampling):
     def finish(self, generation: Generation, results: list[Result]) -> None:
         if generation.summary:
             self._merits[generation.id] = self.values(results)
+        if generation.summary and not generation.id:
+            self._rule = self._rule_for(results)
 
     def values(self, results: list[Result]) -> list[float]:
         return [self.objective.merit(r.score) for r in results if r.score is not None]
 
-    async def test(
-        self, first: Generation, best: int, measure: MeasureBoth
-    ) -> tuple[list[Result], list[Result]]:
-        if not best or not _deviation_of(first):
-            sides = await measure(FEWEST_PAIRS)
-            if not best or not any(map(_varies, sides)):
-                return sides
-        return await measure(self._pairs(first))
+    def sizes_of_a_test(self, first: Generation) -> list[int]:
+        return [self._pairs(first)]
 
-    def tested(self, stored: Sequence[Result]) -> int:
+    async def test(self, test: HoldoutTest, comparison: int, measure: MeasureBoth) -> Sides:
+        if not test.best or not any(deviation_of(self._merits[n]) for n in (0, test.best)):
+            sides = await measure(FEWEST_PAIRS)
+            if not test.best or not any(map(_varies, sides)):
+                return sides
+        for stage in stages_of(test.sizes or [USUAL_PAIRS]):
+            sides = await measure(stage.pairs)  # There are more if an earlier try went past it.
+            if len(sides[0]) == stage.pairs and self._is_clear(sides, test, comparison):
+                break
+        return sides
+
+    def verdict(self, sides: Sides, test: HoldoutTest, comparison: int) -> Verdict:
+        """A test with no `sizes` had one stage, and compared means."""
+        method = Method()
+        if test.sizes:
+            stage = next(each for each in stages_of(test.sizes) if each.pairs >= len(sides[0]))
+            method = Method(stage.share, by_ratios=self._is_a_time)
+        return self.objective.verdict(self.rows, *sides, comparison, method)
+
+    def tested(self, stored: Sequence[Result], test: HoldoutTest) -> int:
+        if test.verdict and test.verdict.details:  # Pairs may have been added since.
+            return test.verdict.n + len(test.verdict.details.left_out)
         return max(len(stored), FEWEST_PAIRS)
 
     def planned(self, split: Split, first: Generation) -> int:
         if split == "test":
-            return self._pairs(first) if _deviation_of(first) else FEWEST_PAIRS
-        return FEWEST_TO_LEAD if _deviation_of(first) else 1
+            is_noisy = _deviation_of(first) or any(map(deviation_of, self._merits.values()))
+            return self._pairs(first) if is_noisy else FEWEST_PAIRS
+        if self._is_a_time:
+            return 2 * self._rule.most_pairs
+        return self._rule.fewest_to_lead if _deviation_of(first) else TO_SHOW_NOISE
 
     def looks_to_weigh(self, first: Generation) -> list[int]:
         most = 2 * self._pairs(first)
         return [pairs for pairs in LOOKS_TO_WEIGH if pairs <= most]
 
     def fewest_attempts(self, children: int) -> int:
-        return self.first_tries + FEWEST_TO_LEAD + children + 2 * FEWEST_PAIRS
+        return self.first_tries + TO_SHOW_NOISE * (1 + children) + 2 * FEWEST_PAIRS
 
     def noise(self, first: Generation) -> Noise | None:
         if not first.summary:
             return None
-        deviation, pairs = _deviation_of(first), self.planned("test", first)
-        detectable = detectable_difference(deviation, pairs)
+        deviation, pairs = _deviation_of(first), self._pairs(first)
+        share = stages_of([pairs])[-1].share
+        detectable = detectable_difference(deviation, pairs, share)
         return Noise(str(first.summary.metric), deviation, detectable, pairs)
 
+    @property
+    def _is_a_time(self) -> bool:
+        return self.objective.is_a_time(self.forms())
+
+    def _rule_for(self, first: Sequence[Result]) -> Rule:
+        seconds = min(result.seconds for result in first[:TO_SHOW_NOISE])
+        return Rule.for_attempts_of(seconds, len(self.rows["val"]))
+
+    def _leads(self, results: list[Result], controls: list[Result], field: Field) -> bool | None:
+        """The `controls` are the leader's attempts beside the child's, if the number is a time."""
+        own, leader = self.values(results), self._merits[field.rival.id]
+        if ratios := self._ratios(results, controls, field):
+            return self._rule.by_vote([self.objective.merit(ratio - 1) for ratio in ratios])
+        known = [self._merits[n] for n in field.known if n in self._merits and n != field.rival.id]
+        is_ahead = self._rule.by_means(own, leader, noise_near(leader, known))
+        if is_ahead and not own[1:] and not any(map(deviation_of, [leader, *known])):
+            return None  # It may be the first that varies, and then its verdict needs more pairs.
+        return is_ahead
+
+    def _ratios(self, results: list[Result], controls: list[Result], field: Field) -> list[float]:
+        """There are none if no clock's noise shows, or a time is not above zero."""
+        if not controls:
+            return []
+        earlier = self._merits[field.rival.id]
+        usual = self.objective.merit(fmean(earlier))
+        own = [result.score or 0.0 for result in results]
+        others = [usual if each.score is None else each.score for each in controls]
+        varies = deviation_of(own) or deviation_of(earlier) or deviation_of([usual, *others])
+        if not varies or min(*own, *others, field.rival.validation) <= 0:
+            return []
+        return [new / old for new, old in zip(own, others, strict=True)]
+
+    def _is_clear(self, sides: Sides, test: HoldoutTest, comparison: int) -> bool:
+        """A coarse number can differ by the same amount a few times in a row, by chance."""
+        with contextlib.suppress(TooManyUnscored):
+            verdict = self.verdict(sides, test, comparison)
+            has_ties = len(set(before := self.values(sides[0]))) < len(before)
+            has_no_width = not deviation_of(verdict.ci95)
+            return verdict.finding is not Finding.NO_GAIN and not (has_ties and has_no_width)
+        return False
+
     def _pairs(self, first: Generation) -> int:
-        """Return how many the verdict of a noisy number takes. No number's value decides it."""
+        """Return the most that a noisy number's verdict takes. No number's value decides it."""
         if self.spec.test_size or not self.spec.time_budget:
             return self.spec.test_size or USUAL_PAIRS
         assert first.summary
         pair = 2 * max(first.summary.seconds_per_task, 0.001)
-        affordable = int(SHARE_OF_TIME * self.spec.time_budget / pair)
-        return max(FEWEST_IF_NOISY, min(USUAL_PAIRS, affordable))
+        affordable = round(SHARE_OF_TIME * self.spec.time_budget / pair)
+        return max(EARLY[0], min(USUAL_PAIRS, affordable))
 
-    async def _validate_first(self, first: Generation, measure: Measure) -> Generation:
-        results = await measure(FEWEST_TO_LEAD)
-        if _varies(results):
-            results = await measure(len(self.rows["val"]))
-        if len(self.values(results)) < FEWEST_TO_LEAD:
+    async def _validate_alone(self, first: Generation, measure: Measure) -> Generation:
+        rule = self._rule_for(results := await measure(TO_SHOW_NOISE))
+        if rule.care or len(self.values(results)) < TO_SHOW_NOISE:
+            results = await measure(FEWEST_ALLOWED)
+        if _varies(results) and (rule.care == MOST_CARE or not self.values(results)[1:]):
+            results = await measure(rule.most)
+        if len(self.values(results)) < TO_SHOW_NOISE:
             return replace(first, status="unscored")
         return self._with_summary(first, results)
 

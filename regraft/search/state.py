@@ -9,10 +9,16 @@ from regraft.records import Generation, Result, SearchNode
 from regraft.records.review import Acceptance
 from regraft.sampling.base import Field, Measure, Sampling
 from regraft.search.improvers import Improvers
+from regraft.search.lines import Lines, Move
 from regraft.search.lookup import as_pruned
 from regraft.search.policies import History
 from regraft.settings.spec import RunSpec
 from regraft.stats.scores import in_set
+
+# It gives a generation's results on the first N validation rows, in a set of attempts.
+MeasureBeside = Callable[[int, int, int], Awaitable[list[Result]]]
+FIRST_CONTROL_SET = 2  # The sets before it are a generation's own, and its confirmation.
+TIMES_OUT_OF_IDEAS = 3  # in a row, which end the search
 
 
 class SearchState:
@@ -31,8 +37,11 @@ class SearchState:
 
     def new_child(self, number: int, parent: int, may_have_a_turn: bool) -> Generation:
         """Return the child with the improver that is to make it."""
-        held = self.generations[parent].held_improver
-        child = Generation(number, parent, improver=held, given_improver=held)
+        move = Move(parent)
+        if self.spec.leaves_plateaus and not self.spec.edits_are_samples:
+            move = Lines(self._nodes_known_to(number), self.generations[:number]).next(parent)
+        held = self.generations[move.parent].held_improver
+        child = Generation(number, **move._asdict(), improver=held, given_improver=held)
         if not self.spec.goes_by_record:
             return replace(child, improver=0) if self.spec.freeze_meta else child
         improvers = self.improvers(number)
@@ -41,9 +50,8 @@ class SearchState:
         if not may_have_a_turn or not improvers.is_due_a_turn(improver):
             return child
         holder = self.generations[improver]  # Its parent has its task code, if it has no score.
-        return replace(
-            child, parent=improver if holder.summary else holder.parent, is_own_turn=True
-        )
+        edited = Move(improver if holder.summary else holder.parent or 0)
+        return replace(child, **edited._asdict(), is_own_turn=True)
 
     def improvers(self, child: int) -> Improvers:
         return Improvers(self._nodes_known_to(child), self.generations[:child])
@@ -65,6 +73,10 @@ class SearchState:
         score = self.generations[leader.id].val or 0
         if spec.target is not None and self.objective.reaches(score, spec.target):
             return "target"
+        edits = [each for each in self.generations[1 : len(known)] if not each.is_own_turn]
+        latest = [each.is_out_of_ideas for each in edits[-TIMES_OUT_OF_IDEAS:]]
+        if sum(latest) == TIMES_OUT_OF_IDEAS:
+            return "ideas"
         first = min(node.id for node in (leader, *others) if node.standing == leader.standing)
         return "patience" if spec.patience and known[-1] - first >= spec.patience else None
 
@@ -89,12 +101,20 @@ class SearchState:
         is_tied = abs(self.nodes[child.parent].validation - (child.estimate or 0)) < 1e-9
         return is_tied and self.objective.settles_ties_by_training
 
-    async def validate(self, child: Generation, measure: Measure) -> Generation:
+    async def validate(
+        self, child: Generation, measure: Measure, measure_beside: MeasureBeside | None = None
+    ) -> Generation:
         """Return the child with its validation score, from as many rows as it lasted."""
         field = None
         if (known := range(self.known_to(child.id))) and not child.is_pruned:
             leader = self.objective.contenders(self._nodes_known_to(child.id))[0]
-            field = Field(known, self.objective.rival(self.nodes[0], leader))
+            rival = self.objective.rival(self.nodes[0], leader)
+
+            async def measure_rival(count: int) -> list[Result]:
+                assert measure_beside
+                return await measure_beside(rival.id, count, FIRST_CONTROL_SET + child.id)
+
+            field = Field(known, rival, measure_rival)
         return await self.sampling.validate(child, measure, field)
 
     def finish(self, generation: Generation, results: list[Result]) -> None:

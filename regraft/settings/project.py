@@ -149,6 +149,7 @@ class EvalKeys(Strict):
     require: Bounds = []
     allow_exit: Annotated[list[ExitCode], BeforeValidator(_one_or_more)] = []
     keep: Annotated[Names, AfterValidator(_all_inside)] = []  # of the files that an attempt writes
+    profile: str | None = Field(default=None, pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")  # or "none"
 
 
 class Project(EvalKeys):

@@ -53,11 +53,12 @@ class RunOptions(Strict):
     patience: Count | None = None
     target: Score | None = None
     fail_unless_gain: bool = False
-    objective: Literal["score", "cost"] = "score"
+    objective: Literal["score", "cost", "record"] = "score"
     margin: Share = 0.05  # by which a cheaper agent's score may be lower
     manual: bool = False
     requirement: Names = []
     repo: str | None = None
+    problem: str | None = None  # a built-in one, in place of a repository
     from_: str | None = None  # RUN:GEN
     meta_only: bool = False
     improver: str | None = None  # a folder that holds the first
@@ -135,6 +136,8 @@ class RunSpec(RunOptions):
     surroundings: Surroundings = Surroundings()
     # An audit's edits are samples: each knows of generation 0 alone, and none is cut short.
     edits_are_samples: bool = False
+    limits_time_by_parent: bool = False  # The user has given no --eval-timeout.
+    leaves_plateaus: bool = False  # by fresh lines, since the user has named no policy
 
     @classmethod
     def of(cls, options: RunOptions, **planned: Any) -> Self:

@@ -77,20 +77,20 @@ def chance_of_false_gain(comparison: int) -> float:
     return TAIL / max(1, comparison * (comparison - 1))
 
 
-def mean_interval(values: Sequence[float], comparison: int = 1) -> Difference:
-    """Student's interval, for two or more values."""
-    margin = (
-        _t(len(values), chance_of_false_gain(comparison)) * stdev(values) / math.sqrt(len(values))
-    )
+def mean_interval(values: Sequence[float], comparison: int = 1, share: float = 1) -> Difference:
+    """Student's interval, for two or more values. It uses a `share` of the comparison's chance."""
+    tail = share * chance_of_false_gain(comparison)
+    margin = _t(len(values), tail) * stdev(values) / math.sqrt(len(values))
     return Difference(fmean(values), fmean(values) - margin, fmean(values) + margin)
 
 
-def trimmed_interval(values: Sequence[float]) -> Difference:
+def trimmed_interval(values: Sequence[float], comparison: int = 1, share: float = 1) -> Difference:
     """Tukey and McLaughlin's interval for the mean without the outer fifth on each side."""
     ordered, cut = sorted(values), len(values) // 5
     inner = ordered[cut : len(values) - cut]
     clipped = [min(max(value, inner[0]), inner[-1]) for value in ordered]
-    margin = _t(len(inner), TAIL) * stdev(clipped) * math.sqrt(len(values)) / len(inner)
+    tail = share * chance_of_false_gain(comparison)
+    margin = _t(len(inner), tail) * stdev(clipped) * math.sqrt(len(values)) / len(inner)
     return Difference(fmean(inner), fmean(inner) - margin, fmean(inner) + margin)
 
 
@@ -137,9 +137,9 @@ def detectable_gain(tasks: int, disagreement: float = 0.2) -> float:
     return min(1.0, max(math.sqrt(squared * disagreement), squared))
 
 
-def detectable_difference(deviation: float, pairs: int) -> float:
+def detectable_difference(deviation: float, pairs: int, share: float = 1) -> float:
     """Return the true difference that so many pairs of attempts find about 4 times in 5."""
-    return (_t(pairs, TAIL) + _t(pairs, 0.2)) * deviation * math.sqrt(2 / pairs)
+    return (_t(pairs, share * TAIL) + _t(pairs, 0.2)) * deviation * math.sqrt(2 / pairs)
 
 
 def _tango_low(wins: int, losses: int, n: int, z: float) -> float:
@@ -165,7 +165,7 @@ def clearly_worse(changes: Sequence[float]) -> bool:
 
 
 def relative_change(
-    before: Sequence[float], after: Sequence[float], comparison: int = 1
+    before: Sequence[float], after: Sequence[float], comparison: int = 1, share: float = 1
 ) -> Difference | None:
     """Return the change in the mean as a share of the first, with Fieller's interval for pairs.
 
@@ -175,7 +175,7 @@ def relative_change(
     changes = [new - old for old, new in zip(before, after, strict=True)]
     sizes = [math.copysign(1, fmean(before)) * value for value in before]
     size, change = fmean(sizes), fmean(changes)
-    weight = _t(len(sizes), chance_of_false_gain(comparison)) ** 2 / len(sizes)
+    weight = _t(len(sizes), share * chance_of_false_gain(comparison)) ** 2 / len(sizes)
     if (a := size**2 - weight * variance(sizes)) <= 0:
         return None
     b = size * change - weight * covariance(sizes, changes)

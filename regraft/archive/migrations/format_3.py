@@ -121,6 +121,16 @@ def _add_tools_and_pruning(db: sqlite3.Connection) -> None:
         db.execute(f"ALTER TABLE generations ADD COLUMN {column} INTEGER DEFAULT 0")
 
 
+def _add_lines_and_stages(db: sqlite3.Connection) -> None:
+    """A metric's children were repeated by another rule, and its verdict had one stage."""
+    db.execute("ALTER TABLE generations ADD COLUMN starts_a_line INTEGER DEFAULT 0")
+    db.execute("ALTER TABLE generations ADD COLUMN partner INTEGER")
+    db.execute("ALTER TABLE looks ADD COLUMN sizes TEXT DEFAULT '[]'")
+    if (domains := _note(db, "domains")) and domains[0]["kind"] == "metric":
+        (generations,) = db.execute("SELECT count(*) FROM generations").fetchone()
+        _set_notes(db, older_rules={"generations": generations, "verdicts": 0})
+
+
 def _leave_format_1(db: sqlite3.Connection, domains: list[Json]) -> None:
     models = _note(db, "models") or {}
     for facts in models.values():
@@ -226,4 +236,11 @@ def _set_notes(db: sqlite3.Connection, **values: object) -> None:
     db.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
 
 
-STEPS = [_end_the_modes, _add_challenges, _add_improvers, _add_artifacts, _add_tools_and_pruning]
+STEPS = [
+    _end_the_modes,
+    _add_challenges,
+    _add_improvers,
+    _add_artifacts,
+    _add_tools_and_pruning,
+    _add_lines_and_stages,
+]

@@ -134,7 +134,9 @@ class ResultCheck:
         if self.search.sampling.has_judged(child, results):
             if child.id >= self.older["generations"]:
                 blank = replace(child, summary=None, estimate=None, objections=[])
-                judged = await self.search.validate(blank, partial(self._stored, child.id))
+                judged = await self.search.validate(
+                    blank, partial(self._stored, child.id), self._stored_beside
+                )
                 same(where, "the record", asdict(child), asdict(self._challenged(judged, child)))
         elif child.val is not None or (results and child.status not in ("pending", "over_budget")):
             raise Mismatch(where, f"it is {child.status}, and yet it has scores")
@@ -192,7 +194,7 @@ class ResultCheck:
         if not (recorded := test.verdict):
             return
         sides = await self._sides(test)
-        headline = self.search.objective.verdict(self.rows, *sides, comparison)
+        headline = self.search.sampling.verdict(sides, test, comparison)
         if not recorded.basis:
             self.checked.remark("A verdict from before challenges: only its scores were checked.")
             scores = [(each.baseline, each.best, each.n) for each in (recorded, headline)]
@@ -208,19 +210,20 @@ class ResultCheck:
     async def _has_ended(self, test: HoldoutTest) -> bool:
         """A test ends with a verdict, or with too many tasks that could not be scored."""
         try:
-            baseline, best = await self._sides(test)
-            return bool(test.verdict) or not self.search.objective.verdict(
-                self.rows, baseline, best, 1
-            )
+            sides = await self._sides(test)
+            return bool(test.verdict) or not self.search.sampling.verdict(sides, test, 1)
         except TooManyUnscored:
             return True
 
     async def _sides(self, test: HoldoutTest) -> tuple[list[Result], list[Result]]:
         attempt_set = test.attempt_set
         made = in_set(self.store.results(0, "test"), attempt_set, self.spec.repeats)
-        count = self.search.sampling.tested(made)
+        count = self.search.sampling.tested(made, test)
         stored = partial(self._stored, count=count, split="test", attempt_set=attempt_set)
         return await stored(0), await stored(test.best)
+
+    async def _stored_beside(self, generation: int, count: int, attempt_set: int) -> list[Result]:
+        return await self._stored(generation, count, attempt_set=attempt_set)
 
     async def _stored_training(self, generation: int, positions: Sequence[int]) -> list[Result]:
         results = {result.position: result for result in self.store.results(generation, "train")}

@@ -1,0 +1,103 @@
+"""Run a profiler on a parent, once, so that its editors see where the time goes."""
+
+import re
+import shlex
+import sys
+import sysconfig
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from regraft.domains.base import CommandsRun, Pipeline
+from regraft.engine.measurer import Measurer
+from regraft.files.tree import File, Tree
+from regraft.gateway.transcript import fenced
+from regraft.guest.file_list import EXECUTABLE
+from regraft.progress.text import one_line
+from regraft.workspace.data import Data
+
+NONE = "none"
+SPY, SAMPLES = ".cache/py-spy", "regraft-profile.folded"
+RUNS_PYTHON = re.compile(r"(?<![\w.-])(python[\d.]*|pytest)(?![\w.-])|\.py\b")
+FRAME = re.compile(r"(?P<function>.*) \((?P<file>.*):(?P<line>\d+)\)")
+MOST_ROWS, FEWEST_SAMPLES = 12, 10
+
+
+async def profile_of(parent: int, measurer: Measurer) -> str:
+    """Return the briefing's section, which is stored, or "" if there is none."""
+    store, project = measurer.run.store, measurer.run.spec.project
+    own_lines = project.eval[:-1] or project.eval  # A separate grader is not the parent's work.
+    is_a_time = measurer.search.objective.is_a_time(store.printed_forms("search"))
+    has_a_default = (
+        is_a_time and sys.platform == "linux" and RUNS_PYTHON.search("\n".join(own_lines))
+    )
+    if project.profile == NONE or not (project.profile or has_a_default):
+        return ""
+    if (text := store.note(name := f"profile/{parent}")) is None:
+        measurer.progress.stage(parent, "profile")
+        if project.profile:
+            text = _quoted(project.profile, await _run(parent, measurer, project.profile, {}))
+        else:
+            text = await _with_py_spy(parent, measurer, own_lines)
+        measurer.progress.leave(parent)
+        store.set_notes(**{name: text})
+    return str(text)
+
+
+async def _run(parent: int, measurer: Measurer, line: str, tools: Tree) -> CommandsRun:
+    """It has hidden files only where the parent's own code has them too."""
+    async with measurer.open_for_a_trial(parent) as evaluation:
+        (domain,) = measurer.evaluator.domains.values()
+        runner = await evaluation.command_runner(0, 0, domain=domain)
+        project = measurer.run.spec.project
+        runner.built = runner.built._replace(tree=runner.built.tree | tools)
+        if project.eval[1:]:
+            runner.fixed = replace(runner.fixed, data=Data())
+        pipeline = Pipeline(lines=[line], allowed_exits=project.allow_exit)
+        async with evaluation.task_slots:
+            ran = await runner.run(pipeline, evaluation.settings.eval_timeout, reports=(SAMPLES,))
+    if ran.error and project.profile:
+        warning = f"Warning: --profile failed, so editors get no profile from it: {ran.error}."
+        measurer.evaluator.say_once("profile", warning)
+    return ran
+
+
+def _quoted(command: str, ran: CommandsRun) -> str:
+    ending = f"failed: {ran.error}" if ran.error else "printed"
+    return f"On the parent, the profiler `{command}` {ending}:\n{fenced(ran.output, 'text')}"
+
+
+async def _with_py_spy(parent: int, measurer: Measurer, lines: list[str]) -> str:
+    program = File(Path(sysconfig.get_path("scripts"), "py-spy").read_bytes(), EXECUTABLE)
+    spy = f"{SPY} record --subprocesses --idle --nonblocking --format raw --output {SAMPLES} --"
+    work = " && ".join(shlex.join(["bash", "-c", line]) for line in lines)
+    # py-spy may exit with an error when the last process ends before it is noticed.
+    line = f"{spy} bash -c {shlex.quote(work + '; :')} || test -s {SAMPLES}"
+    ran = await _run(parent, measurer, line, {SPY: program})
+    if SAMPLES not in ran.reports:
+        last = one_line(ran.output.rpartition("\n")[2] or str(ran.error), 200)
+        advice = "--profile CMD names another, or none"
+        measurer.evaluator.say_once("profile", f"py-spy gave no profile ({last}). {advice}.")
+        return ""
+    return summary_of(ran.reports[SAMPLES].data.decode(errors="replace"))
+
+
+def summary_of(folded: str) -> str:
+    """Each line of py-spy's raw format is a stack, from the outside in, and its count."""
+    functions: Counter[str] = Counter()
+    lines: Counter[str] = Counter()
+    for stack, _, count in (line.rpartition(" ") for line in folded.splitlines()):
+        frames = list(filter(None, map(FRAME.fullmatch, stack.split(";"))))
+        if frames and count.isdecimal() and len(count) < 10:
+            named = [f"{each['function']} ({each['file']})" for each in frames]
+            functions.update(dict.fromkeys((n for n in named if "(<frozen " not in n), int(count)))
+            lines[frames[-1][0]] += int(count)
+    if (total := lines.total()) < FEWEST_SAMPLES:
+        return ""
+    tables = {"In a function, with what it calls:": functions, "On a line itself:": lines}
+    rows = []
+    for title, counts in tables.items():
+        top = counts.most_common(MOST_ROWS)
+        rows += [title, *(f"{n / total:5.0%}  {one_line(name, 160)}" for name, n in top)]
+    table = fenced("\n".join(rows), "text")
+    return f"Where the parent's time goes, in {total:,} samples by py-spy:\n{table}"

@@ -1,0 +1,1 @@
+"""The plain first programs. Each becomes a run's solve.py."""
