@@ -9,10 +9,18 @@ from string import Template
 
 from agent import domain, results, small_model, specialist, trial
 from agent.base_agent import DEFAULT_HISTORY_FILE, AgentSystem
-from agent.llm import CONTEXT_TOKENS, DEFAULT_MODEL, MAX_TOOL_CALLS, SMALL_MODEL
+from agent.llm import (
+    CONTEXT_TOKENS,
+    DEFAULT_MODEL,
+    MAX_TOOL_CALLS,
+    SMALL_MODEL,
+    LLMError,
+    Message,
+    complete,
+)
 from agent.llm_withtools import chat_with_agent
 from agent.snapshot import snapshot
-from agent.tools import clip, load_tools
+from agent.tools import clip, describe, load_tools
 
 PROMPTS = Path(__file__).parent / "agent" / "prompts"
 # The prompt's file, and how much it holds: characters of config, files, characters of results.
@@ -59,9 +67,19 @@ class MetaAgent(AgentSystem):
             else:
                 left_out = NOT_FOR_EDITING + (() if trial.AVAILABLE else ("try_agent",))
                 tools = [name for name in load_tools("all") if name not in left_out]
-                chat_with_agent(
+                history = chat_with_agent(
                     instruction, self.model, None, self.log, tools, max_tool_calls=MAX_TOOL_CALLS
                 )
+                if history[-1]["role"] == "tool" and not BARE_PROMPT:
+                    self.ask_for_its_account(history, tools)
+
+    def ask_for_its_account(self, history: list[Message], tools: list[str]) -> None:
+        """It has used its last tool call, and later generations still need its hypothesis."""
+        messages = [*history, {"role": "user", "content": "No tool calls are left. Finish now."}]
+        with contextlib.suppress(LLMError):
+            definitions = describe(load_tools(tools))
+            reply, _ = complete(messages, self.model, tools=definitions, tool_choice="none")
+            self.log(f"## Assistant\n\n{reply.get('content') or ''}")
 
     def briefing(self, iterations_left: int | None) -> str:
         prompt, config_size, files, digest_size = small_model.BRIEFING if SMALL_MODEL else BRIEFING

@@ -54,7 +54,7 @@ class Dossier:
     def _slowdown(self, generation: Generation) -> float:
         """Return how much slower the machine was for it than for generation 0."""
         summary = generation.summary
-        if not (summary and summary.beside and summary.score and generation.val):
+        if not (summary and summary.metric and summary.score and generation.val):
             return 1.0
         return math.pow(summary.score / generation.val, -self.search.objective.merit(1))
 

@@ -3,15 +3,16 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, median
+from statistics import fmean
 
 from regraft.errors import TooManyUnscored
 from regraft.objectives.metric import MetricObjective
 from regraft.objectives.paired_attempts import FEWEST_PAIRS, Method
 from regraft.progress.figures import duration
-from regraft.records import Beside, DomainScore, Generation, Result, Split
+from regraft.records import DomainScore, Generation, Result, Split
 from regraft.records.verdict import Finding, HoldoutTest, Verdict
 from regraft.sampling.base import Field, Measure, MeasureBoth, Noise, Sampling, Sides
+from regraft.sampling.timing import Timings, corrected
 from regraft.stats.breakdown import broken_bounds
 from regraft.stats.faults import describe_failure
 from regraft.stats.intervals import detectable_difference
@@ -32,6 +33,7 @@ class Repeats(Sampling):
 
     def __post_init__(self) -> None:
         self._merits: dict[int, list[float]] = {}  # of each finished generation's attempts
+        self._timings = Timings()
         self._rule = Rule(MOST_CARE, len(self.rows["val"]))  # until generation 0 has been timed
 
     def output_in(self, read_validation: Callable[[], Sequence[Result]]) -> str:
@@ -56,7 +58,8 @@ class Repeats(Sampling):
         if not field:
             return await self._validate_alone(child, measure)
         results: list[Result] = []
-        controls: list[Result] = []
+        ratios: list[float] = []
+        recent = None
         is_ahead = None
         while is_ahead is None:
             count = len(results) + 1
@@ -67,18 +70,22 @@ class Repeats(Sampling):
                 return replace(child, status="invalid", reason=reason)
             if last.score is None:
                 return replace(child, status="unscored", reason=last.feedback)
-            controls = await field.measure_rival(count) if self._is_a_time else []
-            is_ahead = self._leads(results, controls, field)
+            if self._is_a_time and count == 1 and not self._rule.care:
+                recent = self._timings.recent_time(field, last.score)
+            if recent:
+                ratios = [last.score / recent]
+                is_ahead = self.objective.merit(last.score - recent) > 0
+                break
+            if self._is_a_time:
+                ratios = self._ratios(results, await field.measure_rival(count), field)
+            is_ahead = self._leads(results, ratios, field)
         child, rival = self._with_summary(child, results), field.rival
         assert child.summary
         if broken := broken_bounds(child.summary, self.objective.bounds):
             return replace(child, status="rejected", reason="; ".join(broken))
-        if ratios := self._ratios(results, controls, field):
-            # Its time is given as if the machine were as fast as it was for generation 0.
-            summary = replace(child.summary, beside=Beside(rival.id, median(ratios)))
-            value = rival.validation * median(ratios)
-            child = replace(child, summary=summary, val=value, estimate=value)
-        if is_ahead:
+        if ratios:
+            child = corrected(child, field, ratios, in_turn=not recent)
+        if is_ahead or (not ratios and self._is_exact(results, rival.id)):
             return child
         # No policy may take it for better than the leader.
         estimate = min(child.val or 0, rival.validation, key=self.objective.merit)
@@ -91,6 +98,7 @@ class Repeats(Sampling):
     def finish(self, generation: Generation, results: list[Result]) -> None:
         if generation.summary:
             self._merits[generation.id] = self.values(results)
+            self._timings.add(generation)
         if generation.summary and not generation.id:
             self._rule = self._rule_for(results)
 
@@ -143,8 +151,7 @@ class Repeats(Sampling):
         if not first.summary:
             return None
         deviation, pairs = _deviation_of(first), self._pairs(first)
-        share = stages_of([pairs])[-1].share
-        detectable = detectable_difference(deviation, pairs, share)
+        detectable = detectable_difference(deviation, pairs)
         return Noise(str(first.summary.metric), deviation, detectable, pairs)
 
     @property
@@ -155,10 +162,10 @@ class Repeats(Sampling):
         seconds = min(result.seconds for result in first[:TO_SHOW_NOISE])
         return Rule.for_attempts_of(seconds, len(self.rows["val"]))
 
-    def _leads(self, results: list[Result], controls: list[Result], field: Field) -> bool | None:
-        """The `controls` are the leader's attempts beside the child's, if the number is a time."""
+    def _leads(self, results: list[Result], ratios: list[float], field: Field) -> bool | None:
+        """The `ratios` are to the leader's attempts beside the child's, if the number is a time."""
         own, leader = self.values(results), self._merits[field.rival.id]
-        if ratios := self._ratios(results, controls, field):
+        if ratios:
             return self._rule.by_vote([self.objective.merit(ratio - 1) for ratio in ratios])
         known = [self._merits[n] for n in field.known if n in self._merits and n != field.rival.id]
         is_ahead = self._rule.by_means(own, leader, noise_near(leader, known))
@@ -166,10 +173,13 @@ class Repeats(Sampling):
             return None  # It may be the first that varies, and then its verdict needs more pairs.
         return is_ahead
 
+    def _is_exact(self, results: list[Result], rival: int) -> bool:
+        """Such a child ranks as its number does."""
+        leader = self._merits[rival]
+        return len(leader) >= TO_SHOW_NOISE and not (deviation_of(leader) or _varies(results))
+
     def _ratios(self, results: list[Result], controls: list[Result], field: Field) -> list[float]:
         """There are none if no clock's noise shows, or a time is not above zero."""
-        if not controls:
-            return []
         earlier = self._merits[field.rival.id]
         usual = self.objective.merit(fmean(earlier))
         own = [result.score or 0.0 for result in results]

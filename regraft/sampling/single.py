@@ -21,8 +21,11 @@ class SingleAttempt(Repeats):
     def noise(self, first: Generation) -> Noise | None:
         return None
 
-    def _leads(self, results: list[Result], controls: list[Result], field: Field) -> bool | None:
+    def _leads(self, results: list[Result], ratios: list[float], field: Field) -> bool | None:
         return self.values(results)[0] > self.objective.merit(field.rival.validation)
+
+    def _is_exact(self, results: list[Result], rival: int) -> bool:
+        return True
 
     async def _validate_alone(self, first: Generation, measure: Measure) -> Generation:
         if not self.values(results := await measure(1)):

@@ -137,9 +137,9 @@ def detectable_gain(tasks: int, disagreement: float = 0.2) -> float:
     return min(1.0, max(math.sqrt(squared * disagreement), squared))
 
 
-def detectable_difference(deviation: float, pairs: int, share: float = 1) -> float:
+def detectable_difference(deviation: float, pairs: int) -> float:
     """Return the true difference that so many pairs of attempts find about 4 times in 5."""
-    return (_t(pairs, share * TAIL) + _t(pairs, 0.2)) * deviation * math.sqrt(2 / pairs)
+    return (_t(pairs, TAIL) + _t(pairs, 0.2)) * deviation * math.sqrt(2 / pairs)
 
 
 def _tango_low(wins: int, losses: int, n: int, z: float) -> float:

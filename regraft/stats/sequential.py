@@ -59,7 +59,7 @@ class Rule:
 
     @property
     def most_pairs(self) -> int:
-        return (1, FEWEST_ALLOWED, self.most)[self.care]
+        return (2, FEWEST_ALLOWED, self.most)[self.care]
 
     def by_means(self, child: Values, leader: Values, noise: float) -> bool | None:
         """This is a sequential test with two straight boundaries that meet, as Whitehead's has."""

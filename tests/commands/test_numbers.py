@@ -1,10 +1,14 @@
 """Deciding whether a number is better."""
 
+import asyncio
+
 import pytest
 
-from benchmarks.noise import REGIMES, compare, false_claims
+from benchmarks.noise import REGIMES, TIMES, Search, compare, false_claims, mean_gain
+from benchmarks.plateaus import WORLDS
 from regraft.records.metric import Bound, Metric
-from regraft.stats.sequential import deviation_of, leads, noise_near
+from regraft.stats.sequential import Rule, deviation_of, noise_near
+from regraft.stats.stages import stages_of
 
 
 def test_bounds():
@@ -20,13 +24,31 @@ def test_attempts_take_turns_when_the_name_is_about_time():
     assert [Metric(name, True).is_about_time for name in names] == [True] * 4 + [False] * 3
 
 
-def test_a_child_is_repeated_only_while_it_is_unclear():
-    leader = [-1, 0, 1]
-    assert leads([-0.5], leader, noise=1, most=5) is False
-    assert leads([1.5], leader, noise=1, most=5) is None
-    assert leads([9, 9], leader, noise=1, most=5) is None
-    assert leads([9, 9, 9], leader, noise=1, most=5) is True
-    assert leads([0.5] * 5, leader, noise=1, most=5) is False
+def test_a_quick_attempt_is_repeated_while_that_is_unclear():
+    leader, rule = [-1, 0, 1], Rule.for_attempts_of(seconds=1, most=5)
+    assert rule.by_means([-2], leader, noise=1) is False
+    assert rule.by_means([1.5], leader, noise=1) is None
+    assert rule.by_means([9, 9], leader, noise=1) is None
+    assert rule.by_means([9, 9, 9], leader, noise=1) is True
+    assert rule.by_means([0.5] * 5, leader, noise=1) is False
+
+
+def test_an_attempt_that_takes_as_long_as_an_edit_is_not_repeated():
+    rule = Rule.for_attempts_of(seconds=300, most=5)
+    assert [rule.by_means([own], [-1, 1], noise=1) for own in (-0.1, 0.1)] == [False, True]
+
+
+def test_one_stall_of_any_length_does_not_decide_a_vote_on_times():
+    rule = Rule.for_attempts_of(seconds=1, most=5)
+    assert rule.by_vote([-100]) is None and rule.by_vote([100, -0.1, -0.1]) is False
+    assert rule.by_vote([-100, 0.1, 0.1, 0.1, 0.1]) is True
+
+
+@pytest.mark.parametrize("sizes", [[2], [3], [4], [10], [1000], [10, 20, 21, 22, 400]])
+def test_the_stages_of_a_verdict_share_one_chance_of_a_false_gain(sizes):
+    stages = stages_of(sizes)
+    assert sum(stage.share for stage in stages) < 1 and stages[-1].pairs == sizes[-1]
+    assert stages[: len(first := stages_of(sizes[:1]))] == first
 
 
 def test_noise_is_taken_from_generations_on_the_leaders_level():
@@ -34,9 +56,34 @@ def test_noise_is_taken_from_generations_on_the_leaders_level():
     assert deviation_of([0.1 + 0.2, 0.3]) == 0
 
 
-def test_noise_is_seldom_kept_or_reported_as_a_gain():
-    null = compare(REGIMES["No edit matters"], range(100), attempts=45)
+@pytest.mark.parametrize("regime", [REGIMES["No edit matters"], next(iter(TIMES.values()))])
+def test_noise_is_seldom_reported_as_a_gain(regime):
+    null = compare(regime, range(100))
     assert false_claims(null.regraft) <= 0.05 < 0.9 < false_claims(null.plain)
-    assert sum(run.kept for run in null.regraft) < sum(run.kept for run in null.plain) / 4
-    real = compare(REGIMES["Gains of 3"], range(20), attempts=60)
-    assert sum(run.claimed_gain and run.true_gain > 0 for run in real.regraft) >= 15
+
+
+@pytest.mark.parametrize("name", ["Gains of 1, with outliers", "Gains of 3"])
+def test_honesty_costs_little_of_the_plain_rules_gain(name):
+    real = compare(REGIMES[name], range(60))
+    assert mean_gain(real.regraft) >= 0.85 * mean_gain(real.plain)
+    assert sum(run.claimed_gain for run in real.regraft) >= 54
+
+
+def test_fresh_lines_get_past_a_local_optimum():
+    kind, regime = WORLDS["Local optima, soon reached"]
+    one, fresh = (
+        [
+            asyncio.run(Search(kind(regime, seed), leaves_plateaus=leaves).run())
+            for seed in range(30)
+        ]
+        for leaves in (False, True)
+    )
+    assert mean_gain(fresh) > 1.1 * mean_gain(one)
+
+
+def test_a_slow_attempt_at_a_time_is_mostly_spent_on_a_new_child_and_spells_do_little_harm():
+    steady, spells = (
+        compare(TIMES[f"Gains of 3{end}"], range(30)) for end in ("", ", with slow spells")
+    )
+    assert mean_gain(steady.regraft) > 0.6 * mean_gain(steady.plain)
+    assert mean_gain(spells.regraft) > 0.9 * mean_gain(spells.plain)

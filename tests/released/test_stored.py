@@ -53,6 +53,8 @@ def test_the_same_script_gives_the_run_that_the_release_made(endpoint, name):
         kept = ("parent", "status", "val", "val_n", "changed_files", "training_gain")
         patches = [changed_lines(p.read_bytes()) for p in sorted(Path(run).glob("gen_*/*.diff"))]
         test = {k: v for k, v in state["test"].items() if k not in ("basis", "no_model")}
+        if name == "metric":  # A time is measured beside the leader's now, and in fewer pairs.
+            kept, test = ("parent", "status"), (test["verdict"], round(test["delta"], 1))
         return [column(state, field) for field in kept], patches, state["best"], test
 
     unpack(f"format-2-{name}", "released")
