@@ -1,10 +1,11 @@
 """Seek the best single solution. It is a file, and a protected grader gives its value."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from regraft.objectives.base import about_the_bounds
 from regraft.objectives.metric import MetricObjective
-from regraft.records.metric import Form
+from regraft.records.metric import SECONDS, Bound, Form
 from regraft.records.verdict import Verdict
 from regraft.review.case import Challenge
 
@@ -39,7 +40,9 @@ class RecordObjective(MetricObjective):
             yield "The grader gives the same file other values at other times."
             yield from super().what_it_is_worth(verdict, best)
             return
-        yield from about_the_bounds(verdict.details, best)
+        # The solver did not run, so the time is only the grader's.
+        bounds = [r for r in verdict.details.requirements if Bound.parse(r.rule).name != SECONDS]
+        yield from about_the_bounds(replace(verdict.details, requirements=bounds), best)
         yield from filter(None, [self.yardstick])
         yield (
             "This confirms the file, and not that the code would find it again. "
