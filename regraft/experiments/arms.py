@@ -66,7 +66,19 @@ class Arm(NamedTuple):
         }
 
 
-def entry_of(run: RunDirectory, status: RunStatus) -> Entry:
+def names_of(paths: Sequence[Path]) -> list[str]:
+    """Return the shortest end of each run's path that tells it from the others."""
+    wholes = [path.resolve().parts for path in paths]
+    names = []
+    for own in wholes:
+        others, length = [each for each in wholes if each != own], 1
+        while any(each[-length:] == own[-length:] for each in others):
+            length += 1
+        names.append(str(Path(*own[-length:])))
+    return names
+
+
+def entry_of(run: RunDirectory, status: RunStatus, name: str) -> Entry:
     verdict, member, is_held = status.verdict, None, False
     if verdict and (test := current_test(status.generations, run.store.holdout_tests())):
         before, after = (
@@ -78,7 +90,7 @@ def entry_of(run: RunDirectory, status: RunStatus) -> Entry:
             member = without_gain(member)
     commits = [(each.commit_id, each.val) for each in status.generations]
     return Entry(
-        name=run.path.resolve().name,
+        name=name,
         label=status.label,
         identity=digest(run.spec.seed, commits, verdict),
         test_data=_fingerprint_of_the_test(run),
@@ -93,9 +105,9 @@ def entry_of(run: RunDirectory, status: RunStatus) -> Entry:
 def experiment_of(paths: Sequence[Path]) -> Json:
     """Return what `regraft report --json` prints."""
     entries = []
-    for path in paths:
+    for path, name in zip(paths, names_of(paths), strict=True):
         with read_run(path) as run:
-            entries.append(entry_of(run, run_status(run)))
+            entries.append(entry_of(run, run_status(run), name))
     return {"runs": list(map(str, paths)), **experiment(entries)}
 
 

@@ -29,6 +29,7 @@ from regraft.experiments.laboratory import Batch, Caps, Laboratory, Results, Sam
 from regraft.experiments.members import digest, member_of
 from regraft.experiments.price import Price, price_of
 from regraft.experiments.problems import Problem, named_problem, own_problem
+from regraft.experiments.summary import FOLDER, save_summary
 from regraft.files.tree import Tree
 from regraft.progress import Progress
 from regraft.progress.figures import counted
@@ -108,7 +109,7 @@ class Audit:
         )
         self.batches = [*self.duels, *filter(None, [self.control])]
         self.line_name = f"ancestors-{digest(self.own.fingerprint, self.line[-1].commit_id)}"
-        folder = Path(asked.out).expanduser() if asked.out else run.path / "audit"
+        folder = Path(asked.out).expanduser() if asked.out else run.path / FOLDER
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file. Give --out a folder.")
         self.verdict = status.verdict.in_words if status.verdict else "none"
@@ -125,7 +126,9 @@ class Audit:
 
     def carry_out(self) -> Findings:
         try:
-            return self._findings()
+            findings, generations = self._findings(), len(self.run.store.generations())
+            save_summary(findings, generations, self.laboratory.folder)
+            return findings
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Nothing is lost. Repeat this command to go on.") from None
         except OutOfBudget as error:

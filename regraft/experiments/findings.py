@@ -102,7 +102,7 @@ class ImproverFinding:
         if seen := [one_line(each.name) for each in self.problems if not each.held_out]:
             yield (
                 "This is no held-out test, since the run has met these tasks or files "
-                f"({', '.join(seen)}). Name other problems with --domain or --repo."
+                f"({', '.join(seen)}). Name other problems with --problem, --domain or --repo."
             )
         if self.comparison > 1:
             yield f"The interval is widened, since this is comparison {self.comparison} of them."

@@ -22,7 +22,7 @@ class Difference(NamedTuple):
 def paired_difference(
     before: Sequence[float], after: Sequence[float], comparison: int = 1
 ) -> Difference:
-    """Scores run from 0 to 1. The interval never has zero width, even if all tasks agree.
+    """Scores run from 0 to 1. Tasks that all agree still leave doubt about those not drawn.
 
     `comparison` counts the times that these tasks have judged a winner, this one included.
     """

@@ -94,7 +94,7 @@ async def _required(studio: StudioSession, brief: Brief, interview: Interview) -
     plain = tags.design_from_keywords(brief.name, brief.description)
     named = tags.tags_in(brief.description)
     studio.model.guidance.settle_requirements(needs, plain, named)
-    needs.capabilities = as_tags([*named, *needs.capabilities])[:4] or [brief.name]
+    needs.capabilities = as_tags([*needs.capabilities, *named])[:4] or [brief.name]
     needs.tools = list(dict.fromkeys([*plain.tools, *needs.tools]))
     return plain.with_(**needs.model_dump())
 

@@ -46,7 +46,17 @@ class _TableCases(BaseModel):
 
 
 def wording_of(specialist: Specialist) -> str:
-    return to_yaml(specialist.model_dump(include={"description", *Wording.model_fields})).decode()
+    wording = to_yaml(specialist.model_dump(include={"description", *Wording.model_fields}))
+    return wording.decode() + _rules_of(specialist)
+
+
+def _rules_of(specialist: Specialist) -> str:
+    rules = [f"- {rule}\n" for rule in specialist.constraints + specialist.safety_rules]
+    return (
+        "".join(["It is also given these rules, which stay as they are:\n", *rules])
+        if rules
+        else ""
+    )
 
 
 async def reword(
@@ -81,9 +91,7 @@ async def write_checks(studio: StudioSession, specialist: Specialist, at_least: 
         found: dict[str, Check] = {}
         for _ in range(2 * each + 2):
             used = "".join(f"\nNot again: {text[:80]}" for text in list(found)[-12:])
-            text = (
-                f"The agent: {specialist.description}\n" + "\n".join(specialist.constraints) + used
-            )
+            text = f"The agent: {specialist.description}\n{_rules_of(specialist)}{used}"
             count = min(each - len(found), MOST_AT_ONCE)
             written: Any = await studio.model.fill_in(
                 form, prompt, text, count=count, capability=capability, temperature=0.8

@@ -6,7 +6,7 @@ answer: |
   Answer each numbered question in a few words, from the notes alone. Write "not stated" where they do not say.
 requirements: |
   Write the requirements for the agent described. Where the interview is silent, assume what most people would want.
-  Its capabilities are one to four tags. Use these wherever they fit:
+  Its capabilities are one to four tags, with the main one first. Use these wherever they fit:
   $tags
   Tools: calc for arithmetic, csv_profile for CSV files, text_stats for counting words. List only those that it needs.
   Planner: react, or plan_execute for work of many steps. Memory: scratchpad, or retrieval_tfidf to learn from labelled rows.

@@ -75,24 +75,31 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
     new = await revise(studio, agent, agreed + kept) if agreed else agent
     new = studio.model.guidance.mend_revision(agent, new, decisions)
     after = before if new == agent else await studio.score(new, checks)
-    if single:  # One voice is not enough: its change has to raise the score.
-        bolder = await revise(studio, new, single + kept)
-        if (tried := await studio.score(bolder, checks)).mean > after.mean:
-            new, after = bolder, tried
+    made = list(agreed)
+    for point in single:
+        bolder = await revise(studio, new, [point, *kept])
+        tried = await studio.score(bolder, checks)
+        if _earns_its_place(tried, after) and not lost_capabilities(new, bolder, after, tried):
+            new, after, made = bolder, tried, [*made, point]
         else:
             say(
-                f"The single voices' changes scored {tried.mean:.2f}, "
-                f"beside {after.mean:.2f} without. Left out."
+                f"Left out, with {tried.mean:.2f} beside {after.mean:.2f} without it: "
+                f"{one_line(point, 120)}"
             )
     state = {
         "rounds": len([v for v in library.versions(name) if v.change == "critique"]) + 1,
-        "last_changes": agreed if new is agent else agreed + single,
+        "last_changes": made,
     }
     applied = await review(
         studio, agent, new.with_(multi_round_state=state), "critique", (before, after), unattended
     )
     await distill_if_long(studio, name, unattended)
     return applied
+
+
+def _earns_its_place(tried: Scores, without: Scores) -> bool:
+    """One voice is not enough: its point has to raise the score, or to keep a perfect one."""
+    return tried.mean > without.mean or tried.mean >= 1 - 1e-9
 
 
 async def distill(studio: StudioSession, name: str, unattended: bool) -> bool:

@@ -86,15 +86,26 @@ def bids(
 
     A tie keeps the order given.
     """
-    found = []
+    found, closest = [], _closest(tags, capabilities)
     for name, own in capabilities.items():
         if match := len(set(tags) & set(own)) / max(len(set(tags)), 1):
             ages = [age for age, turn in enumerate(reversed(turns)) if name in turn.specialists]
-            recency = 0.5 ** (ages[0] / weights.half_life) if ages else 0.0
+            recency = 0.5 ** (ages[0] / weights.half_life) if ages and name in closest else 0.0
             feedback = ((rating(name) or UNRATED) - 1) / 4
             total = weights.match * match + weights.recency * recency + weights.feedback * feedback
             found.append(Bid(name, match, recency, feedback, total))
     return sorted(found, key=lambda bid: -bid.total)
+
+
+def _closest(tags: Sequence[str], capabilities: dict[str, Sequence[str]]) -> list[str]:
+    """Return those that the work's rarest tag names: as their main capability, if it is anybody's.
+
+    Recency counts only among these, so that a broad tag draws no work away from them.
+    """
+    holders = [[name for name, own in capabilities.items() if tag in own] for tag in tags]
+    held = [pair for pair in zip(tags, holders, strict=True) if pair[1]]
+    tag, names = min(held, key=lambda pair: len(pair[1]), default=("", []))
+    return [name for name in names if capabilities[name][0] == tag] or names
 
 
 def _words(text: str) -> list[str]:

@@ -9,9 +9,11 @@ from regraft.evaluation.evaluator import step_name
 from regraft.files.tree import Tree
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
-from regraft.records import SPLITS, Generation, Json, Result, Split
+from regraft.records import SPLITS, Generation, Json, Page, Result, Split
 from regraft.runtime.parts import stored_sampling
 from regraft.stats import scores
+from regraft.viewer.outputs import outputs_of
+from regraft.workspace.checkout import patch_between
 from regraft.workspace.git import Objects
 from regraft.workspace.patches import readable
 
@@ -21,11 +23,12 @@ class Room(NamedTuple):
 
     text: int | None
     diff: int | None
+    outputs: int  # bytes of kept files
 
 
-WHOLE = Room(text=None, diff=None)
-IN_A_FILE = Room(text=20_000, diff=300_000)
-BRIEF = Room(text=120, diff=5_000)
+WHOLE = Room(text=None, diff=None, outputs=32 << 20)
+IN_A_FILE = Room(text=20_000, diff=300_000, outputs=2 << 20)
+BRIEF = Room(text=120, diff=5_000, outputs=0)
 
 
 class Details:
@@ -36,6 +39,7 @@ class Details:
         self.objects = Objects(run.objects)
         self.generations, self.repeats = run.store.generations(), run.spec.repeats
         self.rows, self.sampling = run.rows, stored_sampling(run)
+        self._pages = run.store.pages()
         self._first_entries = self.objects.entries(str(self.generations[0].tree_id))
 
     def of(self, number: int, room: Room) -> Json:
@@ -47,7 +51,11 @@ class Details:
             "diffs": {
                 "parent": _cut(self._diff(parent, own), room.diff),
                 "first": None if brief else _cut(self._diff(first, own), room.diff),
+                "self": _cut(self._self_edit(own), room.diff),
             },
+            "log": _end_of(self.store.edit_output(number), room.text),
+            "scripts": {} if brief else self._pages.get(number, Page()).scripts,
+            "outputs": outputs_of(self.store, number, room.outputs),
             "files": None if brief else self._changed_files(own, room),
             "chat": self._conversation(number, "meta", room.text),
             "tasks": [task for split in SPLITS for task in self._tasks(own, split, room)],
@@ -57,6 +65,17 @@ class Details:
         if not new.tree_id or new.tree_id == old.tree_id:
             return ""
         return readable(self.objects.diff(str(old.tree_id), new.tree_id))
+
+    def _self_edit(self, own: Generation) -> str:
+        """Return what it changed in the improver that it was given."""
+        if not own.self_edit:
+            return ""
+        trees = []
+        for each in (self.generations[own.given_improver], own):
+            entries = self.objects.entries(str(each.tree_id))
+            changed = {path: entries[path] for path in own.self_edit if path in entries}
+            trees.append(self.objects.read_entries(changed))
+        return readable(patch_between(*trees).encode())
 
     def _changed_files(self, own: Generation, room: Room) -> Json:
         """From these, the page makes the diff between any two generations."""
@@ -136,6 +155,10 @@ def _text_of(files: Tree, path: str, room: Room) -> str:
     if b"\0" in file.data or (room.diff and len(file.data) > room.diff):
         return f"[{len(file.data):,} bytes, with the id {file.id}]"
     return file.data.decode(errors="replace")
+
+
+def _end_of(text: str, limit: int | None) -> str:
+    return text if limit is None or len(text) <= limit else f"[…]\n{text[-limit:]}"
 
 
 def _cut(text: str, limit: int | None) -> str:

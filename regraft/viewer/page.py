@@ -13,7 +13,7 @@ import jinja2
 
 from regraft.archive.directory import read_run
 from regraft.errors import InputError
-from regraft.experiments.arms import experiment
+from regraft.experiments.arms import experiment, names_of
 from regraft.files.atomic import write_atomically
 from regraft.files.outputs import is_free_or_ours, refuse_to_overwrite
 from regraft.files.spreadsheet import spreadsheet
@@ -21,9 +21,21 @@ from regraft.records import Json
 from regraft.viewer import charts
 from regraft.viewer.content import overview
 from regraft.viewer.details import BRIEF, IN_A_FILE, Details
+from regraft.viewer.tree import layout_of
 
 ASSETS = Path(__file__).parent / "assets"
-SCRIPTS = ("format", "dom", "table", "diff", "lineage", "tasks", "overview", "generation", "main")
+SCRIPTS = (
+    "format",
+    "dom",
+    "table",
+    "diff",
+    "lineage",
+    "tasks",
+    "findings",
+    "overview",
+    "generation",
+    "main",
+)
 ROOM = 20_000_000  # bytes of details in a file, after which the other generations come in brief
 COLUMNS = (
     "id",
@@ -38,11 +50,16 @@ COLUMNS = (
 )
 # How the files of an earlier report are known. No other file is ever written over.
 OUR_PAGE = re.compile(rb"<!doctype html>.{0,600}<title>regraft</title>\n<link rel=\"icon\"", re.S)
-OUR_PLOT = re.compile(rb"<(\?xml|svg).*>Spend on the search \(", re.S)
+OUR_PLOT = re.compile(rb"<(\?xml|svg).*>(Spend on the search \(|regraft</dc:title>)", re.S)
 
 
-def with_charts(facts: Json) -> Json:
-    return facts | {"charts": _progress_charts([facts])}
+def pictures_of(run: Json) -> Json:
+    """Return all that is drawn of one run. It changes only when a generation's status does."""
+    drawn = {"wide": charts.search(run), "narrow": charts.search(run, is_narrow=True)}
+    if run["tokens"]:
+        drawn["by_spend"] = charts.progress([run], by_spend=True)
+    parents = [generation["parent"] for generation in run["generations"]]
+    return {"charts": _in_the_pages_ink(drawn), "tree": layout_of(parents, run["path"])}
 
 
 def site(runs: list[Json], live: bool) -> Json:
@@ -54,9 +71,11 @@ def site(runs: list[Json], live: bool) -> Json:
         found["notes"].append(
             "Spend is plotted in tokens, since some runs are free or have no price."
         )
-    compared = _progress_charts(runs) if len(runs) > 1 else []
+    compared = {"by_generation": charts.progress(runs, by_spend=False)} if runs[1:] else {}
+    if compared and any(run["tokens"] for run in runs):
+        compared["by_spend"] = charts.progress(runs, by_spend=True)
     shown = [{name: value for name, value in run.items() if name != "entry"} for run in runs]
-    return found | {"runs": shown, "charts": compared, "live": live}
+    return found | {"runs": shown, "charts": _in_the_pages_ink(compared), "live": live}
 
 
 def render(data: Json, details: dict[str, Json]) -> bytes:
@@ -84,7 +103,8 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
     refuse_to_overwrite(page, OUR_PAGE, "--out")
     with ExitStack() as stack:
         runs = [stack.enter_context(read_run(path)) for path in paths]
-        summaries = [with_charts(overview(run)) for run in runs]
+        summaries = list(map(overview, runs, names_of(paths)))
+        summaries = [summary | pictures_of(summary) for summary in summaries]
         details: dict[str, Json] = {}
         for number, (run, summary) in enumerate(zip(runs, summaries, strict=True)):
             source, room = Details(run), ROOM // len(runs)
@@ -100,8 +120,9 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
             for run in summaries
             for g in run["generations"]
         ]
-        plot, header = charts.both_progress_plots(summaries).encode(), ["run", "label", *COLUMNS]
-        files[_beside(page, "progress.svg", OUR_PLOT)] = plot
+        header = ["run", "label", *COLUMNS]
+        plot = charts.both_progress_plots(summaries) if runs[1:] else charts.search(summaries[0])
+        files[_beside(page, "progress.svg", OUR_PLOT)] = plot.encode()
         our_table = re.compile(re.escape(spreadsheet([header])))
         files[_beside(page, "generations.csv", our_table)] = spreadsheet([header, *rows])
     for path, content in files.items():
@@ -116,8 +137,5 @@ def _beside(page: Path, name: str, mark: re.Pattern[bytes]) -> Path:
     return next(place for place in places if is_free_or_ours(place, mark))
 
 
-def _progress_charts(runs: list[Json]) -> list[str | None]:
-    """There is no chart by spend where nothing was spent."""
-    by_spend = charts.progress(runs, True) if any(run["tokens"] for run in runs) else None
-    drawn = (charts.progress(runs, False), by_spend)
-    return [svg and svg.replace(charts.INK, "currentColor") for svg in drawn]
+def _in_the_pages_ink(drawn: dict[str, str]) -> dict[str, str]:
+    return {name: svg.replace(charts.INK, "currentColor") for name, svg in drawn.items()}

@@ -17,6 +17,7 @@ from typing import Any
 
 from regraft.archive.directory import read_run
 from regraft.errors import InputError, RegraftError
+from regraft.experiments.arms import names_of
 from regraft.records import Json
 from regraft.viewer import page
 from regraft.viewer.content import overview
@@ -52,19 +53,23 @@ class Viewer(ThreadingHTTPServer):
         with self._lock:
             now = [self._overview(number) for number in range(len(self.paths))]
             shape = [
-                (run["entry"].identity, [g["status"] for g in run["generations"]]) for run in now
+                (run["entry"].identity, run["path"], [g["status"] for g in run["generations"]])
+                for run in now
             ]
             if shape != self._drawn[0]:
-                self._drawn = shape, page.site(list(map(page.with_charts, now)), live=True)
+                self._drawn = (
+                    shape,
+                    page.site([run | page.pictures_of(run) for run in now], live=True),
+                )
             drawn = self._drawn[1]
-            charts = [{"charts": run["charts"]} for run in drawn["runs"]]
+            charts = [{"charts": run["charts"], "tree": run["tree"]} for run in drawn["runs"]]
             return drawn | {"runs": [run | own for run, own in zip(now, charts, strict=True)]}
 
     def _overview(self, number: int) -> Json:
         """A run that can no longer be read is shown as it last was, and the others go on."""
         try:
             with read_run(self.paths[number]) as run:
-                self._last_read[number] = overview(run)
+                self._last_read[number] = overview(run, names_of(self.paths)[number])
         except (RegraftError, OSError, sqlite3.Error) as error:
             if number not in self._last_read:
                 raise

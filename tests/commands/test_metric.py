@@ -133,13 +133,12 @@ def test_one_of_several_benchmarks_is_chosen_by_the_pattern_that_is_offered(impr
 
 
 def test_pairs_that_generation_0_fails_are_left_out_of_the_verdict(improve, trainer):
-    fails = "import os; exit(open('level.txt').read() == '5\\n' and int(os.environ['REGRAFT_SEED']) % 2 == 0)"
+    fails = "import os; exit(open('level.txt').read() == '5\\n' and int(os.environ['REGRAFT_SEED']) % 2)"
     write("repo", {"fails.py": fails})
-    state = improve(
-        level(1), flags=[*NOISY, "--test-eval=python fails.py && python train.py noisy"]
-    )
+    luck = 'python -c \'import os, random; random.seed(os.environ["REGRAFT_SEED"] + open("level.txt").read()); print("loss:", float(open("level.txt").read()) + random.random())\''
+    state = improve(level(4.9), flags=[*NOISY, f"--test-eval=python fails.py && {luck}"])
     test = state["test"]
-    assert test["gain"] and test["left_out"] and test["n"] + len(test["left_out"]) in (4, 6, 10)
+    assert test["left_out"] and test["n"] + len(test["left_out"]) in (4, 6, 10)
     assert all(each["reason"].startswith("in generation 0") for each in test["left_out"])
 
 

@@ -346,9 +346,22 @@ def test_a_single_voice_must_raise_the_score_and_no_capability_may_be_lost(model
     model.forms["_Critique"] = lambda system, _: {
         "points": [point()] * ("their point: Mention advice" in system)
     }
-    model.words("calculation, reworded", "calculation loan-advice", "calculation loan-advice again")
+    model.words("calculation, reworded", "calculation loan-advice", "calculation, again")
     agent("train", "loans", "--rounds", 3, "--yes", "--feedback", "Mention advice")
     assert (current().version, current().system_prompt) == (2, "calculation loan-advice")
+
+
+def test_single_points_are_tried_one_by_one_and_may_keep_a_perfect_score(model, endpoint):
+    create(model, "calculation loan-advice")
+    points = [point(topic="format"), point(topic="scope")]
+    model.forms["_Critique"] = lambda system, _: {"points": points * ("their point" in system)}
+    model.words("calculation alone", "calculation loan-advice, in scope")
+    output = agent("critique", "loans", "--yes", "--feedback", "Two things.").output
+    assert "Left out, with 0.50 beside 1.00 without it: add (format)" in output
+    assert current().system_prompt == "calculation loan-advice, in scope"
+    forms = [(r["response_format"]["json_schema"]["name"], str(r["messages"])) for r in endpoint.requests if "response_format" in r]  # fmt: skip
+    told = [text for form, text in forms if form in ("_Cases", "_Critique", "Wording")]
+    assert all("Be brief." in text and "No lies." in text for text in told)
 
 
 def test_with_yes_a_change_that_lowers_the_score_does_not_land(model):
@@ -513,6 +526,20 @@ def test_routing_weighs_match_recency_and_feedback():
         {"both": 0.4 + 0.125, "recent": 0.2 + 0.175 + 0.125, "loved": 0.2 + 0.25}
     )
     assert bids(["a", "b"], able, turns, {"loved": 5}.get, Weights(feedback=1))[0].name == "loved"
+
+
+@pytest.mark.parametrize("tags", [["summarisation", "writing"], ["writing", "summarisation"], ["summarisation"]])  # fmt: skip
+def test_a_broad_tag_that_was_used_lately_takes_nobodys_work(tags):
+    able = {"minutes": ["summarisation"], "letters": ["writing"], "poems": ["verse", "writing"]}
+    able["reviews"] = ["literature", "writing", *tags[:1] * (len(tags) == 1)]
+    for latest in ("letters", "reviews"):
+        turns = [Turn(request="", answer="", specialists=[latest])]
+        assert bids(tags, able, turns, lambda _: None, Weights())[0].name == "minutes"
+
+
+def test_the_main_capability_stays_first(model):
+    create(model, "calculation loan-advice")
+    assert current().capabilities == ["loan-advice", "calculation"]
 
 
 def plan(model, *parts):

@@ -30,4 +30,4 @@ def page():
             ),
         )
         yield page
-        assert problems == [] and page.locator("main img, main b, main i").count() == 0
+        assert problems == [] and page.locator("main img:not(.kept), main b, main i").count() == 0

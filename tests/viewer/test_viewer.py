@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import random
+import shutil
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,7 +16,7 @@ from playwright.sync_api import expect
 from regraft.archive.directory import read_run
 from regraft.viewer.content import overview
 from regraft.viewer.details import IN_A_FILE, Details
-from regraft.viewer.page import render, site, with_charts
+from regraft.viewer.page import pictures_of, render, site
 from tests.conftest import as_openai, make_repo, regraft, run_on
 from tests.scripted import bash, set_level, sums, write_sums
 
@@ -41,22 +42,22 @@ def test_a_report_opens_on_the_answer_and_every_view_has_a_link(runs, page):
     address = (runs / "full" / "report.html").as_uri()
     page.goto(address)
     expect(page.locator("h1")).to_have_text("The agent got better")
-    expect(page.locator("dd").first).to_have_text("20.0% → 70.0%")
+    expect(page.locator("dd").first).to_have_text("20% → 70%")
     expect(page.get_by_text("it did best on validation: 0.70, against 0.20")).to_be_visible()
 
     page.get_by_role("button", name="Validation").press("Enter")
     page.keyboard.press("Enter")
-    expect(page.locator("tbody tr td:first-child")).to_have_text(
+    expect(page.locator("[data-key=Generations] tbody tr td:first-child")).to_have_text(
         ["gen 1 ★", "gen 3", "gen 0", "gen 2"]
     )
     page.get_by_role("searchbox").fill("invalid")
     page.reload()
-    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("[data-key=Generations] tbody tr")).to_have_count(1)
     page.get_by_role("link", name="gen 2").press("Enter")
     expect(page.locator("pre.bad")).to_contain_text(HOSTILE)
 
     page.goto(address)
-    page.locator(".dot", has_text="1").first.click()
+    page.locator("#dot-1").click()
     expect(page.locator(".added")).to_contain_text([HOSTILE, "level 7"])
     page.get_by_role("link", name="Conversation").click()
     expect(page.locator("details[open]")).to_have_count(0)
@@ -95,6 +96,7 @@ def test_a_metric_is_shown_in_its_own_units(endpoint, request):
     expect(page.locator("h1")).to_have_text("loss got better")
     expect(page.locator("dd").first).to_have_text("4.9 → 0.27")
     expect(page.get_by_text("Basis: a file that the child changed")).to_be_visible()
+    expect(page.locator("figure.wide")).to_contain_text("lower is better")
 
 
 def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):
@@ -104,7 +106,7 @@ def test_it_fits_a_narrow_screen_and_follows_dark_mode(runs, page):
         page.goto((runs / "full" / "report.html").as_uri() + route)
         expect(page.locator("h1")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    expect(page.locator("svg text").first).to_have_css("fill", "rgb(228, 232, 239)")
+    expect(page.locator("figure.narrow text").first).to_have_css("fill", "rgb(228, 232, 239)")
 
 
 def test_runs_are_grouped_by_label_with_a_plot_and_a_table_beside_them(runs, page):
@@ -117,7 +119,7 @@ def test_runs_are_grouped_by_label_with_a_plot_and_a_table_beside_them(runs, pag
     page.go_back()
     # Gains of 50 and 0 points: 25 ± 12.706 × 25, of which no more than 100 points can be.
     expect(page.locator("tbody tr").first.locator("td")).to_have_text(
-        ["=<i>$a$", "2 of 2", "45.0%", "+25.0 points", "−100.0 to +100.0"]
+        ["=<i>$a$", "2 of 2", "45%", "+25 points", "−100 to +100"]
     )
     assert "Spend on the search (tokens)" in "".join(
         ElementTree.parse("progress.svg").getroot().itertext()
@@ -160,6 +162,35 @@ def test_any_two_generations_can_be_compared(runs, page):
     page.get_by_label("From").select_option(label="gen 0")
     expect(page.get_by_text("generation 3 fixed 4 and broke 0")).to_be_visible()
     expect(page.locator(".file")).to_contain_text(["<b>é.md"])
+    page.locator("tbody tr", has_text="fixed").first.get_by_role("link").click()
+    expect(page.locator("h3")).to_have_text(["Generation 3 scored 1", "Generation 0 scored 0"])
+
+
+def test_runs_in_folders_of_one_name_are_told_apart(runs, page):
+    for arm, run in (("left", "full"), ("right", "none")):
+        shutil.copytree(runs / run, f"{arm}/run")
+    regraft("report", "left/run", "right/run")
+    page.goto(Path("report.html").resolve().as_uri())
+    expect(page.locator("[data-key=Runs] a")).to_have_text(["left/run", "right/run"])
+
+
+@pytest.mark.parametrize(
+    ("delta", "ci95", "shown"),
+    [
+        (-0.30351, [-0.31207, -0.29495], ["−0.304", "−0.312 to −0.295"]),
+        (12345.6, [9000.4, 15690.8], ["+12,000", "+9,000 to +16,000"]),
+        (5.2, [0.04, 10.36], ["+5.20", "+0.04 to +10.36"]),
+        (0.123456789, [0.123456789] * 2, ["+0.123456789", "the same each time"]),
+    ],
+)
+def test_a_verdict_has_the_digits_that_its_interval_supports(runs, page, delta, ci95, shown):
+    with read_run(runs / "full") as run:
+        facts = overview(run, "run")
+    facts |= pictures_of(facts) | {"metric": {"name": "m", "minimize": False}}
+    facts["test"] |= {"delta": delta, "ci95": ci95}
+    Path("page.html").write_bytes(render(site([facts], False), {}))
+    page.goto(Path("page.html").resolve().as_uri())
+    assert page.locator("dd").all_text_contents()[1:3] == shown
 
 
 @pytest.mark.parametrize("count", [10, 100, 1000])
@@ -167,29 +198,35 @@ def test_each_dot_of_the_lineage_has_its_own_number_and_link_and_back_keeps_the_
     runs, page, count
 ):
     with read_run(runs / "full") as run:
-        facts, details = with_charts(overview(run)), Details(run).of(3, IN_A_FILE)
+        facts, details = overview(run, "run"), Details(run).of(3, IN_A_FILE)
     rng, last = random.Random(0), facts["generations"][-1]
     facts["generations"] += [
         last | {"id": n, "parent": rng.randrange(n), "val": rng.random()} for n in range(4, count)
     ]
+    facts |= pictures_of(facts)
     Path("long.html").write_bytes(render(site([facts], False), {f"0-{count - 1}": details}))
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(Path("long.html").resolve().as_uri())
     reachable = page.evaluate("""() => {
-        document.querySelector(".lineage details")?.setAttribute("open", "");
         return [...document.querySelectorAll(".dot")].filter((dot) => {
-            dot.scrollIntoView({ block: "center" });
+            dot.scrollIntoView({ block: "center", inline: "center" });
             const box = dot.getBoundingClientRect();
-            return box.width >= 24 && document.elementFromPoint(box.x + box.width / 2, box.y + 15) === dot;
-        }).map((dot) => [parseInt(dot.textContent), dot.getAttribute("href")]);
+            return box.width >= 24 && document.elementFromPoint(box.x + box.width / 2, box.y + 15).closest(".dot") === dot;
+        }).map((dot) => [parseInt(dot.querySelector("text").textContent), dot.getAttribute("href")]);
     }""")
     assert dict(reachable) == {n: f"#/run/0/gen/{n}" for n in range(count)}
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.locator("#dot-1").focus()
+    for key, reached in (("ArrowUp", 0), ("ArrowDown", 1), ("Home", 0), ("End", 1)):
+        page.keyboard.press(key)
+        expect(page.locator('.dot[tabindex="0"]:focus text')).to_have_text(str(reached))
     page.reload()
     link = page.locator("tbody a").last
     link.click()
     expect(page.locator("h1")).to_have_text(f"Generation {count - 1}")
     page.go_back()
     expect(link).to_be_in_viewport()
+    expect(link).to_be_focused()
 
 
 def test_crashes_repeats_and_filters(endpoint, request):
@@ -217,7 +254,7 @@ def test_crashes_repeats_and_filters(endpoint, request):
     expect(page.get_by_text("Label mine · Seed 7")).to_be_visible()
     page.get_by_role("searchbox").fill("zerodivision")
     expect(page.locator("tbody tr")).to_contain_text(["6 of 6 crashed: ZeroDivisionError"])
-    page.locator("tbody a").click()
+    page.locator("[data-key=Generations] tbody a").click()
     expect(page.locator("pre.bad")).to_contain_text("6 of 6 crashed: ZeroDivisionError")
 
     page.goto(Path("run/report.html").resolve().as_uri() + "#/run/0/gen/2/tasks")

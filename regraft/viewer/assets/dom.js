@@ -1,12 +1,14 @@
 // Building blocks. Every string becomes a text node, so nothing that an agent wrote is markup.
 
-const HANDLERS = ["onclick", "oninput", "onchange"];
+const HANDLERS = ["onclick", "oninput", "onchange", "onkeydown"];
 
-function el(tag, attributes, ...children) {
-  const node = document.createElement(tag);
+const el = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const drawn = (tag, attributes, ...children) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (HANDLERS.includes(name)) node[name] = value;
-    else if (value) node.setAttribute(name, value);
+    else if (value || value === 0) node.setAttribute(name, value);
   }
   for (const child of children.flat(Infinity)) if (child || child === 0) node.append(child);
   return node;
@@ -64,8 +66,8 @@ function tabs(choices) {
   return el("nav", { class: "tabs" }, choices.map(tab));
 }
 
-function chart(svg, description) {
-  const drawn = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
-  drawn.querySelector("style")?.remove();
-  return el("figure", { role: "img", "aria-label": description }, drawn);
+function chart(svg, description, kind) {
+  const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+  for (const unseen of picture.querySelectorAll("style, metadata")) unseen.remove();
+  return el("figure", { role: "img", "aria-label": description, class: kind }, picture);
 }

@@ -10,14 +10,42 @@ const figure = (value, digits = 6) => {
 };
 const signed = (value) => `${value < 0 ? "−" : "+"}${figure(Math.abs(value), 4)}`;
 
-// A run's scores are shares of its tasks, or a metric in its own units.
-function scaleOf({ metric }) {
-  const step = metric ? signed : points;
+// Return how many decimals an interval supports: those of its half-width's first digit, or of its first two if that is a 1.
+// There are more if a bound would otherwise be shown as zero. An exact figure has null, and keeps its digits.
+function decimalsFor(low, high) {
+  if (!(high - low > 1e-12 * Math.abs(high))) return null;
+  const leading = (value) => -Math.floor(Math.log10(Math.abs(value)));
+  return Math.max(leading((high - low) / 4), ...[low, high].filter(Boolean).map(leading));
+}
+
+function toDecimals(value, decimals) {
+  if (decimals == null || decimals > 12) return figure(value, 12);
+  const digits = Math.max(decimals, 0);
+  return (Math.round(value * 10 ** decimals) / 10 ** decimals + 0).toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+}
+
+const withSign = (value, decimals) => `${value < 0 ? "−" : "+"}${toDecimals(Math.abs(value), decimals)}`;
+
+function withInterval([value, low, high], unit) {
+  const decimals = decimalsFor(low, high);
+  return decimals == null ? `${withSign(+value.toPrecision(4), null)}${unit}` : `${withSign(value, decimals)}${unit} (${withSign(low, decimals)} to ${withSign(high, decimals)})`;
+}
+
+// A run's scores are shares of its tasks, or a metric in its own units. Given an interval, they have the digits that it supports.
+function scaleOf({ metric }, bounds) {
+  const factor = metric ? 1 : 100;
+  const supported = bounds && decimalsFor(...bounds.map((bound) => factor * bound));
+  const decimals = supported != null && !metric ? Math.max(supported, 0) : supported;
+  const step = bounds ? (value) => withSign(factor * value, decimals) : metric ? signed : points;
+  const level = bounds ? (value) => `${toDecimals(factor * value, decimals)}${metric ? "" : "%"}` : metric ? figure : percent;
   return {
-    score: metric ? figure : percent,
+    score: (value) => (value == null ? "" : level(value)),
     change: (delta) => (delta == null ? "" : `${step(delta)}${metric ? "" : " points"}`),
-    interval: (bounds) => (bounds ? bounds.map(step).join(" to ") : ""),
+    interval: bounds ? (bounds[0] === bounds[1] ? "the same each time" : bounds.map(step).join(" to ")) : "",
   };
 }
+
 const short = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+// An error's cause is as often at its end as at its start.
+const bothEnds = (text, most) => (text.length > most ? `${text.slice(0, most / 2)} … ${text.slice(-most / 2)}` : text);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -20,7 +20,7 @@ function metricsTable(generations) {
   return names.length > 0 && card("Metrics and slices, on validation", table(columns, names, { name: "metrics-" }));
 }
 
-function generationPage(run, base, generation, details, [view = "diff", ...rest]) {
+function generationPage(run, base, generation, details, [view = generation.status === "failed" && details.log ? "log" : "diff", ...rest]) {
   const here = `${base}/gen/${generation.id}`;
   const diff = (patch) => (generation.is_made ? diffView(patch) : note("This edit is not finished. ", link(`${here}/chat`, "Follow its conversation"), "."));
   const views = {
@@ -29,7 +29,12 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
     chat: ["Conversation", () => conversationView(details.chat)],
     tasks: run.metric ? ["Attempts", () => attemptsView(details.tasks, here, run.metric)] : ["Tasks", () => tasksView(details.tasks, here, generation)],
   };
-  const task = () => taskView(details.tasks.find((t) => t.split === rest[0] && t.position === Number(rest[1])), run.metric, generation);
+  const scripts = Object.entries(details.scripts).map(([name, text]) => (text == null ? note(`It deleted ${name}.`) : folded(name, el("pre", {}, text))));
+  if (generation.changed_improver) views.self = ["Self-edit", () => [note(`What it changed in improver ${generation.given_improver}`), diff(details.diffs.self)]];
+  if (details.outputs) views.outputs = ["Kept outputs", () => outputsView(details.outputs, run)];
+  if (generation.notes || scripts.length) views.notes = ["Notebook", () => [el("pre", {}, generation.notes), scripts]];
+  if (details.log) views.log = ["Editor's log", () => el("pre", {}, details.log)];
+  const task = () => taskView(taskAt(details.tasks, rest), run.metric, generation.id, rest[0] === "test" ? 0 : generation.parent);
   const relative = (id) => link(`${base}/gen/${id}`, `gen ${id}`);
   const children = run.generations.filter((g) => g.parent === generation.id).map((g) => [relative(g.id), " "]);
   const choices = Object.entries(views).map(([name, [title]]) => [`${here}/${name}`, title, name === view]);
@@ -39,31 +44,38 @@ function generationPage(run, base, generation, details, [view = "diff", ...rest]
     card(
       "",
       el("h1", {}, `Generation ${generation.id}`, generation.id === run.best && el("span", { class: "winner" }, " ★")),
-      faultsOf(generation) && el("pre", { class: "bad" }, faultsOf(generation)),
+      !generation.objections.length && faultsOf(generation) && el("pre", { class: "bad" }, faultsOf(generation)),
       generation.hypothesis && el("p", {}, generation.hypothesis),
       steering && generation.improver !== null && note(`Its editor was steered: ${steering}`),
       figures({
         Status: statusOf(generation),
         Validation: validationOf(generation),
         [run.metric ? "An attempt takes" : "A task takes"]: generation.per_task && `${generation.per_task}, ${generation.seconds_per_task.toFixed(1)} s`,
+        "Run again": generation.second_look && `${scaleOf(run).score(generation.second_look.score)} on ${counted(generation.second_look.n, "task")}`,
         Trouble: generation.troubles,
         Spent: generation.spent_text,
         Parent: generation.parent != null && relative(generation.parent),
+        "Combined with": generation.partner != null && relative(generation.partner),
+        "Made by": run.improvers.length > 1 && generation.improver != null && `improver ${generation.improver}${generation.own_turn ? ", in its own turn" : ""}`,
       }),
+      generation.starts_a_line && note("The leader had stalled, so this is a fresh start."),
       children.length > 0 && note("Children: ", children),
       generation.is_made && note(picker(run, "Compare with", null, (other) => `${base}/compare/${other}/${generation.id}`)),
       details.brief && note("In brief, to keep this file small: texts are cut, and only tasks that changed are listed."),
     ),
+    challengesCard(generation),
     card("", tabs(choices), content),
     metricsTable([run.generations[generation.parent], generation].filter(Boolean)),
   ];
 }
 
-function twoGenerationsPage(run, base, [before, after], [old, fresh]) {
+function twoGenerationsPage(run, base, [before, after], [old, fresh], [view, ...rest]) {
+  const here = `${base}/compare/${before.id}/${after.id}`;
   const others = new Map(old.tasks.filter((t) => t.split === "val").map((t) => [t.position, t]));
   const shared = fresh.tasks
     .filter((t) => t.split === "val" && others.has(t.position))
     .map((t) => ({ ...t, before: others.get(t.position).score, attempts_before: others.get(t.position).attempts }));
+  if (view === "task") return card("", el("h1", {}, link(here, `From generation ${before.id} to generation ${after.id}`)), taskView(taskAt(shared, rest), run.metric, after.id, before.id));
   const side = (g) => el("div", {}, el("h3", {}, link(`${base}/gen/${g.id}`, `Generation ${g.id}`)), g.hypothesis && el("p", {}, g.hypothesis), figures({ Status: statusOf(g), Validation: validationOf(g), "A task costs": g.per_task }));
   const changes = `Of the ${counted(shared.length, "validation task")} that both ran, generation ${after.id} fixed ${countOf(shared, "fixed")} and broke ${countOf(shared, "broke")}.`;
   return [
@@ -75,6 +87,6 @@ function twoGenerationsPage(run, base, [before, after], [old, fresh]) {
     ),
     card("Diff", diffView(patchBetween(old.files, fresh.files))),
     metricsTable([before, after]),
-    !run.metric && card("Tasks", old.brief || fresh.brief ? note(NO_ROOM) : [note(changes), tasksTable(shared, `${base}/gen/${after.id}`, `gen ${before.id} answered`)]),
+    !run.metric && card("Tasks", old.brief || fresh.brief ? note(NO_ROOM) : [note(changes), tasksTable(shared, here, `gen ${before.id} answered`)]),
   ];
 }

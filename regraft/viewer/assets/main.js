@@ -1,4 +1,4 @@
-// Routes: #/, #/run/R, #/run/R/compare/A/B and #/run/R/gen/N[/diff|total|chat|tasks|task/SPLIT/POSITION].
+// Routes: #/, #/run/R, #/run/R/compare/A/B and #/run/R/gen/N[/VIEW]. The last two may end in /task/SPLIT/POSITION.
 
 const POLL_MS = 1500;
 const PATIENCE_MS = 20_000; // for one answer from the server
@@ -13,6 +13,7 @@ let latestDraw = 0;
 let shownPath;
 
 const currentRoute = () => location.hash.split("?")[0].split("/").slice(1).filter(Boolean);
+const controlsLike = (href) => [...main.querySelectorAll("a, select")].filter((control) => control.getAttribute("href") === href);
 
 async function fetched(path, patience) {
   const response = await fetch(path, patience && { signal: AbortSignal.timeout(patience) });
@@ -46,7 +47,7 @@ async function pageFor(route) {
   const trail = el("nav", {}, el("strong", {}, "regraft"), data.runs.length > 1 && link("#/", "All runs"), link(base, run.name));
   if (!kind) return [run.name, [trail, runPage(run, base)]];
   const details = await Promise.all(generations.map((generation) => detailsOf(number, generation)));
-  const page = kind === "compare" ? twoGenerationsPage(run, base, generations, details) : generationPage(run, base, generations[0], details[0], rest.slice(1));
+  const page = kind === "compare" ? twoGenerationsPage(run, base, generations, details, rest.slice(2)) : generationPage(run, base, generations[0], details[0], rest.slice(1));
   return [`${run.name}, generation ${wanted.join(" and ")}`, [trail, page]];
 }
 
@@ -78,7 +79,10 @@ async function draw() {
   const focused = document.activeElement?.id;
   main.replaceChildren(...nodes);
   shownPath = path;
-  (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+  centreTheTree();
+  const before = history.state?.focus;
+  const left = before && (document.getElementById(before.id) ?? controlsLike(before.href)[before.place]);
+  (left ?? document.getElementById(focused) ?? main).focus({ preventScroll: true });
   scrollTo(0, history.state?.scroll ?? 0);
 }
 
@@ -90,8 +94,16 @@ async function follow() {
   if (hasChanged) await draw();
 }
 
-// The browser would go back to its place before the page is there, so the place is kept here.
-const keepPlace = () => currentRoute().join("/") === shownPath && history.replaceState({ scroll: scrollY }, "");
+// The browser would go back to its place before the page is there, so the place and the focus are kept here.
+function keepPlace(event) {
+  if (currentRoute().join("/") !== shownPath) return;
+  const control = event.target.closest?.("a, select");
+  const href = control?.getAttribute("href");
+  if (control?.matches(".dot")) chosenDots.set(href.split("/gen/")[0], Number(control.dataset.key));
+  const focus = control ? { id: control.id, href, place: controlsLike(href).indexOf(control) } : history.state?.focus;
+  history.replaceState({ scroll: scrollY, focus }, "");
+}
+
 history.scrollRestoration = "manual";
 for (const event of ["click", "change", "scrollend"]) addEventListener(event, keepPlace, true);
 addEventListener("hashchange", () => {

@@ -18,10 +18,12 @@ const VERDICTS = {
 const statusOf = (g) => (g.activity ?? g.status.replace("_", " ")) + (g.edited_outside ? ", edited outside" : "");
 const addressOf = (g, base) => `${base}/gen/${g.id}${g.is_made ? "" : "/chat"}`;
 const faultsOf = (g) => [g.crashes, g.reason].filter(Boolean).join("\n");
+const nameOf = (g, run, base) => [link(addressOf(g, base), `gen ${g.id}`), g.id === run.best && el("span", { class: "winner" }, " ★")];
 
 function answer(run, base) {
   const { test, metric } = run;
-  const { score, change, interval } = scaleOf(run);
+  const { score, change, interval } = scaleOf(run, test && run.best ? test.ci95 : null);
+  const picture = ["wide", "narrow"].map((kind) => chart(run.charts[kind], "Each generation's number, the best so far, and the ideas that took the lead", kind));
   const winner = run.best != null && link(`${base}/gen/${run.best}`, `generation ${run.best}`);
   const about = [
     ...run.notices.map((notice) => (notice.count ? el("p", { class: "bad" }, notice.message) : note(notice.message))),
@@ -34,7 +36,7 @@ function answer(run, base) {
     const title = { running: "Still running", finished: "No verdict" }[run.state] ?? "Stopped";
     const facts = { "Best so far": winner, [`Its ${metric?.name ?? "validation score"}`]: score(run.generations[run.best]?.val), Spent: run.spent_text };
     const caveat = el("p", {}, "There is no test score yet. Validation picks the winner, so its scores flatter it.");
-    return card("", el("h1", {}, title), caveat, figures(facts), explanation, blocked, about);
+    return card("", el("h1", {}, title), caveat, figures(facts), picture, explanation, blocked, about);
   }
   const [title, tone] = test.in_sample ? ["In-sample result", ""] : VERDICTS[test.verdict];
   const tasks = test.in_sample ? "tasks that the agent could see, with their answers" : "held-out test tasks";
@@ -47,25 +49,26 @@ function answer(run, base) {
     figures({
       [metric?.name ?? "Score"]: run.best ? `${score(test.baseline)} → ${score(test.best)}` : score(test.best),
       Difference: run.best && change(test.delta),
-      "95% interval": run.best && interval(test.ci95),
+      "95% interval": run.best && interval,
       Spent: run.spent_text,
     }),
-    domains.length > 1 && domains.map(([name, d]) => note(`${name}: ${percent(d.baseline)} → ${percent(d.best)} (${interval(d.ci95)})`)),
+    picture,
+    domains.length > 1 && domains.map(([name, d]) => [name, d, scaleOf(run, d.ci95)]).map(([name, d, own]) => note(`${name}: ${own.score(d.baseline)} → ${own.score(d.best)} (${own.interval})`)),
     explanation,
     blocked,
     about,
   );
 }
 
-function progressCards([byGeneration, bySpend]) {
-  const titled = (title, svg) => card(title, svg ? chart(svg, title) : note("No model has been called."));
-  return el("div", { class: "pair" }, titled("Best score by generation", byGeneration), titled("Best score by spend", bySpend));
+function progressCards({ by_generation, by_spend }) {
+  const titled = (title, svg) => svg && card(title, chart(svg, title));
+  return el("div", { class: "pair" }, titled("The best by generation", by_generation), titled("The best by spend", by_spend));
 }
 
 function underWay(run, base) {
   const line = (g) => el("div", { "data-key": `gen ${g.id}` }, el("p", {}, link(addressOf(g, base), `Generation ${g.id}`), ` is ${g.activity}.`), g.last_words && el("pre", {}, g.last_words));
   const busy = run.generations.filter((g) => g.activity);
-  return busy.length > 0 && card("Now", busy.map(line));
+  return (busy.length > 0 || run.testing) && card("Now", busy.map(line), run.testing && el("p", {}, `${run.testing}.`));
 }
 
 function story(run, base) {
@@ -74,43 +77,49 @@ function story(run, base) {
 }
 
 function runPage(run, base) {
-  const name = (g) => [link(addressOf(g, base), `gen ${g.id}`), g.id === run.best && el("span", { class: "winner" }, " ★")];
   const columns = [
-    { name: "Generation", value: (g) => g.id, show: name },
+    { name: "Generation", value: (g) => g.id, show: (g) => nameOf(g, run, base) },
     { name: "Parent", value: (g) => g.parent },
     { name: "Status", value: statusOf },
     { name: run.metric?.name ?? "Validation", value: (g) => g.val, show: (g) => scaleOf(run).score(g.val) },
     { name: run.metric ? "Attempts" : "Tasks", value: (g) => g.val_n || null },
     !run.metric && { name: "Cost a task", value: (g) => (run.cost_usd ? g.cost_per_task : g.tokens_per_task), show: (g) => g.per_task },
-    { name: "Reason", value: (g) => faultsOf(g) || g.troubles, most: 160 },
+    { name: "Reason", value: (g) => faultsOf(g) || g.troubles, most: 240, cut: bothEnds },
     { name: "Hypothesis", value: (g) => g.hypothesis?.replace(/^Hypothesis: /, ""), most: 100 },
     { name: "Changed", value: (g) => g.changed_files.join(", "), most: 80 },
   ];
   const options = { hint: "Filter by status, error, hypothesis or file", key: (g) => g.id, moreText: (g) => g.troubles };
   return [
-    answer(run, base),
     underWay(run, base),
+    answer(run, base),
     story(run, base),
+    secondLookCard(run, base),
+    pruningCard(run),
     card("Lineage", lineage(run, base)),
+    improversCard(run, base),
+    auditCard(run),
+    notebookCard(run, base),
     progressCards(run.charts),
     card("Generations", table(columns.filter(Boolean), run.generations, options)),
   ];
 }
 
 function comparisonPage(data) {
-  const { score, change: gain, interval } = scaleOf(data.runs[0]);
+  const scale = (bounds) => scaleOf(data.runs[0], bounds);
+  const bar = intervalBars(data.differences.map((pair) => pair.ci95 && [pair.gain, ...pair.ci95]));
   const arms = [
     { name: "Arm", value: (arm) => arm.label },
     { name: "Runs tested", value: (arm) => arm.tested, show: (arm) => `${arm.tested} of ${arm.runs.length}` },
-    { name: "Mean test score", value: (arm) => arm.best, show: (arm) => score(arm.best) },
-    { name: "Mean gain", value: (arm) => arm.gain, show: (arm) => gain(arm.gain) },
-    { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => interval(arm.ci95) || "needs two runs" },
+    { name: "Mean test score", value: (arm) => arm.best, show: (arm) => scale(arm.ci95).score(arm.best) },
+    { name: "Mean gain", value: (arm) => arm.gain, show: (arm) => scale(arm.ci95).change(arm.gain) },
+    { name: "95% interval over runs", value: (arm) => arm.ci95?.[0], show: (arm) => scale(arm.ci95).interval || "needs two runs" },
   ];
   const differences = [
     { name: "Arm", value: (pair) => pair.arm },
     { name: "Against", value: (pair) => pair.against },
-    { name: "Difference in gain", value: (pair) => pair.gain, show: (pair) => gain(pair.gain) },
-    { name: "95% interval", value: (pair) => pair.ci95?.[0], show: (pair) => interval(pair.ci95) || "needs two runs of each" },
+    { name: "Difference in gain", value: (pair) => pair.gain, show: (pair) => scale(pair.ci95).change(pair.gain) },
+    { name: "95% interval", value: (pair) => pair.ci95?.[0], show: (pair) => scale(pair.ci95).interval || "needs two runs of each" },
+    { name: "Beside zero", value: (pair) => pair.ci95?.[0], show: (pair) => bar(pair.ci95 && [pair.gain, ...pair.ci95]) },
     { name: "Verdict", value: (pair) => pair.verdict ?? "" },
   ];
   const signOf = (run) => (run.metric?.minimize ? -1 : 1);
@@ -122,8 +131,8 @@ function comparisonPage(data) {
     { name: "Run", value: (run) => run.name, show: (run) => link(`#/run/${data.runs.indexOf(run)}`, run.name) },
     { name: "Label", value: (run) => run.label },
     { name: "Seed", value: (run) => run.seed },
-    { name: "Gain", value: gainOf, show: (run) => (run.test && !run.best ? "no child won" : gain(gainOf(run))) },
-    { name: "95% interval", value: (run) => intervalOf(run)?.[0], show: (run) => interval(intervalOf(run)) },
+    { name: "Gain", value: gainOf, show: (run) => (run.test && !run.best ? "no child won" : scale(intervalOf(run)).change(gainOf(run))) },
+    { name: "95% interval", value: (run) => intervalOf(run)?.[0], show: (run) => scale(intervalOf(run)).interval },
     { name: "Verdict", value: verdictOf },
     { name: "Spent", value: (run) => (isPriced ? run.cost_usd : run.tokens), show: (run) => run.spent_text },
   ];

@@ -1,6 +1,6 @@
 // A table that can be filtered and sorted. Both are kept in the address, under the table's own name.
 
-// A column is {name, value, show, most}. `most` shortens a long text, which is still searched whole.
+// A column is {name, value, show, most, cut}. `most` shortens a long text, which is still searched whole.
 // `keywords` gives a row's own words, such as "broke". A filter that is one of `allKeywords` matches those alone.
 function table(columns, rows, { name = "", hint, key, moreText, keywords, allKeywords = [] } = {}) {
   const query = new URLSearchParams(location.hash.split("?")[1]);
@@ -16,14 +16,15 @@ function table(columns, rows, { name = "", hint, key, moreText, keywords, allKey
 
   function cell(column, row) {
     const content = (column.show ?? column.value)(row);
-    return el("td", { class: column.most && "long" }, column.most ? short(content ?? "", column.most) : content);
+    return el("td", { class: column.most && "long" }, column.most ? (column.cut ?? short)(content ?? "", column.most) : content);
   }
 
   function matches({ row, node }) {
-    const wanted = filter.trim().toLowerCase();
+    const plain = (text) => text.toLowerCase().replaceAll("_", " "); // The terminal has raced_out, and the page has "raced out".
+    const wanted = plain(filter).trim();
     if (allKeywords.includes(wanted)) return keywords(row).includes(wanted);
     const texts = [...node.children].map((td, n) => (columns[n].most ? columns[n].value(row) : td.textContent));
-    return !wanted || [...texts, moreText?.(row)].join(" ").toLowerCase().includes(wanted);
+    return !wanted || plain([...texts, moreText?.(row)].join(" ")).includes(wanted);
   }
 
   function head(column) {

@@ -33,8 +33,8 @@ function tasksTable(tasks, here, otherName) {
     { name: "Score", value: (t) => rounded(t.score) },
     { name: "Input", value: (t) => t.input, most: 100 },
     { name: "Expected", value: (t) => t.target, most: 60 },
-    { name: "Answered", value: (t) => said(telling(t.attempts, isFixed(t))), most: 60 },
-    { name: otherName, value: (t) => said(telling(t.attempts_before, !isFixed(t))), most: 60 },
+    { name: "Answered", value: (t) => said(telling(t.attempts, isFixed(t))), most: 60, cut: bothEnds },
+    { name: otherName, value: (t) => said(telling(t.attempts_before, !isFixed(t))), most: 60, cut: bothEnds },
   ];
   const rank = (task) => (task.split === "val" ? 0 : 2) + (changeOf(task) ? 0 : 1);
   return table(columns, [...tasks].sort((a, b) => rank(a) - rank(b)), {
@@ -68,7 +68,10 @@ function labelled(texts) {
   return Object.entries(texts).filter(([, text]) => text).map(([name, text]) => [note(name), el("pre", {}, text)]);
 }
 
-function taskView(task, metric, generation) {
+const taskAt = (tasks, [split, position]) => tasks.find((t) => t.split === split && t.position === Number(position));
+
+// `own` and `other` are the numbers of the two generations that are shown side by side.
+function taskView(task, metric, own, other) {
   if (!task) return note("There is no such task.");
   const scored = (score) => (score == null ? "has no score" : metric ? `had ${metric.name} ${figure(score)}` : `scored ${rounded(score)}`);
   const side = (name, attempts) =>
@@ -85,7 +88,7 @@ function taskView(task, metric, generation) {
   return [
     el("h2", {}, `${metric ? "Attempt" : "Task"} ${task.id} (${task.split}) ${scored(task.score)}`),
     labelled({ [metric ? "Commands" : "Input"]: task.input, Expected: task.target, Slices: task.slices.join(", ") }),
-    el("div", { class: "pair" }, side(`Generation ${generation.id}`, task.attempts), side(`Generation ${task.split === "test" ? 0 : generation.parent}`, task.attempts_before)),
+    el("div", { class: "pair" }, side(`Generation ${own}`, task.attempts), side(`Generation ${other}`, task.attempts_before)),
     task.attempts.map(trace),
   ];
 }
