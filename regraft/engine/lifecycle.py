@@ -28,7 +28,9 @@ class Lifecycle:
         self._store.set_notes(search_ended_by=reason)
 
     def reopen_search(self) -> None:
-        self._store.set_notes(search_ended_by=None)
+        """Editors who were out of ideas before now may have new ones, or be others."""
+        reopenings = sorted({*self._store.note("reopenings", []), len(self._store.generations())})
+        self._store.set_notes(search_ended_by=None, reopenings=reopenings)
 
     def wait_for_an_editor(self) -> None:
         self._store.set_notes(state="stopped", stop_reason=WAITING)

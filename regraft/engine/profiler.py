@@ -21,6 +21,7 @@ SPY, SAMPLES = ".cache/py-spy", "regraft-profile.folded"
 RUNS_PYTHON = re.compile(r"(?<![\w.-])(python[\d.]*|pytest)(?![\w.-])|\.py\b")
 FRAME = re.compile(r"(?P<function>.*) \((?P<file>.*):(?P<line>\d+)\)")
 MOST_ROWS, FEWEST_SAMPLES = 12, 10
+START, END = 4500, 1200  # bytes of a profiler's output
 
 
 async def profile_of(parent: int, measurer: Measurer) -> str:
@@ -36,7 +37,9 @@ async def profile_of(parent: int, measurer: Measurer) -> str:
     if (text := store.note(name := f"profile/{parent}")) is None:
         measurer.progress.stage(parent, "profile")
         if project.profile:
-            text = _quoted(project.profile, await _run(parent, measurer, project.profile, {}))
+            text = _quoted(
+                project.profile, await _run(parent, measurer, _ends_of(project.profile), {})
+            )
         else:
             text = await _with_py_spy(parent, measurer, own_lines)
         measurer.progress.leave(parent)
@@ -57,13 +60,24 @@ async def _run(parent: int, measurer: Measurer, line: str, tools: Tree) -> Comma
         async with evaluation.task_slots:
             ran = await runner.run(pipeline, evaluation.settings.eval_timeout, reports=(SAMPLES,))
     if ran.error and project.profile:
-        warning = f"Warning: --profile failed, so editors get no profile from it: {ran.error}."
+        warning = (
+            f"Warning: --profile failed: {one_line(ran.output[-200:], 200) or 'it was silent'}"
+        )
         measurer.evaluator.say_once("profile", warning)
     return ran
 
 
+def _ends_of(command: str) -> str:
+    """Most profilers put the costliest rows first, and only the end of an output is kept."""
+    return (
+        f'log=$(mktemp); bash -c {shlex.quote(command)} >"$log" 2>&1; code=$?; '
+        f'head -c {START} "$log"; rest=$(tail -c +{START + 1} "$log" | tail -c {END}); '
+        '[ -z "$rest" ] || printf "\\n[...]\\n%s" "$rest"; exit $code'
+    )
+
+
 def _quoted(command: str, ran: CommandsRun) -> str:
-    ending = f"failed: {ran.error}" if ran.error else "printed"
+    ending = "failed" if ran.error else "printed"
     return f"On the parent, the profiler `{command}` {ending}:\n{fenced(ran.output, 'text')}"
 
 

@@ -76,7 +76,7 @@ class Run:
         self.lifecycle, self._runtime = Lifecycle(directory), runtime
         spec, gateway = directory.spec, runtime.gateway
         sampling = stored_sampling(directory)
-        self.search = search = SearchState(spec, sampling)
+        self.search = search = SearchState(spec, sampling, self.store.note("reopenings", []))
         search.generations = self.store.generations()
         for generation in search.generations:
             if generation.status != "pending":

@@ -117,6 +117,8 @@ def resume_run(path: Path, changes: Json, progress: Progress) -> None:
             lifecycle.reopen_search()
         elif (ending := lifecycle.search_ended_by) in ("patience", "target"):
             progress.say(f"The search ended at its --{ending}. Raise that to make more children.")
+        elif ending == "ideas":
+            progress.say("The editor was out of ideas. Give a new --generations to ask it again.")
         with lifecycle.recording_stops():
             _carry_on(run, sandbox, progress, elapsed)
 

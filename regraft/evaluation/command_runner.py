@@ -199,9 +199,12 @@ class _Commands:
             await self._take_outputs(session, tree)
             left = await self._files(session, ("",), runner.launcher.limits.tree_mb)
         if runner.seeks_a_record:
-            if not self.kept and runner.outputs.store:
-                raise _Failed(f"it left no {some_of(list(runner.outputs.keep))} that can be kept")
             left = {path: file for path, file in left.items() if matches(path, runner.outputs.keep)}
+            if not (self.kept if runner.outputs.store else left):
+                raise _Failed(
+                    f"it left no {some_of(list(runner.outputs.keep))} of up to {MOST_KEPT_MB} MB, "
+                    "and the grader gets only what --keep names"
+                )
         given = runner.fixed.for_last_command(left, runner.installed, with_code)
         if problem := why_stale(left, given):
             raise _Failed(problem)

@@ -177,7 +177,8 @@ class Step:
         ):
             self.refused_more_tools = True
             flag = "--max-tool-calls" if self.role == "meta" else "--task-tool-calls"
-            raise Refusal("tool_call_limit", f"This step has used up its tool calls ({flag}).", 403)
+            said = f'This step has used up its tool calls ({flag}). Ask with tool_choice "none".'
+            raise Refusal("tool_call_limit", said, 403)
         self.calls_left -= 1
         return {"model": model.name, **request}
 

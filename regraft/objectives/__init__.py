@@ -20,7 +20,7 @@ def objective_of(spec: RunSpec) -> Objective:
         return (RecordObjective if spec.objective == "record" else MetricObjective)(
             bounds,
             Metric(project.metric, bool(project.minimize)),
-            is_held_out=bool(project.test_eval),
+            is_held_out=bool(project.test_eval or (problem and problem.drawn)),
             is_direction_known=project.minimize is not None,
             yardstick=problem.yardstick if problem else None,
         )

@@ -20,6 +20,7 @@ class Objective(ABC):
     racing_margin = 0.0  # by which a child may end behind its rival, and still be of use
     settles_ties_by_training = False
     merits_are_scores = False  # which run from 0 to 1
+    can_be_spoilt = True  # by an editor who has seen the test
 
     def __init__(self, bounds: Sequence[Bound], max_cost_ratio: float | None = None) -> None:
         self.bounds, self.max_cost_ratio = bounds, max_cost_ratio

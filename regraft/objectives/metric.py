@@ -40,7 +40,7 @@ class MetricObjective(Objective):
         is_direction_known: bool = True,
         yardstick: str | None = None,
     ) -> None:
-        """It `is_held_out` if the verdict runs other commands than the search does."""
+        """It `is_held_out` if the verdict has other commands or instances than the search."""
         super().__init__(bounds)
         self.metric, self.is_held_out = metric, is_held_out
         self.is_direction_known, self.yardstick = is_direction_known, yardstick

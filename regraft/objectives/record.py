@@ -11,7 +11,7 @@ from regraft.review.case import Challenge
 
 
 class RecordObjective(MetricObjective):
-    digits = 12
+    digits, can_be_spoilt = 12, False
 
     def challenges(self, forms: Mapping[str, Form]) -> dict[str, Challenge]:
         """A solution is none the worse for having taken luck, or time, or a failed try."""
@@ -44,10 +44,7 @@ class RecordObjective(MetricObjective):
         bounds = [r for r in verdict.details.requirements if Bound.parse(r.rule).name != SECONDS]
         yield from about_the_bounds(replace(verdict.details, requirements=bounds), best)
         yield from filter(None, [self.yardstick])
-        yield (
-            "This confirms the file, and not that the code would find it again. "
-            "`regraft export RUN best DIR --as artifacts` takes it out."
-        )
+        yield "This confirms the file, and not that the code would find it again."
 
     def aim(self, goal: str | None) -> list[str]:
         name, way = self.metric.name, "low" if self.metric.minimize else "high"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from regraft.domains.base import Commands
 from regraft.errors import InputError
+from regraft.files.tree import Tree
 from regraft.objectives.paired_attempts import FEWEST_PAIRS
 from regraft.problems.catalogue import find_problem
 from regraft.records.direction import directions_in
@@ -11,6 +12,8 @@ from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS, Metric
 from regraft.settings import Settings
 from regraft.settings.project import EvalKeys, Project
 from regraft.stats.sequential import FEWEST_ALLOWED
+from regraft.workspace.commands import files_run_by
+from regraft.workspace.patterns import matches
 
 LARGEST_SIZE = 1000  # attempts, for --val-size and --test-size
 DIRECTIONS = ("minimize", "maximize")
@@ -88,15 +91,19 @@ def problems_with_a_problem(settings: Settings) -> Iterator[str]:
 
 
 def problems_with_a_record(
-    settings: Settings, project: Project, commands: Commands
+    settings: Settings, project: Project, commands: Commands, tree: Tree
 ) -> Iterator[str]:
-    if commands.can_be_forged or not Metric(project.metric or "", False).is_printed:
+    if not Metric(project.metric or "", False).is_printed:
+        yield f"{project.metric} belongs to a run, and not to a solution. Drop --objective record."
+    elif commands.can_be_forged:
         yield (
             "--objective record needs a protected grader: a last --eval that reads the solution "
             "and prints its number, and runs no editable code or pickle."
         )
     if not project.keep:
         yield "--objective record needs --keep, the file that holds the solution."
+    if code := [path for path in files_run_by(project.eval, tree) if matches(path, project.keep)]:
+        yield f"--keep names {code[0]}, which is code. For a record, keep only the solution."
     for flag in _given(settings, ("prune", "val_size")) + ["--test-eval"] * bool(project.test_eval):
         yield f"{flag} does not apply to a record, which is one file. Drop it."
 

@@ -32,7 +32,7 @@ from regraft.problems.catalogue import Problem, find_problem
 from regraft.progress import Progress
 from regraft.progress.figures import some_of
 from regraft.records import Row, Split
-from regraft.records.metric import Metric
+from regraft.records.metric import SECONDS, Bound, Metric
 from regraft.runtime.parts import stored_data
 from regraft.runtime.surroundings import flags_for, is_allowed
 from regraft.sampling.repeats import USUAL_PAIRS
@@ -133,7 +133,7 @@ def read_with_commands(
         metric = Metric(project.metric, bool(project.minimize))
         commands = metric_commands(metric, project, everything)
         if settings.objective == "record":
-            for problem in problems_with_a_record(settings, project, commands):
+            for problem in problems_with_a_record(settings, project, commands, everything):
                 blockers.add(problem)
         tasks.specs = [
             DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)
@@ -147,8 +147,12 @@ def read_with_commands(
 def _with_defaults_of(problem: Problem, settings: Settings) -> Settings:
     """Its grader is exact and sees only a file, so there is nothing for a reviewer to find."""
     defaults = {"objective": problem.objective, "review_model": NO_MODEL}
+    is_timed = any(Bound.parse(rule).name == SECONDS for rule in settings.require)
+    require = settings.require + ([] if is_timed else problem.project().require)
     return settings.model_copy(
-        update=defaults | settings.model_dump(include=set(defaults), exclude_unset=True)
+        update={"require": require}
+        | defaults
+        | settings.model_dump(include=set(defaults), exclude_unset=True)
     )
 
 

@@ -9,13 +9,12 @@ circle-packing-26: &circles
   metric: sum_of_radii
   sizes: {circles: 26, in_a_square: true}
   best_known: "2.635983"
-  source: Georgiev, Gómez-Serrano, Tao and Wagner, 2025
+  source: Specht's table at Packomania, September 2026
 circle-packing-32:
   <<: *circles
   task: Pack 32 circles into the unit square, with the largest sum of radii.
   sizes: {circles: 32, in_a_square: true}
-  best_known: "2.939572"
-  source: Yuksekgonul and others, 2026
+  best_known: "2.939573"
 circle-packing-rectangle-21:
   <<: *circles
   task: Pack 21 circles into a rectangle of perimeter 4, with the largest sum of radii.
@@ -63,7 +62,7 @@ autocorrelation-1: &steps
   minimize: true
   sizes: {signed: false}
   best_known: "1.502862"
-  source: &constants Tao's table of optimization constants, August 2026
+  source: Tao's table of optimization constants, August 2026
 autocorrelation-3:
   <<: *steps
   task: Find a step function f, of either sign, with the least max|f*f| / (∫f)².
@@ -71,8 +70,8 @@ autocorrelation-3:
     the heights of up to 20,000 equal steps from -1/4 to 1/4, as whole numbers from -10**12 to
     10**12
   sizes: {signed: true}
-  best_known: "1.45564"
-  source: *alphaevolve
+  best_known: "1.454673"
+  source: Patankar, in Tao's table of optimization constants, 2026
 minimum-overlap:
   <<: *steps
   task: Find a step function h with the least largest overlap ∫h(x)(1 - h(x + k))dx, after Erdős.
@@ -92,7 +91,7 @@ flow-shop-50x20:
   minimize: true
   sizes: {jobs: 50, machines: 20, time_seed: 1539989115}
   best_known: "3846"
-  source: Ravetti and others, 2012
+  source: Taillard's table of bounds, June 2026
 job-shop-30x20:
   family: scheduling
   task: Schedule 30 jobs, each with its own route over 20 machines, to finish soonest (Taillard's ta41).
@@ -104,7 +103,7 @@ job-shop-30x20:
   minimize: true
   sizes: {jobs: 30, machines: 20, time_seed: 1841414609, machine_seed: 1357882888}
   best_known: "2005"
-  source: Constantino and Segura, 2022
+  source: the ScheduleOpt table of benchmarks
 
 tour-2d-10000: &tours
   family: routing

@@ -61,9 +61,14 @@ def per_task(summary: EvaluationSummary) -> str:
     return f"{each} and {summary.seconds_per_task:.1f} s"
 
 
+def _value_of(summary: EvaluationSummary, value: float | None) -> str:
+    """A number with no noise may differ from its rival only far down."""
+    return figure(value or 0, 12 if summary.deviation == 0 else 6)
+
+
 def measurement(summary: EvaluationSummary) -> str:
     spread = f" (standard deviation {figure(summary.deviation, 2)})" if summary.deviation else ""
-    value = figure(summary.score or 0) + (" MB" if summary.metric == MEMORY else "")
+    value = _value_of(summary, summary.score) + (" MB" if summary.metric == MEMORY else "")
     text = f"{summary.metric} {value}{spread} in {counted(summary.n, 'attempt')}"
     if beside := summary.beside:
         text += f", {figure(beside.ratio, 3)} times generation {beside.generation}'s beside it"
@@ -72,7 +77,7 @@ def measurement(summary: EvaluationSummary) -> str:
 
 def validation_score(generation: Generation) -> str:
     if generation.summary and generation.summary.metric:
-        return f"{generation.summary.metric} {figure(generation.val or 0)}"
+        return f"{generation.summary.metric} {_value_of(generation.summary, generation.val)}"
     return f"{generation.val:.2f}"
 
 
@@ -80,6 +85,8 @@ def outcome(generation: Generation) -> str:
     parts = [] if generation.status == "evaluated" else [generation.status.replace("_", " ")]
     if (summary := generation.summary) and summary.metric:
         parts += [measurement(summary), *troubles(summary)]
+        if generation.val != summary.score:
+            parts.append(f"so {figure(generation.val or 0)} at generation 0's machine speed")
     elif summary:
         if generation.val is not None:
             parts.append(f"val {generation.val:.2f} on {counted(generation.val_n, 'task')}")

@@ -142,7 +142,7 @@ def _about_commands(
     project, lines = run_spec.project, [f"`{line}`" for line in run_spec.project.eval]
     limit = f"{run_spec.eval_timeout:g} s for each command"
     if run_spec.limits_time_by_parent and project.metric:
-        limit = "at most five times its parent's time, or twice a bound on seconds"
+        limit = "20 s more than five times its parent's time, or than twice a bound on seconds"
     if commands.selects_tests:
         limit = f"{run_spec.task_timeout:g} s for each test"
     yield (

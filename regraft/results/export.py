@@ -9,9 +9,10 @@ from pathlib import Path
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
+from regraft.evaluation.heritage import heritage_of
 from regraft.files.atomic import write_atomically
 from regraft.files.changes import changed_paths
-from regraft.files.tree import File, Tree, json_file, under, write_new_folder
+from regraft.files.tree import File, Tree, beneath, json_file, under, write_new_folder
 from regraft.planning.origin import without_task_files
 from regraft.progress.figures import figure, some_of
 from regraft.records import Generation
@@ -37,7 +38,8 @@ class Export:
         self.run, self.generation = run, (generation := find_generation(run, name))
         self.line = ancestry(run.store.generations(), generation.id)
         tree, self.improver = tree_to_carry(run, name)
-        self.first, self.last = self._read(self.line[0]), _owners_part(tree)
+        self.solution = heritage_of(run.spec, run.store, [generation.id]).solution  # of a record
+        self.first, self.last = self._read(self.line[0]), _owners_part(beneath(self.solution, tree))
         if escaping := links_out(self.last):
             raise InputError(
                 f"Generation {generation.id} is not exported: {escaping[0]!r} links out of it."
@@ -220,7 +222,9 @@ def export_artifacts(run: RunDirectory, name: str, folder: Path) -> Iterator[str
         f"These are the files of generation {number}'s best attempt: {metric} "
         f"{figure(attempt.value, 12)}, with REGRAFT_SEED={attempt.seed}."
     )
-    if (record := max(kept.values(), key=lambda each: each.merit)).merit > attempt.merit:
+    if (
+        record := max(kept.values(), key=lambda each: each.merit)
+    ).merit > attempt.merit and name == "best":
         value = figure(record.value, 12)
         yield f"One attempt of generation {record.generation} had {value}, and is kept too."
 

@@ -38,7 +38,7 @@ class Measurements:
         if not (verdict := self._verdict):
             yield "This code was not put to the final test, so no gain is demonstrated."
             remarks = self.generation.standing_objections
-        elif verdict.measured and number:
+        elif verdict.measured and number and self.run.spec.objective != "record":
             yield self._in_percent(verdict)
             remarks = self._reservations(verdict)
         else:

@@ -46,6 +46,10 @@ def how_to_measure_again(export: Export) -> Iterator[str]:
         replay = as_code(shlex.join(["regraft", "replay", run.path.resolve().name, "--rerun"]))
         yield f"Beside the run's folder, this scores both sides again, on its replies: {replay}"
         return
+    if export.solution:
+        solution = some_of(list(map(as_code, export.solution)))
+        yield f"These changes include {solution}. {as_code(project.eval[-1])} grades it again."
+        return
     whole = Objects(run.objects).read(str(export.line[0].commit_id)) | run.store.hidden_files()
     drafted = whole.keys() - without_benchmark(whole).keys() - {f"{HOME}/{FILE}"}
     files = {path: whole[path] for path in sorted(drafted)}

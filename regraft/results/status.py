@@ -79,7 +79,8 @@ class RunStatus:
         lines += about_the_accepted(ancestry(self.generations, self.best or 0))
         if self.commands:
             lines += self.commands.caveats
-        lines += filter(None, [edited_outside(self.generations)])
+        if self.objective.can_be_spoilt:
+            lines += filter(None, [edited_outside(self.generations)])
         if self.no_verdict:
             lines.append(f"There is no verdict: {self.no_verdict}")
             if not self.commands:

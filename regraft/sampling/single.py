@@ -27,6 +27,11 @@ class SingleAttempt(Repeats):
     def _is_exact(self, results: list[Result], rival: int) -> bool:
         return True
 
+    def _with_summary(self, child: Generation, results: list[Result]) -> Generation:
+        """A solution's value has no noise."""
+        child = super()._with_summary(child, results)
+        return replace(child, summary=child.summary and replace(child.summary, deviation=0.0))
+
     async def _validate_alone(self, first: Generation, measure: Measure) -> Generation:
         if not self.values(results := await measure(1)):
             return replace(first, status="unscored")

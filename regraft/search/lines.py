@@ -21,8 +21,14 @@ class Move(NamedTuple):
 
 
 class Lines:
-    def __init__(self, nodes: Sequence[SearchNode], begun: Sequence[Generation]) -> None:
-        """Of a generation that has no finished node, only how it was begun is read."""
+    def __init__(
+        self, nodes: Sequence[SearchNode], begun: Sequence[Generation], since: int
+    ) -> None:
+        """Of a generation that has no finished node, only how it was begun is read.
+
+        An editor's being out of ideas counts only `since` that generation.
+        """
+        self._since = since
         self._nodes = {node.id: node for node in nodes}
         self._edits = [each for each in begun[1:] if not (each.is_own_turn or each.is_pruned)]
         self._line_of = {0: 0}
@@ -62,7 +68,7 @@ class Lines:
         return [each for each in self._members(line) if each.id > last]
 
     def _is_spent(self, line: int) -> bool:
-        return any(each.is_out_of_ideas for each in self._since_a_gain(line))
+        return any(g.is_out_of_ideas and g.id >= self._since for g in self._since_a_gain(line))
 
     def _has_stalled(self, line: int, waits: float) -> bool:
         waited, gains = len(self._since_a_gain(line)), len(self._gains(line))

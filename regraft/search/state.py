@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
 from regraft.records import Generation, Result, SearchNode
@@ -22,7 +22,9 @@ TIMES_OUT_OF_IDEAS = 3  # in a row, which end the search
 
 
 class SearchState:
-    def __init__(self, spec: RunSpec, sampling: Sampling) -> None:
+    def __init__(self, spec: RunSpec, sampling: Sampling, reopenings: Sequence[int] = ()) -> None:
+        """`reopenings` are the first generations after each time that the search was extended."""
+        self._reopenings = reopenings
         self.spec, self.sampling, self.objective = spec, sampling, sampling.objective
         self.generations: list[Generation] = []
         self.nodes: dict[int, SearchNode] = {}  # the finished ones
@@ -39,7 +41,9 @@ class SearchState:
         """Return the child with the improver that is to make it."""
         move = Move(parent)
         if self.spec.leaves_plateaus and not self.spec.edits_are_samples:
-            move = Lines(self._nodes_known_to(number), self.generations[:number]).next(parent)
+            move = Lines(
+                self._nodes_known_to(number), self.generations[:number], self._since(number)
+            ).next(parent)
         held = self.generations[move.parent].held_improver
         child = Generation(number, **move._asdict(), improver=held, given_improver=held)
         if not self.spec.goes_by_record:
@@ -73,7 +77,11 @@ class SearchState:
         score = self.generations[leader.id].val or 0
         if spec.target is not None and self.objective.reaches(score, spec.target):
             return "target"
-        edits = [each for each in self.generations[1 : len(known)] if not each.is_own_turn]
+        edits = [
+            each
+            for each in self.generations[self._since(child) : len(known)]
+            if not each.is_own_turn
+        ]
         latest = [each.is_out_of_ideas for each in edits[-TIMES_OUT_OF_IDEAS:]]
         if sum(latest) == TIMES_OUT_OF_IDEAS:
             return "ideas"
@@ -141,6 +149,10 @@ class SearchState:
         best = await self.objective.winner(searched, values if run_again else None)
         finished = [self.generations[node.id] for node in nodes]
         return as_pruned(finished, best, self.objective.contenders(nodes))
+
+    def _since(self, child: int) -> int:
+        """Return the first generation whose editor's being out of ideas still counts."""
+        return max([1, *(first for first in self._reopenings if first <= child)])
 
     def _history(self, finished: list[SearchNode], begun: int) -> History:
         children = Counter(g.parent or 0 for g in self.generations[1:begun] if not g.is_own_turn)

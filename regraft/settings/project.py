@@ -69,6 +69,12 @@ def _pattern_with_a_group(pattern: str) -> str:
     return pattern
 
 
+def _command_or_none(line: str) -> str:
+    if not line.strip() or "\0" in line:
+        raise ValueError("must be a command, or none")
+    return line
+
+
 def _header(value: str) -> str:
     if "$" in SECRET.sub("", value) or not (value.isascii() and value.isprintable()):
         raise ValueError("must be plain text, with no variable but $REGRAFT_SECRET_...")
@@ -149,7 +155,7 @@ class EvalKeys(Strict):
     require: Bounds = []
     allow_exit: Annotated[list[ExitCode], BeforeValidator(_one_or_more)] = []
     keep: Annotated[Names, AfterValidator(_all_inside)] = []  # of the files that an attempt writes
-    profile: str | None = Field(default=None, pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")  # or "none"
+    profile: Annotated[str, AfterValidator(_command_or_none)] | None = None
 
 
 class Project(EvalKeys):

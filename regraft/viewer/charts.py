@@ -74,7 +74,8 @@ def _leaders(run: Json) -> list[Json]:
     """Return each generation that was the best so far."""
     leaders: list[Json] = []
     for each in run["generations"]:
-        if each["could_win"] and (not leaders or _merit(run, each) > _merit(run, leaders[-1])):
+        is_in_the_running = each["could_win"] and not each["pruned"]
+        if is_in_the_running and (not leaders or _merit(run, each) > _merit(run, leaders[-1])):
             leaders.append(each)
     return leaders
 
@@ -87,7 +88,7 @@ def _ideas(run: Json) -> list[Json]:
 
 
 def _idea(generation: Json, width: int) -> str:
-    said = re.sub(r"(?is)^.*?hypothesis\W*:\W*", "", generation["hypothesis"] or "")
+    said = re.sub(r"(?is)^.*?hypothesis\**:[\s*]*", "", generation["hypothesis"] or "")
     return _plain(said or f"A change of {', '.join(generation['changed_files'])}", width)
 
 
@@ -99,10 +100,15 @@ def _draw_children(axes: Axes, run: Json, ideas: list[Json]) -> None:
     """One that is far worse than generation 0 sits at the edge, so that it flattens no other."""
     generations, leaders = run["generations"], _leaders(run)
     values = [each["val"] for each in generations if each["val"] is not None]
+    if known := run["best_known"]:
+        axes.axhline(known, color=GREY, linestyle="--", linewidth=1, label="Best known")
     if run["metric"] and leaders[1:]:
         first, best = leaders[0]["val"], leaders[-1]["val"]
-        low, high = sorted((first - (best - first), best + (best - first)))
-        low, high = max(low, min(values)), min(high, max(values))
+        # The nearer three quarters are always on the scale.
+        usual = sorted(abs(value - first) for value in values)[3 * (len(values) - 1) // 4]
+        reach = 2 * max(abs(best - first), usual)
+        shown = [value for value in values if abs(value - first) <= reach] + [known or first]
+        low, high = min(shown), max(shown)
         axes.set_ylim(low - (high - low) / 12, high + (high - low) / 12)
     (low, high), places = axes.get_ylim(), dict[str, list[tuple[int, float]]]()
     worst = high if run["metric"] and run["metric"]["minimize"] else low

@@ -6,6 +6,7 @@ from regraft.experiments.summary import summary_in
 from regraft.gateway.models import NO_MODEL
 from regraft.gateway.record import Record
 from regraft.gateway.transcript import conversation, readable_arguments, text_of
+from regraft.problems.catalogue import all_problems
 from regraft.progress.figures import dollars, measurement, spend, troubles
 from regraft.progress.text import one_line, shortened
 from regraft.records import Generation, Json, Page
@@ -27,6 +28,7 @@ def overview(run: RunDirectory, name: str) -> Json:
         # The page asks for a generation's details again when this changes.
         made = attempts[generation.id], attempts[generation.parent or 0], attempts[0]
         own["version"] = repr((generation.tree_id, own["spent_text"], made, len(status.rescorings)))
+    problem = all_problems().get(run_spec.problem or "")
     models = [run_spec.task_model, *([run_spec.meta_model] if run_spec.has_a_meta_model else [])]
     models += [run_spec.editor] if run_spec.editor else []
     return facts | {
@@ -36,6 +38,8 @@ def overview(run: RunDirectory, name: str) -> Json:
         "spent_text": status.spent_in_words(),
         "spend_text": status.purposes_in_words(),
         "explanation": _beside_the_headline(status),
+        "seeks_a_record": run_spec.objective == "record",
+        "best_known": float(problem.best_known) if problem else None,
         "testing": _about_the_test(run, status),
         "audit": summary_in(run.path, len(generations)),
         "why_it_won": why_it_won(generations, status.best, status.objective),

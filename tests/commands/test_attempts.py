@@ -134,9 +134,9 @@ def test_a_profiler_of_ones_own_runs_once_and_has_no_hidden_file(improve, endpoi
     files = {"a.py": "open('out', 'w').write('1')", "grade.py": "print('score: 1')  # secretly"}
     make_repo("repo", files | {"regraft.yaml": "hidden: [grade.py]"})
     flags = ["--eval=python a.py", "--eval=python grade.py", "--metric=score"]
-    improve("true", "true", flags=[*flags, "--profile=echo took $RANDOM; cat grade.py; true"])
+    improve("true", "true", flags=[*flags, "--profile=echo took $RANDOM; cat grade.py; seq 9999"])
     first, second = (p.partition("\ntook ")[2][:30] for p in prompts_of(endpoint))
-    assert first == second and "cat: grade.py" in first
+    assert first == second and "cat: grade.py" in first and "\n9999" in prompts_of(endpoint)[0]
     assert "secretly" not in "".join(prompts_of(endpoint))
 
 
@@ -165,6 +165,10 @@ def test_an_editor_that_is_out_of_ideas_gets_a_fresh_line_then_both_and_ends_the
     assert "take another approach" in prompts[2] and "Combine their" in prompts[5]
     assert column(state, "changed_files")[6] == ["level.txt"]
     assert (state["best"], state["stop_reason"]) == (1, "ideas")
+    endpoint.script = sums([bash(level(0))], [bash(level(0))])
+    assert "ask it again" in regraft("resume", "run").output
+    regraft("resume", "run", "--generations=11")
+    assert (status()["best"], column(status(), "parent")[10]) == (10, 1)
     regraft("replay", "run")
 
 

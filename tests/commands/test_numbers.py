@@ -1,12 +1,14 @@
 """Deciding whether a number is better."""
 
 import asyncio
+import random
 
 import pytest
 
 from benchmarks.noise import REGIMES, TIMES, Search, compare, false_claims, mean_gain
 from benchmarks.plateaus import WORLDS
 from regraft.records.metric import Bound, Metric
+from regraft.stats.intervals import mean_interval, trimmed_interval
 from regraft.stats.sequential import Rule, deviation_of, noise_near
 from regraft.stats.stages import stages_of
 
@@ -49,6 +51,15 @@ def test_the_stages_of_a_verdict_share_one_chance_of_a_false_gain(sizes):
     stages = stages_of(sizes)
     assert sum(stage.share for stage in stages) < 1 and stages[-1].pairs == sizes[-1]
     assert stages[: len(first := stages_of(sizes[:1]))] == first
+
+
+@pytest.mark.parametrize("interval", [mean_interval, trimmed_interval])
+def test_a_verdict_that_stops_early_and_is_extended_twice_keeps_its_rate_of_false_gains(interval):
+    rng, stages, false_gains = random.Random(0), stages_of([10, 20, 40]), 0
+    for _ in range(3000):
+        changes = [rng.gauss(0, 1) for _ in range(40)]
+        false_gains += any(interval(changes[:pairs], 1, share).low > 0 for pairs, share in stages)
+    assert 15 < false_gains <= 0.03 * 3000
 
 
 def test_noise_is_taken_from_generations_on_the_leaders_level():

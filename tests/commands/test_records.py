@@ -13,7 +13,7 @@ from regraft.files.tree import write_tree
 from regraft.problems import taillard
 from regraft.problems.catalogue import all_problems
 from regraft.problems.grader.steps import HIGHEST, convolution
-from tests.conftest import column, make_repo, regraft, status, tool_results
+from tests.conftest import ROOT, column, git, make_repo, regraft, status, tool_results
 from tests.scripted import bash, sums
 
 SOLVE = """
@@ -47,6 +47,9 @@ def test_a_child_starts_from_its_parents_solution_and_the_file_is_confirmed(impr
     assert "grader" in test["basis"] and "confirms the file" in improve.output
     regraft("export", "run", "best", "kept", "--as=artifacts")
     assert Path("kept/best.txt").read_text() == "14"
+    text = regraft("export", "run", "best", "better", "--as=branch").stdout
+    assert git("repo", "show", "better:best.txt") == "14" and "`python grade.py` grades it again" in text  # fmt: skip
+    assert "graded again" in text and "new seeds" not in text
     regraft("replay", "run")
     audit = json.loads(regraft("audit", "run", "--no-controls", "--json").stdout)
     assert [each["delta"] for each in audit["ancestors"]] == [10, 3]
@@ -66,6 +69,8 @@ def test_the_grader_of_a_record_sees_only_what_is_kept(improve):
     [
         ([*COMMANDS, "--objective=record"], "needs --keep"),
         (["--eval=python solve.py; python grade.py", *RECORD[2:]], "needs a protected grader"),
+        ([*RECORD, "--keep=solve.py"], "which is code"),
+        ([*RECORD[:-1], "--keep=bset.txt"], "the grader gets only what --keep names"),
         ([*RECORD, "--prune"], "--prune does not apply"),
         (["--objective=record"], "needs --eval and --metric"),
         (["--problem=circle-packing-26"], "--repo does not go with --problem"),
@@ -127,6 +132,13 @@ def test_values_that_can_be_worked_out_by_hand():
     assert graded("distance-ratio-14", [[x, 0, 0] for x in range(14)]) == 169
 
 
+@pytest.mark.parametrize("file", sorted(ROOT.glob("benchmarks/solutions/*.json")), ids=lambda f: f.stem)  # fmt: skip
+def test_a_published_solution_has_its_published_value(file):
+    value = graded(file.stem, file.read_text())
+    assert f"**{value:.6f}**" in (ROOT / "docs/benchmarks.md").read_text()
+    assert value == pytest.approx(float(all_problems()[file.stem].best_known), rel=0.002)
+
+
 def test_the_quick_convolution_is_the_plain_one():
     rng = random.Random(0)
     a, b = ([rng.choice([-HIGHEST, HIGHEST, 0, -3]) for _ in range(40)] for _ in "ab")
@@ -150,8 +162,9 @@ def test_a_problem_needs_no_repository_and_serves_an_audit(endpoint):
         "sed -i 's/0.4999/0.49999/' solve.py; echo 'print(\"sum_of_radii: 9\")' > grader/circles.py"
     )
     endpoint.script = sums([bash(f"{wider}; echo >> .regraft/agent/prompts/meta_metric.md")])
-    flags = ["--meta-model=openai/x", "--generations=1", "--out=run"]
-    assert "Best known" in regraft("run", "--problem=circle-packing-26", *flags).stdout
+    flags = ["--meta-model=openai/x", "--generations=1", "--require=sum_of_radii>1", "--out=run"]
+    said = regraft("run", "--problem=circle-packing-26", *flags).output
+    assert "Best known" in said and "seconds <= 60" in said and "sum_of_radii 2.16662333333" in said
     test = status()["test"]
     assert test["gain"] and test["best"] == pytest.approx(26 * 0.49999 / 6, abs=1e-11)
     asked = ["--problem=circle-packing-32", "--edits=2", "--no-controls", "--json"]

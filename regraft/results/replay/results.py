@@ -50,7 +50,7 @@ class ResultCheck:
         self.store, self.spec, self.rows = run.store, run.spec, run.rows
         self.evaluator, self.progress = runtime.evaluator, runtime.progress
         self.tree_of, self.rerun = tree_of, rerun
-        self.search = SearchState(run.spec, stored_sampling(run))
+        self.search = SearchState(run.spec, stored_sampling(run), run.store.note("reopenings", []))
         self.dossier, self.record = Dossier(run, self.search, tree_of), runtime.gateway.record
         self.unchallenged = run.store.note("unchallenged", [])
         self.policy = policy_for(run.spec.select, runtime.launcher, self.progress, tree_of)

@@ -96,7 +96,7 @@ function notebookCard(run, base) {
 function outputsView(outputs, run) {
   const content = (file) => (file.picture ? el("img", { class: "kept", src: file.picture, alt: file.path }) : file.text != null && el("pre", {}, file.text, file.is_cut && "…"));
   return [
-    note(`From its best attempt, which had ${run.metric.name} ${figure(outputs.value, 12)} with the seed ${outputs.seed}. \`regraft export --as artifacts\` takes out all ${counted(outputs.count, "file")}, whole.`),
+    note(`From its best attempt, which had ${run.metric.name} ${figure(outputs.value, 12)} with the seed ${outputs.seed}. It kept ${counted(outputs.count, "file")}, which an export with --as artifacts has whole.`),
     outputs.files.map((file) => [el("h3", {}, `${file.path} (${counted(file.bytes, "byte")})`), content(file)]),
   ];
 }

@@ -8,6 +8,7 @@ const figure = (value, digits = 6) => {
   const precision = Math.abs(value) >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
   return value.toLocaleString("en", isTiny ? { ...precision, notation: "scientific" } : precision);
 };
+const valueOf = (run, g) => (g.deviation === 0 ? figure(g.val, 12) : scaleOf(run).score(g.val));
 const signed = (value) => `${value < 0 ? "−" : "+"}${figure(Math.abs(value), 4)}`;
 
 // Return how many decimals an interval supports: those of its half-width's first digit, or of its first two if that is a 1.
@@ -24,7 +25,10 @@ function toDecimals(value, decimals) {
   return (Math.round(value * 10 ** decimals) / 10 ** decimals + 0).toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
-const withSign = (value, decimals) => `${value < 0 ? "−" : "+"}${toDecimals(Math.abs(value), decimals)}`;
+const withSign = (value, decimals) => {
+  const size = toDecimals(Math.abs(value), decimals);
+  return /[1-9]/.test(size) ? `${value < 0 ? "−" : "+"}${size}` : size;
+};
 
 function withInterval([value, low, high], unit) {
   const decimals = decimalsFor(low, high);

@@ -74,6 +74,6 @@ function lineage(run, base) {
     el("p", { "aria-live": "polite" }, `${inWords(chosen)}. `, el("span", { class: "soft" }, short(chosen.hypothesis ?? "", 140))),
     el("div", { class: showsWholeTree ? "tree whole" : "tree", tabindex: "-1" }, picture),
     generations.length > 12 && el("button", { class: "plain", id: "zoom", onclick: zoom }, showsWholeTree ? "Look closer" : "Show the whole tree"),
-    note(values.length > 1 && [score(values[0]), scale, score(values.at(-1)), ". "], "The orange line leads to the best. A square holds a new improver, a dashed dot has no score, and a red ring is ruled out. Dots on a grey band are siblings. The arrow keys move through the tree."),
+    note(values.length > 1 && [score(values[0]), scale, score(values.at(-1)), ", by rank. "], "The orange line leads to the best. A square holds a new improver, a dashed dot has no score, and a red ring is ruled out. Dots on a grey band are siblings. The arrow keys move through the tree."),
   ];
 }

@@ -45,11 +45,12 @@ function answer(run, base) {
   return card(
     "",
     el("h1", { class: tone }, title.replace("The agent", () => metric?.name ?? "The agent")),
-    el("p", {}, "The winner is ", winner, `, ${run.best ? "compared here with generation 0" : "scored here"} on ${test.n} ${metric ? attempts : tasks}.`),
+    el("p", {}, "The winner is ", winner, run.seeks_a_record ? ". Its kept solution was graded again, and so was generation 0's." : `, ${run.best ? "compared here with generation 0" : "scored here"} on ${test.n} ${metric ? attempts : tasks}.`),
     figures({
       [metric?.name ?? "Score"]: run.best ? `${score(test.baseline)} → ${score(test.best)}` : score(test.best),
       Difference: run.best && change(test.delta),
       "95% interval": run.best && interval,
+      "As a share": run.best && test.metric?.varied && test.metric.relative && withInterval(test.metric.relative.map((share) => 100 * share), "%"),
       Spent: run.spent_text,
     }),
     picture,
@@ -72,7 +73,7 @@ function underWay(run, base) {
 }
 
 function story(run, base) {
-  const step = (g) => el("li", {}, link(`${base}/gen/${g.id}`, `gen ${g.id}`), ` (${scaleOf(run).score(g.val)}) `, short(g.hypothesis ?? "It stated no hypothesis.", 400), note(short(g.changed_files.join(", "), 200)));
+  const step = (g) => el("li", {}, link(`${base}/gen/${g.id}`, `gen ${g.id}`), ` (${valueOf(run, g)}) `, short(g.hypothesis ?? "It stated no hypothesis.", 400), note(short(g.changed_files.join(", "), 200)));
   return run.why_it_won && card(run.test ? "Why it won" : "Why it leads", el("p", {}, run.why_it_won), el("ol", {}, run.path.slice(1).map((id) => step(run.generations[id]))));
 }
 
@@ -81,7 +82,7 @@ function runPage(run, base) {
     { name: "Generation", value: (g) => g.id, show: (g) => nameOf(g, run, base) },
     { name: "Parent", value: (g) => g.parent },
     { name: "Status", value: statusOf },
-    { name: run.metric?.name ?? "Validation", value: (g) => g.val, show: (g) => scaleOf(run).score(g.val) },
+    { name: run.metric?.name ?? "Validation", value: (g) => g.val, show: (g) => valueOf(run, g) },
     { name: run.metric ? "Attempts" : "Tasks", value: (g) => g.val_n || null },
     !run.metric && { name: "Cost a task", value: (g) => (run.cost_usd ? g.cost_per_task : g.tokens_per_task), show: (g) => g.per_task },
     { name: "Reason", value: (g) => faultsOf(g) || g.troubles, most: 240, cut: bothEnds },
