@@ -7,7 +7,8 @@ with benchmarks/noise.py.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev, variance
+from functools import lru_cache
+from statistics import fmean, stdev
 
 MOST_ATTEMPTS = 5  # of one child, unless --val-size says otherwise
 FEWEST_ALLOWED = 3  # by --val-size
@@ -21,6 +22,11 @@ Values = Sequence[float]
 
 def deviation_of(values: Values) -> float:
     """Differences in the last digits of a float are no noise."""
+    return _deviation(tuple(values))
+
+
+@lru_cache(maxsize=4096)  # Each attempt of a child asks it of every earlier generation.
+def _deviation(values: tuple[float, ...]) -> float:
     deviation = stdev(values) if len(values) > 1 else 0.0
     return deviation if deviation > 1e-12 * abs(fmean(values)) else 0.0
 
@@ -37,7 +43,7 @@ def noise_near(leader: Values, others: Iterable[Values]) -> float:
         reach = NEAR * max(deviation_of(leader), deviation_of(other))
         if abs(fmean(other) - fmean(leader)) <= reach:
             pooled.append(other)
-    squares = sum((len(values) - 1) * variance(values) for values in pooled)
+    squares = sum((len(values) - 1) * deviation_of(values) ** 2 for values in pooled)
     return math.sqrt(squares / sum(len(values) - 1 for values in pooled)) if pooled else 0.0
 
 
