@@ -1,6 +1,6 @@
 """Drive the real search with and without fresh lines, where there are local optima and where not.
 
-    python -m benchmarks.plateaus [--seeds 300] [--first-seed 10000]
+    python -m benchmarks.plateaus [--seeds 400] [--first-seed 20000]
 
 Each run has the 100 attempts of benchmarks/noise.py. No editor says that it is out of ideas, and
 one that combines two lines is taken to do no better than any other.
@@ -40,8 +40,8 @@ WORLDS: dict[str, tuple[type[World], Regime]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=300)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--seeds", type=int, default=400)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     args = parser.parse_args()
     print("| Edits | One line | Fresh lines | Difference |\n|---|---|---|---|")
     for name, (kind, regime) in WORLDS.items():

@@ -25,7 +25,7 @@ SOUND = ("evaluated", "raced_out", "self_edit")
 
 
 class Standing(NamedTuple):
-    """An improver's record. Its own turns are not among its edits."""
+    """An improver's record. Its own turns and its fresh starts are not among its edits."""
 
     id: int
     edits: int
@@ -60,7 +60,9 @@ class Improvers:
 
     @cached_property
     def skills(self) -> dict[int, Skill]:
-        edits = [each for each in self.begun[-LATEST_EDITS:] if each.improver is not None]
+        # A fresh start beats generation 0 with what the archive already knows, whoever makes it.
+        recent = [each for each in self.begun[-LATEST_EDITS:] if not each.starts_a_line]
+        edits = [each for each in recent if each.improver is not None]
         observations = list(filter(None, map(self._observation, edits)))
         skills = skills_of(list(map(self._line_of, self.candidates)), observations)
         return dict(zip(self.candidates, skills, strict=True))
@@ -94,7 +96,8 @@ class Improvers:
         return self._line_of(improver) | {0}
 
     def edits_of(self, improver: int) -> list[Generation]:
-        return [g for g in self.finished if g.improver == improver and not g.is_own_turn]
+        own = [each for each in self.finished if each.improver == improver]
+        return [each for each in own if not (each.is_own_turn or each.starts_a_line)]
 
     def has_gained(self, child: Generation) -> bool:
         """A gain on training rows alone may be a special case, and does not count."""

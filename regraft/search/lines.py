@@ -10,7 +10,7 @@ from typing import NamedTuple
 from regraft.records import Generation, SearchNode
 
 # A line has stalled when it has waited so many times as long for a gain as it used to.
-WAITS_OF_THE_LEADER, WAITS_OF_ANOTHER = 8, 3
+WAITS_OF_THE_LEADER, WAITS_OF_ANOTHER = 12, 3
 FIRST_WAIT = 5  # children. It is assumed, as if the line had one more gain.
 
 

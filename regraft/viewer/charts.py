@@ -18,6 +18,7 @@ from regraft.records import Json
 # The page swaps INK for its own text colour, so that charts follow dark mode.
 INK, GREY, ACCENT, RED = "#1c2330", "#8a93a3", "#e8710a", "#d9453b"
 LARGE_DOTS_UP_TO, MOST_IDEAS = 60, 10  # generations
+DWARFS = 10  # A first gain so many times the later ones runs off the scale, so that they show.
 STYLE: Any = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
     **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), GREY),
@@ -35,7 +36,7 @@ STYLE: Any = {
 @matplotlib.rc_context(STYLE)
 def search(run: Json, *, is_narrow: bool = False) -> str:
     """Draw every child, the best so far, and the ideas that took the lead."""
-    ideas, width = _ideas(run), 4.4 if is_narrow else 9.2
+    ideas, width = _ideas(run), 3.8 if is_narrow else 9.2
     list_height = 0.22 * len(ideas) + 0.01
     figure = Figure(figsize=(width, 3.5 + list_height), layout="constrained")
     grid = figure.add_gridspec(2, height_ratios=[3.5, list_height])
@@ -43,11 +44,11 @@ def search(run: Json, *, is_narrow: bool = False) -> str:
     axes = chart.subplots()
     _draw_best(axes, [run], by_spend=False)
     _draw_children(axes, run, ideas)
-    chart.legend(loc="outside upper center", ncols=3 if is_narrow else 6, fontsize=8.5)
+    chart.legend(loc="outside upper center", ncols=3 if is_narrow else 7, fontsize=8)
     for line, each in enumerate(ideas):
         height, style = 1 - (line + 0.5) / len(ideas), dict[str, Any](va="center", fontsize=9)
         below.text(0.4 / width, height, str(each["id"]), ha="right", color=ACCENT, **style)
-        below.text(0.5 / width, height, _idea(each, 54 if is_narrow else 120), **style)
+        below.text(0.5 / width, height, _idea(each, 46 if is_narrow else 120), **style)
     return _svg(figure)
 
 
@@ -89,6 +90,7 @@ def _ideas(run: Json) -> list[Json]:
 
 def _idea(generation: Json, width: int) -> str:
     said = re.sub(r"(?is)^.*?hypothesis\**:[\s*]*", "", generation["hypothesis"] or "")
+    said = said[:1].upper() + said[1:]
     return _plain(said or f"A change of {', '.join(generation['changed_files'])}", width)
 
 
@@ -103,7 +105,12 @@ def _draw_children(axes: Axes, run: Json, ideas: list[Json]) -> None:
     if known := run["best_known"]:
         axes.axhline(known, color=GREY, linestyle="--", linewidth=1, label="Best known")
     if run["metric"] and leaders[1:]:
-        first, best = leaders[0]["val"], leaders[-1]["val"]
+        first, second, best = (leaders[n]["val"] for n in (0, 1, -1))
+        if 0 < DWARFS * abs(best - second) < abs(second - first):
+            values.remove(first)
+            start = f"  from {figures.figure(first, 4)}"
+            axes.annotate(start, (0, float(first > best)), xycoords=("data", "axes fraction"))
+            first = second
         # The nearer three quarters are always on the scale.
         usual = sorted(abs(value - first) for value in values)[3 * (len(values) - 1) // 4]
         reach = 2 * max(abs(best - first), usual)

@@ -165,6 +165,7 @@ def test_an_editor_that_is_out_of_ideas_gets_a_fresh_line_then_both_and_ends_the
     assert "take another approach" in prompts[2] and "Combine their" in prompts[5]
     assert column(state, "changed_files")[6] == ["level.txt"]
     assert (state["best"], state["stop_reason"]) == (1, "ideas")
+    assert state["improvers"][0]["gains"] == 2  # The fresh start's is none.
     endpoint.script = sums([bash(level(0))], [bash(level(0))])
     assert "ask it again" in regraft("resume", "run").output
     regraft("resume", "run", "--generations=11")

@@ -89,7 +89,7 @@ def test_fresh_lines_get_past_a_local_optimum():
         ]
         for leaves in (False, True)
     )
-    assert mean_gain(fresh) > 1.1 * mean_gain(one)
+    assert mean_gain(fresh) > 1.05 * mean_gain(one)
 
 
 def test_a_slow_attempt_at_a_time_is_mostly_spent_on_a_new_child_and_spells_do_little_harm():

@@ -164,7 +164,7 @@ def test_creation_interviews_follows_up_and_refines_until_good_enough(model):
     assert (made.version, made.tools, made.capabilities) == (
         1,
         ["calc"],
-        ["calculation", "loan-advice"],
+        ["loan-advice", "calculation"],
     )
     assert set(git("agents", "show", "--name-only", "--format=").split()) >= {
         f"loans/{n}" for n in ("config.yaml", "feedback.jsonl", "versions.jsonl")
@@ -535,11 +535,6 @@ def test_a_broad_tag_that_was_used_lately_takes_nobodys_work(tags):
     for latest in ("letters", "reviews"):
         turns = [Turn(request="", answer="", specialists=[latest])]
         assert bids(tags, able, turns, lambda _: None, Weights())[0].name == "minutes"
-
-
-def test_the_main_capability_stays_first(model):
-    create(model, "calculation loan-advice")
-    assert current().capabilities == ["loan-advice", "calculation"]
 
 
 def plan(model, *parts):
