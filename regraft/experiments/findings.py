@@ -184,7 +184,7 @@ class Findings:
         if any(control.name == "best_of_n" for control in self.controls):
             yield "This compares one search with one batch of edits. Others may end otherwise."
         else:
-            yield "No meta agent made this run's edits, so none makes others to compare them with."
+            yield "Independent edits are left out, by --no-controls or for want of a meta agent."
 
     def _about_the_ancestors(self) -> Iterator[str]:
         for each in self.ancestors:

@@ -42,7 +42,8 @@ def test_objections_improvers_notes_pruning_outputs_and_the_audit(endpoint, requ
     flags = ["--eval=python draw.py", "--metric=loss", "--keep=plot.svg", "--test-size=3"]
     flags += ["--meta-model=openai/x", "--generations=3", "--prune", "--out=run"]
     regraft("run", "--repo=repo", *flags)
-    regraft("audit", "run", "--edits=2", "--no-controls")
+    said = regraft("audit", "run", "--edits=2", "--no-controls").output
+    assert "left out, by --no-controls" in said
     regraft("report", "run")
     shared = "".join(ElementTree.parse("run/progress.svg").getroot().itertext())
     assert f"{HOSTILE} helps." in shared and "Ruled out" in shared and "Off the scale" in shared
