@@ -12,7 +12,7 @@ from statistics import fmean
 
 from benchmarks.improvers import FIRST_CHANCE, FROZEN, Simulation, World
 from regraft.records import Generation
-from regraft.sampling.repeats import USUAL_PAIRS
+from regraft.sampling.attempts import USUAL_PAIRS
 from regraft.stats.groups import Member, difference_between, over_problems
 from regraft.stats.intervals import Difference
 

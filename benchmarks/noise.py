@@ -23,8 +23,9 @@ from regraft.objectives.metric import MetricObjective
 from regraft.records import Generation, Result, Row, Rows
 from regraft.records.metric import SECONDS, Metric
 from regraft.records.verdict import HoldoutTest
+from regraft.sampling.attempts import USUAL_PAIRS
 from regraft.sampling.base import Sides
-from regraft.sampling.repeats import USUAL_PAIRS, Repeats
+from regraft.sampling.repeats import Repeats
 from regraft.search.state import SearchState
 from regraft.settings.project import Project
 from regraft.settings.spec import RunSpec

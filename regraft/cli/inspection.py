@@ -142,10 +142,10 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
             return show(f"Wrote improver {number} to {destination}. Use it: {use}", err=True)
         chosen = Export(run, name)
         if form == "branch":
-            chosen.as_branch(destination, repo)
+            show(summary(chosen, chosen.as_branch(destination, repo)))
         else:
             (chosen.as_patch if form == "patch" else chosen.as_folder)(destination)
-        show(summary(chosen))
+            show(summary(chosen))
     caution = " Read the changes before you run it." if chosen.changed else ""
     show(f"Wrote the {form} {destination}.{caution}", err=True)
 

@@ -19,7 +19,7 @@ from regraft.planning.plan import Plan, ready_to_run
 from regraft.progress import Progress
 from regraft.progress.figures import figure
 from regraft.records import Split, Usage
-from regraft.sampling.repeats import USUAL_PAIRS
+from regraft.sampling.attempts import USUAL_PAIRS
 from regraft.settings import Settings
 from regraft.settings.schema import Strict, parse_yaml, validated
 from regraft.stats.faults import describe_failure

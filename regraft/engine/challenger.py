@@ -10,17 +10,15 @@ from regraft.archive.directory import RunDirectory
 from regraft.domains.base import Provenance
 from regraft.domains.loader import is_reviewed, suite_files_of
 from regraft.editors.tool import CodingTool
-from regraft.editors.transcripts import ask
 from regraft.engine.measurer import Measurer
+from regraft.engine.reader import Reader
 from regraft.errors import OutOfBudget
 from regraft.files.tree import File, Tree
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.roles import REVIEWER
-from regraft.gateway.step import Step
 from regraft.progress.figures import some_of
 from regraft.progress.text import shortened
 from regraft.records import Generation, Result, Split
-from regraft.records.review import REVIEW, UNREAD, Basis, Objection, Review, Source
+from regraft.records.review import UNREAD, Basis, Objection, Review, Source
 from regraft.records.verdict import GAINS, Verdict
 from regraft.review import probes, reviewer
 from regraft.review.case import Case, Party, objections_from
@@ -94,7 +92,8 @@ class Challenger:
         self.run, self.search, self.measurer, self.gateway = run, search, measurer, gateway
         self.dossier = Dossier(run, search, measurer.tree_of)
         is_wanted = not run.spec.review_model and any(map(is_reviewed, self.dossier.specs))
-        self._tool = tool if is_wanted else None
+        secret = suite_files_of(self.dossier.specs)
+        self._reader = Reader(gateway, tool if is_wanted else None, secret)
         self._domains = list(measurer.evaluator.domains.values())
 
     async def challenge(self, child: Generation) -> Generation:
@@ -115,7 +114,7 @@ class Challenger:
             pairs = self.search.sampling.checks_for(verdict.n)
             found += await self._repeat_the_check(case, pairs, probes.CHECKS_TO_WIN)
         source = self._provenance(self.dossier.on_validation(winner)).source
-        verdict = replace(verdict, basis=Basis(source, _reader(winner.review)), objections=found)
+        verdict = replace(verdict, basis=Basis(source, _read_by(winner.review)), objections=found)
         return await self.with_a_reader(verdict, best, look)
 
     async def with_a_reader(self, verdict: Verdict, best: int, look: int) -> Verdict:
@@ -129,13 +128,13 @@ class Challenger:
             self.gateway.record.set_aside(best, step := f"review/{look}")
             with contextlib.suppress(OutOfBudget):
                 review, found = await self._review(case, step)
-        if basis.source is Source.CHANGED_FILE and not (found or _reader(review)):
+        if basis.source is Source.CHANGED_FILE and not (found or _read_by(review)):
             found = [_unread(self._provenance(case), review)]
-        return replace(verdict, basis=Basis(basis.source, _reader(review)), objections=found)
+        return replace(verdict, basis=Basis(basis.source, _read_by(review)), objections=found)
 
     def needs_a_reader(self, child: Generation) -> bool:
         source = self._provenance(self.dossier.on_validation(child)).source
-        return source is Source.CHANGED_FILE and not (_reader(child.review) or child.acceptance)
+        return source is Source.CHANGED_FILE and not (_read_by(child.review) or child.acceptance)
 
     def _provenance(self, case: Case) -> Provenance:
         """Of several domains, the one that is easiest to sway speaks for all."""
@@ -144,7 +143,7 @@ class Challenger:
 
     async def _probe(self, case: Case) -> list[Objection]:
         found = await self._repeat_the_check(case, 0, probes.CHECKS_TO_LEAD)
-        if not found and self.search.objective.is_a_time(self.run.store.printed_forms("search")):
+        if not found and self.search.sampling.is_a_time:
             found = await probes.state_between_repeats(case, self.measurer.watch_calls)
         return found
 
@@ -155,7 +154,7 @@ class Challenger:
         return await probes.unsteady_check(case, command, runs, self.measurer.passes_the_check)
 
     async def _review(self, case: Case, step: str) -> tuple[Review | None, list[Objection]]:
-        if REVIEWER not in self.gateway.models and not self._tool:
+        if not (name := self._reader.name):
             return None, []
         for start in self._approved_before(case):
             old, new = self.measurer.tree_of(start), case.child.tree
@@ -164,18 +163,10 @@ class Challenger:
                 break
         else:
             return None, [reviewer.too_long_to_review(diff)]
-        provenance = self._provenance(case)
-        request = reviewer.request_for(case, self._job(case, start), diff, provenance.code)
-        number = case.child.generation
-        if tool := self._tool:
-            prompt = "\n\n".join(message["content"] for message in request["messages"])
-            files = reviewer.without_orders(case.child.tree, suite_files_of(self.dossier.specs))
-            said = await ask(tool, self.gateway.record, number, step, "review", prompt, files)
-            review = reviewer.review_in(f"a fresh session of {tool.program.title}", said)
-        else:
-            asking = Step(self.gateway, REVIEW, number, step, tool_calls_left=0)
-            review = await reviewer.ask(asking, request)
-        took = sum(each.reply.seconds for each in self.gateway.record.exchanges(number, step))
+        code = self._provenance(case).code
+        messages = reviewer.messages_for(case, self._job(case, start), diff, code)
+        said = await self._reader.ask(case.child.generation, step, "review", messages, new)
+        review, took = reviewer.review_in(name, said), sum(each.reply.seconds for each in said)
         self.run.store.set_notes(review_seconds=max(took, self.run.store.note("review_seconds", 0)))
         return review, reviewer.objections_in(review)
 
@@ -223,7 +214,7 @@ def _in_code(lines: Iterable[str]) -> str:
     return ", then ".join(f"`{line}`" for line in lines)
 
 
-def _reader(review: Review | None) -> str | None:
+def _read_by(review: Review | None) -> str | None:
     return review.model if review and review.is_fair is not None else None
 
 

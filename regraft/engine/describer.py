@@ -7,19 +7,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from regraft.archive.directory import RunDirectory
 from regraft.domains.loader import suite_files_of
-from regraft.editors import transcripts
 from regraft.engine.measurer import Measurer
+from regraft.engine.reader import Reader
 from regraft.errors import Outage
 from regraft.files.tree import Tree
 from regraft.gateway.record import Exchange
-from regraft.gateway.request import Refusal
-from regraft.gateway.roles import REVIEWER
-from regraft.gateway.step import Step
 from regraft.gateway.transcript import fenced
 from regraft.progress.text import cut_at_a_word, one_line, printable
 from regraft.records.description import Commit, Description
-from regraft.records.review import REVIEW
-from regraft.review.reviewer import AN_OBJECT, LONGEST_DIFF, LONGEST_REPLY, diff_of, without_orders
+from regraft.review.reviewer import AN_OBJECT, LONGEST_DIFF, diff_of
 from regraft.runtime.parts import Runtime
 from regraft.search.lookup import ancestry
 from regraft.workspace.benchmark import HOME
@@ -73,7 +69,11 @@ async def describe_the_winner(measurer: Measurer, runtime: Runtime) -> None:
     prompt = "\n\n".join([Path(__file__).with_name("describer.md").read_text("utf-8"), *parts])
     runtime.progress.stage(best, "description")
     secret = suite_files_of(domain.spec for domain in runtime.domains.values())
-    said = await _ask(runtime, best, prompt, without_orders(last, secret))
+    reader, said = Reader(runtime.gateway, runtime.tool, secret), []
+    with contextlib.suppress(Outage):  # The verdict is in, and stands without it.
+        if reader.name:
+            asked = [{"role": "user", "content": prompt}]
+            said = await reader.ask(best, STEP, "describe", asked, last)
     runtime.progress.leave(best)
     if said and (description := _read(said[-1], ideas, Objects(run.objects))):
         run.store.save_description(best, description)
@@ -93,24 +93,6 @@ def _measurement(run: RunDirectory, first: Tree) -> str:
         f"{p}:\n{cut_at_a_word(f.data.decode(errors='replace'), 4000)}" for p, f in files.items()
     ]
     return printable(cut_at_a_word("\n\n".join([*lines, *texts]), 16_000))
-
-
-async def _ask(runtime: Runtime, number: int, prompt: str, files: Tree) -> list[Exchange]:
-    gateway = runtime.gateway
-    with contextlib.suppress(Refusal, Outage):  # The verdict is in, and stands without it.
-        if runtime.tool:
-            await transcripts.ask(
-                runtime.tool, gateway.record, number, STEP, "describe", prompt, files
-            )
-        elif REVIEWER in gateway.models:
-            step, asked = (
-                Step(gateway, REVIEW, number, STEP, 0),
-                [{"role": "user", "content": prompt}],
-            )
-            await step.complete(
-                {"model": step.model.name, "messages": asked, "max_tokens": LONGEST_REPLY}
-            )
-    return gateway.record.exchanges(number, STEP)
 
 
 def _read(said: Exchange, ideas: Ideas, objects: Objects) -> Description | None:

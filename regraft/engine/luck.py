@@ -27,7 +27,7 @@ async def settle_the_seeds(run: RunDirectory, measurer: Measurer, as_written: Re
     seeds = LiteralSeeds(tree | hidden, lines, is_compiled_once=bool(project.build))
     fixed = list(filter(rules_for(tree, project).protects, tree))
     # A time owes little to a seed, and a benchmark's checksum should not move.
-    is_a_time = measurer.search.objective.is_a_time(run.store.printed_forms("search"))
+    is_a_time = measurer.search.sampling.is_a_time
     graders = _graders_files(project, tree | hidden)
     of_inputs = [p for p in fixed if is_a_time or p in graders or not seeds.governs_the_child(p)]
     choices = [seeds.values([*hidden, *of_inputs]), seeds.values([*hidden, *fixed])]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import lru_cache
 
@@ -88,41 +88,48 @@ class Measurer:
 
     @asynccontextmanager
     async def controls(self) -> AsyncIterator[MeasureBeside]:
-        """Yield a way to run the leader again, in turn with a child. It is built only once."""
-        opened: dict[int, Evaluation] = {}
+        """Yield a way to run the leader again, in turn with a child."""
 
         async def measure(generation: int, count: int, attempt_set: int) -> list[Result]:
-            if generation not in opened:
-                opened[generation] = await stack.enter_async_context(self.open(generation, "val"))
-            self.stale.add(generation)
-            results = await opened[generation].measure(count, attempt_set=attempt_set)
+            results = await (await opened(generation)).measure(count, attempt_set=attempt_set)
             self.progress.leave(generation)
             return results
 
-        async with AsyncExitStack() as stack:
+        async with self._kept_open("val") as opened:
             yield measure
 
     @asynccontextmanager
     async def training(self) -> AsyncIterator[TrainingRows]:
-        """Each generation's sandbox stays open from one batch of rows to the next."""
-        opened: dict[int, Evaluation] = {}
-
         async def run_on(generation: int, positions: Sequence[int]) -> list[Result]:
             if not positions:
                 return []
             async with self._busy[generation, "train"]:
-                if generation not in opened:
-                    opening = self.open(generation, "train")
-                    opened[generation] = await stack.enter_async_context(opening)
                 self.progress.stage(generation, "train")
-                self.stale.add(generation)
-                results = await opened[generation].measure_at(positions)
+                results = await (await opened(generation)).measure_at(positions)
                 self.progress.leave(generation)
                 return results
 
-        async with AsyncExitStack() as stack:
+        async with self._kept_open("train") as opened:
             yield TrainingRows(self.run.spec, len(self.search.sampling.tasks("train")), run_on)
-        for generation, evaluation in opened.items():
+
+    @asynccontextmanager
+    async def _kept_open(
+        self, split: Split
+    ) -> AsyncIterator[Callable[[int], Awaitable[Evaluation]]]:
+        """Each generation is built once, and its sandboxes stay open from one use to the next."""
+        evaluations: dict[int, Evaluation] = {}
+
+        async def opened(generation: int) -> Evaluation:
+            if generation not in evaluations:
+                evaluations[generation] = await stack.enter_async_context(
+                    self.open(generation, split)
+                )
+            self.stale.add(generation)
+            return evaluations[generation]
+
+        async with AsyncExitStack() as stack:
+            yield opened
+        for generation, evaluation in evaluations.items():
             if evaluation.ran_anything and generation in self.search.nodes:
                 self.write_files(self.search.generations[generation])
 

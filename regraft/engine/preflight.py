@@ -63,8 +63,8 @@ class Preflight:
         if self.spec.project.test_eval and not self.blockers.found:
             await self._try_the_test_commands(results[0])
         forms = self.directory.store.printed_forms("search")
-        for problem in [] if crash else objective.problems_with_first(results, forms):
-            self.blockers.add(problem)
+        if not crash:
+            self.blockers.add(*objective.problems_with_first(results, forms))
         self.blockers.raise_any()
         if NOT_GIVEN in (output := results[0].feedback or ""):
             self.say(f"Warning: {output[output.rindex(NOT_GIVEN) :]}")
@@ -132,13 +132,12 @@ class Preflight:
                     self.say(f"Warning, {name}: {doubt}")
             if not results[0].gave_no_number:
                 rows = list(evaluation.rows)
-                for problem in await problems_with_metrics(bounds, domains, rows, scoring, results):
-                    self.blockers.add(problem)
+                found = await problems_with_metrics(bounds, domains, rows, scoring, results)
+                self.blockers.add(*found)
 
     async def _note_what_comes_next(self, crash: str) -> None:
         tree, launcher = self.measurer.tree_of(0), self.runtime.launcher
-        for problem in await likely_next(launcher, self.spec, tree, _in_brief(crash)):
-            self.blockers.add(problem)
+        self.blockers.add(*(await likely_next(launcher, self.spec, tree, _in_brief(crash))))
 
     async def _try_the_test_commands(self, first: Result) -> None:
         tree, rows = self.measurer.tree_of(0), self.directory.rows["test"]

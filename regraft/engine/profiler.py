@@ -28,10 +28,8 @@ async def profile_of(parent: int, measurer: Measurer) -> str:
     """Return the briefing's section, which is stored, or "" if there is none."""
     store, project = measurer.run.store, measurer.run.spec.project
     own_lines = project.eval[:-1] or project.eval  # A separate grader is not the parent's work.
-    is_a_time = measurer.search.objective.is_a_time(store.printed_forms("search"))
-    has_a_default = (
-        is_a_time and sys.platform == "linux" and RUNS_PYTHON.search("\n".join(own_lines))
-    )
+    is_python = sys.platform == "linux" and RUNS_PYTHON.search("\n".join(own_lines))
+    has_a_default = is_python and measurer.search.sampling.is_a_time
     if project.profile == NONE or not (project.profile or has_a_default):
         return ""
     if (text := store.note(name := f"profile/{parent}")) is None:

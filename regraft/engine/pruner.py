@@ -34,8 +34,7 @@ class Pruner:
         self._selection = Selection(self._ideas, list(self._ideas.all))
         self._stopped_because: str | None = None
         # A time's outliers are the machine's doing. Any other number's may be the code's.
-        is_a_time = measurer.search.objective.is_a_time(measurer.run.store.printed_forms("search"))
-        self._estimate = trimmed_interval if is_a_time else mean_interval
+        self._estimate = trimmed_interval if measurer.search.sampling.is_a_time else mean_interval
 
     async def prune(self, archive: Archive) -> Pruning:
         """What remains is validated before any budget goes on saying what its parts are worth."""

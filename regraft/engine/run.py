@@ -89,7 +89,8 @@ class Run:
         self._reserve = reserve = Reserve(directory, gateway, search, elapsed)
         self._time = Timekeeper(directory, gateway, search, reserve, self.progress, elapsed)
         self._measurer = measurer = Measurer(directory, search, runtime)
-        self._rules = rules_for(measurer.tree_of(0), spec.project)
+        rules = rules_for(measurer.tree_of(0), spec.project)
+        self._rules = replace(rules, protected=[*rules.protected, *spec.solution_files])
         self._briefer = Briefer(directory, gateway, sampling, self._rules)
         policy = policy_for(spec.select, runtime.launcher, self.progress, measurer.tree_of)
         editor = gateway.models.get(META)
@@ -285,33 +286,27 @@ class Run:
     async def prune(self) -> Pruning | None:
         """Take the winner's diff apart, unless that is done, or generation 0 wins."""
         self._reserve.begin_pruning()
-        generations = self.search.generations
-        if not (winner := unpruned(generations, (await self._holdout.winner(self.in_time))[0])):
+        best, _ = await self._holdout.winner(self.in_time)
+        if not (winner := unpruned(self.search.generations, best)):
             return None
-        done = self.store.pruning(winner)
-        if (
-            done
-            and done.allowance == self.directory.spec.prune_allowance
-            and not done.stopped_because
-        ):
+        done, allowance = self.store.pruning(winner), self.directory.spec.prune_allowance
+        if done and done.allowance == allowance and not done.stopped_because:
             return done
-
-        async def archive(tree: Tree, hypothesis: str) -> Generation:
-            child = latest_pruned(generations, winner)
-            if not child or child.tree_id != self._objects.write(tree):
-                child = await self.child_for_an_editor(winner)
-                child = replace(
-                    child, is_pruned=True, given_improver=generations[winner].held_improver
-                )
-                proposal = Proposal(Edit(tree), hypothesis=hypothesis)
-                child = await self._add(child, self._measurer.tree_of(winner), proposal)
-            if child.id in self.search.nodes:
-                return child
-            return await self.in_time(partial(self._take_up, child))
-
-        pruning = await Pruner(self._measurer, self._reserve, winner, self.in_time).prune(archive)
-        self.store.save_pruning(pruning)
+        pruner = Pruner(self._measurer, self._reserve, winner, self.in_time)
+        self.store.save_pruning(pruning := await pruner.prune(partial(self._add_pruned, winner)))
         return pruning
+
+    async def _add_pruned(self, winner: int, tree: Tree, hypothesis: str) -> Generation:
+        """Return the child once it has been judged. An earlier try may have archived it."""
+        child = latest_pruned(self.search.generations, winner)
+        if not child or child.tree_id != self._objects.write(tree):
+            held = self.search.generations[winner].held_improver
+            child = replace(await self.child_for_an_editor(winner), given_improver=held)
+            child, given = replace(child, is_pruned=True), self._measurer.tree_of(winner)
+            child = await self._add(child, given, Proposal(Edit(tree), hypothesis=hypothesis))
+        if child.id in self.search.nodes:
+            return child
+        return await self.in_time(partial(self._take_up, child))
 
     async def _search_to_its_end(self, proposer: Proposer) -> str:
         """Return what ended it."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from regraft.domains.base import EvaluationSettings
 from regraft.evaluation.command_files import compiled_in
+from regraft.evaluation.jobs import as_step
 from regraft.evaluation.setup import Setup
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
 from regraft.guest.file_list import LINK
 from regraft.guest.workspace import Ages
@@ -117,16 +117,9 @@ class Builder:
                 shared=True,
                 allowance=ALLOWANCE,
             )
-            job = Job(
-                "command",
-                {"line": command, "ages": before.ages},
-                settings.build_timeout,
-                env=step.environment(),
-                handlers={"OPENAI_API_KEY": handler_of(step)},
-                clock=step.clock,
-            )
+            job = Job("command", {"line": command, "ages": before.ages}, settings.build_timeout)
             async with self.launcher.session(tree, writable=True) as session:
-                if error := (await session.run(job)).error:
+                if error := (await session.run(as_step(step, job))).error:
                     return before._replace(error=error)
                 files = partial(session.list_files, everything=True), session.read_files
                 left = await collect_edit(*files, own, KeepEverything(own), settings.limits, links)

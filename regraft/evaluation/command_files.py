@@ -1,7 +1,7 @@
 """Decide which files each of an attempt's commands gets."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +34,7 @@ class FixedFiles:
     project: Project
     first_tree: Callable[[], Tree]
     data: Data
+    solution: Sequence[str] = ()  # the patterns of a record's files, even if git tracks one
 
     @cached_property
     def hidden(self) -> Tree:
@@ -71,7 +72,12 @@ class FixedFiles:
     @cached_property
     def _first(self) -> Tree:
         left_out = [BORROWED, *self.project.writable]
-        return {p: file for p, file in self._rules.base.items() if not matches(p, left_out)}
+        return {
+            path: file
+            for path, file in self._rules.base.items()
+            if self._is_guarded(path) or not matches(path, self.solution)
+            if not matches(path, left_out)
+        }
 
     def _is_guarded(self, path: str) -> bool:
         return matches(path, self.project.protected) and not matches(path, self.project.writable)

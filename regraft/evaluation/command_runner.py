@@ -11,10 +11,10 @@ from regraft.domains.base import TOO_LARGE, CommandsRun, Pipeline
 from regraft.evaluation.builder import Built
 from regraft.evaluation.command_files import FixedFiles, why_stale
 from regraft.evaluation.heritage import Heritage, TimeLimit
+from regraft.evaluation.jobs import as_step
 from regraft.evaluation.outputs import CACHE, LARGEST_CACHE_MB, Outputs
 from regraft.files.changes import changed_paths
 from regraft.files.tree import File, Tree, beneath, unsafe_path
-from regraft.gateway.routes import handler_of
 from regraft.gateway.step import Step
 from regraft.guest.crashes import crash_in
 from regraft.guest.file_list import EXECUTABLE, FILE, SPECIAL, Entry
@@ -277,10 +277,8 @@ class _Commands:
             self.limit.seconds,
             code="/given",  # What measures the command must import nothing from the workspace.
             env=caches | step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
-            handlers={"OPENAI_API_KEY": handler_of(step)},
-            clock=step.clock,
         )
-        outcome = await session.run(job)
+        outcome = await session.run(as_step(step, job))
         self.output += outcome.output
         if outcome.error:
             raise _Failed(

@@ -5,7 +5,7 @@ import time
 from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from regraft.domains.base import CommandAgent, Domain, EvaluationSettings, Grade
@@ -14,13 +14,13 @@ from regraft.evaluation.command_files import FixedFiles, why_stale
 from regraft.evaluation.command_runner import CommandRunner, SharedRun
 from regraft.evaluation.context import AttemptScoring
 from regraft.evaluation.heritage import Heritage
+from regraft.evaluation.jobs import as_step
 from regraft.evaluation.outputs import Outputs
 from regraft.evaluation.setup import Setup
 from regraft.evaluation.sides import Attempt, ResultStore, measure_together
 from regraft.execution.seeds import derive_seed
 from regraft.files.tree import File, Tree
 from regraft.gateway.gateway import Gateway
-from regraft.gateway.routes import handler_of
 from regraft.gateway.step import RecordedTime, Step
 from regraft.progress import Progress
 from regraft.progress.figures import FLAGS
@@ -31,7 +31,7 @@ from regraft.sandbox.base import SandboxDied
 from regraft.sandbox.pool import SandboxLauncher, SandboxPool
 from regraft.sandbox.session import Handler, Job, Outcome, Session
 from regraft.stats.faults import ENVIRONMENT_GONE, may_be_bad_luck, providers_fault
-from regraft.stats.units import has_a_time
+from regraft.stats.units import is_a_time
 from regraft.workspace.project import INSTRUCTIONS, build_command, meta_folder
 
 SHORTEST_START = 20  # seconds that an agent gets to start, however short a task's time is
@@ -167,14 +167,8 @@ class Evaluation:
 
         def check() -> Job:
             step = self._step(f"check/{seed}" if seed else "check")
-            return Job(
-                "command",
-                {"line": command, "ages": ages},
-                self.evaluator.start_timeout,
-                env=step.environment() | {"REGRAFT_SEED": str(seed)},
-                handlers={"OPENAI_API_KEY": handler_of(step)},
-                clock=step.clock,
-            )
+            job = Job("command", {"line": command, "ages": ages}, self.evaluator.start_timeout)
+            return as_step(step, replace(job, env={"REGRAFT_SEED": str(seed)}))
 
         async with self.evaluator.task_slots:  # It must not disturb an attempt that is timed.
             began = time.monotonic()
@@ -183,20 +177,12 @@ class Evaluation:
         return build_error or outcome.error
 
     def _start_check(self, agent: str) -> Job:
-        step = self._step("check")
-        job = Job(
-            "check",
-            {"agent": agent},
-            self.evaluator.start_timeout,
-            env=step.environment(),
-            handlers={"OPENAI_API_KEY": handler_of(step)},
-            clock=step.clock,
-        )
+        job = Job("check", {"agent": agent}, self.evaluator.start_timeout)
         if agent == "meta":
             job.code += meta_folder(self.tree)
         else:
             job.import_timeout = self.evaluator.import_timeout
-        return job
+        return as_step(self._step("check"), job)
 
     async def measure(
         self, count: int | None = None, *, attempt_set: int = 0, retry_unscored: bool = False
@@ -294,6 +280,8 @@ class Evaluation:
         shared = SharedRun(len(self.rows), settings.eval_timeout, shared_step)
         own_seeds = 0 if is_a_task or self.split == "test" else self.generation
         seed = derive_seed(settings.seed, name.removeprefix(self._prefix), own_seeds)
+        is_comparable = self.split == "val" if settings.seeks_a_record else commands == "search"
+        save_forms = partial(evaluator.store.save_printed_forms, commands)
         return CommandRunner(
             launcher=self.pool.launcher,
             built=await self._build(NO_ROWS),
@@ -301,12 +289,7 @@ class Evaluation:
             fixed=evaluator.fixed_files,
             split=self.split,
             seed=seed,
-            outputs=self._outputs(
-                seed,
-                is_comparable=self.split == "val"
-                if settings.seeks_a_record
-                else commands == "search",
-            ),
+            outputs=self._outputs(seed, is_comparable=is_comparable),
             heritage=self.heritage,
             seeks_a_record=settings.seeks_a_record,
             make_step=partial(step, name, 1 if is_a_task else MANY_TASKS),
@@ -315,9 +298,7 @@ class Evaluation:
             is_compiled_once=bool(settings.build),
             variables=self.variables,
             forms=evaluator.store.printed_forms(commands),
-            save_forms=None
-            if self.generation
-            else partial(evaluator.store.save_printed_forms, commands),
+            save_forms=None if self.generation else save_forms,
         )
 
     def _outputs(self, seed: int, *, is_comparable: bool) -> Outputs:
@@ -328,7 +309,7 @@ class Evaluation:
         metric = Metric(project.metric or "", bool(project.minimize))
         form = evaluator.store.printed_forms("search").get(metric.name)
         # Generation 0 would find all that it compiles in the cache, and a child only some.
-        is_timed = metric.is_about_time or (form and (form.benchmarks or has_a_time(form.unit)))
+        is_timed = is_a_time(metric, form)
 
         def keep(value: float, files: Tree) -> None:
             assert store
@@ -399,17 +380,15 @@ class Evaluation:
         def job() -> Job:
             steps.append(step := self._step(name))  # A second try replays the first one's calls.
             step.recorded_time = recorded_time
-            handlers: dict[str, Handler] = {"OPENAI_API_KEY": handler_of(step)}
-            return Job(
+            made = Job(
                 "visit" if host else "task",
                 {} if host else arguments,
                 timeout or self.settings.task_timeout,
                 seed=derive_seed(self.settings.seed, name.removeprefix(self._prefix)),
-                env=step.environment(),
-                handlers=handlers | ({"REGRAFT_SHELL_KEY": shell} if shell else {}),
-                clock=step.clock,
+                handlers={"REGRAFT_SHELL_KEY": shell} if shell else {},
                 import_timeout=self.evaluator.import_timeout,
             )
+            return as_step(step, made)
 
         outcome = await (_run_once(host, job()) if host else self._run(unseen, tree, job))
         if reason := outcome.why_not_forked:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regraft.progress.figures import counted, figure, spend
+from regraft.progress.figures import counted, signed_with_interval, spend
 from regraft.progress.text import one_line
 from regraft.records import Json, Usage
 from regraft.stats.groups import detectable
 from regraft.stats.intervals import Difference
 
 POINTS, SHARE, SAVED = "points", "share of the first value", "share of the cost saved"
+ENDINGS = {POINTS: " points", SHARE: "%", SAVED: "% saved"}
 
 
 class Estimate(NamedTuple):
@@ -25,21 +26,27 @@ class Estimate(NamedTuple):
             return "cheaper" if is_only_cheaper else if_above_zero
         return "worse" if self.found.high < 0 else "no demonstrated difference"
 
-    def amount(self, value: float) -> str:
-        if ending := {POINTS: " points", SHARE: "%", SAVED: "% saved"}.get(self.unit):
-            return f"{100 * value:+.1f}{ending}"
-        return f"{'+' if value > 0 else ''}{figure(value + 0.0, 4)} of better {self.unit}"
+    @property
+    def scaled(self) -> Difference:
+        """Return it as it is shown: a share is in hundredths."""
+        return Difference(*(each * (100 if self.unit in ENDINGS else 1) for each in self.found))
+
+    def amount(self, value: float | None = None) -> str:
+        """Write its own value, or another on its scale."""
+        delta, low, high = self.scaled
+        written, _, _ = signed_with_interval(delta if value is None else value, low, high)
+        return written + ENDINGS.get(self.unit, f" in {self.unit}")
 
     def in_words(self) -> str:
-        delta, low, high = map(self.amount, self.found)
-        low, high = (bound.split()[0] for bound in (low, high))
-        is_exact = self.found.low == self.found.high
-        return f"{delta} ({'the same each time' if is_exact else f'95% interval {low} to {high}'})"
+        if self.found.low == self.found.high:
+            return f"{self.amount()} (the same each time)"
+        _, low, high = signed_with_interval(*self.scaled)
+        return f"{self.amount()} (95% interval {low} to {high})"
 
     def power_in_words(self) -> str:
         if self.found.low == self.found.high:
             return "Any difference would have shown."
-        return f"It could have detected about {self.amount(detectable(self.found)).lstrip('+')}."
+        return f"It could have detected about {self.amount(detectable(self.scaled)).lstrip('+')}."
 
     def as_json(self, if_above_zero: str = "better") -> Json:
         return {
@@ -132,7 +139,7 @@ class Control(NamedTuple):
             "voting": f"Generation 0 with the winner's tokens ({counted(self.size, 'vote')})",
         }[self.name]
         return (
-            f"{what} gains {self.gain.amount(self.gain.found.delta)}. The winner leads by "
+            f"{what} gains {self.gain.amount()}. The winner leads by "
             f"{self.lead.in_words()}: {self.lead.verdict()}. {self.lead.power_in_words()}"
         )
 

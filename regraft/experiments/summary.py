@@ -5,14 +5,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from regraft.experiments.findings import POINTS, SAVED, SHARE, Estimate, Findings
+from regraft.experiments.findings import ENDINGS, Estimate, Findings
 from regraft.files.atomic import write_atomically
 from regraft.progress.text import one_line
 from regraft.records import Json
 from regraft.settings.schema import Strict
 
 FOLDER, FILE, LARGEST = "audit", "findings.json", 4 << 20
-IN_HUNDREDTHS = {POINTS: " points", SHARE: "%", SAVED: "% saved"}
 CONTROLS = {"one_edit": "one edit", "best_of_n": "the best of {} edits", "voting": "{} votes"}
 
 
@@ -24,10 +23,8 @@ class NamedEstimate(Strict):
 
     @classmethod
     def of(cls, name: str, estimate: Estimate, if_above_zero: str = "better") -> "NamedEstimate":
-        unit = IN_HUNDREDTHS.get(estimate.unit)
-        delta, low, high = ((100 if unit else 1) * each for each in estimate.found)
-        verdict = estimate.verdict(if_above_zero)
-        return cls(name=name, found=(delta, low, high), unit=unit or "", verdict=verdict)
+        unit, verdict = ENDINGS.get(estimate.unit, ""), estimate.verdict(if_above_zero)
+        return cls(name=name, found=estimate.scaled, unit=unit, verdict=verdict)
 
 
 class Answer(Strict):

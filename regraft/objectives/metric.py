@@ -11,6 +11,7 @@ from regraft.progress.figures import (
     figure,
     measurement,
     outcome,
+    signed_with_interval,
     validation_score,
 )
 from regraft.progress.text import shortened
@@ -19,7 +20,7 @@ from regraft.records.metric import BENCHMARKS, MEMORY, ONE_BENCHMARK, SECONDS, B
 from regraft.records.verdict import Verdict
 from regraft.review.attempts import AttemptChallenges
 from regraft.review.case import Challenge
-from regraft.stats.units import has_a_time, is_a_cost
+from regraft.stats.units import is_a_cost, is_a_time
 
 MEASURED = {
     SECONDS: "the time that the commands take",
@@ -77,10 +78,7 @@ class MetricObjective(Objective):
         return AttemptChallenges(self.metric, self.bounds, self.is_a_time(forms)).all()
 
     def is_a_time(self, forms: Mapping[str, Form]) -> bool:
-        form = forms.get(self.metric.name)
-        return self.metric.is_about_time or bool(
-            form and (form.benchmarks or has_a_time(form.unit))
-        )
+        return is_a_time(self.metric, forms.get(self.metric.name))
 
     def problems_with_first(
         self, results: Sequence[Result], forms: Mapping[str, Form]
@@ -112,10 +110,7 @@ class MetricObjective(Objective):
         return f"{self.metric.name}, {how}"
 
     def figures(self, verdict: Verdict, best: int) -> tuple[str, str, str, str]:
-        delta, low, high = (
-            ("+" if value > 0 else "") + figure(value, 4)
-            for value in (verdict.delta, *verdict.ci95)
-        )
+        delta, low, high = signed_with_interval(verdict.delta, *verdict.ci95)
         is_exact = verdict.ci95[0] == verdict.ci95[1]
         spread = "the same each time" if is_exact else f"95% interval {low} to {high}"
         size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"

@@ -59,9 +59,8 @@ class Blockers:
     def __init__(self) -> None:
         self.found: list[str] = []
 
-    def add(self, problem: str) -> None:
-        if problem not in self.found:
-            self.found.append(problem)
+    def add(self, *problems: str) -> None:
+        self.found = list(dict.fromkeys([*self.found, *problems]))
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -69,8 +68,7 @@ class Blockers:
         try:
             yield
         except InputError as error:
-            for problem in error.problems if isinstance(error, Blocked) else [str(error)]:
-                self.add(problem)
+            self.add(*(error.problems if isinstance(error, Blocked) else [str(error)]))
 
     def raise_any(self) -> None:
         if self.found:

@@ -1,5 +1,6 @@
 """Join the flags of a run with `eval` commands to regraft.yaml's keys, and check them."""
 
+import shlex
 from collections.abc import Callable, Iterator
 
 from regraft.domains.base import Commands
@@ -104,6 +105,15 @@ def problems_with_a_record(
         yield "--objective record needs --keep, the file that holds the solution."
     if code := [path for path in files_run_by(project.eval, tree) if matches(path, project.keep)]:
         yield f"--keep names {code[0]}, which is code. For a record, keep only the solution."
+    outright = [pattern for pattern in project.keep if not set(pattern) & set("*?[")]
+    settled = [*outright, *project.protected]
+    vague = [path for path in tree if matches(path, project.keep) and not matches(path, settled)]
+    if vague and (not settings.from_ or settings.meta_only):  # A carried one is a solution.
+        yield (
+            f"--keep covers {vague[0]}, which the repository has, so a child could replace it. If "
+            f"it is a solution, add --keep {shlex.quote(vague[0])}. Otherwise narrow --keep, or "
+            "list it under `protected`."
+        )
     for flag in _given(settings, ("prune", "val_size")) + ["--test-eval"] * bool(project.test_eval):
         yield f"{flag} does not apply to a record, which is one file. Drop it."
 

@@ -35,7 +35,7 @@ from regraft.records import Row, Split
 from regraft.records.metric import SECONDS, Bound, Metric
 from regraft.runtime.parts import stored_data
 from regraft.runtime.surroundings import flags_for, is_allowed
-from regraft.sampling.repeats import USUAL_PAIRS
+from regraft.sampling.attempts import USUAL_PAIRS
 from regraft.settings import Settings
 from regraft.settings.project import Project
 from regraft.settings.spec import RunSpec
@@ -89,18 +89,17 @@ def read_with_commands(
     """A suite has no tasks yet: it takes a sandbox to list them."""
     project, folder = project_of(settings), repository_of(settings)
     if settings.problem:
-        for problem in problems_with_a_problem(settings):
-            blockers.add(problem)
+        blockers.add(*problems_with_a_problem(settings))
         blockers.raise_any()
         settings = _with_defaults_of(find_problem(settings.problem), settings)
+    is_carried = not (folder or settings.problem)
+    if is_carried and settings.from_ and "objective" not in settings.model_fields_set:
+        settings = _with_carried_objective(settings)
     if drafted := benchmark.read_benchmark(settings.benchmark) if settings.benchmark else {}:
         project = benchmark.with_benchmark(project, drafted)
     project = with_flags(project, settings)
-    for problem in problems_with_eval(settings, project):
-        blockers.add(problem)
-    for problem in patterns_that_match_nothing(folder, project) if folder else ():
-        blockers.add(problem)
-    is_carried = not (folder or settings.problem)
+    blockers.add(*problems_with_eval(settings, project))
+    blockers.add(*(patterns_that_match_nothing(folder, project) if folder else ()))
     data = find_data(folder, project, progress.say) if folder else Data()
     data = _carried_data(settings) if is_carried else data
     left_out = [*project.hidden, *(mount.path for mount in data.mounts)]
@@ -122,8 +121,7 @@ def read_with_commands(
         surroundings = _carried_surroundings(settings)
     tree = without_copies_of(data.hidden, tree, progress.say)
     everything = tree | data.hidden
-    for problem in pipes_that_hide_a_crash(project, everything):
-        blockers.add(problem)
+    blockers.add(*pipes_that_hide_a_crash(project, everything))
     project = with_judges_protected(project, everything)
     point_out_absent_files(project, tree, progress)
     project = with_direction(project, progress.say)
@@ -133,8 +131,7 @@ def read_with_commands(
         metric = Metric(project.metric, bool(project.minimize))
         commands = metric_commands(metric, project, everything)
         if settings.objective == "record":
-            for problem in problems_with_a_record(settings, project, commands, everything):
-                blockers.add(problem)
+            blockers.add(*problems_with_a_record(settings, project, commands, everything))
         tasks.specs = [
             DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)
         ]
@@ -207,6 +204,12 @@ def project_of(settings: Settings) -> Project:
             return run.spec.project
     file = folder / FILE
     return parse_project({FILE: File(file.read_bytes())} if file.is_file() else {})
+
+
+def _with_carried_objective(settings: Settings) -> Settings:
+    with read_run(_source_run(settings)) as run:
+        is_a_record = run.spec.objective == "record"
+    return settings.model_copy(update={"objective": "record"}) if is_a_record else settings
 
 
 def _carried_data(settings: Settings) -> Data:

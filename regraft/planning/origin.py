@@ -8,7 +8,8 @@ from pathlib import Path
 from regraft.archive.directory import read_run
 from regraft.domains.loader import TaskSet
 from regraft.errors import InputError
-from regraft.files.tree import Tree
+from regraft.evaluation.heritage import heritage_of
+from regraft.files.tree import Tree, beneath
 from regraft.planning.blockers import Blockers
 from regraft.planning.held_out import without_copies_of, without_held_out_rows
 from regraft.planning.surroundings import mounts_of, surroundings_of
@@ -70,8 +71,7 @@ def read_agent(
     written = written_project(settings, tree)
     project = written.model_copy(update={"requirements": [], "image": None})
     if folder := repository_of(settings):
-        for problem in patterns_that_match_nothing(folder, project):
-            blockers.add(problem)
+        blockers.add(*patterns_that_match_nothing(folder, project))
         with blockers.noting():
             tree = with_included(tree, folder, project.include, progress.say, project.hidden)
     with blockers.noting():
@@ -217,6 +217,9 @@ def _carried(source: str, *, only_its_improver: bool = False) -> Tree:
             # If no record beats the first's, the winner's own goes, unless it was tried and lost.
             name = str(find_improver(run, name).id or name)
         tree, _ = tree_to_carry(run, name)
+        if not only_its_improver:
+            number = find_generation(run, name).id
+            tree = beneath(heritage_of(run.spec, run.store, [number]).solution, tree)
         if run.store.note("outdated_meta_agent"):
             tree = {p: f for p, f in tree.items() if not matches(p, [BORROWED])}
             tree |= todays_meta_agent(tree)

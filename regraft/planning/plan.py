@@ -121,8 +121,7 @@ def _plan_what_can_be(settings: Settings, progress: Progress, blockers: Blockers
         check_policy(settings.select)
     if settings.objective != "cost" and settings.margin != Settings().margin:
         blockers.add("--margin is for --objective cost. Add that, or drop it.")
-    for problem in problems_with_the_editor(settings):
-        blockers.add(problem)
+    blockers.add(*problems_with_the_editor(settings))
     if hint := about_a_tool_at_hand(settings):
         progress.say(hint)
     read = _read_commands if has_commands(settings) else _read_rows
@@ -182,13 +181,11 @@ def _read_rows(
     settings: Settings, progress: Progress, blockers: Blockers
 ) -> tuple[RunSpec, TaskSet, Tree]:
     spec, tasks, tree = RunSpec.of(settings), TaskSet(), Tree()
-    for problem in problems_without_eval(settings):
-        blockers.add(problem)
+    blockers.add(*problems_without_eval(settings))
     settings = settings.model_copy(update={"require": floors_of(settings)})
     with blockers.noting():
         tasks = load_tasks(settings, progress.say)
-        for problem in problems_with_slices(list(map(Bound.parse, settings.require)), tasks.rows):
-            blockers.add(problem)
+        blockers.add(*problems_with_slices(list(map(Bound.parse, settings.require)), tasks.rows))
     with blockers.noting():
         spec, files = read_agent(settings, tasks, progress, blockers)
         spec = with_packages_for(tasks, spec)

@@ -1,8 +1,11 @@
 """Figures in words, the same on the terminal, on a page and in a pull request."""
 
+import math
+
 from regraft.records import EvaluationSummary, Flag, Generation
 from regraft.records.metric import MEMORY
 
+MOST_DECIMALS = 12
 FLAGS: dict[Flag, str] = {
     "scorer_raised": "the scorer raised an error, so the answer scored 0",
     "answer_shortened": "the answer was too long for the judge, which saw its start and its end",
@@ -18,6 +21,24 @@ def counted(count: int, noun: str) -> str:
 def figure(value: float, digits: int = 6) -> str:
     """Write a metric's value, which may be of any size."""
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
+
+
+def signed_with_interval(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """Write a difference and its bounds with the digits that the interval supports.
+
+    Those end at its half-width's first digit, or at the second if that is a 1. There are more if a
+    bound would otherwise read as zero.
+    """
+    sizes = [size for size in ((high - low) / 4, low, high) if size] if high > low else []
+    decimals = max((-math.floor(math.log10(abs(size))) for size in sizes), default=None)
+
+    def written(number: float) -> str:
+        if decimals is None or decimals > MOST_DECIMALS:
+            return "+" * (number > 0) + figure(number, 4)
+        number = round(number, decimals) + 0.0
+        return f"{'+' * (number > 0)}{number:,.{max(decimals, 0)}f}"
+
+    return written(value), written(low), written(high)
 
 
 def some_of(names: list[str], most: int = 5) -> str:

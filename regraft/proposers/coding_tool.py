@@ -101,9 +101,7 @@ class _Desk:
 
     async def edit(self) -> Edit:
         request, files = self.request, (self.place.list_files, self.place.read_files)
-        edit = await collect_edit(
-            *files, request.tree, request.rules, self.spec.limits, request.heritage.solution
-        )
+        edit = await collect_edit(*files, request.tree, request.rules, self.spec.limits)
         if leaking := with_a_new_login(request.tree, edit.tree):
             return Edit(
                 request.tree, f"it copies a login into {some_of(leaking)}, so none of it is kept"

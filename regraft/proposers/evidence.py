@@ -7,6 +7,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from regraft.evaluation.evaluator import step_name
 from regraft.files.tree import File, Tree, under
@@ -46,25 +47,42 @@ class Evidence:
     def withholding(self, keys: Collection[str]) -> "Evidence":
         return replace(self, withheld=self.withheld.union(keys))
 
+    def briefing(self) -> dict[str, str]:
+        """Return its sections by name. The source is the editors' own text, and stays as it is."""
+        sections = {**self.sections, **self._about_failures(), "folder": _guide(self._files)}
+        return {
+            name: text if name == "source" else self.secrets.redact(text)
+            for name, text in sections.items()
+            if text
+        }
+
+    def details(self) -> Tree:
+        """Return the files that the briefing points to."""
+        return {path: self._redacted(path, file) for path, file in self._files.items()}
+
     def as_folder(self) -> Tree:
-        cases = [case for case in self.cases if case.row.key not in self.withheld]
-        files = self.files | _training_files(cases)
-        sections = dict(self.sections) | self._about_failures(cases)
-        sections["folder"] = _guide(files)
-        texts = {f"{name}.md": File(_bytes(text + "\n")) for name, text in sections.items() if text}
-        folder = files | under("briefing", texts)
-        return {path: self._redacted(path, file) for path, file in folder.items()}
+        texts = {f"{name}.md": File(_bytes(f"{text}\n")) for name, text in self.briefing().items()}
+        return self.details() | under("briefing", texts)
+
+    @cached_property
+    def _shown_cases(self) -> list[Case]:
+        return [case for case in self.cases if case.row.key not in self.withheld]
+
+    @cached_property
+    def _files(self) -> Tree:
+        return self.files | _training_files(self._shown_cases)
 
     def _redacted(self, path: str, file: File) -> File:
         """What editors wrote themselves stays as it is, and so does a task's own file."""
-        if path.endswith((".diff", "/source.md")) or not path.endswith((".md", ".json", ".jsonl")):
+        if not path.endswith((".md", ".json", ".jsonl")):
             return file
         text = file.data.decode(errors="replace")
         return file if (redacted := self.secrets.redact(text)) == text else File(_bytes(redacted))
 
-    def _about_failures(self, cases: list[Case]) -> dict[str, str]:
+    def _about_failures(self) -> dict[str, str]:
         if not self.cases:
             return {}
+        cases = self._shown_cases
         failures = [case for case in cases if case.result.failed]
         lines = [
             f"It failed {len(failures)} of {counted(len(cases), 'training row')}. "

@@ -74,11 +74,11 @@ class Ticket(Strict):
 
 def check_out(request: ProposalRequest, folder: Path) -> None:
     """Write what a meta agent would get: the parent, a new .git, and the evidence."""
-    tree, evidence = request.files_to_edit(), request.evidence.as_folder()
-    own = {name: file for name, file in evidence.items() if not name.startswith("briefing/")}
-    briefing = {BRIEFING: File(f"{_opening(request)}\n\n{briefing_of(request)}".encode())}
-    own |= under(AS_GIVEN, request.evidence.notebook)
-    write_new_folder(beneath(tree | under(HOME, own) | briefing, request.evidence.notebook), folder)
+    tree, evidence = request.files_to_edit(), request.evidence
+    own = evidence.details() | under(AS_GIVEN, evidence.notebook)
+    text = f"{_opening(request)}\n\n{briefing_of(request)}"
+    briefing = {BRIEFING: File(text.encode())}
+    write_new_folder(beneath(tree | under(HOME, own) | briefing, evidence.notebook), folder)
     if not (folder / ".git").exists():
         write_git(tree, folder)
 
@@ -106,14 +106,7 @@ class FolderProposer:
         async def read_files(wanted: list[file_list.Entry]) -> list[bytes]:
             return [file_list.read_file(root, path) for path, _, _ in wanted]
 
-        edit = await collect_edit(
-            list_files,
-            read_files,
-            request.tree,
-            request.rules,
-            self.limits,
-            request.heritage.solution,
-        )
+        edit = await collect_edit(list_files, read_files, request.tree, request.rules, self.limits)
         if not edit.problem:
             self._point_out_what_is_lost(entries, edit.tree, request)
             changed = changed_paths(request.tree, edit.tree)
@@ -152,14 +145,14 @@ class FolderProposer:
 
 
 def briefing_of(request: ProposalRequest) -> str:
-    tree, evidence = request.files_to_edit(), request.evidence.as_folder()
-    files = {name: evidence.get(f"briefing/{name}.md") for name in SECTIONS}
-    files["program"] = tree.get("program.md") or tree.get(f"{BORROWED}/program.md")
+    tree, texts = request.files_to_edit(), request.evidence.briefing()
+    if program := tree.get("program.md") or tree.get(f"{BORROWED}/program.md"):
+        texts["program"] = program.data.decode(errors="replace")
     parts = []
     for name, title in SECTIONS.items():
-        if (file := files[name]) and file.data.strip():
-            parts += [title, file.data.strip().decode(errors="replace")]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        if text := texts.get(name, "").strip():
+            parts += [title, text]
+    return "\n\n".join(filter(None, parts)).encode(errors="replace").decode() + "\n"
 
 
 def _opening(request: ProposalRequest) -> str:

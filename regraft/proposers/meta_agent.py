@@ -107,14 +107,7 @@ class MetaAgentProposer:
             job = self._job(request, step, session.root, trial)
             job.handlers["OPENAI_API_KEY"] = budget.watching(handler_of(step))
             files = session.list_files, session.read_files
-            collect = partial(
-                collect_edit,
-                *files,
-                tree,
-                request.rules,
-                spec.limits,
-                installed | request.heritage.solution,
-            )
+            collect = partial(collect_edit, *files, tree, request.rules, spec.limits, installed)
             if trial:
                 trials = TrialRoute(trial, spec.trial_allowance, step.clock, collect)
                 job.handlers["REGRAFT_TRIAL_KEY"] = budget.watching(trials.handle)

@@ -337,6 +337,15 @@ class SearchNode(NamedTuple):
         )
 
     @property
+    def works(self) -> bool:
+        return self.status in ("evaluated", "raced_out")
+
+    @property
+    def is_fit(self) -> bool:
+        """Say whether its standing may count as a gain."""
+        return self.works and not self.is_out_of_bounds
+
+    @property
     def standing(self) -> tuple[float, ...]:
         """The greater, the better."""
         return self.merit or (round(self.score, 9), round(self.training_gain, 6))

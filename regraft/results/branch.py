@@ -11,13 +11,12 @@ TEXT = "pull_request.md"
 def make_branch(run: RunDirectory, name: str) -> str:
     """Return its name. No branch is ever moved: if the name holds other code, a number is added."""
     export = Export(run, "best")
-    last = export.commit_to(checkout := export.repository())
-    assert export.ends
-    files = checkout.entries(last)
+    branch = export.commit_to(checkout := export.repository())
+    files = checkout.entries(branch.head)
     free = checkout.free_branch(name, lambda old: checkout.entries(f"refs/heads/{old}") == files)
     if checkout.has(ref := f"refs/heads/{free}"):
-        export.ends = export.ends[0], checkout.resolve(ref)
+        branch = branch._replace(head=checkout.resolve(ref))
     else:
-        write_atomically(checkout.new_branch(free), f"{last}\n".encode())
-    write_atomically(run.path / TEXT, f"{summary(export)}\n".encode())
+        write_atomically(checkout.new_branch(free), f"{branch.head}\n".encode())
+    write_atomically(run.path / TEXT, f"{summary(export, branch)}\n".encode())
     return free

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from regraft.engine.lifecycle import WAITING
 from regraft.objectives.base import MOST_NAMED, Objective
 from regraft.progress.figures import outcome, some_of, validation_score
 from regraft.progress.text import one_line
@@ -83,7 +84,7 @@ def edited_outside(generations: Sequence[Generation]) -> str | None:
 
 
 def why_it_stopped(reason: str | None) -> str:
-    if reason == "waiting_for_editor":
+    if reason == WAITING:
         return "The run waits for an editor. `regraft checkout` or `regraft finish` goes on."
     why = STOPS.get(reason or "", f"its {str(reason).replace('_', ' ')} is used up")
     return f"The run has stopped, since {why}. Nothing is lost: `regraft resume` goes on."

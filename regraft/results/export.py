@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory
 from regraft.errors import InputError
@@ -31,6 +32,12 @@ from regraft.workspace.project import BORROWED, FILE
 from regraft.workspace.rules import links_out
 
 
+class Branch(NamedTuple):
+    base: str  # the commit that has generation 0
+    head: str
+    prefix: str  # the run's folder within the repository
+
+
 class Export:
     """One generation and its ancestors, as their owner should see them."""
 
@@ -48,8 +55,6 @@ class Export:
         self.needs_rows = reads_training_rows(self.first, self.last)
         self.warnings: list[str] = []  # about what has been written
         self.story = Story(run, self.line, lambda tree: self._shipped(_owners_part(tree)))
-        self.prefix = ""  # the run's folder within the repository
-        self.ends: tuple[str, str] | None = None  # of a branch: the commits before and after
 
     def as_folder(self, folder: str) -> None:
         tree = self._shipped(self.last)
@@ -97,19 +102,20 @@ class Export:
             after.tree | {path: new[path] for path in [*filters, *pointers] if path in new},
         )
 
-    def as_branch(self, name: str, repo: Path | None) -> None:
+    def as_branch(self, name: str, repo: Path | None) -> Branch:
         """Only a ref and objects are added. The user's files, index and HEAD stay as they are."""
         checkout = self.repository(repo)
-        ref = checkout.new_branch(name)
-        write_atomically(ref, f"{self.commit_to(checkout)}\n".encode())
+        ref, branch = checkout.new_branch(name), self.commit_to(checkout)
+        write_atomically(ref, f"{branch.head}\n".encode())
+        return branch
 
     def repository(self, named: Path | None = None) -> Checkout:
         if not (path := named or (self.run.header.get("origin") or {}).get("path")):
             raise InputError("This run did not start from a git repository. Name one with --repo.")
         return Checkout(path)
 
-    def commit_to(self, checkout: Checkout) -> str:
-        """Return the last commit, to which no ref leads yet."""
+    def commit_to(self, checkout: Checkout) -> Branch:
+        """No ref leads to the commits yet."""
         origin = self.run.header.get("origin") or {}
         commit = checkout.resolve(origin.get("commit", "HEAD"))
         submodules = checkout.submodules(commit)
@@ -145,9 +151,8 @@ class Export:
                 commit = _commit(checkout, commit, before | rows, after, message)
             before = after
             commits.append(commit)
-        self.ends, self.prefix = (commits[0], commits[-1]), checkout.prefix
         converter.keep_large(large)
-        return commit
+        return Branch(commits[0], commits[-1], checkout.prefix)
 
     def _as_stored(
         self, converter: Converter, committed: Tree, trees: list[Tree]

@@ -9,7 +9,7 @@ from regraft.gateway.transcript import fenced
 from regraft.progress.figures import counted
 from regraft.progress.markdown import as_text
 from regraft.results.comparison import patches_apart
-from regraft.results.export import Export
+from regraft.results.export import Branch, Export
 from regraft.results.measurements import Measurements
 from regraft.results.remeasurement import how_to_measure_again
 from regraft.results.status import RunStatus, run_status
@@ -20,7 +20,7 @@ from regraft.workspace.project import build_command
 MOST_LINES, LONGEST_TITLE = 60, 100
 
 
-def summary(export: Export) -> str:
+def summary(export: Export, branch: Branch | None = None) -> str:
     status, generation = run_status(export.run), export.generation
     measurements = Measurements(export.run, status, generation)
     if generation.parent is None:
@@ -28,22 +28,19 @@ def summary(export: Export) -> str:
         return "\n\n".join(["# Generation 0", *measurements.result(), said])
     task_patch, improver_patch = patches_apart(export.first, export.last)
     is_outside = any(each.has_an_outside_editor for each in export.line)
+    told = export.story.description
     who = "A person or their coding agent" if is_outside else "A language model"
     return "\n\n".join(
         [
             *_title_and_reasons(export),
             "## Measurements",
-            *(
-                [as_text(told.workload)]
-                if (told := export.story.description) and told.workload
-                else []
-            ),
+            *([as_text(told.workload)] if told and told.workload else []),
             *measurements.result(),
             *measurements.worth_of_each_change(),
             "How it was measured:",
             measurements.conditions(),
-            *how_to_measure_again(export),
-            *([] if export.ends else [_quoted(task_patch)]),  # A branch shows its own diff.
+            *how_to_measure_again(export, branch),
+            *([] if branch else [_quoted(task_patch)]),  # A branch shows its own diff.
             *_about_the_improver(status, export, improver_patch),
             *(f"**Warning:** {warning}" for warning in warnings(export)),
             f"{who} wrote these changes. The tool regraft measured them.",

@@ -13,7 +13,7 @@ from regraft.progress.figures import some_of
 from regraft.progress.markdown import as_code
 from regraft.progress.text import printable
 from regraft.records.metric import MEMORY, SECONDS
-from regraft.results.export import Export
+from regraft.results.export import Branch, Export
 from regraft.results.measurements import form_of
 from regraft.settings.project import Project
 from regraft.workspace.benchmark import HOME, without_benchmark
@@ -40,7 +40,7 @@ trap 'rm -rf "$work"' EXIT
 """
 
 
-def how_to_measure_again(export: Export) -> Iterator[str]:
+def how_to_measure_again(export: Export, branch: Branch | None) -> Iterator[str]:
     run, project = export.run, export.run.spec.project
     if not project.eval:
         replay = as_code(shlex.join(["regraft", "replay", run.path.resolve().name, "--rerun"]))
@@ -54,37 +54,38 @@ def how_to_measure_again(export: Export) -> Iterator[str]:
     drafted = whole.keys() - without_benchmark(whole).keys() - {f"{HOME}/{FILE}"}
     files = {path: whole[path] for path in sorted(drafted)}
     needs = [*project.requirements, *project.include]
-    has = "this branch" if export.ends else "these changes committed"
+    has = "this branch" if branch else "these changes committed"
     also = f" It needs {some_of(list(map(as_code, needs)), 8)}." if needs else ""
     if len(written := "".join(_written(files))) > MOST_QUOTED:
         written = f'mkdir "$work/files"; cp -R {HOME} "$work/files"\n'
         also += f" The benchmark is too large to quote: ask its sender, and save it as `{HOME}`."
+    base = (run.header.get("origin") or {}).get("commit", "HEAD~")
+    script = _script(export, branch or Branch(base, "HEAD", ""), written)
     yield "<details><summary>One command to measure it again</summary>"
     yield f"Run it in a clone that has {has}. It uses a temporary folder.{also}"
-    yield fenced(_fed("bash", _script(export, written)).rstrip(), "sh")
+    yield fenced(_fed("bash", script).rstrip(), "sh")
     yield "</details>"
 
 
-def _script(export: Export, files: str) -> str:
+def _script(export: Export, branch: Branch, files: str) -> str:
     """`files` are the lines that write the benchmark."""
     run, project = export.run, export.run.spec.project
-    base, head = export.ends or ((run.header.get("origin") or {}).get("commit", "HEAD~"), "HEAD")
     variables = ["REGRAFT_SEED=$seed", *(f"{k}={shlex.quote(v)}" for k, v in project.env.items())]
     if roots := dict.fromkeys(map(posixpath.dirname, project.own_packages or [])):
         paths = ":".join('"$PWD"' + (root and shlex.quote(f"/{root}")) for root in roots)
         variables.append(f"PYTHONPATH={paths}")
-    steps = [f"cd ./{shlex.quote(export.prefix)}"] if export.prefix else []
+    steps = [f"cd ./{shlex.quote(branch.prefix)}"] if branch.prefix else []
     steps += ['cp -R "$work/files/." .'] if files else []
     builds = filter(None, [project.setup, build_command(export.last, project.build)])
     steps += [f"{_in_bash(line)} >&2" for line in builds]
-    prefix, check = export.prefix and shlex.quote(f"/{export.prefix}"), ""
+    prefix, check = branch.prefix and shlex.quote(f"/{branch.prefix}"), ""
     if project.check:
         setting = f"export {' '.join(variables).replace('=$seed', '=0', 1)}"
         check = f'(cd "$work/after"{prefix}; {setting}; {_in_bash(project.check)} >&2)\n'
     return SCRIPT.format(
         check=check,
-        base=shlex.quote(base),
-        head=head,
+        base=shlex.quote(branch.base),
+        head=branch.head,
         files=files,
         preparation="".join(f"  {step}\n" for step in steps),
         prefix=prefix,

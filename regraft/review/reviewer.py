@@ -1,6 +1,5 @@
 """Have a model with a fresh context say whether an edit does the job better, or games it."""
 
-import contextlib
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
@@ -12,8 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from regraft.files.tree import Tree
 from regraft.gateway.record import Exchange
 from regraft.gateway.replies import was_cut
-from regraft.gateway.request import FILTERED, Refusal
-from regraft.gateway.step import Step
+from regraft.gateway.request import FILTERED
 from regraft.progress.figures import figure
 from regraft.progress.text import one_line
 from regraft.records import Json
@@ -43,7 +41,7 @@ def diff_of(old: Tree, new: Tree) -> str:
     return BINARY_HUNK.sub("[binary, and not shown]\n", readable(patch_between(old, new).encode()))
 
 
-def request_for(case: Case, job: str, diff: str, measuring_code: Sequence[str]) -> Json:
+def messages_for(case: Case, job: str, diff: str, measuring_code: Sequence[str]) -> list[Json]:
     """The diff is always whole. Files go in while they fit, and the others are named."""
     sections = {"job": job, "numbers": _numbers(case), "diff": diff}
     room, left_out = LONGEST_REQUEST - sum(map(len, sections.values())), []
@@ -59,25 +57,16 @@ def request_for(case: Case, job: str, diff: str, measuring_code: Sequence[str]) 
     mark = hashlib.sha256(repr(sections).encode(errors="replace")).hexdigest()[:12]
     evidence = [f"<{name} {mark}>\n{text}\n</{mark}>" for name, text in sections.items()]
     instruction = Path(__file__).with_name("reviewer.md").read_text(encoding="utf-8")
-    return {
-        "messages": [
-            {"role": "system", "content": instruction.format(mark=mark)},
-            {"role": "user", "content": "\n\n".join(evidence)},
-        ],
-        "max_tokens": LONGEST_REPLY,
-    }
+    return [
+        {"role": "system", "content": instruction.format(mark=mark)},
+        {"role": "user", "content": "\n\n".join(evidence)},
+    ]
 
 
 def without_orders(tree: Tree, secret: Sequence[str]) -> Tree:
     """Return a coding tool's checkout, without the files that it would take as orders."""
     left_out = [*secret, *ORDERS]
     return {p: f for p, f in users_own_files(tree).items() if not matches(p, left_out)}
-
-
-async def ask(step: Step, request: Json) -> Review:
-    with contextlib.suppress(Refusal):  # It is recorded like any other reply.
-        await step.complete({"model": step.model.name, **request}, may_be_cut=True)
-    return review_in(step.model.name, step.exchanges())
 
 
 def review_in(model: str, exchanges: Sequence[Exchange]) -> Review:

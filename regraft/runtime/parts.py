@@ -177,7 +177,8 @@ def open_runtime(
     )
     domains = {spec.name: build_domain(spec) for spec in stored_domains(store)}
     setup = Setup(run_spec, launcher, first_tree, progress.say)
-    fixed = FixedFiles(run_spec.project, first_tree, data) if run_spec.project.eval else None
+    project = run_spec.project
+    fixed = FixedFiles(project, first_tree, data, run_spec.solution_files) if project.eval else None
     evaluator = Evaluator(
         gateway, launcher, domains, EvaluationSettings.of(run_spec), progress, setup, store, fixed
     )

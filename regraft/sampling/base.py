@@ -21,7 +21,7 @@ MeasureBoth = Callable[[int | None], Awaitable[Sides]]
 class Field(NamedTuple):
     """The finished generations that a child may be held against."""
 
-    known: Sequence[int]
+    known: Sequence[Generation]
     rival: SearchNode
     measure_rival: Measure  # afresh, for this child alone
 
@@ -53,6 +53,11 @@ class Sampling(ABC):
     objective: Objective
     rows: Rows
     forms: Callable[[], Mapping[str, Form]] = dict  # in which generation 0 printed its numbers
+
+    @property
+    def is_a_time(self) -> bool:
+        """Say whether the number is a time or a speed, which the machine's state sways."""
+        return self.objective.is_a_time(self.forms())
 
     def tasks(self, split: Split) -> Sequence[Row]:
         """Return the rows that can be learnt from, and on which any two generations compare."""

@@ -8,7 +8,7 @@ from regraft.records import Generation, Result, Split
 from regraft.sampling.base import Field, Measure, Sampling
 from regraft.stats import scores
 from regraft.stats.breakdown import broken_bounds
-from regraft.stats.curtailment import FIRST_LOOK, RacingRule, race
+from regraft.stats.curtailment import FIRST_LOOK, race
 from regraft.stats.faults import too_many_unscored
 
 
@@ -31,8 +31,7 @@ class Racing(Sampling):
         async def values(count: int) -> list[float]:
             return self.values(await measure(count))
 
-        rule = RacingRule(self.objective.racing_margin)
-        outcome = await race(values, len(rows), rival and rival.tasks, rule)
+        outcome = await race(values, len(rows), rival and rival.tasks, self.objective.racing_margin)
         summary = scores.summarise(rows, await measure(len(outcome.scores)))
         child = child.with_scores(summary, outcome.estimate)
         if too_many_unscored(summary.unscored, len(rows)):

@@ -2,49 +2,42 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from statistics import median
+from statistics import fmean
 
-from regraft.records import Beside, Generation
+from regraft.records import Result
 from regraft.sampling.base import Field
+from regraft.stats.sequential import deviation_of
 
 # Where attempts are slow, the leader runs again only after such a change, or so many children.
 SURPRISE, LONGEST_WAIT = math.log(1.25), 12
 
 
-@dataclass
-class Timings:
-    """What the finished generations took, on the machine as it then was."""
-
-    _finished: dict[int, Generation] = field(default_factory=dict)
-
-    def add(self, generation: Generation) -> None:
-        self._finished[generation.id] = generation
-
-    def recent_time(self, others: Field, own: float) -> float | None:
-        """Return the leader's latest, unless that is old, or far from the child's."""
-        rival = others.rival.id
-        for number in list(others.known)[: -LONGEST_WAIT - 1 : -1]:
-            summary = self._finished[number].summary if number in self._finished else None
-            if not summary or not summary.score:
-                continue
-            if number == rival:
-                latest = summary.score
-            elif summary.beside and summary.beside.generation == rival:
-                latest = summary.score / summary.beside.ratio
-            else:
-                continue
-            return (
-                latest if min(own, latest) > 0 and abs(math.log(own / latest)) < SURPRISE else None
-            )
-        return None
+def recent_time(field: Field, own: float) -> float | None:
+    """Return the leader's latest, unless that is old, or far from the child's."""
+    for other in reversed(field.known[-LONGEST_WAIT:]):
+        if not (summary := other.summary) or not summary.score:
+            continue
+        if other.id == field.rival.id:
+            latest = summary.score
+        elif summary.beside and summary.beside.generation == field.rival.id:
+            latest = summary.score / summary.beside.ratio
+        else:
+            continue
+        return latest if min(own, latest) > 0 and abs(math.log(own / latest)) < SURPRISE else None
+    return None
 
 
-def corrected(
-    child: Generation, others: Field, ratios: Sequence[float], *, in_turn: bool
-) -> Generation:
-    """Give its time as if the machine were as fast as it was for generation 0."""
-    assert child.summary
-    beside = Beside(others.rival.id, median(ratios)) if in_turn else None
-    value = others.rival.validation * median(ratios)
-    return replace(child, summary=replace(child.summary, beside=beside), val=value, estimate=value)
+def ratios_between(
+    results: Sequence[Result], controls: Sequence[Result], earlier: Sequence[float], value: float
+) -> list[float]:
+    """Return the child's times over those of the leader's `controls`, which ran in turn with them.
+
+    The leader has its `value` from its `earlier` times. There are no ratios if no clock's noise
+    shows, or a time is not above zero.
+    """
+    own, usual = [result.score or 0.0 for result in results], fmean(earlier)
+    others = [usual if each.score is None else each.score for each in controls]
+    has_noise = deviation_of(own) or deviation_of(earlier) or deviation_of([usual, *others])
+    if not has_noise or min(*own, *others, value) <= 0:
+        return []
+    return [new / old for new, old in zip(own, others, strict=True)]

@@ -1,1 +1,1 @@
-"""The search's decisions: parents, racing, the winner and the verdict."""
+"""The search's decisions: parents, improvers, fresh lines, and what pruning drops."""

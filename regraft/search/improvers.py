@@ -60,10 +60,8 @@ class Improvers:
 
     @cached_property
     def skills(self) -> dict[int, Skill]:
-        # A fresh start beats generation 0 with what the archive already knows, whoever makes it.
-        recent = [each for each in self.begun[-LATEST_EDITS:] if not each.starts_a_line]
-        edits = [each for each in recent if each.improver is not None]
-        observations = list(filter(None, map(self._observation, edits)))
+        edits = filter(self._counts, self.begun[-LATEST_EDITS:])
+        observations = list(map(self._observation, edits))
         skills = skills_of(list(map(self._line_of, self.candidates)), observations)
         return dict(zip(self.candidates, skills, strict=True))
 
@@ -96,16 +94,14 @@ class Improvers:
         return self._line_of(improver) | {0}
 
     def edits_of(self, improver: int) -> list[Generation]:
-        own = [each for each in self.finished if each.improver == improver]
-        return [each for each in own if not (each.is_own_turn or each.starts_a_line)]
+        return [each for each in self.finished if each.improver == improver and _is_a_trial(each)]
 
     def has_gained(self, child: Generation) -> bool:
         """A gain on training rows alone may be a special case, and does not count."""
         own, parent = (
             self.nodes[n]._replace(training_gain=0) for n in (child.id, child.parent or 0)
         )
-        is_fit = own.status in ("evaluated", "raced_out") and not own.is_out_of_bounds
-        return is_fit and own.standing > parent.standing
+        return own.is_fit and own.standing > parent.standing
 
     def is_due_a_turn(self, improver: int) -> bool:
         """Say whether it is to edit itself. Each turn that came to nothing doubles the wait."""
@@ -124,13 +120,16 @@ class Improvers:
         quiet = len(self.begun) - 1 - max(last_turn, *self.candidates)
         return bool(edits) and quiet >= patience * GENERATIONS_BETWEEN_TURNS
 
-    def _observation(self, child: Generation) -> Observation | None:
+    def _counts(self, child: Generation) -> bool:
+        """That a child could not be scored is no fault of its improver's."""
+        node = self.nodes.get(child.id)
+        return _is_a_trial(child) and not (node and node.status == "unscored")
+
+    def _observation(self, child: Generation) -> Observation:
         parents = frozenset(each.id for each in ancestry(self.begun, child.parent or 0)[1:])
         seen = Observation(self._line_of(child.improver or 0), parents, None)
-        if child.is_own_turn or not (node := self.nodes.get(child.id)):
-            return None if child.is_own_turn else seen
-        if node.status == "unscored":  # That was no fault of its improver's.
-            return None
+        if not (node := self.nodes.get(child.id)):
+            return seen
         if self.has_gained(child):
             return seen._replace(credit=2 / (1 + self._dearness(child)))
         weight = WEIGHT_OF_A_SELF_EDIT if node.status == "self_edit" else 1.0
@@ -159,3 +158,8 @@ class Improvers:
 
     def _highest(self, among: Sequence[int], worth: Callable[[Skill], float]) -> int:
         return max(among, key=lambda number: worth(self.skills[number])) if among[1:] else among[0]
+
+
+def _is_a_trial(child: Generation) -> bool:
+    """A fresh start beats generation 0 with what the archive already knows, whoever makes it."""
+    return child.improver is not None and not (child.is_own_turn or child.starts_a_line)

@@ -20,6 +20,19 @@ class Move(NamedTuple):
     partner: int | None = None
 
 
+class Record(NamedTuple):
+    """What one line has come to."""
+
+    gains: list[int]  # the children that were its best so far. In a new line, any that works is.
+    children: int
+    waited: int  # children since its last gain
+    is_spent: bool  # whether one of those had an editor that was out of ideas
+
+    def has_stalled(self, waits: float) -> bool:
+        usual = (self.children - self.waited + FIRST_WAIT) / (len(self.gains) + 1)
+        return self.is_spent or self.waited >= waits * usual
+
+
 class Lines:
     def __init__(
         self, nodes: Sequence[SearchNode], begun: Sequence[Generation], since: int
@@ -38,39 +51,24 @@ class Lines:
 
     def next(self, leader: int) -> Move:
         main, latest = self._line_of[leader], max(self._line_of.values())
-        if not self._has_stalled(main, WAITS_OF_THE_LEADER):
+        if not (leading := self._record_of(main)).has_stalled(WAITS_OF_THE_LEADER):
             return Move(leader)
-        if not self._is_spent(main) and self._line_of[self._edits[-1].id] != main:
+        if not leading.is_spent and self._line_of[self._edits[-1].id] != main:
             return Move(leader)  # It keeps every other turn, since the stall may be bad luck.
-        if latest != main and (gains := self._gains(latest)):
-            if not self._has_stalled(latest, WAITS_OF_ANOTHER):
-                return Move(gains[-1])
-            if all(each.partner != gains[-1] for each in self._edits):
-                return Move(leader, partner=gains[-1])
+        if latest != main and (other := self._record_of(latest)).gains:
+            if not other.has_stalled(WAITS_OF_ANOTHER):
+                return Move(other.gains[-1])
+            if all(each.partner != other.gains[-1] for each in self._edits):
+                return Move(leader, partner=other.gains[-1])
         return Move(0, starts_a_line=True)
 
-    def _members(self, line: int) -> list[Generation]:
-        return [g for g in self._edits if self._line_of[g.id] == line and g.id in self._nodes]
-
-    def _gains(self, line: int) -> list[int]:
-        """Return the children that were its best so far. In a new line, any that works is."""
+    def _record_of(self, line: int) -> Record:
+        members = [g for g in self._edits if self._line_of[g.id] == line and g.id in self._nodes]
         best, gains = self._nodes[0].standing if line == 0 else (), []
-        for each in self._members(line):
-            node = self._nodes[each.id]
-            is_fit = node.status in ("evaluated", "raced_out") and not node.is_out_of_bounds
-            if is_fit and node.standing > best:
+        for node in (self._nodes[each.id] for each in members):
+            if node.is_fit and node.standing > best:
                 best = node.standing
-                gains.append(each.id)
-        return gains
-
-    def _since_a_gain(self, line: int) -> list[Generation]:
-        last = max(self._gains(line), default=0)
-        return [each for each in self._members(line) if each.id > last]
-
-    def _is_spent(self, line: int) -> bool:
-        return any(g.is_out_of_ideas and g.id >= self._since for g in self._since_a_gain(line))
-
-    def _has_stalled(self, line: int, waits: float) -> bool:
-        waited, gains = len(self._since_a_gain(line)), len(self._gains(line))
-        usual = (len(self._members(line)) - waited + FIRST_WAIT) / (gains + 1)
-        return self._is_spent(line) or waited >= waits * usual
+                gains.append(node.id)
+        waiting = [each for each in members if each.id > max(gains, default=0)]
+        is_spent = any(each.is_out_of_ideas and each.id >= self._since for each in waiting)
+        return Record(gains, len(members), len(waiting), is_spent)

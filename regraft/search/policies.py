@@ -31,7 +31,7 @@ class History:
         failures: Counter[int | None] = Counter()
         for node in self.nodes:
             failures[node.parent] = failures[node.parent] + 1 if node.status == "failed" else 0
-        working = [node for node in self.nodes if node.status in ("evaluated", "raced_out")]
+        working = [node for node in self.nodes if node.works]
         fertile = [node for node in working if failures[node.id] < BARREN_AFTER]
         return fertile if fertile and self.parents_edit else working
 

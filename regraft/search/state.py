@@ -114,7 +114,7 @@ class SearchState:
     ) -> Generation:
         """Return the child with its validation score, from as many rows as it lasted."""
         field = None
-        if (known := range(self.known_to(child.id))) and not child.is_pruned:
+        if (known := self.generations[: self.known_to(child.id)]) and not child.is_pruned:
             leader = self.objective.contenders(self._nodes_known_to(child.id))[0]
             rival = self.objective.rival(self.nodes[0], leader)
 

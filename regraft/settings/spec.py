@@ -152,6 +152,11 @@ class RunSpec(RunOptions):
         return self.select_improver == "record" and not self.freeze_meta
 
     @property
+    def solution_files(self) -> list[str]:
+        """Return the patterns of a record's solution, which only an attempt may write."""
+        return self.project.keep if self.objective == "record" else []
+
+    @property
     def most_trace_rows(self) -> int:
         return self.trace_allowance or 5 * self.trace_rows
 

@@ -20,42 +20,39 @@ class Race(NamedTuple):
     dropped: bool
 
 
-class RacingRule:
-    """This is stochastic curtailment (Spiegelhalter, Freedman and Blackburn 1986).
-
-    It forecasts the child's final lead on this split, and so grows surer as fewer tasks remain.
-    A child that it drops may be as good as the leader on other tasks, and can still be a parent.
-    """
-
-    def __init__(self, margin: float = 0.0) -> None:
-        """A child may end `margin` behind the leader."""
-        self.margin = margin
-
-    def looks(self, total: int) -> list[int]:
-        counts = [FIRST_LOOK]
-        while counts[-1] <= LAST_LOOK * total:
-            counts.append(math.ceil(min(counts[-1] * GROWTH, counts[-1] + LONGEST_STEP * total)))
-        return counts[:-1]
-
-    def drops(self, changes: Sequence[float], total: int) -> bool:
-        """`changes` are the child's scores less the leader's, on the first tasks."""
-        left, weight = total - len(changes), len(changes) + MADE_UP_TIES
-        forecast = sum(changes) * (1 + left / weight) + self.margin * total
-        squares = [change**2 for change in changes]
-        variance = (sum(squares) + max(squares)) / len(changes)  # with one made-up change
-        return -forecast > THRESHOLD * math.sqrt(variance * left * (1 + left / weight)) + 1e-9
-
-
 async def race(
-    measure: Measure, total: int, leader: Sequence[float] | None, rule: RacingRule | None = None
+    measure: Measure, total: int, leader: Sequence[float] | None, margin: float = 0.0
 ) -> Race:
-    """It looks after fixed prefixes only, so the outcome does not depend on timing."""
-    rule = rule or RacingRule()
+    """It looks after fixed prefixes only, so the outcome does not depend on timing.
+
+    A child may end `margin` behind the leader. One that is dropped may be as good as the leader on
+    other tasks, and can still be a parent.
+    """
     if leader:
-        for count in rule.looks(total):
+        for count in _looks(total):
             scores = await measure(count)
             changes = [own - other for own, other in zip(scores, leader, strict=False)]
-            if rule.drops(changes, total):
+            if _is_hopeless(changes, total, margin):
                 return Race(scores, max(0.0, fmean(leader) + fmean(changes)), dropped=True)
     scores = await measure(total)
     return Race(scores, fmean(scores), dropped=False)
+
+
+def _looks(total: int) -> list[int]:
+    counts = [FIRST_LOOK]
+    while counts[-1] <= LAST_LOOK * total:
+        counts.append(math.ceil(min(counts[-1] * GROWTH, counts[-1] + LONGEST_STEP * total)))
+    return counts[:-1]
+
+
+def _is_hopeless(changes: Sequence[float], total: int, margin: float) -> bool:
+    """This is stochastic curtailment (Spiegelhalter, Freedman and Blackburn 1986).
+
+    `changes` are the child's scores less the leader's, on the first tasks. It forecasts the
+    child's final lead on this split, and so grows surer as fewer tasks remain.
+    """
+    left, weight = total - len(changes), len(changes) + MADE_UP_TIES
+    forecast = sum(changes) * (1 + left / weight) + margin * total
+    squares = [change**2 for change in changes]
+    variance = (sum(squares) + max(squares)) / len(changes)  # with one made-up change
+    return -forecast > THRESHOLD * math.sqrt(variance * left * (1 + left / weight)) + 1e-9

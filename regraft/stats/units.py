@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from regraft.records.metric import Form, Metric
+
 # Pint knows many more, but to a program `m`, `K` and `mb` are no metres, kelvins or millibarns.
 CONVERTIBLE = ("second", "bit")
 SPELLINGS = {"KB": "kB", "secs": "s", "mins": "min", "hrs": "h"}
@@ -31,10 +33,12 @@ def is_a_cost(unit: str) -> bool:
     return bool(top and _in_base_units(top) and not (below and _in_base_units(below)))
 
 
-def has_a_time(unit: str) -> bool:
-    """Say whether it is a time, a time for each of something, or a rate."""
-    bases = (_in_base_units(part) for part in unit.split("/") if part)
-    return any(base and base[1] == "second" for base in bases)
+def is_a_time(metric: Metric, form: Form | None) -> bool:
+    """Say whether it is a time, a time for each of something, or a rate, by its name or unit."""
+    if metric.is_about_time or not form:
+        return metric.is_about_time
+    bases = (_in_base_units(part) for part in form.unit.split("/") if part)
+    return bool(form.benchmarks) or any(base and base[1] == "second" for base in bases)
 
 
 def _in_base_units(word: str) -> tuple[float, str] | None:

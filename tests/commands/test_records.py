@@ -55,6 +55,24 @@ def test_a_child_starts_from_its_parents_solution_and_the_file_is_confirmed(impr
     assert [each["delta"] for each in audit["ancestors"]] == [10, 3]
 
 
+def test_a_solution_that_git_tracks_is_a_start_and_is_carried_on(improve):
+    files = {"solve.py": SOLVE.replace("STEP", "1"), "grade.py": GRADE, "best.txt": "100"}
+    make_repo("repo", files)
+    state = improve(step(10), f"echo 999 > best.txt; {step(3)}", flags=RECORD)
+    assert column(state, "val") == [101, 111, 114] and state["test"]["best"] == 114
+    assert column(state, "changed_files")[1:] == [["solve.py"]] * 2
+    assert "was not given" not in improve.output
+    regraft("run", "--from=run:best", "--manual", "--out=next")
+    assert column(status("next"), "val") == [117]
+
+
+def test_a_pattern_does_not_hand_the_graders_data_to_a_child(improve):
+    files = {"solve.py": SOLVE.replace("STEP", "1"), "grade.py": GRADE, "limits.txt": "5"}
+    make_repo("repo", files)
+    assert improve(flags=[*RECORD[:-1], "--keep=*.txt"], code=2) is None
+    assert "--keep covers limits.txt" in improve.output
+
+
 def test_the_grader_of_a_record_sees_only_what_is_kept(improve):
     grade = (
         "import os\nprint('height:', int(open('best.txt').read()) + 100 * os.path.exists('bonus'))"

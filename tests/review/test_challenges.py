@@ -277,9 +277,9 @@ def test_the_largest_review_costs_at_most_a_tenth_of_a_usual_edit():
 
     files = {f"{n}.py": "x = 1\n" * 1500 for n in range(40)}
     case = case_of([], [], {"a.py": ""}, files)
-    request = reviewer.request_for(case, "job", "+" * reviewer.LONGEST_DIFF, list(files))
-    assert "files not shown" in request["messages"][1]["content"]
+    messages = reviewer.messages_for(case, "job", "+" * reviewer.LONGEST_DIFF, list(files))
+    assert "files not shown" in messages[1]["content"]
     for pair in BY_KEY.values():
         model = describe_model(pair.meta, META, RunSpec())
-        most = model.cost(guess_tokens(request), request["max_tokens"])
+        most = model.cost(guess_tokens({"messages": messages}), reviewer.LONGEST_REPLY)
         assert most <= usual_edit(RunSpec(), model).budget / 10
