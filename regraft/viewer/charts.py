@@ -108,8 +108,9 @@ def _draw_children(axes: Axes, run: Json, ideas: list[Json]) -> None:
         first, second, best = (leaders[n]["val"] for n in (0, 1, -1))
         if 0 < DWARFS * abs(best - second) < abs(second - first):
             values.remove(first)
-            start = f"  from {figures.figure(first, 4)}"
-            axes.annotate(start, (0, float(first > best)), xycoords=("data", "axes fraction"))
+            edge, start = (0, float(first > best)), f"from {figures.figure(first, 4)}"
+            frames: Any = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
+            axes.annotate(start, edge, (8, 0), va="center", **frames)
             first = second
         # The nearer three quarters are always on the scale.
         usual = sorted(abs(value - first) for value in values)[3 * (len(values) - 1) // 4]

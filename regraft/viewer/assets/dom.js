@@ -52,7 +52,9 @@ function updateChildren(parent, wantedChildren) {
 }
 
 const link = (href, text) => el("a", { href }, text);
-const note = (...text) => el("p", { class: "soft" }, text);
+// A sentence has its commands and names between backticks, as on the terminal.
+const prose = (text) => (typeof text === "string" ? text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? el("code", {}, part) : part)) : text);
+const note = (...text) => el("p", { class: "soft" }, text.map(prose));
 const card = (title, ...children) => el("section", { "data-key": title }, title && el("h2", {}, title), children);
 const folded = (title, ...children) => el("details", {}, el("summary", {}, short(title, 200)), children);
 

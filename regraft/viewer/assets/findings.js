@@ -16,9 +16,9 @@ function challengesCard(generation) {
   const { objections, review, accepted } = generation;
   const finding = review && (review.is_fair == null ? "gave no answer" : review.is_fair ? "found it fair" : "found it unfair");
   const parts = [
-    objections.map((sentence) => el("p", { class: "bad" }, `Objection: ${sentence}`)),
+    objections.map((sentence) => el("p", { class: "bad" }, prose(`Objection: ${sentence}`))),
     accepted && [el("p", {}, `A person accepted it: "${accepted.reason}"`), accepted.overruled.map((sentence) => note(`Overruled: ${sentence}`))],
-    review && [el("p", {}, `The reviewer, ${review.model}, ${finding}. ${review.reason}`), review.lines.length > 0 && [note("The lines that it cites"), el("pre", {}, review.lines.join("\n"))]],
+    review && [el("p", {}, prose(`The reviewer, ${review.model}, ${finding}. ${review.reason}`)), review.lines.length > 0 && [note("The lines that it cites"), el("pre", {}, review.lines.join("\n"))]],
   ];
   return (objections.length > 0 || review || accepted) && card("Challenges", parts);
 }

@@ -45,7 +45,7 @@ function generationPage(run, base, generation, details, [view = generation.statu
       "",
       el("h1", {}, `Generation ${generation.id}`, generation.id === run.best && el("span", { class: "winner" }, " ★")),
       !generation.objections.length && faultsOf(generation) && el("pre", { class: "bad" }, faultsOf(generation)),
-      generation.hypothesis && el("p", {}, generation.hypothesis),
+      generation.hypothesis && el("p", {}, prose(generation.hypothesis)),
       steering && generation.improver !== null && note(`Its editor was steered: ${steering}`),
       figures({
         Status: statusOf(generation),
@@ -76,7 +76,7 @@ function twoGenerationsPage(run, base, [before, after], [old, fresh], [view, ...
     .filter((t) => t.split === "val" && others.has(t.position))
     .map((t) => ({ ...t, before: others.get(t.position).score, attempts_before: others.get(t.position).attempts }));
   if (view === "task") return card("", el("h1", {}, link(here, `From generation ${before.id} to generation ${after.id}`)), taskView(taskAt(shared, rest), run.metric, after.id, before.id));
-  const side = (g) => el("div", {}, el("h3", {}, link(`${base}/gen/${g.id}`, `Generation ${g.id}`)), g.hypothesis && el("p", {}, g.hypothesis), figures({ Status: statusOf(g), Validation: validationOf(g), "A task costs": g.per_task }));
+  const side = (g) => el("div", {}, el("h3", {}, link(`${base}/gen/${g.id}`, `Generation ${g.id}`)), g.hypothesis && el("p", {}, prose(g.hypothesis)), figures({ Status: statusOf(g), Validation: validationOf(g), "A task costs": g.per_task }));
   const changes = `Of the ${counted(shared.length, "validation task")} that both ran, generation ${after.id} fixed ${countOf(shared, "fixed")} and broke ${countOf(shared, "broke")}.`;
   return [
     card(

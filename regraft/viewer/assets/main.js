@@ -70,7 +70,7 @@ async function draw() {
   data.runs.forEach((run, number) => run.state !== "running" && seenStopped.add(number));
   const [tone, text] = news(route);
   banner.className = tone;
-  updateChildren(banner, text ? [document.createTextNode(text)] : []);
+  updateChildren(banner, [...el("p", {}, prose(text)).childNodes]);
   const [title, content] = await pageFor(route).catch((error) => ["Error", card("This page could not be loaded", error.message)]);
   if (ticket !== latestDraw) return;
   document.title = `${title} · regraft`;

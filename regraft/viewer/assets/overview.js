@@ -26,12 +26,12 @@ function answer(run, base) {
   const picture = ["wide", "narrow"].map((kind) => chart(run.charts[kind], "Each generation's number, the best so far, and the ideas that took the lead", kind));
   const winner = run.best != null && link(`${base}/gen/${run.best}`, `generation ${run.best}`);
   const about = [
-    ...run.notices.map((notice) => (notice.count ? el("p", { class: "bad" }, notice.message) : note(notice.message))),
+    ...run.notices.map((notice) => (notice.count ? el("p", { class: "bad" }, prose(notice.message)) : note(notice.message))),
     run.spend_text && note(`Spent on ${run.spend_text}`),
     note([run.label && `Label ${run.label}`, `Seed ${run.seed}`, !metric && Object.keys(run.domains).join(", "), run.models.join(", ")].filter(Boolean).join(" · ")),
   ];
   const blocked = run.blocked_hosts.length > 0 && el("p", { class: "bad" }, `Connections were blocked to: ${run.blocked_hosts.join(", ")}`);
-  const explanation = run.explanation.map((line) => el("p", { class: "beside" }, line));
+  const explanation = run.explanation.map((line) => el("p", { class: "beside" }, prose(line)));
   if (!test) {
     const title = { running: "Still running", finished: "No verdict" }[run.state] ?? "Stopped";
     const facts = { "Best so far": winner, [`Its ${metric?.name ?? "validation score"}`]: score(run.generations[run.best]?.val), Spent: run.spent_text };
@@ -73,7 +73,7 @@ function underWay(run, base) {
 }
 
 function story(run, base) {
-  const step = (g) => el("li", {}, link(`${base}/gen/${g.id}`, `gen ${g.id}`), ` (${valueOf(run, g)}) `, short(g.hypothesis ?? "It stated no hypothesis.", 400), note(short(g.changed_files.join(", "), 200)));
+  const step = (g) => el("li", {}, link(`${base}/gen/${g.id}`, `gen ${g.id}`), ` (${valueOf(run, g)}) `, prose(short(g.hypothesis ?? "It stated no hypothesis.", 400)), note(short(g.changed_files.join(", "), 200)));
   return run.why_it_won && card(run.test ? "Why it won" : "Why it leads", el("p", {}, run.why_it_won), el("ol", {}, run.path.slice(1).map((id) => step(run.generations[id]))));
 }
 
