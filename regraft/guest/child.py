@@ -16,7 +16,6 @@ from .relay import credentials
 
 RESULT_FD, REQUEST_FD, CONTROL_FD = 3, 4, 5
 OWN_NAMES = ("", "localhost", "sandbox", "::1", "0.0.0.0")
-SPARE_ADDRESSES, SPARE_FOR_EACH_CORE = 4 << 30, 128 << 20  # bytes
 Request = dict[str, Any]
 
 
@@ -60,11 +59,7 @@ def enter_confinement(conditions: JobConditions, namespaces: Sequence[int] = ())
         confine.join_private_tmp(namespaces)
     elif conditions.private_tmp:
         confine.enter_private_tmp(conditions.disk)
-    # The watchdog limits the memory in use. Libraries set aside far more addresses than they use:
-    # OpenBLAS some for each core, and CUDA without bound.
-    spare = max(SPARE_ADDRESSES, (os.cpu_count() or 1) * SPARE_FOR_EACH_CORE)
-    addresses = None if conditions.has_gpu else conditions.memory + spare
-    confine.set_limits(addresses, conditions.disk, conditions.hard_processes)
+    confine.set_limits(conditions.addresses, conditions.disk, conditions.hard_processes)
 
 
 def settle_in(conditions: JobConditions, name: str, request: Request) -> None:

@@ -170,14 +170,14 @@ def works_in_a_fork(action: Callable[[], object]) -> bool:
     return os.waitpid(pid, 0)[1] == 0
 
 
-def set_limits(memory: int | None, file_size: int, processes: int | None) -> None:
+def set_limits(addresses: int | None, file_size: int, processes: int | None) -> None:
     limits = {
         resource.RLIMIT_FSIZE: file_size,
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_NOFILE: OPEN_FILES_OF_A_JOB,
     }
-    if memory:
-        limits[resource.RLIMIT_DATA] = memory
+    if addresses:
+        limits[resource.RLIMIT_DATA] = addresses
     if processes:
         limits[resource.RLIMIT_NPROC] = processes
     for kind, limit in limits.items():

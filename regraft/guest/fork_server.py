@@ -36,7 +36,7 @@ def serve(conditions: JobConditions) -> None:
             return
     # The kernel counts the processes of all its forks against this limit.
     processes = conditions.total_processes if conditions.hard_processes else None
-    confine.set_limits(conditions.memory, conditions.disk, processes)
+    confine.set_limits(conditions.addresses, conditions.disk, processes)
     child.settle_in(conditions, name, request)
     ForkServer(conditions, name, request).serve()
 

@@ -191,6 +191,12 @@ os._exit(0)"""
     assert imports_and_values(outcomes[2:]) == (1, [0, 0])
 
 
+def test_a_forked_task_may_set_aside_more_addresses_than_it_may_use(sandbox):
+    body = "import mmap\nreturn len(mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE))"
+    outcomes = in_waves(sandbox, agent(), [task(body), task(body)])
+    assert imports_and_values(outcomes) == (1, [1 << 30] * 2)
+
+
 def test_limits_hold_for_forked_tasks_and_harm_no_other(sandbox):
     fill = "for n in range(30): open(f'{tempfile.gettempdir()}/{n}', 'wb').write(bytes(10**6))"
     cases = {
