@@ -75,13 +75,12 @@ class Gateway:
         record: Record,
         spec: RunSpec,
         models: dict[ModelRole, Model],
-        services: Services | None = None,
-        notices: Notices | None = None,
+        services: Services,
+        notices: Notices,
     ) -> None:
         """Until `connect` is called, only the record answers."""
         self.record, self.spec, self.models = record, spec, models
-        self.services = services or Services(spec.project, lambda _: None)
-        self.notices = notices or Notices()
+        self.services, self.notices = services, notices
         self.spent = record.spent()
         self.budget = Budget(spec.budget, spec.token_budget, record.unconfirmed())
         self.budget.spend(Amount(self.spent.cost or 0, self.spent.tokens))

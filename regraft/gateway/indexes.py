@@ -48,7 +48,7 @@ def find_indexes() -> Indexes:
 class IndexProxy:
     """It lets a job read from the indexes, and reach the `named` hosts. It serves no model."""
 
-    def __init__(self, named: Sequence[Host] = ()) -> None:
+    def __init__(self, named: Sequence[Host]) -> None:
         indexes = find_indexes()
         self._logins = {
             _origin(url): login

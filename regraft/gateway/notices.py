@@ -27,9 +27,9 @@ class Notice(NamedTuple):
 class Notices:
     def __init__(
         self,
-        say: Callable[[str], None] = lambda _: None,
-        save: Callable[[list[Notice]], None] = lambda _: None,
-        earlier: Iterable[Notice] = (),
+        say: Callable[[str], None],
+        save: Callable[[list[Notice]], None],
+        earlier: Iterable[Notice],
     ) -> None:
         self._say, self._save = say, save
         self._all = {(notice.kind, notice.text): notice for notice in earlier}

@@ -234,10 +234,10 @@ class Record:
 
 
 def _same_turn(message: Json, reply: Json | None) -> bool:
-    def gist(turn: Json) -> object:
+    def essentials(turn: Json) -> object:
         return turn["role"], turn["content"] or "", [c["id"] for c in turn.get("tool_calls", [])]
 
-    return reply is not None and gist(message) == gist(reply)
+    return reply is not None and essentials(message) == essentials(reply)
 
 
 def _reply(fields: Any) -> Reply:

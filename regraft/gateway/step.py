@@ -65,12 +65,12 @@ class Step:
         self._asked: Counter[bytes] = Counter()
         self._reasoning = ReasoningMemory()
 
-    def environment(self, prefix: str = "REGRAFT_") -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         embedding, project = self.gateway.models.get(EMBEDDING), self.gateway.spec.project
         return project.env | {
-            f"{prefix}MODEL": self.model.name,
-            f"{prefix}CONTEXT_TOKENS": str(self.model.context),
-            f"{prefix}MAX_TOOL_CALLS": str(self.max_tool_calls),
+            "REGRAFT_MODEL": self.model.name,
+            "REGRAFT_CONTEXT_TOKENS": str(self.model.context),
+            "REGRAFT_MAX_TOOL_CALLS": str(self.max_tool_calls),
             "REGRAFT_EMBEDDING_MODEL": embedding.name if embedding else "",
             "REGRAFT_ENTRY": project.entry or "",
             "REGRAFT_COMMAND": project.command or "",

@@ -11,6 +11,7 @@ from regraft.gateway.notices import Notices
 from regraft.gateway.record import Record
 from regraft.gateway.roles import EMBEDDING, TASK
 from regraft.gateway.routes import serve
+from regraft.gateway.services import Services
 from regraft.gateway.step import Step
 from regraft.settings.spec import RunSpec
 
@@ -36,9 +37,9 @@ class Client:
         names = {TASK: self.model, EMBEDDING: self.settings.embedding_model}
         models = {r: describe_model(name, r, self.settings) for r, name in names.items() if name}
         self.said = []
-        self.gateway = Gateway(
-            self.record, self.settings, models, notices=Notices(self.said.append)
-        )
+        services = Services(self.settings.project, print)
+        notices = Notices(self.said.append, lambda _: None, [])
+        self.gateway = Gateway(self.record, self.settings, models, services, notices)
         self.gateway.connect(print)
         self.step = Step(self.gateway, "task", 0, "step", 5)
 

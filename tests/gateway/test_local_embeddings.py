@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 
 from regraft.errors import InputError
 from regraft.gateway.local.server import LocalServer
+from tests.gateway.client import Client
 
 pytestmark = pytest.mark.local_model
 
@@ -108,6 +109,6 @@ def test_the_download_waits_for_first_use_and_explains_a_failure(tmp_path, monke
 
 def test_without_llama_cpp_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    server = LocalServer(MODEL, 512, print, embeds=True)
-    with pytest.raises(InputError, match="`local` extra"):
-        asyncio.run(server.ensure_running())
+    client = Client(embedding_model=f"local/{MODEL}")
+    status, reply = client.post("/v1/embeddings", model=MODEL, input="Hello")
+    assert status == 400 and "`local` extra" in reply["error"]["message"]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from regraft.gateway.dialects.base import Dialect, other_than, parsed_arguments, tool_call
+from regraft.gateway.replies import choices_of
 from regraft.gateway.request import Refusal
 from regraft.records import Json
 
@@ -61,7 +62,7 @@ def text_in(content: Json) -> str:
 
 def reply(completion: Json, asked: Json) -> Json:
     prompt, written = completion["prompt_tokens"], completion["reply_tokens"]
-    choices = [completion, *completion.get("other_choices", [])]
+    choices = choices_of(completion)
     return {
         "responseId": completion["id"],
         "modelVersion": asked["model"],

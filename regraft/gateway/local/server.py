@@ -14,13 +14,14 @@ from regraft.errors import InputError
 from regraft.gateway.local.weights import find_weights
 
 SMALL_BYTES = 600 * 10**6
-INSTALL = "install regraft with its `local` extra (`pip install '.[local]'` in its checkout)"
+SERVE = Path(__file__).with_name("serve.py")
 
 
 def require_llama_cpp() -> None:
     if not importlib.util.find_spec("xllamacpp"):
         raise InputError(
-            f"With no key, local models serve, and they need llama.cpp: {INSTALL}. "
+            "With no key, local models serve, and they need llama.cpp: install regraft with its "
+            "`local` extra (`pip install '.[local]'` in its checkout). "
             "Or set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY."
         )
 
@@ -54,7 +55,7 @@ class LocalServer:
     async def ensure_running(self) -> None:
         async with self._starting:
             if not self.weights:
-                self.weights = await asyncio.to_thread(self._find_embedding_weights)
+                self.weights = await asyncio.to_thread(find_weights, self.name, self._say)
             if not self._process or self._process.poll() is not None:
                 await asyncio.to_thread(self._start)
 
@@ -64,23 +65,13 @@ class LocalServer:
             self._process.communicate()
             self._process = None
 
-    def _find_embedding_weights(self) -> Path:
-        if not importlib.util.find_spec("xllamacpp"):
-            raise InputError(f"The embedding model {self.name} needs llama.cpp: {INSTALL}.")
-        return find_weights(self.name, self._say)
-
     def _start(self) -> None:
         self.stop()
         kind = "embedding" if self.embeds else "chat"
         arguments = [str(self.weights), str(self.context), str(self.slots), kind]
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             self._process = process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    os.path.join(os.path.dirname(__file__), "serve.py"),
-                    *arguments,
-                ],
+                [sys.executable, "-P", str(SERVE), *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
