@@ -7,8 +7,10 @@ import os
 import posixpath
 import re
 import tarfile
+import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +44,11 @@ Tree = dict[str, File]
 
 def json_file(value: object) -> File:
     return File(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def text_at(tree: Tree, path: str) -> str:
+    """A file that is missing is empty."""
+    return tree.get(path, File(b"")).data.decode(errors="replace")
 
 
 def under(prefix: str, tree: Tree) -> Tree:
@@ -89,6 +96,14 @@ def write_tree(tree: Tree, folder: Path, encode: Callable[[File], File] | None =
             with open(f"{folder}/{name}", "xb") as output:
                 output.write(file.data)
                 os.fchmod(output.fileno(), file.mode & 0o777)
+
+
+@contextmanager
+def temporary_folder(tree: Tree) -> Iterator[Path]:
+    """Yield a folder that holds these files, and remove it afterwards."""
+    with tempfile.TemporaryDirectory(prefix="regraft-files-") as folder:
+        write_tree(tree, Path(folder))
+        yield Path(folder)
 
 
 def require_empty(folder: Path) -> None:

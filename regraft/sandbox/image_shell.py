@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from regraft.errors import Outage
-from regraft.files.tree import File, Tree, to_tar, under
+from regraft.files.tree import Tree, text_at, to_tar, under
 from regraft.sandbox import environment
 from regraft.sandbox.base import MB, Channel, Spec
 from regraft.sandbox.engine import LABEL, build_image, connect, follow, remove_container, reporting
@@ -218,7 +218,7 @@ class _ImageShell(Shell):
 
     def _ready(self, image: Image) -> str:
         context = to_tar(image.context)
-        script = image.context.get("Dockerfile", File(b"")).data.decode(errors="replace")
+        script = text_at(image.context, "Dockerfile")
         bases = [self.api.images(name=base, quiet=True) for base in BASE_IMAGE.findall(script)]
         key = hashlib.sha256(context + repr(bases).encode()).hexdigest()[:16]
         name = image.name or f"regraft-task:{key}"

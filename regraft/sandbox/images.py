@@ -8,12 +8,12 @@ import sys
 import tarfile
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from regraft.files.tree import Tree, write_tree
+from regraft.files.tree import Tree, temporary_folder
 from regraft.sandbox import environment, portable_python
 from regraft.sandbox.engine import LONGEST_BUILD, build_image, follow, remove_container
 from regraft.sandbox.portable_python import HOME
@@ -75,10 +75,9 @@ class ImageBuilder:
 
         if isinstance(image, Dockerfile):
             self.say(f"Building {image}, as far as it has changed")
-            with tempfile.TemporaryDirectory(prefix="regraft-context-") as folder:
-                write_tree(image.context, Path(folder))
+            with temporary_folder(image.context) as folder:
                 options = {"forcerm": True, "rm": True, "decode": True, "timeout": LONGEST_BUILD}
-                events = self.api.build(folder, dockerfile=image.path, **options)
+                events = self.api.build(str(folder), dockerfile=image.path, **options)
                 return self.api.inspect_image(follow(events, LONGEST_BUILD))
         try:
             return self.api.inspect_image(image)
@@ -94,7 +93,7 @@ class ImageBuilder:
             return name
         self.say(f"Building the sandbox image on {base_name} (first use only)")
         target, steps = self._python_of(base_id), WITH_TOOLS.format(base=base_id)
-        with self._context() as folder:
+        with temporary_folder({}) as folder:
             if target:
                 self._add_packages(folder, target)
                 steps += ON_ITS_OWN_PYTHON
@@ -122,7 +121,7 @@ class ImageBuilder:
         if self.api.images(name=(name := f"regraft-python:{key}")):
             return name
         self.say("Packing a Python for images that are not regraft's (first use only)")
-        with self._context() as folder:
+        with temporary_folder({}) as folder:
             if self._runs_this_machines_programs():
                 self._add_packages(folder)
                 portable_python.make_environment(folder)
@@ -161,11 +160,6 @@ class ImageBuilder:
     def _add_packages(self, folder: Path, target: Sequence[str] = ()) -> None:
         """They are fetched on this machine, so that the build needs no index."""
         environment.fill_site(folder / "packages", self.requirements, self.say, target)
-
-    @contextlib.contextmanager
-    def _context(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="regraft-context-") as folder:
-            yield Path(folder)
 
     def _build(self, folder: Path, dockerfile: str, name: str) -> None:
         def open_to_all(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -15,8 +15,7 @@ from regraft.studio.proposals import review
 from regraft.studio.session import StudioSession
 from regraft.studio.specialist import Specialist
 from regraft.workspace.git import Objects
-
-CONFIG = "agent/config.yaml"
+from regraft.workspace.improver import CONFIG
 
 
 def for_a_run(settings: Settings) -> tuple[Settings, Tree]:

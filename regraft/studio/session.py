@@ -23,6 +23,7 @@ from regraft.studio.library import Library
 from regraft.studio.marks import CHECKS, Marker, unusable_judge
 from regraft.studio.prompter import Prompter
 from regraft.studio.specialist import Check, Specialist
+from regraft.workspace.improver import CONFIG
 from regraft.workspace.seed import packaged_seed
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class StudioSession:
         return f"Error: {outcome.error}" if outcome.error else str(outcome.value)
 
     def _tree(self, specialist: Specialist) -> Tree:
-        return self._seed | {"agent/config.yaml": File(specialist.as_yaml())}
+        return self._seed | {CONFIG: File(specialist.as_yaml())}
 
 
 def _as_mark(result: Result) -> Mark:

@@ -5,14 +5,13 @@ import itertools
 import os
 import re
 import shutil
-import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from regraft.errors import InputError
 from regraft.files.changes import apply_changes, changed_paths, remove
-from regraft.files.tree import File, Tree, parents, under, write_tree
+from regraft.files.tree import File, Tree, parents, temporary_folder, under
 from regraft.workspace.git import (
     EMPTY_REPOSITORY,
     GitError,
@@ -67,13 +66,12 @@ class Checkout:
 
     def resolve(self, revision: str) -> str:
         """Return a commit's id, from an id, a branch, a tag or an expression such as HEAD~1."""
-        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
-            write_tree({"config": EMPTY_REPOSITORY["config"]}, Path(scratch))
+        with temporary_folder({"config": EMPTY_REPOSITORY["config"]}) as scratch:
             for name in ("refs", "packed-refs", "shallow"):
                 if (self.common_dir / name).exists():
-                    Path(scratch, name).symlink_to(self.common_dir / name)
+                    (scratch / name).symlink_to(self.common_dir / name)
             try:
-                shutil.copyfile(self.git_dir / "HEAD", Path(scratch, "HEAD"))
+                shutil.copyfile(self.git_dir / "HEAD", scratch / "HEAD")
                 ask = ("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
                 return self.objects.git(*ask, GIT_DIR=scratch).decode().strip()
             except (GitError, OSError):
@@ -233,15 +231,15 @@ def reset_paths_to_commit(
 
 def patch_between(old: Tree, new: Tree) -> str:
     """Files that are not UTF-8 go in as binary hunks, so the patch is safe to save as text."""
-    with scratch_objects() as objects, tempfile.TemporaryDirectory() as scratch:
+    with scratch_objects() as objects:
         changed = changed_paths(old, new)
         ids = [objects.write({p: tree[p] for p in changed if p in tree}) for tree in (old, new)]
         patch = objects.diff(*ids)
         if _is_utf8(patch):
             return patch.decode()
         everything_binary = {**EMPTY_REPOSITORY, "info/attributes": File(b"* -diff\n")}
-        write_tree(everything_binary, Path(scratch))
-        return objects.diff(*ids, GIT_DIR=scratch).decode()
+        with temporary_folder(everything_binary) as scratch:
+            return objects.diff(*ids, GIT_DIR=scratch).decode()
 
 
 def _is_utf8(data: bytes) -> bool:

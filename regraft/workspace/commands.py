@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from regraft.files.tree import Tree, parents
+from regraft.files.tree import Tree, parents, text_at
 from regraft.guest.file_list import EXECUTABLE
 from regraft.workspace.imports import files_of, imports_of
 
@@ -44,7 +44,7 @@ def recipes_of(line: str, tree: Tree) -> dict[str, str]:
     """Return what `make TARGET` or `npm run SCRIPT` stands for, by the file that says so."""
     recipes, words = {}, WORD.findall(line)
     if "make" in words and "Makefile" in tree:
-        rules = dict(MAKE_RULE.findall(tree["Makefile"].data.decode(errors="replace")))
+        rules = dict(MAKE_RULE.findall(text_at(tree, "Makefile")))
         targets = [word for word in words if word in rules] or list(rules)[:1]
         for target in targets:
             needed = rules[target].partition("\n")[0].split()
@@ -66,7 +66,7 @@ def with_all_they_run(scripts: list[str], tree: Tree) -> list[str]:
     """Add what Python files import, and the scripts that other kinds name."""
     found = list(dict.fromkeys(scripts))
     for path in found:
-        source, folder = tree[path].data.decode(errors="replace"), posixpath.dirname(path)
+        source, folder = text_at(tree, path), posixpath.dirname(path)
         if path.endswith(".py"):
             reached = [place for _, places in imports_of(path, source) for place in places]
         else:

@@ -7,14 +7,13 @@ filter is a program that a repository's config names, and no such program is eve
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.files.atomic import write_atomically
-from regraft.files.tree import File, Tree, parents, under, write_tree
+from regraft.files.tree import File, Tree, parents, temporary_folder, under, write_tree
 from regraft.guest.file_list import LINK
 from regraft.workspace.checkout import Checkout, patch_between
 from regraft.workspace.folder import read_folder
@@ -114,13 +113,10 @@ class Converter:
         everywhere = self._config.get("core.attributesfile") or home / "git" / "attributes"
         settings = {name: self._config[name] for name in LINE_END_SETTINGS if name in self._config}
         settings["core.attributesfile"] = str(checkout.top / os.path.expanduser(everywhere))
-        with (
-            tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch,
-            scratch_objects(checkout.objects.folder) as objects,
-        ):
-            write_tree(under("git", EMPTY_REPOSITORY | own) | under("files", lists), Path(scratch))
-            (Path(scratch) / "files").mkdir(exist_ok=True)
-            yield _WorkTree(Path(scratch), objects, settings)
+        files = under("git", EMPTY_REPOSITORY | own) | under("files", lists)
+        with temporary_folder(files) as folder, scratch_objects(checkout.objects.folder) as objects:
+            (folder / "files").mkdir(exist_ok=True)
+            yield _WorkTree(folder, objects, settings)
 
     def _filters(self, work: "_WorkTree", paths: Iterable[str]) -> dict[str, str]:
         """Return the name of each file's filter. Git passes over one that is not set up."""

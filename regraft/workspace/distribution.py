@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from regraft.errors import InputError
-from regraft.files.tree import File, Tree
+from regraft.files.tree import File, Tree, text_at
 from regraft.records import Json
 from regraft.settings.surroundings import Distribution
 
@@ -23,7 +23,7 @@ def toml_in(tree: Tree, path: str) -> Json:
 
 def distribution_of(tree: Tree, own_packages: Sequence[str]) -> Distribution | None:
     """Return None for a repository that names no project, or one that no tool could install."""
-    legacy = _text(tree, "setup.cfg") + _text(tree, "setup.py")
+    legacy = text_at(tree, "setup.cfg") + text_at(tree, "setup.py")
     try:
         values = toml_in(tree, "pyproject.toml")
         poetry = values.get("tool", {}).get("poetry", {})
@@ -40,7 +40,7 @@ def distribution_of(tree: Tree, own_packages: Sequence[str]) -> Distribution | N
             own + end for own in own_packages for end in (".py", "/__init__.py", "/_version.py")
         ]
         stated = A_VERSION.search(
-            "\n".join([*(_text(tree, p) for p in files), re.sub(r"[(,]\s*", "\n", legacy)])
+            "\n".join([*(text_at(tree, p) for p in files), re.sub(r"[(,]\s*", "\n", legacy)])
         )
         version = project.get("version") or (stated[1] if stated else "0")
         return Distribution(
@@ -52,15 +52,13 @@ def distribution_of(tree: Tree, own_packages: Sequence[str]) -> Distribution | N
 
 def node_setup(tree: Tree) -> str:
     """Return the command that installs a project's packages at the versions that it has locked."""
-    named = re.search(r'"packageManager"\s*:\s*"((pnpm|yarn)@[\d.]+)', _text(tree, "package.json"))
+    named = re.search(
+        r'"packageManager"\s*:\s*"((pnpm|yarn)@[\d.]+)', text_at(tree, "package.json")
+    )
     if "pnpm-lock.yaml" in tree:
-        is_old = re.match(r"lockfileVersion: '?6", _text(tree, "pnpm-lock.yaml"))
+        is_old = re.match(r"lockfileVersion: '?6", text_at(tree, "pnpm-lock.yaml"))
         tool = named[1] if named and named[2] == "pnpm" else f"pnpm@{8 if is_old else 9}"
         return f"npx --yes {tool} install --frozen-lockfile"
-    if "yarn lockfile v1" in _text(tree, "yarn.lock"):
+    if "yarn lockfile v1" in text_at(tree, "yarn.lock"):
         return "npx --yes yarn@1 install --frozen-lockfile"
     return "npm ci" if "package-lock.json" in tree else "npm install"
-
-
-def _text(tree: Tree, path: str) -> str:
-    return tree.get(path, File(b"")).data.decode(errors="replace")

@@ -20,7 +20,7 @@ from weakref import WeakValueDictionary
 
 from regraft.errors import InputError, RegraftError
 from regraft.files.atomic import cache_dir, staged
-from regraft.files.tree import File, Tree, write_tree
+from regraft.files.tree import File, Tree, temporary_folder, write_tree
 
 EMPTY_REPOSITORY = {
     "HEAD": File(b"ref: refs/heads/main\n"),
@@ -177,8 +177,7 @@ class Objects:
         if new := [file.data for blob, file in files.items() if blob not in stored]:
             blobs = (b"blob\ndata %d\n%b\n" % (len(data), data) for data in new)
             # If it fails, it leaves a report in its git directory.
-            with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
-                write_tree(EMPTY_REPOSITORY, Path(scratch))
+            with temporary_folder(EMPTY_REPOSITORY) as scratch:
                 self.git("fast-import", "--quiet", "--depth=0", stdin=blobs, GIT_DIR=scratch)
         self._in_memory.update({(self.folder, f.mode, f.id): f for f in tree.values()})
         return self.write_outline(tree)
@@ -186,8 +185,8 @@ class Objects:
     def write_outline(self, tree: Tree) -> str:
         """Store the names and ids of a tree's files without their content, and return its id."""
         lines = nul_separated([f"{file.mode:o} {file.id}\t{path}" for path, file in tree.items()])
-        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
-            index = f"{scratch}/index"
+        with temporary_folder({}) as scratch:
+            index = scratch / "index"
             self.git("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
             return self.git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).decode().strip()
 
@@ -196,14 +195,14 @@ class Objects:
         made = self.git("commit-tree", *parents, tree_id, stdin=message.encode(), **env)
         return made.decode().strip()
 
-    def diff(self, old: str, new: str, **env: str) -> bytes:
+    def diff(self, old: str, new: str, **env: str | Path) -> bytes:
         flags = ["-r", "-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff"]
         return self.git("diff-tree", *flags, "--end-of-options", old, new, stdin=b"", **env)
 
     def apply(self, tree_id: str, patch: bytes) -> str:
         """Return the id of the tree that the patch makes of `tree_id`."""
-        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
-            index = f"{scratch}/index"
+        with temporary_folder({}) as scratch:
+            index = scratch / "index"
             self.git("read-tree", "--end-of-options", tree_id, GIT_INDEX_FILE=index)
             if patch.strip():
                 flags = ("--cached", "--whitespace=nowarn")
@@ -234,11 +233,11 @@ class Objects:
 @contextmanager
 def scratch_objects(borrow_from: Path | None = None) -> Iterator[Objects]:
     """Make a temporary store. It can read the objects in `borrow_from`, and never writes there."""
-    with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
+    with temporary_folder({}) as scratch:
         if borrow_from:
             alternates = File(os.fsencode(borrow_from.absolute()) + b"\n")
-            write_tree({"info/alternates": alternates}, Path(scratch))
-        yield Objects(Path(scratch), durable=False)
+            write_tree({"info/alternates": alternates}, scratch)
+        yield Objects(scratch, durable=False)
 
 
 def fresh_git_dir(tree: Tree) -> Tree:

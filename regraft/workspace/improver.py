@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from regraft.files.tree import Tree, beneath, under
+from regraft.files.tree import Tree, beneath, text_at, under
 from regraft.workspace.imports import imports_of
 from regraft.workspace.patterns import matches
 from regraft.workspace.project import BORROWED, FILE, INSTRUCTIONS, has_a_lent_editor
@@ -40,7 +40,7 @@ def improver_in(tree: Tree) -> ImproverFiles:
     metas = _with_imports([*imported, *tools], tree)
     outside = [p for p in tree if p.endswith(".py") and p != ENTRY and not p.startswith(HOME)]
     tasks = _with_imports(
-        outside + _named_among(re.findall(r"\w+", _text([FILE], tree)), tree), tree
+        outside + _named_among(re.findall(r"\w+", text_at(tree, FILE)), tree), tree
     )
     shared, tasks_alone = tasks & {*imported, *tools}, _text(tasks - imported, tree)
     tasks = _with_imports([*tasks, CONFIG, *_tools_of_the_task(tasks_alone, tools, tree)], tree)
@@ -143,14 +143,14 @@ def _imported_by(path: str, source: bytes) -> list[str]:
 
 def _tools_of_the_task(code: str, tools: list[str], tree: Tree) -> list[str]:
     """A tool is known by its file's name, or by the name that it gives itself."""
-    config = _text([CONFIG], tree)
+    config = text_at(tree, CONFIG)
     if EVERY_TOOL.search(code) or EVERY_TOOL.search(config):
         return tools
     listed = re.search(r"^tools\s*:.*(\n[ -].*)*", config, re.M)
     named = {*LITERAL.findall(code), *re.findall(r"[\w-]+", listed[0] if listed else "")}
 
     def names_of(path: str) -> set[str]:
-        given = re.findall(r"""["']name["']\s*:\s*["']([\w-]+)""", _text([path], tree))
+        given = re.findall(r"""["']name["']\s*:\s*["']([\w-]+)""", text_at(tree, path))
         return {_stem(path), *given[:1]}
 
     return [path for path in tools if names_of(path) & named]
@@ -168,7 +168,7 @@ def _named_among(names: Iterable[str], tree: Tree) -> list[str]:
 
 
 def _text(paths: Collection[str], tree: Tree) -> str:
-    return "\n".join(tree[p].data.decode(errors="replace") for p in sorted(paths) if p in tree)
+    return "\n".join(text_at(tree, path) for path in sorted(paths) if path in tree)
 
 
 def _stem(path: str) -> str:

@@ -3,18 +3,16 @@
 import posixpath
 import re
 import subprocess
-import tempfile
-import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from regraft.errors import InputError
-from regraft.files.tree import File, Tree, write_tree
+from regraft.files.tree import File, Tree, temporary_folder, text_at
 from regraft.records import Json
 from regraft.workspace import poetry
+from regraft.workspace.distribution import toml_in
 from regraft.workspace.indexes import INDEX_OPTION
 
 PYPROJECT, LOCK, POETRY_LOCK = "pyproject.toml", "uv.lock", "poetry.lock"
@@ -51,7 +49,7 @@ def files_behind(item: str, tree: Tree) -> list[str]:
         return [name for name in together if name in tree]
     found = [path]
     for each in found:
-        included = re.findall(r"(?m)^\s*-r\s*(\S+)", tree[each].data.decode(errors="replace"))
+        included = re.findall(r"(?m)^\s*-r\s*(\S+)", text_at(tree, each))
         others = [posixpath.normpath(_beside(each, name)) for name in included]
         found += [other for other in others if other in tree and other not in found]
     return found
@@ -61,7 +59,7 @@ def _of_project(path: str, wanted: list[str], tree: Tree) -> list[str]:
     """Take what `uv sync` would: the locked versions if there are any, and the default groups."""
     path, lock = _beside(path, PYPROJECT) if path.endswith(".lock") else path, _beside(path, LOCK)
     try:
-        values = tomllib.loads(tree.get(path, File(b"")).data.decode("utf-8-sig"))
+        values = toml_in(tree, path)
         project, groups = values.get("project", {}), values.get("dependency-groups", {})
         extras = project.get("optional-dependencies", {})
         of_poetry = values.get("tool", {}).get("poetry", {})
@@ -110,8 +108,7 @@ def _locked(files: Tree, flags: list[str]) -> list[str]:
 
     reading = ["--frozen", "--offline", "--no-config", "--no-build", "--no-python-downloads"]
     plain = ["--no-emit-project", "--no-hashes", "--no-header", "--no-annotate"]
-    with tempfile.TemporaryDirectory(prefix="regraft-lock-") as scratch:
-        write_tree({name: File(file.data) for name, file in files.items()}, Path(scratch))
+    with temporary_folder({name: File(file.data) for name, file in files.items()}) as scratch:
         command = [find_uv_bin(), "export", *reading, *plain, *flags]
         done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
     if done.returncode:

@@ -5,7 +5,7 @@ from pathlib import Path
 from posixpath import dirname
 
 from regraft.errors import InputError
-from regraft.files.tree import File, Tree, under
+from regraft.files.tree import File, Tree, text_at, under
 from regraft.settings.project import Project, plain_requirement
 from regraft.settings.schema import parse_yaml, validated
 from regraft.workspace.indexes import sources_in
@@ -125,7 +125,7 @@ def has_a_lent_editor(tree: Tree) -> bool:
 
 
 def with_meta_agent(tree: Tree) -> Tree:
-    if "meta_agent.py" in tree or f"{BORROWED}/meta_agent.py" in tree:
+    if "meta_agent.py" in tree or meta_folder(tree):
         return tree
     return tree | todays_meta_agent(tree)
 
@@ -140,7 +140,7 @@ def todays_meta_agent(tree: Tree) -> Tree:
 
 def is_for_another_loop(tree: Tree) -> bool:
     """Say whether program.md tells its reader to commit, log and repeat, which the runner does."""
-    text = tree.get("program.md", File(b"")).data.decode(errors="replace")
+    text = text_at(tree, "program.md")
     return sum(bool(re.search(sign, text, re.I)) for sign in SIGNS_OF_A_LOOP) >= 2
 
 
@@ -161,5 +161,4 @@ def meta_folder(tree: Tree) -> str:
 
 
 def submodules_of(tree: Tree) -> list[str]:
-    listed = tree.get(".gitmodules", File(b"")).data.decode(errors="replace")
-    return re.findall(r"^\s*path\s*=\s*(.*\S)", listed, re.M)
+    return re.findall(r"^\s*path\s*=\s*(.*\S)", text_at(tree, ".gitmodules"), re.M)

@@ -1,12 +1,10 @@
 """Which parts of an agent's edit count. The rules come from the base, never from the edit."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from regraft.files.tree import File, Tree, parents, write_tree
+from regraft.files.tree import File, Tree, parents, temporary_folder
 from regraft.guest.file_list import LINK
 from regraft.workspace.git import nul_separated, own_git_dir, run_git, split_at_nuls
 from regraft.workspace.patterns import matches
@@ -67,8 +65,7 @@ class Rules:
         files = {p: f for p, f in self.base.items() if os.path.basename(p) == ".gitignore"}
         own = files.get(".gitignore", File(b"")).data
         files[".gitignore"] = File(own + b"\n" + ALWAYS_IGNORED)
-        with tempfile.TemporaryDirectory(prefix="regraft-git-") as scratch:
-            write_tree({p: f for p, f in files.items() if f.mode != LINK}, Path(scratch))
+        with temporary_folder({p: f for p, f in files.items() if f.mode != LINK}) as scratch:
             found = run_git(
                 *("check-ignore", "--no-index", "-z", "--stdin"),
                 stdin=nul_separated(asked),
