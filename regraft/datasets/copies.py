@@ -1,14 +1,14 @@
 """Keep one of each group of rows that are the same task, so that none is tested on twice.
 
 Two rows are copies if all that the agent sees is the same, apart from case and spacing. They are
-near-copies if they have the same target, and the same gist.
+near-copies if they have the same target, and the same text once it is normalized.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
-from regraft.datasets.normalize import gists
+from regraft.datasets.normalize import normalized
 from regraft.datasets.task import Task
 from regraft.progress.figures import counted
 
@@ -70,7 +70,7 @@ def groups_of_copies(tasks: Sequence[Task], literal: Collection[int] = ()) -> li
     Rows whose places are in `literal` are grouped with exact copies only.
     """
     groups = []
-    for alike in _repeated(enumerate(gists(list(map(_seen, tasks))))):
+    for alike in _repeated(enumerate(normalized(list(map(_seen, tasks))))):
         answers = [
             n if n in literal else (tasks[n].target.casefold(), tasks[n].hidden) for n in alike
         ]

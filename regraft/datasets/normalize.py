@@ -33,12 +33,12 @@ CLOSINGS = (
 )
 
 
-def gists(texts: Sequence[str]) -> Iterator[str]:
+def normalized(texts: Sequence[str]) -> Iterator[str]:
     for start in range(0, len(texts), AT_ONCE):
-        yield from _gists(texts[start : start + AT_ONCE])
+        yield from _normalized_together(texts[start : start + AT_ONCE])
 
 
-def _gists(texts: Sequence[str]) -> list[str]:
+def _normalized_together(texts: Sequence[str]) -> list[str]:
     joined = END + END.join([text.replace(END, " ") for text in texts])
     if not joined.isascii():
         joined = PAUSES.sub(" ", POWERS.sub(r"^\g<0>", joined))
@@ -50,8 +50,8 @@ def _gists(texts: Sequence[str]) -> list[str]:
     joined = " ".join(joined.lower().split()).replace(f" {END}", END)
     joined = " ".join(DASHES.sub(" ", AFTER_A_WORD.sub("", joined)).split())
     found = [text.strip() for text in OPENING.sub(END, joined).split(END)[1:]]
-    found = [_without_closing(gist) if gist.endswith(CLOSINGS) else gist for gist in found]
-    return [gist or "".join(text.split()) for gist, text in zip(found, texts, strict=True)]
+    found = [_without_closing(text) if text.endswith(CLOSINGS) else text for text in found]
+    return [left or "".join(text.split()) for left, text in zip(found, texts, strict=True)]
 
 
 def _without_closing(text: str) -> str:

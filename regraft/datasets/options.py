@@ -24,7 +24,7 @@ class MultipleChoice(NamedTuple):
     columns: list[str]
     options: list[list[Option]]  # of each row
     right: list[int | None]  # each row's, where its target names one
-    doubt: str | None = None
+    warning: str | None = None
 
 
 def multiple_choice(
@@ -49,14 +49,16 @@ def multiple_choice(
     is_bare = all(len(plain(name)) < 3 for name in columns)  # Those could be anything.
     if fits[best] < MOST * sum(map(bool, options)) or (is_bare and best in (_from_0, _from_1)):
         return None if is_bare else MultipleChoice(columns, options, [None] * len(rows))
-    doubt = None
+    warning = None
     if best is _from_0 and fits[_from_1] == fits[_from_0]:
-        doubt = (
+        warning = (
             "The targets are taken to count the options from 0. If they count from 1, use letters."
         )
     if best is _by_text and fits[_from_0] == fits[best] and ways[_from_0] != ways[best]:
-        doubt = "The targets are taken for the options' texts. If they are positions, use letters."
-    return MultipleChoice(columns, options, ways[best], doubt)
+        warning = (
+            "The targets are taken for the options' texts. If they are positions, use letters."
+        )
+    return MultipleChoice(columns, options, ways[best], warning)
 
 
 def options_in(value: object) -> list[Option]:

@@ -8,32 +8,19 @@ from regraft.datasets import chat, turns
 from regraft.datasets.assertions import holds_assertions
 from regraft.datasets.attachments import read_attachments
 from regraft.datasets.cells import as_text
-from regraft.datasets.columns import (
-    CONTEXTS,
-    QUESTIONS,
-    Columns,
-    lacking,
-    named,
-    plain,
-)
+from regraft.datasets.columns import CONTEXTS, QUESTIONS, Columns, lacking, named, plain
 from regraft.datasets.exports import read_export
 from regraft.datasets.options import multiple_choice, shown
 from regraft.datasets.table import SPLIT_NAMES, Table, read_table
 from regraft.datasets.targets import Targets, read_assertions, read_targets, refuse_unmarkable
 from regraft.datasets.task import Dataset, Suggestion, Task
-from regraft.datasets.warnings import doubts, names_files
+from regraft.datasets.warnings import names_files, warnings_about
 from regraft.errors import InputError
 from regraft.progress.figures import counted
 from regraft.records import Attachment, Json, Split
 
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
 MAX_CELL = 1_000_000  # characters
-
-
-def read_tasks(
-    path: Path, columns: Columns, encoding: str | None, say: Callable[[str], None]
-) -> list[Task]:
-    return read_dataset(path, columns, encoding, say).tasks
 
 
 def read_dataset(
@@ -110,7 +97,7 @@ class _Reader:
         dataset.ignored = [name.strip() for name in unused if not table.is_empty(name)]
         dataset.warnings += [
             *filter(None, [targets.warning]),
-            *doubts(table, self.columns, dataset, self.target_columns),
+            *warnings_about(table, self.columns, dataset, self.target_columns),
         ]
         return dataset
 
@@ -277,7 +264,7 @@ class _Reader:
                 text = found.options[index][right].text
                 is_a_letter = len(text) == 1 and text.isalpha()
                 answers[index] = (LETTERS[right],) if is_a_letter else (LETTERS[right], text)
-        self.dataset.warnings += filter(None, [found.doubt])
+        self.dataset.warnings += filter(None, [found.warning])
         unclear = [n for n, right in enumerate(found.right) if right is None and found.options[n]]
         if unclear:
             self.dataset.warnings.append(

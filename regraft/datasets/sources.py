@@ -15,7 +15,7 @@ from pathlib import Path
 
 from regraft.datasets import helpdesk
 from regraft.datasets.columns import Columns
-from regraft.datasets.reader import read_tasks
+from regraft.datasets.reader import read_dataset
 from regraft.datasets.task import Task
 from regraft.errors import InputError
 from regraft.files.atomic import cache_dir, write_atomically
@@ -50,7 +50,7 @@ class SourceRequest:
         else:
             path = downloaded(source, HOST, published, self.say)
         self.read.append(path)
-        return read_tasks(path, Columns(), None, self.say)
+        return read_dataset(path, Columns(), None, self.say).tasks
 
     def published_splits(self, source: str, suffix: str) -> list[Task]:
         return [
@@ -134,7 +134,7 @@ def downloaded(source: str, host: str, address: str, say: Callable[[str], None])
         raise InputError(
             f"Could not download {url}: {error}\nCheck the name and the connection, or fetch the "
             "file yourself and add its folder to the domain's name, "
-            f"as in {path.parent.name}:FOLDER."
+            f"as in {source}:FOLDER."
         ) from None
     write_atomically(path, content)
     return path

@@ -24,7 +24,7 @@ A_FILE = re.compile(
 LONG_TEXT, SAMPLE = 80, 200  # characters, and rows
 
 
-def doubts(
+def warnings_about(
     table: Table, columns: Columns, dataset: Dataset, target_columns: list[str]
 ) -> Iterator[str]:
     tasks = dataset.tasks[:SAMPLE]

@@ -22,8 +22,7 @@ def sheet_rows(
     parts = (part for part in zip_members(data, allowance) if b"<" in part[:8])  # not pictures
     allowance.check(values=TAG_COST * sum(xml.count(b"<") - xml.count(b"</") for xml in parts))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which do not matter
+        with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions.
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # Some programs write a wrong size.

@@ -27,7 +27,7 @@ from regraft.domains.harbor.task import is_task_folder, read_task_folders
 from regraft.domains.outside import tasks_of, with_checked_grades
 from regraft.domains.polyglot.exercises import read_exercises
 from regraft.domains.scorers import symbolic
-from regraft.domains.scorers.selection import choose_scorer, doubt_about_scorer, with_scorer
+from regraft.domains.scorers.selection import choose_scorer, warning_about_scorer, with_scorer
 from regraft.domains.text import TextDomain
 from regraft.errors import InputError
 from regraft.execution.seeds import rng_for
@@ -223,7 +223,7 @@ def _has_terminal_tasks(place: Place) -> bool:
 
 
 def _spec(place: Place, dataset: Dataset, say: Say) -> DomainSpec:
-    """The dataset is told which scorer was chosen, and any doubt about that."""
+    """The dataset is told which scorer was chosen, and any warning about that."""
     name, file, tasks = place.name, place.file, dataset.tasks
     if file.score_range[0] >= file.score_range[1]:
         raise InputError(f"The score_range of {name} must be [lowest, highest].")
@@ -239,7 +239,7 @@ def _spec(place: Place, dataset: Dataset, say: Say) -> DomainSpec:
     if spec.scorer == "judge" and written_in(tasks[0].columns):
         spec.rubric = spec.rubric or CHECKS_RUBRIC
     if not file.source and not place.kind:
-        dataset.warnings += filter(None, [doubt_about_scorer(spec, tasks)])
+        dataset.warnings += filter(None, [warning_about_scorer(spec, tasks)])
     return spec
 
 

@@ -25,5 +25,5 @@ class TextDomain(Domain):
         return await self.grade(row, answer, context)
 
     def how_it_is_scored(self) -> str:
-        is_named = self.spec.scorer_source is None and SCORERS[self.spec.scorer].description
-        return is_named or super().how_it_is_scored()
+        description = self.spec.scorer_source is None and SCORERS[self.spec.scorer].description
+        return description or super().how_it_is_scored()

@@ -82,7 +82,7 @@ class Preparation:
             if not spec.has_a_coding_tool:
                 require_key(str(with_models_chosen(spec, lambda _: None).meta_model))
         with blockers.noting():
-            find_sandbox(spec, self.progress, dict)
+            find_sandbox(spec, self.progress)
         blockers.raise_any()
         return spec
 

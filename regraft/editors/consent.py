@@ -14,12 +14,8 @@ def allow(program: Program, run: Path) -> None:
     _ticket(program, run).touch()
 
 
-def is_allowed(program: Program, run: Path) -> bool:
-    return _ticket(program, run).exists()
-
-
 def require_allowed(program: Program, run: Path) -> None:
-    if not is_allowed(program, run):
+    if not _ticket(program, run).exists():
         flag = (
             ["--editor-command", program.command] if program.command else ["--editor", program.name]
         )

@@ -37,12 +37,10 @@ def pytest_collection_finish(session: Any) -> None:
         )
         tests = [
             [
-                *(
-                    item.nodeid,
-                    os.path.relpath(item.path, workspace),
-                    _is_skipped(item),
-                    *_case(item),
-                ),
+                item.nodeid,
+                os.path.relpath(item.path, workspace),
+                _is_skipped(item),
+                *_case(item),
                 _changes_what_lasts(item)
                 or any(users[name] > 1 for name in _lasting_fixtures(item, workspace)),
             ]

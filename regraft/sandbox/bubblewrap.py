@@ -54,15 +54,8 @@ AS_ROOT = [
 # For a root that cannot become another user, as in some containers.
 AS_LONE_ROOT = [
     *AS_USER,
-    "--uid",
-    "1000",
-    "--gid",
-    "1000",
-    "--cap-drop",
-    "ALL",
-    "--ro-bind",
-    "/proc/sys",
-    "/proc/sys",
+    *("--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+    *("--ro-bind", "/proc/sys", "/proc/sys"),
 ]
 CAN_LEAVE_ROOT = '[ "$(id -u)" != 0 ] || chown 65534:65534 /tmp'
 

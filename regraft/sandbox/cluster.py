@@ -81,8 +81,8 @@ class Cluster(Sandbox):
         self,
         address: str,
         find_sandbox: Callable[[], Sandbox],
-        requirements: tuple[str, ...] = (),
-        resource: str = "CPU",
+        requirements: tuple[str, ...],
+        resource: str,
     ) -> None:
         """Each node with that `resource` calls `find_sandbox`, to install the `requirements`."""
         self.resource = resource

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regraft.datasets.columns import Columns
-from regraft.datasets.reader import read_tasks
+from regraft.datasets.reader import read_dataset
 from regraft.datasets.sources import PUBLISHED
 from regraft.datasets.text import read_text
 from regraft.domains.loader import load_tasks
@@ -73,7 +73,7 @@ SAVED = {
 
 def read(name, content, encoding=None, **columns):
     write(".", {name: content})
-    return read_tasks(Path(name), Columns(**columns), encoding, print)
+    return read_dataset(Path(name), Columns(**columns), encoding, print).tasks
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -170,7 +170,7 @@ def test_a_huge_file_is_refused_unread():
     with open("big.csv", "wb") as file:
         file.truncate(600 << 20)
     with pytest.raises(InputError, match="limit is 512 MB"):
-        read_tasks(Path("big.csv"), Columns(), None, print)
+        read_dataset(Path("big.csv"), Columns(), None, print)
 
 
 @pytest.mark.parametrize(

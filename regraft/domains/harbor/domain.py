@@ -46,7 +46,7 @@ class HarborDomain(Domain):
     is_reviewed = True
 
     def __init__(self, spec: DomainSpec) -> None:
-        self.spec = spec
+        super().__init__(spec)
         self._needs_a_process: dict[str, bool] = {}  # by task
 
     def how_it_is_scored(self) -> str:

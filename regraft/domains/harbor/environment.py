@@ -33,7 +33,7 @@ class Environment:
 
 @asynccontextmanager
 async def open_environment(
-    task: HarborTask, in_docker: bool, context: ScoringContext, agent: CommandAgent | None = None
+    task: HarborTask, in_docker: bool, context: ScoringContext, agent: CommandAgent | None
 ) -> AsyncIterator[Environment]:
     """With an `agent`, it has that agent's files and packages too. Raises ShellBroken."""
     config, machine = task.config, task.config.environment

@@ -12,8 +12,8 @@ from regraft.datasets.task import Dataset, Suggestion, Task
 from regraft.datasets.text import read_text
 from regraft.domains.base import DomainSpec
 from regraft.domains.scorers import scorer_for
-from regraft.domains.scorers.beside import files_beside
 from regraft.domains.scorers.choices import letter_in
+from regraft.domains.scorers.custom_files import files_beside
 from regraft.domains.scorers.normalize import set_apart
 from regraft.domains.scorers.numbers import is_a_number, only_number_in
 from regraft.domains.scorers.structured import as_data
@@ -62,7 +62,7 @@ def with_scorer(spec: DomainSpec, scorer: str, folder: Path, tasks: Tasks) -> Do
     return spec
 
 
-def doubt_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
+def warning_about_scorer(spec: DomainSpec, tasks: Tasks) -> str | None:
     """Say why a right answer may well get no marks, and what to use instead."""
     targets = [task.target for task in tasks[:SAMPLE]]
     recur = len(set(targets)) <= len(targets) / 2
