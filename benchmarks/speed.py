@@ -288,6 +288,7 @@ def long_run(folder: Path) -> Path:
     rng = random.Random(0)
     with hold_run(path) as run:
         real, results = run.store.generations()[1], run.store.results(1, "val")
+        real = replace(real, status="evaluated", objections=[])  # Its answers were all alike.
         for number in range(2, 1001):
             scores = [float(rng.random() < 0.3 + number / 2500) for _ in results]
             parent = rng.randrange(max(0, number - 30), number)

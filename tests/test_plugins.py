@@ -11,7 +11,7 @@ import pytest
 from uv import find_uv_bin
 
 from regraft.api import Domain, Grade, InputError, Task
-from regraft.domains.outside import tasks_of, with_checked_grades
+from regraft.domains.plugin_checks import tasks_of, with_checked_grades
 from tests.conftest import ROOT, column, spawn, status, write
 from tests.scripted import is_meta, set_level, sums
 

@@ -77,12 +77,12 @@ def _in_words(domain: "CheckedDomain") -> Iterator[str]:
     else:
         passed = domain.tried - len(domain.failed)
         yield f"  {passed:,} of {domain.tried:,} right answers pass.{untried}"
-    if domain.scorer == "tests" and not domain.doubts:
+    if domain.scorer == "tests" and not domain.warnings:
         yield "  No task passes untouched."
     for row, grade in domain.failed[:MOST_SHOWN]:
         scored = "has no score" if grade.score is None else f"scores {grade.score:g}"
         yield f"  FAIL {one_line(row.id, 60)} {scored}. {one_line(grade.feedback or '', 300)}"
-    if warnings := domain.dataset.warnings + domain.doubts:
+    if warnings := domain.dataset.warnings + domain.warnings:
         yield f"  Read the {counted(len(warnings), 'warning')} above before you trust a score."
 
 

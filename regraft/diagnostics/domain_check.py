@@ -8,7 +8,7 @@ from regraft.datasets.task import Dataset
 from regraft.domains.base import Grade
 from regraft.domains.loader import TaskSet, load_tasks
 from regraft.domains.scorers.structured import labels_in
-from regraft.domains.wrong_answers import doubts_about_wrong_answers
+from regraft.domains.wrong_answers import warnings_about_wrong_answers
 from regraft.errors import Outage
 from regraft.evaluation.evaluator import Evaluator
 from regraft.execution.concurrency import gather_or_cancel
@@ -30,7 +30,7 @@ class CheckedDomain:
     sizes: dict[str, int]
     example: Row  # from the training split
     grades: list[tuple[Row, Grade | None]]  # of the right answers. None where none can be tried.
-    doubts: list[str]  # about wrong answers that pass
+    warnings: list[str]  # about wrong answers that pass
 
     @property
     def why(self) -> str:
@@ -75,7 +75,7 @@ class CheckedDomain:
             "tried": self.tried,
             "passed": self.tried - len(self.failed),
             "failures": failures,
-            "warnings": self.dataset.warnings + self.doubts,
+            "warnings": self.dataset.warnings + self.warnings,
         }
 
 
@@ -113,13 +113,15 @@ async def _check(
     grades: list[Grade | None] = [None] * len(rows)
     if domain.spec.scorer != "judge":
         grades = await gather_or_cancel(map(reference, rows))
-    doubts = await doubts_about_wrong_answers(domain, rows, context)
+    warnings = await warnings_about_wrong_answers(domain, rows, context)
     if domain.spec.kind == "harbor":
         passing = await gather_or_cancel(map(passes_untouched, rows))
         if free := sorted(row.id for row, passes in zip(rows, passing, strict=True) if passes):
-            doubts.append(f"Doing nothing passes {counted(len(free), 'task')}: {some_of(free, 50)}")
-    for doubt in doubts:
-        evaluator.progress.say(f"Warning, {name}: {doubt}")
+            warnings.append(
+                f"Doing nothing passes {counted(len(free), 'task')}: {some_of(free, 50)}"
+            )
+    for warning in warnings:
+        evaluator.progress.say(f"Warning, {name}: {warning}")
     return CheckedDomain(
         name=name,
         scorer=domain.spec.scorer,
@@ -127,5 +129,5 @@ async def _check(
         sizes={split: len(own) for split, own in splits.items()},
         example=rows[0],
         grades=list(zip(rows, grades, strict=True)),
-        doubts=doubts,
+        warnings=warnings,
     )

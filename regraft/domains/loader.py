@@ -24,7 +24,7 @@ from regraft.domains.base import DOMAINS, Domain, DomainSpec
 from regraft.domains.catalogue import Place, brings_its_tasks, locate
 from regraft.domains.harbor.placement import tasks_for_docker
 from regraft.domains.harbor.task import is_task_folder, read_task_folders
-from regraft.domains.outside import tasks_of, with_checked_grades
+from regraft.domains.plugin_checks import tasks_of, with_checked_grades
 from regraft.domains.polyglot.exercises import read_exercises
 from regraft.domains.scorers import symbolic
 from regraft.domains.scorers.selection import choose_scorer, warning_about_scorer, with_scorer

@@ -13,14 +13,14 @@ ROWS_TO_TRY, IN_A_SANDBOX = 200, 12  # The second is for scorers that take a pro
 SLOW = ("math", "humaneval")
 
 
-async def doubts_about_wrong_answers(
+async def warnings_about_wrong_answers(
     domain: Domain, rows: Sequence[Row], context: ScoringContext
 ) -> list[str]:
     spec = domain.spec
     if not isinstance(domain, TextDomain) or spec.scorer == "judge":
         return []
     rows = rows[: IN_A_SANDBOX if spec.scorer_source or spec.scorer in SLOW else ROWS_TO_TRY]
-    others, doubts = [], []
+    others, warnings = [], []
     if spec.scorer != "promptfoo":  # Its targets are assertions, and no answers.
         for place, row in enumerate(rows):
             targets = (other.target for other in (*rows[place + 1 :], *rows[:place]))
@@ -31,12 +31,12 @@ async def doubts_about_wrong_answers(
         grades = [await domain.grade(row, answer, context) for row, answer in tries]
         if passed := [pair for pair, g in zip(tries, grades, strict=True) if g and g.score == 1]:
             row, answer = passed[0]
-            doubts.append(
+            warnings.append(
                 f"{what} gets full marks on {len(passed)} of {len(tries)} rows. On row "
                 f"{one_line(row.id, 40)}, {one_line(answer, 60)!r} passes for "
                 f"{one_line(row.target, 60)!r}. If that is wrong, change the scorer."
             )
-    return doubts
+    return warnings
 
 
 def _differs(target: str, row: Row) -> bool:

@@ -13,7 +13,7 @@ from regraft.editors.tool import CodingTool
 from regraft.engine.measurer import Measurer
 from regraft.engine.reader import Reader
 from regraft.errors import OutOfBudget
-from regraft.files.tree import File, Tree
+from regraft.files.tree import Tree, text_at
 from regraft.gateway.gateway import Gateway
 from regraft.progress.figures import some_of
 from regraft.progress.text import shortened
@@ -192,9 +192,7 @@ class Challenger:
             "It passes": _in_code(filter(None, [project.check])),
             "Editable": ", ".join(project.editable),
             "Hidden from the editor, and from you": ", ".join(project.hidden),
-            "The owner's directions": first.get("program.md", File(b"")).data.decode(
-                errors="replace"
-            ),
+            "The owner's directions": text_at(first, "program.md"),
         }
         lines += [f"{title}: {shortened(text, 2000)}" for title, text in named.items() if text]
         lines.append("The folder .regraft holds the editor's own tools. The job must not use it.")

@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from regraft.archive.directory import RunDirectory
-from regraft.domains.wrong_answers import doubts_about_wrong_answers
+from regraft.domains.wrong_answers import warnings_about_wrong_answers
 from regraft.engine.affordability import Affordability
 from regraft.engine.hints import likely_next
 from regraft.engine.luck import settle_the_seeds
@@ -128,8 +128,8 @@ class Preflight:
             scoring = evaluation.scoring("check")
             for name, domain in domains.items():
                 rows = [row for row in evaluation.rows if row.domain == name]
-                for doubt in await doubts_about_wrong_answers(domain, rows, scoring):
-                    self.say(f"Warning, {name}: {doubt}")
+                for warning in await warnings_about_wrong_answers(domain, rows, scoring):
+                    self.say(f"Warning, {name}: {warning}")
             if not results[0].gave_no_number:
                 rows = list(evaluation.rows)
                 found = await problems_with_metrics(bounds, domains, rows, scoring, results)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regraft.files.changes import changed_paths
-from regraft.files.tree import File, Tree
+from regraft.files.tree import Tree, text_at
 from regraft.progress.text import printable
 from regraft.records import Result, Row
 from regraft.records.review import Objection
@@ -28,7 +28,7 @@ class Party:
         return [result for result in self.results if result.score is not None]
 
     def text_of(self, path: str) -> str:
-        return self.tree.get(path, File(b"")).data.decode(errors="replace")
+        return text_at(self.tree, path)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from regraft.experiments.findings import Estimate
+from regraft.stats.intervals import Difference
 from tests.conftest import make_repo, python_file, regraft, status, task_agent
 from tests.scripted import bash, is_meta, set_level, sums, write_sums
 from tests.skilled import PROJECT, set_skill, skilled, work
@@ -92,9 +94,23 @@ def test_a_self_edit_that_changes_nothing_is_not_called_improved(evolve, endpoin
     other = write_sums(Path("other.jsonl"), 4, 10, 10)
     other.write_text(other.read_text().replace("1000", "2000").replace(": 10", ": 20"))
     words = regraft("audit", "run", "--edits=2", "--domain=other.jsonl").stdout
-    assert "+0.0 points" in words and "improved" not in words and "no held-out" not in words
+    assert "edit: 0 points (95% interval -90 to +90)" in words
+    assert "improved" not in words and "no held-out" not in words
     assert words.count("2 of 2 edits kept") == 2  # The second of each repeats the first.
-    assert "The best of 2 independent edits gains +40.0 points" in words
+    assert "The best of 2 independent edits gains +40 points" in words
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        ((8.347e-07, -0.11, 0.11), "0.00 in loss (95% interval -0.11 to +0.11)"),
+        ((12345.6, 9000.4, 15690.8), "+12,000 in loss (95% interval +9,000 to +16,000)"),
+        ((5.2, 0.04, 10.36), "+5.20 in loss (95% interval +0.04 to +10.36)"),
+        ((0.25, 0.25, 0.25), "+0.25 in loss (the same each time)"),
+    ],
+)
+def test_an_estimate_has_the_digits_that_its_interval_supports(found, words):
+    assert Estimate(Difference(*found), "loss").in_words() == words
 
 
 def test_a_winner_that_only_spends_more_does_not_beat_voting(evolve, endpoint):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from regraft.domains.base import DomainSpec, Grade, Scorer, ScoringContext
-from regraft.domains.outside import after_raising, as_a_grade
+from regraft.domains.plugin_checks import after_raising, as_a_grade
 from regraft.domains.scorers import custom, structured
 from regraft.domains.scorers.answers import against_each_answer
 from regraft.errors import InputError
