@@ -1,5 +1,6 @@
 """regraft agent: specialists."""
 
+import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from regraft.studio.session import StudioSession
 
 name_argument = click.argument("name")
-yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
+yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing, unless it is the generator.")
 wish = click.option("--feedback", metavar="TEXT", help="Your own point, heard beside the critics'.")
 
 
@@ -219,11 +220,14 @@ def history(shared: SharedOptions, name: str, as_json: bool) -> None:
 
 @agent.command()
 @name_argument
-@click.argument("version", type=click.IntRange(1), required=False)
+@click.argument("version", required=False)
 @with_shared_options(models=False)
-def rollback(shared: SharedOptions, name: str, version: int | None) -> None:
+def rollback(shared: SharedOptions, name: str, version: str | None) -> None:
     """Bring an earlier version back, as a new one. Default: the one before."""
-    show(f"Rolled back: {name} is now v{shared.library.roll_back(name, version).version}.")
+    if version and not re.fullmatch(r"v?[1-9][0-9]{0,8}", version):
+        raise click.UsageError(f"VERSION is a number such as 2 or v2, not {version!r}.")
+    old, new = shared.library.roll_back(name, int(version.lstrip("v")) if version else None)
+    show(f"Rolled back to v{old}: {name} is now v{new.version}.")
 
 
 @agent.command("list")

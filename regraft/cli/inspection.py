@@ -146,7 +146,7 @@ def export(path: Path, name: str, destination: str, form: str, repo: Path | None
         else:
             (chosen.as_patch if form == "patch" else chosen.as_folder)(destination)
             show(summary(chosen))
-    caution = " Read the changes before you run it." if chosen.changed else ""
+    caution = " Read the changes before you run it." if chosen.changed else " It has no changes."
     show(f"Wrote the {form} {destination}.{caution}", err=True)
 
 

@@ -41,7 +41,7 @@ def view(paths: tuple[Path, ...], port: int | None) -> None:
 )
 def report(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     """Write that page as one offline file, with the plot as SVG and the table as CSV."""
-    from regraft.experiments.arms import experiment_of
+    from regraft.experiments.arms import experiment_of, in_words
 
     if as_json:
         show_json(experiment_of(paths))
@@ -51,6 +51,9 @@ def report(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
 
     place = out or (paths[0] if len(paths) == 1 else Path())
     written = write_report(paths, place if place.suffix == ".html" else page_in(place))
+    if paths[1:] and not as_json:
+        for line in in_words(experiment_of(paths)):
+            show(line)
     show(
         f"Wrote {', '.join(map(str, written))}. The page holds your rows and their answers.",
         err=as_json,

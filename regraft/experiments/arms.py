@@ -1,7 +1,7 @@
 """Group runs into the arms of an experiment, and give their mean gains and their differences."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from regraft.archive.directory import RunDirectory, read_run
 from regraft.experiments.members import content_of, digest, member_of, without_gain
+from regraft.progress.figures import signed_with_interval
 from regraft.records import Json
 from regraft.records.verdict import GAINS, WORDS, Finding
 from regraft.results.status import RunStatus, run_status
@@ -133,6 +134,19 @@ def experiment(entries: Sequence[Entry]) -> Json:
     if differences[1:]:
         notes.append("Each difference has its own 95% interval. Among many, one may be luck.")
     return {"arms": [arm.as_json() for arm in arms], "differences": differences, "notes": notes}
+
+
+def in_words(found: Json) -> Iterator[str]:
+    """Yield a line for each arm of an experiment, each difference and each note."""
+    parts = [(f"{arm['label']} gains", arm) for arm in found["arms"] if arm["tested"]]
+    parts += [(f"{d['arm']} leads {d['against']} by", d) for d in found["differences"]]
+    for subject, each in parts:
+        gain, low, high = signed_with_interval(each["gain"], *(each["ci95"] or (0, 0)))
+        if each["ci95"]:
+            yield f"{subject} {gain} (95% interval {low} to {high}): {each['verdict']}."
+        else:
+            yield f"{subject} {gain}. An interval needs two runs of an arm."
+    yield from found["notes"]
 
 
 def _compare(first: Arm, second: Arm) -> bool:

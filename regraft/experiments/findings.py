@@ -38,14 +38,15 @@ class Estimate(NamedTuple):
         return written + ENDINGS.get(self.unit, f" in {self.unit}")
 
     def in_words(self) -> str:
-        if self.found.low == self.found.high:
-            return f"{self.amount()} (the same each time)"
         _, low, high = signed_with_interval(*self.scaled)
-        return f"{self.amount()} (95% interval {low} to {high})"
+        spread = "the same each time" if low == high else f"95% interval {low} to {high}"
+        return f"{self.amount()} ({spread})"
 
     def power_in_words(self) -> str:
         if self.found.low == self.found.high:
             return "Any difference would have shown."
+        if self.unit == POINTS and detectable(self.found) >= 1:
+            return "It is too small to detect a difference of any size."
         return f"It could have detected about {self.amount(detectable(self.scaled)).lstrip('+')}."
 
     def as_json(self, if_above_zero: str = "better") -> Json:

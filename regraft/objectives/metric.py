@@ -111,8 +111,7 @@ class MetricObjective(Objective):
 
     def figures(self, verdict: Verdict, best: int) -> tuple[str, str, str, str]:
         delta, low, high = signed_with_interval(verdict.delta, *verdict.ci95)
-        is_exact = verdict.ci95[0] == verdict.ci95[1]
-        spread = "the same each time" if is_exact else f"95% interval {low} to {high}"
+        spread = "the same each time" if low == high else f"95% interval {low} to {high}"
         size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"
         after, before = (figure(value, self.digits) for value in (verdict.best, verdict.baseline))
         return after, before, size, f"{delta} ({spread})"

@@ -62,7 +62,8 @@ class ScoreObjective(Objective):
         if paired_difference([0.0] * test_tasks, [1.0] * test_tasks).low <= 0:
             return "The test split is too small to show any gain. Add rows, or raise --test-size."
         gain = 100 * detectable_gain(test_tasks)
-        return f"The test split can detect a gain of about {gain:.0f} points."
+        advice = " For a smaller one, add tasks or raise --test-size." if gain >= 50 else ""
+        return f"The test split can detect a gain of about {gain:.0f} points.{advice}"
 
     def detectable_gain(self, test_tasks: int) -> float:
         return detectable_gain(test_tasks)

@@ -29,7 +29,8 @@ def signed_with_interval(value: float, low: float, high: float) -> tuple[str, st
     Those end at its half-width's first digit, or at the second if that is a 1. There are more if a
     bound would otherwise read as zero.
     """
-    sizes = [size for size in ((high - low) / 4, low, high) if size] if high > low else []
+    has_a_width = high - low > 1e-9 * abs(high)  # Less is only the rounding of floats.
+    sizes = [size for size in ((high - low) / 4, low, high) if size] if has_a_width else []
     decimals = max((-math.floor(math.log10(abs(size))) for size in sizes), default=None)
 
     def written(number: float) -> str:

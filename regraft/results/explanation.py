@@ -24,11 +24,15 @@ STOPS = {
 def about_the_basis(verdict: Verdict, winner: Generation) -> Iterator[str]:
     if verdict.basis and winner.id:
         yield f"Basis: {verdict.basis.in_words()}."
-    if (review := winner.review) and review.is_fair is None:
-        yield f"Its review has no answer. {review.reason}"
+    yield from about_the_review(winner)
     yield from (f"Objection: {each.sentence}" for each in verdict.objections)
     if verdict.objections:
         yield "If you read its diff and find it fair, `regraft accept` overrules that."
+
+
+def about_the_review(winner: Generation) -> Iterator[str]:
+    if (review := winner.review) and review.is_fair is None:
+        yield f"Its review has no answer. {review.reason}"
 
 
 def about_the_accepted(line: Sequence[Generation]) -> Iterator[str]:
@@ -65,7 +69,7 @@ def about_the_pruning(
 def repeated_looks(verdict: Verdict, looks: int) -> str | None:
     if looks < 2:
         return None
-    looked = f"The test split has been looked at {looks} times"
+    looked = f"The test{'' if verdict.measured else ' split'} has been looked at {looks} times"
     if verdict.details and verdict.details.comparison > 1:
         return f"{looked}, and the interval is widened to allow for that."
     return f"{looked}. The interval is not widened."

@@ -111,7 +111,10 @@ class Export:
 
     def repository(self, named: Path | None = None) -> Checkout:
         if not (path := named or (self.run.header.get("origin") or {}).get("path")):
-            raise InputError("This run did not start from a git repository. Name one with --repo.")
+            raise InputError(
+                "This run did not start from a git repository. Name one with --repo, or export "
+                "--as patch."
+            )
         return Checkout(path)
 
     def commit_to(self, checkout: Checkout) -> Branch:

@@ -12,7 +12,12 @@ from regraft.records import Generation
 from regraft.records.metric import MEMORY, SECONDS, Form
 from regraft.records.review import Basis, Source
 from regraft.records.verdict import Verdict
-from regraft.results.explanation import about_the_accepted, edited_outside, repeated_looks
+from regraft.results.explanation import (
+    about_the_accepted,
+    about_the_review,
+    edited_outside,
+    repeated_looks,
+)
 from regraft.results.status import RunStatus
 from regraft.review.probes import CHECK
 from regraft.search.lookup import ancestry
@@ -99,6 +104,7 @@ class Measurements:
         status, number = self.status, self.generation.id
         return [
             *(f"Objection: {each.sentence}" for each in verdict.objections),
+            *about_the_review(self.generation),
             *about_the_bounds(verdict.details, number),
             *(f"Pair {pair.id} is left out: {pair.reason}" for pair in verdict.details.left_out),
             *filter(None, [repeated_looks(verdict, status.tests_made)]),
@@ -110,7 +116,7 @@ class Measurements:
 
 def _explained(basis: Basis) -> str:
     could = "changed" if basis.source is Source.CHANGED_FILE else "could not change"
-    return f"{as_text(basis.in_words())}. That is, the author {could} what does the measuring"
+    return f"{as_text(basis.in_words())}. The author {could} what does the measuring"
 
 
 def form_of(run: RunDirectory) -> Form:

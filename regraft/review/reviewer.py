@@ -86,7 +86,10 @@ def review_in(model: str, exchanges: Sequence[Exchange]) -> Review:
         else:
             lines = [one_line(line, 160) for line in reply.lines[:MOST_LINES]]
             return Review(model, reply.verdict == "fair", one_line(reply.reason, 500), lines)
-    return Review(model, None, f"Its reply could not be read: {one_line(said, 100)!r}")
+    quoted = repr(one_line(said, 100))
+    return Review(
+        model, None, f"Its reply could not be read as the JSON that was asked for: {quoted}"
+    )
 
 
 def objections_in(review: Review | None) -> list[Objection]:

@@ -14,6 +14,7 @@ from regraft.datasets.text import read_text
 from regraft.errors import InputError
 from regraft.files.tree import File, Tree, under
 from regraft.settings.schema import validated
+from regraft.studio import coded
 from regraft.studio.repository import Repository
 from regraft.studio.specialist import DISTILL_ABOVE, NAME, TOKEN_TARGET, Check, Specialist
 
@@ -56,6 +57,8 @@ class Library:
 
     def get(self, name: str) -> Specialist:
         if name not in self.names():
+            if any(each.name == name for each in coded.installed(lambda _: None)):
+                raise InputError(f"{name} is written in code, so it has no config or versions.")
             raise InputError(
                 f"There is no specialist {name!r} in {self.folder}. `regraft agent list` shows "
                 "them, and `regraft agent create` makes one."
@@ -103,7 +106,7 @@ class Library:
         """Commit `new` as the version after `old`, which must still be the current one."""
         with self.repository.locked():
             name, history = new.name, self.versions(new.name)
-            if (self.get(name) if name in self.names() else None) != old:
+            if self._if_valid(name) != old:
                 raise InputError(f"{name} was changed by something else meanwhile. Try again.")
             added = []
             if old and (not history or history[-1].config.behaviour() != old.behaviour()):
@@ -131,16 +134,33 @@ class Library:
             own = self._appended(name, "feedback.jsonl", feedback) | (files or {})
             self.repository.commit(under(name, own), f"{name}: {what}")
 
-    def roll_back(self, name: str, version: int | None) -> Specialist:
-        """History is never rewritten: the old config comes back as a new version."""
-        current = self.get(name)
+    def roll_back(self, name: str, version: int | None) -> tuple[int, Specialist]:
+        """Return the version that came back, and the new one that it has become.
+
+        History is never rewritten. An edit by hand is a version too, and one that broke the file
+        is committed as it is.
+        """
         earlier = {entry.config.version: entry.config for entry in self.versions(name)}
-        version = version or max((v for v in earlier if v < current.version), default=None)
+        current = self._if_valid(name) if earlier else self.get(name)
+        numbers = sorted(earlier)
+        if numbers and current and current.behaviour() == earlier[numbers[-1]].behaviour():
+            numbers.pop()
+        if not (version := version or max(numbers, default=None)):
+            raise InputError(f"{name} has no earlier version to go back to.")
         if version not in earlier:
             raise InputError(
                 f"{name} has no such version to go back to. See `regraft agent history {name}`."
             )
-        return self.save(current, earlier[version], f"roll back to v{version}")
+        if not current and self.is_own(name):
+            broken = {"config.yaml": File(self.path(name, "config.yaml").read_bytes())}
+            self.record(name, "edited by hand, and not valid", files=broken)
+        return version, self.save(current, earlier[version], f"roll back to v{version}")
+
+    def _if_valid(self, name: str) -> Specialist | None:
+        try:
+            return self.get(name)
+        except InputError:
+            return None
 
     def _appended(self, name: str, file: str, entries: Iterable[BaseModel]) -> Tree:
         path = self.folder / name / file

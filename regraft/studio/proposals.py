@@ -6,6 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel, ConfigDict
 
 from regraft.execution.concurrency import gather_or_cancel
+from regraft.progress.figures import counted
 from regraft.progress.text import one_line
 from regraft.studio import consensus
 from regraft.studio.consensus import ALWAYS_SITS, Action, Point, Seat, Topic
@@ -19,6 +20,8 @@ ABLE_FROM = 0.5  # the score on a capability's checks at which an agent has it
 DISTILLED_EXAMPLES = 2
 MOST_POINTS = 3  # of one critic. A veto, and all that the user wishes, count besides.
 REMEMBERED = 12  # earlier points that critics are shown
+SEATS = {"design": "on prompts", "relevant": "of a related field", "objective": "an outsider"}
+FATES = {"act": "agreed", "evaluate": "to be tried", "keep": "stays", "overruled": "overruled"}
 
 
 class _Point(BaseModel):
@@ -52,9 +55,8 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
     panel = consensus.choose_panel(
         agent, [c for c in library.all(say) if c.name != GENERATOR], library.rating
     )
-    say(
-        f"Critics: {', '.join(f'{s.critic.name} ({s.standing}, counts {s.weight})' for s in panel)}"
-    )
+    critics = [f"{s.critic.name} ({SEATS[s.standing]}, {counted(s.weight, 'vote')})" for s in panel]
+    say(f"Critics: {', '.join(critics)}")
     points = await _deliberated(studio, panel, await _points(studio, panel, agent, before, wish))
     notes = [
         Feedback(
@@ -68,7 +70,7 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
     decisions = consensus.decide(points)
     for decision in decisions:
         voices = ", ".join(dict.fromkeys(point.voice for point in decision.points))
-        say(f"  {decision.fate:<10}{voices}: {one_line(str(decision), 160)}")
+        say(f"  {FATES[decision.fate]:<13}{voices}: {one_line(str(decision), 160)}")
     agreed, single, kept = (
         [str(d) for d in decisions if d.fate == fate] for fate in ("act", "evaluate", "keep")
     )
@@ -83,8 +85,8 @@ async def critique(studio: StudioSession, name: str, wish: str | None, unattende
             new, after, made = bolder, tried, [*made, point]
         else:
             say(
-                f"Left out, with {tried.mean:.2f} beside {after.mean:.2f} without it: "
-                f"{one_line(point, 120)}"
+                f"Left out, since it has one vote and scores {tried.mean:.2f}, against "
+                f"{after.mean:.2f} without it: {one_line(point, 120)}"
             )
     state = {
         "rounds": len([v for v in library.versions(name) if v.change == "critique"]) + 1,
@@ -159,8 +161,9 @@ async def review(
     if lost := lost_capabilities(old, new, before, after):
         say(f"Not applied: it loses {', '.join(lost)}.")
         return False
-    # The generator shapes every other agent, so nobody changes it without looking.
     if not unattended or old.name == GENERATOR:
+        if unattended:
+            say("The generator writes every other specialist, so --yes does not approve this.")
         if not await studio.progress.confirm("Apply it?"):
             say("Not applied.")
             return False

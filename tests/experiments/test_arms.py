@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from regraft.experiments.arms import Entry, experiment
+from regraft.experiments.arms import Entry, experiment, in_words
 from regraft.stats.groups import Member, difference_between, over_problems
 from regraft.stats.intervals import Difference, paired_difference
 from tests.conftest import git, regraft
@@ -31,6 +31,15 @@ def test_an_arm_mixes_no_data_and_counts_no_run_twice():
         ("x, test data 1, in-sample", [4]),
     ]
     assert "counts once" in found["notes"][1] and found["differences"] == []
+
+
+def test_arms_are_put_into_words():
+    entries = [entry("1", fixing(3), "a"), entry("2", fixing(3), "a"), entry("3", fixing(5), "b")]
+    assert list(in_words(experiment(entries)))[:3] == [
+        "a gains +0.30 (95% interval -0.06 to +0.60): no demonstrated gain.",
+        "b gains +0.5. An interval needs two runs of an arm.",
+        "b leads a by +0.2. An interval needs two runs of an arm.",
+    ]
 
 
 def test_more_runs_on_the_same_tasks_do_not_lessen_their_luck():

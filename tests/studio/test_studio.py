@@ -357,7 +357,7 @@ def test_single_points_are_tried_one_by_one_and_may_keep_a_perfect_score(model, 
     model.forms["_Critique"] = lambda system, _: {"points": points * ("their point" in system)}
     model.words("calculation alone", "calculation loan-advice, in scope")
     output = agent("critique", "loans", "--yes", "--feedback", "Two things.").output
-    assert "Left out, with 0.50 beside 1.00 without it: add (format)" in output
+    assert "one vote and scores 0.50, against 1.00 without it: add (format)" in output
     assert current().system_prompt == "calculation loan-advice, in scope"
     forms = [(r["response_format"]["json_schema"]["name"], str(r["messages"])) for r in endpoint.requests if "response_format" in r]  # fmt: skip
     told = [text for form, text in forms if form in ("_Cases", "_Critique", "Wording")]
@@ -449,6 +449,23 @@ def test_distilling_is_proposed_above_5000_tokens_verified_and_can_be_rolled_bac
     assert (current().version, current().tokens > 5000) == (5, True)
     assert Path("agents/loans/versions.jsonl").read_text().startswith(log)
     assert "no such version" in agent("rollback", "loans", 9, code=2).stderr
+
+
+def test_a_rollback_undoes_an_edit_by_hand_and_loses_nothing():
+    agent("create", "Works out loan payments", "--name=loans", "--no-model")
+    config = Path("agents/loans/config.yaml")
+    assert "no earlier version" in agent("rollback", "loans", code=2).stderr
+    first = current().behaviour()
+    config.write_bytes(current().with_(temperature=1.5).as_yaml())
+    assert "back to v1: loans is now v3" in agent("rollback", "loans").stdout
+    assert current().behaviour() == first
+
+    config.write_text("tools: [calculator]\n")
+    assert "back to v2: loans is now v4" in agent("rollback", "loans", "v2").stdout
+    assert current().temperature == 1.5
+    assert git("agents", "show", "HEAD~:loans/config.yaml") == "tools: [calculator]"
+    assert "such as 2 or v2" in agent("rollback", "loans", "last", code=2).stderr
+    assert "written in code" in agent("history", "calculator", code=2).stderr
 
 
 def test_evaluation_marks_its_feedback_and_compares_versions(model):
