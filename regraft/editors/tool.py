@@ -35,6 +35,7 @@ DEFAULTS = {
     **dict.fromkeys(("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"), "7200000"),
     **dict.fromkeys(("DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_AUTO_MEMORY"), "1"),
 }
+OUT_OF_TIME = "the time budget left no room for more"
 CUT_SHORT = "\n\nAn earlier session was cut short in this folder. `git status` shows what it left."
 
 
@@ -169,7 +170,7 @@ async def _watch(
             if answering.done():
                 answering.result()
             if time.monotonic() > deadline:
-                return "the time budget left no room for more"
+                return OUT_OF_TIME
             if clock.elapsed > order.limit:
                 return f"it timed out after {order.limit:g} s (--meta-timeout)"
             if sum(os.fstat(stream.fileno()).st_size for stream in streams) > MOST_OUTPUT:

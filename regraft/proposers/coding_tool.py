@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from regraft.editors import transcripts
 from regraft.editors.logins import with_a_new_login, without_logins
 from regraft.editors.programs import TRY
-from regraft.editors.tool import CodingTool, Order, Session
+from regraft.editors.tool import OUT_OF_TIME, CodingTool, Order, Session
 from regraft.editors.workplace import Workplace, workplace
 from regraft.errors import InputError, OutOfBudget
 from regraft.evaluation.evaluator import Evaluator
@@ -54,7 +54,7 @@ class CodingToolProposer:
             edit = await desk.edit()
             files, given = (place.list_files, place.read_files), request.evidence.notebook
             page = await collect_page(*files, given, self.tool.say)
-        if "time budget" in (session.was_ended or "") and edit.tree == request.tree:
+        if session.was_ended == OUT_OF_TIME and edit.tree == request.tree:
             raise OutOfBudget("time_budget")
         scripts = {name: text and without_logins(text) for name, text in page.scripts.items()}
         return Proposal(
