@@ -73,7 +73,7 @@ def test_it_follows_a_kill_a_resume_and_the_finish_wherever_the_reader_is(gate, 
         runner.communicate()
         page.get_by_role("link", name="run", exact=True).click()
         expect(page.locator("h1")).to_have_text("The agent got better", timeout=SOON)
-    expect(banner).to_contain_text("connection to `regraft view` is lost", timeout=SOON)
+    expect(banner).to_contain_text("connection to regraft view is lost", timeout=SOON)
     with viewing("run", port=viewer.server_port) as again:
         page.goto(again.address)
         expect(page.locator("h1")).to_have_text("The agent got better")
