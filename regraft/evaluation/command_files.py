@@ -60,7 +60,7 @@ class FixedFiles:
         taken = {
             path: file
             for path, file in left.items()
-            if not self._is_guarded(path) and (runs_editable_code or _is_data(path, file))
+            if not self._is_guarded(path) and (runs_editable_code or is_data(path, file))
         }
         first, second = (taken, installed) if runs_editable_code else (installed, taken)
         return beneath(beneath(self.hidden | fixed, first), second)
@@ -75,7 +75,7 @@ class FixedFiles:
         return {
             path: file
             for path, file in self._rules.base.items()
-            if self._is_guarded(path) or not matches(path, self.solution)
+            if self._is_guarded(path) or not (matches(path, self.solution) and is_data(path, file))
             if not matches(path, left_out)
         }
 
@@ -102,6 +102,6 @@ def why_stale(made: Tree, given: Tree) -> str | None:
     )
 
 
-def _is_data(path: str, file: File) -> bool:
+def is_data(path: str, file: File) -> bool:
     """A link could lead to the hidden answers."""
     return file.mode != LINK and not CODE.search(path)

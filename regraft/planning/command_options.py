@@ -1,13 +1,16 @@
 """Join the flags of a run with `eval` commands to regraft.yaml's keys, and check them."""
 
+import posixpath
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from regraft.domains.base import Commands
 from regraft.errors import InputError
+from regraft.evaluation.command_files import is_data
 from regraft.files.tree import Tree
 from regraft.objectives.paired_attempts import FEWEST_PAIRS
 from regraft.problems.catalogue import find_problem
+from regraft.progress.figures import some_of
 from regraft.records.direction import directions_in
 from regraft.records.metric import BENCHMARKS, MEMORY, SECONDS, Metric
 from regraft.settings import Settings
@@ -92,8 +95,9 @@ def problems_with_a_problem(settings: Settings) -> Iterator[str]:
 
 
 def problems_with_a_record(
-    settings: Settings, project: Project, commands: Commands, tree: Tree
+    settings: Settings, project: Project, commands: Commands, tree: Tree, carried: Sequence[str]
 ) -> Iterator[str]:
+    """`carried` has the patterns of the solution, if the tree comes from a run for a record."""
     if not Metric(project.metric or "", False).is_printed:
         yield f"{project.metric} belongs to a run, and not to a solution. Drop --objective record."
     elif commands.can_be_forged:
@@ -105,17 +109,26 @@ def problems_with_a_record(
         yield "--objective record needs --keep, the file that holds the solution."
     if code := [path for path in files_run_by(project.eval, tree) if matches(path, project.keep)]:
         yield f"--keep names {code[0]}, which is code. For a record, keep only the solution."
-    outright = [pattern for pattern in project.keep if not set(pattern) & set("*?[")]
-    settled = [*outright, *project.protected]
-    vague = [path for path in tree if matches(path, project.keep) and not matches(path, settled)]
-    if vague and (not settings.from_ or settings.meta_only):  # A carried one is a solution.
+    if stray := _covered_in_passing(project, tree, carried):
         yield (
-            f"--keep covers {vague[0]}, which the repository has, so a child could replace it. If "
-            f"it is a solution, add --keep {shlex.quote(vague[0])}. Otherwise narrow --keep, or "
-            "list it under `protected`."
+            f"--keep covers {some_of(stray)}, which the repository has, so a child could replace "
+            f"the grader's data. Name each that is a solution, as in --keep "
+            f"{shlex.quote(stray[0])}. Otherwise narrow --keep, or list it under `protected`."
         )
     for flag in _given(settings, ("prune", "val_size")) + ["--test-eval"] * bool(project.test_eval):
         yield f"{flag} does not apply to a record, which is one file. Drop it."
+
+
+def _covered_in_passing(project: Project, tree: Tree, carried: Sequence[str]) -> list[str]:
+    """Return the files that only a wildcard or a folder keeps. They may be the grader's data."""
+    named = set(map(posixpath.normpath, project.keep))
+    settled = [*carried, *project.writable, *project.protected, *project.hidden]
+    return [
+        path
+        for path, file in tree.items()
+        if matches(path, project.keep) and is_data(path, file)
+        if path not in named and not matches(path, settled)
+    ]
 
 
 def problems_with_eval(settings: Settings, project: Project) -> Iterator[str]:

@@ -93,8 +93,9 @@ def read_with_commands(
         blockers.raise_any()
         settings = _with_defaults_of(find_problem(settings.problem), settings)
     is_carried = not (folder or settings.problem)
-    if is_carried and settings.from_ and "objective" not in settings.model_fields_set:
-        settings = _with_carried_objective(settings)
+    solution = _carried_solution(settings) if is_carried and settings.from_ else []
+    if solution and "objective" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"objective": "record"})
     if drafted := benchmark.read_benchmark(settings.benchmark) if settings.benchmark else {}:
         project = benchmark.with_benchmark(project, drafted)
     project = with_flags(project, settings)
@@ -131,7 +132,7 @@ def read_with_commands(
         metric = Metric(project.metric, bool(project.minimize))
         commands = metric_commands(metric, project, everything)
         if settings.objective == "record":
-            blockers.add(*problems_with_a_record(settings, project, commands, everything))
+            blockers.add(*problems_with_a_record(settings, project, commands, everything, solution))
         tasks.specs = [
             DomainSpec(name="metric", kind="metric", goal=settings.goal, commands=commands)
         ]
@@ -206,10 +207,9 @@ def project_of(settings: Settings) -> Project:
     return parse_project({FILE: File(file.read_bytes())} if file.is_file() else {})
 
 
-def _with_carried_objective(settings: Settings) -> Settings:
+def _carried_solution(settings: Settings) -> list[str]:
     with read_run(_source_run(settings)) as run:
-        is_a_record = run.spec.objective == "record"
-    return settings.model_copy(update={"objective": "record"}) if is_a_record else settings
+        return run.spec.solution_files
 
 
 def _carried_data(settings: Settings) -> Data:

@@ -66,11 +66,30 @@ def test_a_solution_that_git_tracks_is_a_start_and_is_carried_on(improve):
     assert column(status("next"), "val") == [117]
 
 
-def test_a_pattern_does_not_hand_the_graders_data_to_a_child(improve):
+@pytest.mark.parametrize("pattern", ["**.txt", "data", "./data/", "data/limit[s].txt"])
+def test_a_pattern_does_not_hand_the_graders_data_to_a_child(improve, pattern):
+    files = {"solve.py": SOLVE.replace("STEP", "1"), "grade.py": GRADE, "data/limits.txt": "5"}
+    make_repo("repo", files)
+    assert improve(flags=[*RECORD, f"--keep={pattern}"], code=2) is None
+    assert "--keep covers data/limits.txt" in improve.output
+
+
+@pytest.mark.parametrize("first", [RECORD, COMMANDS], ids=["a record", "a metric"])
+def test_carrying_a_run_on_does_not_hand_it_over_either(first):
     files = {"solve.py": SOLVE.replace("STEP", "1"), "grade.py": GRADE, "limits.txt": "5"}
     make_repo("repo", files)
-    assert improve(flags=[*RECORD[:-1], "--keep=*.txt"], code=2) is None
-    assert "--keep covers limits.txt" in improve.output
+    regraft("run", "--repo=repo", *first, "--manual", "--out=run")
+    flags = ["--from=run:0", "--objective=record", "--keep=*.txt", "--manual", "--out=next"]
+    assert "--keep covers limits.txt," in regraft("run", *flags, code=2).output
+
+
+def test_a_folder_of_solutions_is_kept_and_carried_on(improve):
+    files = {"solve.py": SOLVE.replace("STEP", "1"), "grade.py": GRADE, "out/.gitkeep": ""}
+    make_repo("repo", {name: text.replace("best.", "out/best.") for name, text in files.items()})
+    state = improve(step(10), flags=[*RECORD[:-1], "--keep=out"])
+    assert column(state, "val") == [1, 11] and state["test"]["gain"]
+    regraft("run", "--from=run:best", "--manual", "--out=next")
+    assert column(status("next"), "val") == [21]
 
 
 def test_the_grader_of_a_record_sees_only_what_is_kept(improve):
