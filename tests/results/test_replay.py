@@ -1,6 +1,7 @@
 """Replay passes an honest run anywhere, and names the first thing that was changed."""
 
 import contextlib
+import os
 import shutil
 from pathlib import Path
 
@@ -68,14 +69,17 @@ def test_a_changed_file_is_named(name, old, new):
 
 
 def test_what_a_kill_left_half_written_is_gone_once_the_run_is_taken_up():
-    leftovers = [Path(top, "eval/val/.partial-1") for top in ("run/gen_1", "elsewhere")]
-    for folder in leftovers:
-        folder.mkdir(parents=True)
-        (folder / "new").write_text("id,dom")
-    Path("run/gen_99").symlink_to("../elsewhere")
-    with hold_run(Path("run")):
-        assert [folder.exists() for folder in leftovers] == [False, True]
-    Path("run/gen_99").unlink()
+    Path("run/gen_1/eval/val/report.json").unlink()
+    if not (pid := os.fork()):
+        try:
+            os.fsync = lambda _: os._exit(9)
+            tamper("UPDATE results SET score = score")
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 9
+    assert list(Path("run").rglob(".partial-*"))
+    tamper("UPDATE results SET score = score")
+    assert not list(Path("run").rglob(".partial-*"))
     regraft("replay", "run")
 
 
