@@ -50,9 +50,9 @@ def report(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     from regraft.viewer.page import page_in, write_report  # matplotlib is slow to load.
 
     place = out or (paths[0] if len(paths) == 1 else Path())
-    written = write_report(paths, place if place.suffix == ".html" else page_in(place))
+    written, content = write_report(paths, place if place.suffix == ".html" else page_in(place))
     if paths[1:] and not as_json:
-        for line in in_words(experiment_of(paths)):
+        for line in in_words(content):
             show(line)
     show(
         f"Wrote {', '.join(map(str, written))}. The page holds your rows and their answers.",

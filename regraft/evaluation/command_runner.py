@@ -276,9 +276,10 @@ class _Commands:
             },
             self.limit.seconds,
             code="/given",  # What measures the command must import nothing from the workspace.
-            env=caches | step.environment() | {"REGRAFT_SEED": str(seed)} | dict(self.variables),
+            env={"REGRAFT_SEED": str(seed), **self.variables},
         )
-        outcome = await session.run(as_step(step, job))
+        job = as_step(step, job)
+        outcome = await session.run(replace(job, env=caches | job.env))
         self.output += outcome.output
         if outcome.error:
             raise _Failed(

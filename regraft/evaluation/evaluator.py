@@ -5,7 +5,7 @@ import time
 from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from regraft.domains.base import CommandAgent, Domain, EvaluationSettings, Grade
@@ -168,7 +168,8 @@ class Evaluation:
         def check() -> Job:
             step = self._step(f"check/{seed}" if seed else "check")
             job = Job("command", {"line": command, "ages": ages}, self.evaluator.start_timeout)
-            return as_step(step, replace(job, env={"REGRAFT_SEED": str(seed)}))
+            job.env["REGRAFT_SEED"] = str(seed)
+            return as_step(step, job)
 
         async with self.evaluator.task_slots:  # It must not disturb an attempt that is timed.
             began = time.monotonic()

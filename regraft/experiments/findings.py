@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regraft.progress.figures import counted, signed_with_interval, spend
+from regraft.progress.figures import counted, interval_in_words, signed_with_interval, spend
 from regraft.progress.text import one_line
 from regraft.records import Json, Usage
 from regraft.stats.groups import detectable
@@ -39,8 +39,7 @@ class Estimate(NamedTuple):
 
     def in_words(self) -> str:
         _, low, high = signed_with_interval(*self.scaled)
-        spread = "the same each time" if low == high else f"95% interval {low} to {high}"
-        return f"{self.amount()} ({spread})"
+        return f"{self.amount()} ({interval_in_words(low, high)})"
 
     def power_in_words(self) -> str:
         if self.found.low == self.found.high:

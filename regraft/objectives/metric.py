@@ -9,6 +9,7 @@ from regraft.progress.figures import (
     counted,
     duration,
     figure,
+    interval_in_words,
     measurement,
     outcome,
     signed_with_interval,
@@ -111,10 +112,9 @@ class MetricObjective(Objective):
 
     def figures(self, verdict: Verdict, best: int) -> tuple[str, str, str, str]:
         delta, low, high = signed_with_interval(verdict.delta, *verdict.ci95)
-        spread = "the same each time" if low == high else f"95% interval {low} to {high}"
         size = f"in {counted(verdict.n, 'attempt')}{' each' if best else ''}"
         after, before = (figure(value, self.digits) for value in (verdict.best, verdict.baseline))
-        return after, before, size, f"{delta} ({spread})"
+        return after, before, size, f"{delta} ({interval_in_words(low, high)})"
 
     def what_it_is_worth(self, verdict: Verdict, best: int) -> Iterator[str]:
         details = verdict.details

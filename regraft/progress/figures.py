@@ -42,6 +42,10 @@ def signed_with_interval(value: float, low: float, high: float) -> tuple[str, st
     return written(value), written(low), written(high)
 
 
+def interval_in_words(low: str, high: str) -> str:
+    return "the same each time" if low == high else f"95% interval {low} to {high}"
+
+
 def some_of(names: list[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 

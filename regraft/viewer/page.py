@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
@@ -51,6 +52,11 @@ COLUMNS = (
 # How the files of an earlier report are known. No other file is ever written over.
 OUR_PAGE = re.compile(rb"<!doctype html>.{0,600}<title>regraft</title>\n<link rel=\"icon\"", re.S)
 OUR_PLOT = re.compile(rb"<(\?xml|svg).*>(Spend on the search \(|regraft</dc:title>)", re.S)
+
+
+class Report(NamedTuple):
+    files: list[Path]
+    content: Json  # what the page shows, with the arms and their differences
 
 
 def pictures_of(run: Json) -> Json:
@@ -98,8 +104,7 @@ def page_in(folder: Path) -> Path:
     return next(place for place in places if is_free_or_ours(place, OUR_PAGE))
 
 
-def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True) -> list[Path]:
-    """Returns the files written."""
+def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True) -> Report:
     refuse_to_overwrite(page, OUR_PAGE, "--out")
     with ExitStack() as stack:
         runs = [stack.enter_context(read_run(path)) for path in paths]
@@ -113,7 +118,8 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
                 shown = source.of(generation, IN_A_FILE if room > 0 else BRIEF)
                 details[f"{number}-{generation}"] = shown
                 room -= len(json.dumps(shown))
-    files = {page: render(site(summaries, live=False), details)}
+    content = site(summaries, live=False)
+    files = {page: render(content, details)}
     if with_extras:
         rows = [
             [run["name"], run["label"], *(g[name] for name in COLUMNS)]
@@ -125,9 +131,9 @@ def write_report(paths: Sequence[Path], page: Path, *, with_extras: bool = True)
         files[_beside(page, "progress.svg", OUR_PLOT)] = plot.encode()
         our_table = re.compile(re.escape(spreadsheet([header])))
         files[_beside(page, "generations.csv", our_table)] = spreadsheet([header, *rows])
-    for path, content in files.items():
-        write_atomically(path, content)
-    return list(files)
+    for path, data in files.items():
+        write_atomically(path, data)
+    return Report(list(files), content)
 
 
 def _beside(page: Path, name: str, mark: re.Pattern[bytes]) -> Path:

@@ -14,7 +14,7 @@ const signed = (value) => `${value < 0 ? "−" : "+"}${figure(Math.abs(value), 4
 // Return how many decimals an interval supports: those of its half-width's first digit, or of its first two if that is a 1.
 // There are more if a bound would otherwise be shown as zero. An exact figure has null, and keeps its digits.
 function decimalsFor(low, high) {
-  if (!(high - low > 1e-12 * Math.abs(high))) return null;
+  if (!(high - low > 1e-9 * Math.abs(high))) return null;
   const leading = (value) => -Math.floor(Math.log10(Math.abs(value)));
   return Math.max(leading((high - low) / 4), ...[low, high].filter(Boolean).map(leading));
 }
