@@ -108,7 +108,8 @@ class Confinement:
         for folder in temporary:  # A script or a home that lies there is still found.
             entries = re.findall(rf"{re.escape(str(folder))}/([\w.+@-]+)", named)
             own = [name for name in entries if not re.match(r"regraft-\w{12}-|ssh-|tmux-|\.", name)]
-            yield from ((folder / name, Access.READ) for name in own)
+            inside = {folder / name for name in own} - temporary
+            yield from ((path, Access.READ) for path in inside)
         for entry in self._in_the_home():
             yield entry.parent, Access.SCRATCH
             if not entry.is_symlink():

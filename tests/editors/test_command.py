@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,15 @@ def test_it_sees_no_held_out_data_and_writes_only_its_own(own_home):
     assert "/key" not in said and "HELDOUT" not in said
     assert [path.parent.name for path in here.rglob("x")] == [".tool"]
     assert state["test"]["gain"] and not any(column(state, "edited_outside"))
+
+
+def test_a_temporary_folder_inside_tmp_is_empty_and_can_be_written_to(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        write(folder, {"another-sandbox/secret.txt": "HELDOUT"})
+        monkeypatch.setenv("TMPDIR", folder)
+        monkeypatch.setattr(tempfile, "tempdir", folder)
+        state = search(f"cat $TMPDIR/*/secret.txt; mktemp && {HALVE}")
+    assert "HELDOUT" not in Path("run/gen_1/meta_output.log").read_text() and state["best"] == 1
 
 
 def test_without_bubblewrap_its_generations_are_marked(monkeypatch):
