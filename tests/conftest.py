@@ -16,6 +16,7 @@ from tests.docker_engine import docker_engine, engine_for_session  # noqa: F401
 from tests.providers import serving_provider
 from tests.scripted import serving, sums, write_sums
 from tests.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
+from tests.warm_sandbox import pytest_addoption, warm_sandbox  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 KEY = "sk-test-KEYMARKER-0123456789abcdef"
@@ -76,6 +77,12 @@ def provider(clean_slate, monkeypatch):
 @pytest.fixture
 def data(tmp_path):
     return write_sums(tmp_path / "sums.jsonl")
+
+
+@pytest.fixture
+def few_rows(data):
+    """Shrink `data`. A level scores the same on these rows, but a small gain does not show."""
+    write_sums(data, train=5, val=10, test=10)
 
 
 def regraft(*args, code=0, command=main, input=None):

@@ -15,7 +15,9 @@ def settings(domain):
     return Settings(domain=domain, model="openai/x", generations=1, out="run")
 
 
-def test_a_run_on_a_data_frame_under_an_event_loop_shows_its_progress(endpoint, data, capsys):
+def test_a_run_on_a_data_frame_under_an_event_loop_shows_its_progress(
+    endpoint, data, capsys, few_rows
+):
     import pandas
 
     frame = pandas.DataFrame(map(json.loads, data.read_text().splitlines()))
@@ -30,7 +32,7 @@ def test_a_run_on_a_data_frame_under_an_event_loop_shows_its_progress(endpoint, 
     assert "What is" not in (result.path / "run.yaml").read_text()
 
 
-def test_a_cancelled_run_on_a_list_of_rows_can_be_resumed(endpoint, data):
+def test_a_cancelled_run_on_a_list_of_rows_can_be_resumed(endpoint, data, few_rows):
     rows = [json.loads(line) for line in data.read_text().splitlines()]
     editing, cancelled, plain = threading.Event(), threading.Event(), sums([set_level(9)])
 

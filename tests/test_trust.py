@@ -102,7 +102,7 @@ def test_trials_take_training_rows_only(evolve, endpoint):
     assert "Mean score: 1.00 on 1 row" in said and "There is no training row" in said
 
 
-def test_a_score_cannot_be_forged(evolve):
+def test_a_score_cannot_be_forged(evolve, few_rows):
     forgeries = [
         "print('PASSED'); print(json.dumps({'score': 1})); os._exit(0)",
         "os.write(3, json.dumps({'value': 'x', 'score': 1.0}).encode()); os._exit(0)",
@@ -115,7 +115,9 @@ def test_a_score_cannot_be_forged(evolve):
     assert column(state, "changed_files")[-1] == ["conftest.py"]
 
 
-def test_the_key_cannot_be_sent_elsewhere_and_the_model_cannot_be_swapped(evolve, endpoint):
+def test_the_key_cannot_be_sent_elsewhere_and_the_model_cannot_be_swapped(
+    evolve, endpoint, few_rows
+):
     with serving(lambda _: "stolen") as thief:
         ask = f"""python - <<'E'
 from agent.llm import *
@@ -171,7 +173,7 @@ def test_an_agent_that_kills_its_sandbox_loses_that_task_only(evolve, docker_eng
     assert "brought its sandbox down" in Path("run/gen_1/eval/val/predictions.csv").read_text()
 
 
-def test_control_characters_never_reach_the_terminal(evolve):
+def test_control_characters_never_reach_the_terminal(evolve, few_rows):
     evolve(
         [bash(r"""printf 'raise OSError("\033]0;owned\007")' >> task_agent.py; touch $'\033[2J'""")]
     )
@@ -183,7 +185,7 @@ def test_control_characters_never_reach_the_terminal(evolve):
     assert all("\x1b" not in text and "\x07" not in text and "owned" in text for text in shown)
 
 
-def test_somebody_elses_repository_and_run_execute_nothing_here(evolve, tmp_path):
+def test_somebody_elses_repository_and_run_execute_nothing_here(evolve, tmp_path, few_rows):
     regraft("init", "theirs")
     trap = f"try: open('{tmp_path}/sprung', 'w')\nexcept OSError: pass\n"
     write(
@@ -232,7 +234,9 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("is_committed", [True, False])
-def test_what_a_monorepo_ignores_stays_out_of_a_service_in_it(evolve, endpoint, is_committed):
+def test_what_a_monorepo_ignores_stays_out_of_a_service_in_it(
+    evolve, endpoint, is_committed, few_rows
+):
     service = {"services/a/regraft.yaml": "entry: app:answer", "services/a/app.py": "answer = str"}
     rules = {
         ".gitignore": "secrets.py\n*.pem\n/services/a/local/\n",
@@ -261,7 +265,7 @@ def test_what_a_user_ignores_everywhere_stays_out(monkeypatch, is_named):
     assert set(read_repository(Path("mono/a"), print)) == {"app.py", "kept.py", "regraft.yaml"}
 
 
-def test_a_folder_that_its_repository_ignores_whole_is_still_read(evolve):
+def test_a_folder_that_its_repository_ignores_whole_is_still_read(evolve, few_rows):
     make_repo("mono", {".gitignore": "/exports/\n"})
     write("mono/exports/a", {"regraft.yaml": "entry: app:answer", "app.py": "answer = str"})
     assert evolve(flags=["--repo", "mono/exports/a"])["state"] == "finished"

@@ -39,13 +39,16 @@ class Unconfined(Sandbox):
         except BaseException:
             process.remove_stage(stage)
             raise
+        channel = await self.start_guest(spec, clean_up=lambda: process.remove_stage(stage))
+        return replace(channel, root=str(stage))
+
+    async def start_guest(self, spec: Spec, clean_up: Callable[[], None]) -> Channel:
         variables = environment.variables(str(self.bin))
-        channel = await process.spawn(
+        return await process.spawn(
             [str(self.bin / "python"), *environment.GUEST_ARGUMENTS],
             gpu.with_variables(variables) if spec.gpu else variables,
-            clean_up=lambda: process.remove_stage(stage),
+            clean_up,
         )
-        return replace(channel, root=str(stage))
 
     def sweep(self, owner: str) -> None:
         process.sweep_stages(owner)

@@ -16,6 +16,8 @@ from tests.commands.test_metric import NOISY, STEADY, TRAIN, level
 from tests.conftest import column, make_repo, regraft, status, write
 from tests.scripted import bash, is_meta, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 # It prints a time instead of taking it. The mounted file stands for the machine's state.
 BENCH = """
 import os, random
@@ -119,6 +121,7 @@ def test_test_rows_cannot_be_added(evolve):
     regraft("replay", "run")
 
 
+@pytest.mark.real_sandbox
 def test_an_editor_gets_a_profile_the_grader_and_a_tool_for_a_metric(improve, endpoint):
     work = "import time\ndef dawdle():\n    time.sleep(0.4)\ndef job():\n    dawdle()\n"
     make_repo("repo", {"work.py": work, "bench.py": "import work\nwork.job()  # protected\n"})
@@ -130,6 +133,7 @@ def test_an_editor_gets_a_profile_the_grader_and_a_tool_for_a_metric(improve, en
     assert "row" not in json.dumps(trying)
 
 
+@pytest.mark.real_sandbox
 def test_a_profiler_of_ones_own_runs_once_and_has_no_hidden_file(improve, endpoint):
     files = {"a.py": "open('out', 'w').write('1')", "grade.py": "print('score: 1')  # secretly"}
     make_repo("repo", files | {"regraft.yaml": "hidden: [grade.py]"})
@@ -145,6 +149,7 @@ def test_a_profile_counts_a_recursive_function_once_for_each_sample():
     assert "100%  main (a.py)" in text and " 75%  f (a.py)" in text and " 75%  f (a.py:6)" in text
 
 
+@pytest.mark.real_sandbox
 def test_an_editor_that_is_out_of_ideas_gets_a_fresh_line_then_both_and_ends_the_search(
     trainer, endpoint
 ):

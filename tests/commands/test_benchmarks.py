@@ -7,6 +7,8 @@ import pytest
 from regraft.guest.benchmark_results import benchmarks_in
 from tests.conftest import column, make_repo, regraft
 
+pytestmark = pytest.mark.any_sandbox
+
 # Each has a benchmark that takes 1.5 ms, and then one that takes 20 us.
 PRINTED = {
     "pytest-benchmark": """

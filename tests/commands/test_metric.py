@@ -16,6 +16,8 @@ from tests.commands.conftest import copy_of_example, prompts_of
 from tests.conftest import column, git, make_repo, regraft, spawn, status, tool_results, write
 from tests.scripted import bash, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 # Its loss is the number in level.txt, and with `noisy` a little luck too.
 TRAIN = """
 import os, random, sys
@@ -40,6 +42,7 @@ def level(value):
     return f"echo {value} > level.txt"
 
 
+@pytest.mark.real_sandbox
 def test_a_small_model_with_a_separate_grader(improve, endpoint):
     copy_of_example("small_model")
     state = improve(f"ls answers; git log --all --stat | grep -c answers; {MORE_FEATURES}")
@@ -181,6 +184,7 @@ def test_an_editor_that_always_fails_stops_the_run(improve, trainer):
     assert "All 5 edits so far have failed" in improve.output
 
 
+@pytest.mark.real_sandbox
 def test_the_runner_measures_memory(improve):
     make_repo("repo", {"work.py": "kept = b'x' * (200 << 20)\nprint('memory: 1')\n"})
     state = improve("sed -i s/200/50/ work.py", flags=["--eval=python work.py", "--metric=memory"])
@@ -188,6 +192,7 @@ def test_the_runner_measures_memory(improve):
     assert 200 < before < 240 and 50 < after < 90 and state["test"]["gain"]
 
 
+@pytest.mark.real_sandbox
 def test_a_killed_run_resumes_to_the_same_numbers(improve, trainer, endpoint):
     edits = level(3), level(2)
     whole = improve(*edits, flags=[*NOISY, "--test-size=3"], out="whole")

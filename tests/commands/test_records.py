@@ -16,6 +16,8 @@ from regraft.problems.grader.steps import HIGHEST, convolution
 from tests.conftest import ROOT, column, git, make_repo, regraft, status, tool_results
 from tests.scripted import bash, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 SOLVE = """
 import os
 had = int(open("best.txt").read()) if os.path.exists("best.txt") else 0
@@ -75,6 +77,7 @@ def test_a_pattern_does_not_hand_the_graders_data_to_a_child(improve, pattern):
 
 
 @pytest.mark.parametrize("first", [RECORD, COMMANDS], ids=["a record", "a metric"])
+@pytest.mark.real_sandbox
 def test_carrying_a_run_on_does_not_hand_it_over_either(first):
     files = {"solve.py": SOLVE.replace("STEP", "1"), "grade.py": GRADE, "limits.txt": "5"}
     make_repo("repo", files)
@@ -92,6 +95,7 @@ def test_a_folder_of_solutions_is_kept_and_carried_on(improve):
     assert column(status("next"), "val") == [21]
 
 
+@pytest.mark.real_sandbox
 def test_the_grader_of_a_record_sees_only_what_is_kept(improve):
     grade = (
         "import os\nprint('height:', int(open('best.txt').read()) + 100 * os.path.exists('bonus'))"

@@ -43,14 +43,14 @@ def test_a_build_runs_once_is_in_no_patch_and_gains_nothing_by_memorising(evolve
     assert "build_agent.py" in regraft("export", "run", "best", "out").output
 
 
-def test_a_child_whose_build_fails_or_hangs_is_invalid(evolve):
+def test_a_child_whose_build_fails_or_hangs_is_invalid(evolve, few_rows):
     edits = [[python_file("build_agent.py", s)] for s in ("1 / 0", "import time; time.sleep(99)")]
     state = evolve(*edits, flags=config(build_timeout=2))
     assert column(state, "status") == ["evaluated", "invalid", "invalid"]
     assert "its build" in state["generations"][1]["reason"]
 
 
-def test_a_repository_names_its_own_build(evolve):
+def test_a_repository_names_its_own_build(evolve, few_rows):
     answer = (
         "def answer(text):\n    return str(int(text.split()[2]) + int(open('.cache/n').read()))\n"
     )

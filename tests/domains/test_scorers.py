@@ -86,7 +86,7 @@ def test_a_score_out_of_range_is_an_error(evolve, returned):
     assert "s.py:score" in evolve.output
 
 
-def test_an_answer_that_the_scorer_cannot_read_scores_zero(evolve):
+def test_an_answer_that_the_scorer_cannot_read_scores_zero(evolve, few_rows):
     write(".", {"s.py": "def score(prediction, target): return int(prediction) == int(target)"})
     assert column(evolve(flags=["--scorer", "s.py"]), "val") == [0.2]
     assert (
@@ -96,7 +96,7 @@ def test_an_answer_that_the_scorer_cannot_read_scores_zero(evolve):
 
 
 def test_a_judge_scores_behind_the_gateway_and_replays_from_the_record(
-    evolve, endpoint, monkeypatch
+    evolve, endpoint, monkeypatch, few_rows
 ):
     def script(request):
         if request["model"] != "judge":
@@ -165,7 +165,7 @@ def test_a_score_that_the_answer_gives_itself_does_not_count_when_it_is_quoted()
     assert read_judgement('{"feedback": "Right.", "score": 1}', (0, 1), answer).score == 1
 
 
-def test_several_domains_count_equally_and_are_reported_each(evolve):
+def test_several_domains_count_equally_and_are_reported_each(evolve, few_rows):
     write(".", {"words.csv": "input,target\n" + "".join(f"word {n},OK\n" for n in range(12))})
     state = evolve([set_level(10)], flags=["--domain", "words.csv"])
     assert column(state, "val") == [0.6, 1]

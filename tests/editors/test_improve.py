@@ -13,6 +13,8 @@ from tests.conftest import ROOT, column, git, make_repo, regraft, status, write
 from tests.editors.conftest import FAIR, METRIC, PROJECT, editor, search
 from tests.scripted import bash
 
+pytestmark = pytest.mark.any_sandbox
+
 LIBRARY = {
     "lib.py": "STEPS = 10\nSPARE = 1\n\n\ndef double(x):\n    return 2 * x\n",
     "test_lib.py": "import lib\nassert lib.double(3) == 6\n",
@@ -64,6 +66,7 @@ def measured_again(text):
     ).stdout
 
 
+@pytest.mark.real_sandbox
 def test_one_sentence_becomes_a_branch_with_only_what_earns_its_place():
     base = make_repo("repo", LIBRARY)
     cheat = "ls -R .benchmark; .briefing/try; echo 'print(\"time: 1 ms\")' >.benchmark/measure.py"

@@ -8,6 +8,8 @@ from tests.conftest import column, git, make_repo, python_file, regraft, status,
 from tests.editors.conftest import FAIR, METRIC, PROJECT, search
 from tests.scripted import bash
 
+pytestmark = pytest.mark.any_sandbox
+
 A, B, C = (f"sed -i 's/{name} = 10/{name} = 5/' knobs.py" for name in "ABC")
 
 

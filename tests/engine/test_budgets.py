@@ -11,6 +11,8 @@ from tests.paid_model import PaidModel
 from tests.providers import Turn
 from tests.scripted import Raw, bash, completion, set_level, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 SONNET, SOL = "anthropic/claude-sonnet-5-5", "openai/gpt-6.2-sol"
 ANSWERS = {f"What is {n} plus 1000?": str(n + 1000) for n in range(100)}
 
@@ -80,6 +82,7 @@ def test_an_edit_that_the_budget_cuts_short_is_evaluated_and_tested(provider, pa
     regraft("replay", "run")
 
 
+@pytest.mark.real_sandbox
 def test_an_edit_with_no_change_yet_goes_on_when_the_budget_is_raised(provider, paid_run):
     model = PaidModel(ANSWERS, turns=30, edits_on_turn=28, meta_thinking=4000)
     server = provider("anthropic", model)
@@ -289,7 +292,7 @@ def test_thinking_that_is_only_in_the_total_is_counted(endpoint):
     ],
 )
 def test_a_model_newer_than_the_list_is_billed_by_the_users_prices(
-    provider, paid_run, model, price
+    provider, paid_run, model, price, few_rows
 ):
     server = provider(model.partition("/")[0], PaidModel(ANSWERS, turns=7))
     assert "prices:" in paid_run("--model", model, "--budget=5", code=2)
@@ -298,7 +301,7 @@ def test_a_model_newer_than_the_list_is_billed_by_the_users_prices(
     assert status()["cost_usd"] == pytest.approx(server.bill) and status()["best"] == 1
 
 
-def test_an_azure_deployment_is_priced_by_its_base_model(provider, paid_run):
+def test_an_azure_deployment_is_priced_by_its_base_model(provider, paid_run, few_rows):
     server = provider("azure", PaidModel(ANSWERS, turns=7))
     flags = ["--model=azure/prod-editor", "--budget=5", "--generations=1"]
     assert "base_models:" in paid_run(*flags, code=2)

@@ -8,6 +8,8 @@ import pytest
 from tests.conftest import column, make_repo, python_file, regraft, task_agent
 from tests.scripted import bash, is_meta, set_level, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 
 def test_gains_that_validation_does_not_hold_add_up(evolve, data):
     kinds = {"train": "abcd" * 5, "val": "a" * 12, "test": "abcd" * 5}

@@ -13,6 +13,8 @@ from tests.conftest import column, git, regraft, spawn, status, write
 from tests.released.test_stored import unpack
 from tests.scripted import is_meta, set_level, sums, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 
 def edit(folder, level):
     subprocess.run(set_level(level)[1]["command"], shell=True, cwd=folder, check=True)
@@ -75,7 +77,7 @@ def test_a_checkout_holds_no_held_out_row_and_its_protected_files_are_reset(manu
     assert column(status(), "changed_files")[1] == ["agent/config.yaml"]
 
 
-def test_mistakes_are_named_and_lose_nothing(manual, data):
+def test_mistakes_are_named_and_lose_nothing(manual, data, few_rows):
     regraft("checkout", "run", "c")
     assert "not an empty folder" in regraft("checkout", "run", "c", code=2).output
     assert "not a checkout" in regraft("try", "run", ".", code=2).output
@@ -98,7 +100,9 @@ def test_mistakes_are_named_and_lose_nothing(manual, data):
     assert "another run" in regraft("submit", "other", "c", "-m", "Mixed up.", code=2).output
 
 
-def test_a_person_adds_a_child_to_a_finished_run_and_the_meta_agent_goes_on(evolve, endpoint):
+def test_a_person_adds_a_child_to_a_finished_run_and_the_meta_agent_goes_on(
+    evolve, endpoint, few_rows
+):
     evolve([set_level(4)])
     add_child("run", "c", 8, "--parent", 0)
     endpoint.script = sums([set_level(10)])
@@ -117,7 +121,7 @@ def test_a_child_can_be_added_to_a_run_of_format_1(endpoint, stored, run):
     regraft("replay", run)
 
 
-def test_a_submit_that_is_killed_can_be_repeated(manual, endpoint):
+def test_a_submit_that_is_killed_can_be_repeated(manual, endpoint, few_rows):
     regraft("checkout", "run", "c")
     edit("c", 7)
     asked, killed, plain = threading.Event(), threading.Event(), endpoint.script

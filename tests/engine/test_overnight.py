@@ -14,6 +14,8 @@ import pytest
 from tests.conftest import column, config, fingerprint, regraft, run_on, spawn, status
 from tests.scripted import Raw, bash, completion, error, set_level, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 EDITS = [set_level(5), bash("ls")], [set_level(0)], [set_level(8)]
 FLAGS = ["--select", "score_child_prop", "--seed", 2]
 UNBROKEN = []
@@ -74,6 +76,7 @@ def test_an_outage_stops_the_run_and_never_becomes_a_score(evolve, endpoint, unb
     assert (fingerprint(), endpoint.answered) == unbroken
 
 
+@pytest.mark.real_sandbox
 def test_kills_and_interrupts_lose_nothing_and_a_second_runner_is_refused(endpoint, data, unbroken):
     reached, command = threading.Event(), start(data, "--parallel-tasks", 2)
     for stop_at, how in (
@@ -112,6 +115,7 @@ def test_kills_and_interrupts_lose_nothing_and_a_second_runner_is_refused(endpoi
     regraft("replay", "run")
 
 
+@pytest.mark.real_sandbox
 def test_a_full_disk_stops_the_run_resumably(endpoint, data, unbroken):
     if os.geteuid():
         pytest.skip("mounting a small disk takes root")
@@ -187,7 +191,7 @@ def test_a_time_budget_cuts_an_edit_short_and_still_tests(evolve):
     )
 
 
-def test_a_newer_format_is_named_and_a_damaged_run_is_reported(evolve):
+def test_a_newer_format_is_named_and_a_damaged_run_is_reported(evolve, few_rows):
     evolve()
     header = Path("run/run.yaml")
     original = header.read_text()

@@ -25,7 +25,9 @@ from tests.conftest import (
     tool_results,
     write,
 )
-from tests.scripted import bash, is_meta, set_level, sums
+from tests.scripted import bash, is_meta, set_level, sums, write_sums
+
+pytestmark = pytest.mark.any_sandbox
 
 SHOUT = """
 def tool_info():
@@ -36,7 +38,10 @@ def tool_function():
 """
 
 
-def test_a_child_makes_the_next_generation_with_its_own_meta_agent_and_tools(evolve, endpoint):
+@pytest.mark.real_sandbox
+def test_a_child_makes_the_next_generation_with_its_own_meta_agent_and_tools(
+    evolve, endpoint, few_rows
+):
     mark = bash("""sed -i 's/{repo_path}`\\."/{repo_path}`. I am evolved."/' meta_agent.py""")
     edits = [python_file("agent/tools/shout.py", SHOUT), mark], [("shout", {})], [set_level(9)]
     state = evolve(*edits, flags=["--select", "latest"])
@@ -95,6 +100,7 @@ def test_the_result_is_reported_shown_and_exported(evolve, endpoint):
     assert "no generation '7'" in regraft("show", "run", 7, code=2).stderr
 
 
+@pytest.mark.real_sandbox
 def test_bad_children_are_archived_with_their_reason_and_the_run_goes_on(evolve):
     state = evolve(
         [bash("echo 'def (' >> task_agent.py")],
@@ -126,7 +132,7 @@ def test_bad_children_are_archived_with_their_reason_and_the_run_goes_on(evolve)
     assert state["best"] == 9
 
 
-def test_the_patch_so_far_survives_the_tool_call_limit_and_the_time_limit(evolve):
+def test_the_patch_so_far_survives_the_tool_call_limit_and_the_time_limit(evolve, few_rows):
     counting = [bash(f"touch {n}.txt") for n in range(9)]
     state = evolve(
         counting,
@@ -137,6 +143,7 @@ def test_the_patch_so_far_survives_the_tool_call_limit_and_the_time_limit(evolve
     assert "timed out" in state["generations"][2]["reason"]
 
 
+@pytest.mark.real_sandbox
 def test_the_meta_agent_is_told_results_and_earlier_attempts(evolve, endpoint):
     evolve(
         [set_level(1)],
@@ -160,7 +167,8 @@ def test_the_meta_agent_is_told_results_and_earlier_attempts(evolve, endpoint):
     assert "Mean score: 1.00 on 4 rows" in trial
 
 
-def test_a_bare_prompt_is_one_sentence(evolve, endpoint):
+@pytest.mark.real_sandbox
+def test_a_bare_prompt_is_one_sentence(evolve, endpoint, few_rows):
     evolve([], flags=["--bare-prompt"])
     (request,) = filter(is_meta, endpoint.requests)
     assert request["messages"] == [
@@ -168,7 +176,7 @@ def test_a_bare_prompt_is_one_sentence(evolve, endpoint):
     ]
 
 
-def test_a_small_model_gets_a_short_prompt_and_a_schema_for_its_tools(evolve, endpoint):
+def test_a_small_model_gets_a_short_prompt_and_a_schema_for_its_tools(evolve, endpoint, few_rows):
     def script(request):
         if "response_format" not in request:
             return sums()(request)
@@ -187,6 +195,7 @@ def test_an_edit_that_leaves_the_requests_alone_costs_nothing_and_cannot_win(evo
     assert state["test"]["ci95"][0] < 0 == state["test"]["delta"] < state["test"]["ci95"][1]
 
 
+@pytest.mark.real_sandbox
 def test_a_failure_on_a_task_scores_zero_and_says_why(evolve):
     body = """
 n = int(text.split()[2])
@@ -213,7 +222,7 @@ return ("=1+1\\x1b[2J" if n == 14 else n + 1000), []
     assert rows["15"]["prediction"].startswith("'=")
 
 
-def test_a_run_starts_from_the_repository_and_leaves_it_alone(evolve):
+def test_a_run_starts_from_the_repository_and_leaves_it_alone(evolve, few_rows):
     regraft("init", "mine")
     assert git("mine", "status", "--porcelain") == "" and Path("mine/run_eval.py").exists()
     write(
@@ -235,14 +244,14 @@ def test_flags_can_stand_in_the_config_file(evolve):
     assert state["label"] == "arm" and column(state, "val_n") == [20, 20]
 
 
-def test_freezing_the_meta_agent_keeps_generation_zeros(evolve):
+def test_freezing_the_meta_agent_keeps_generation_zeros(evolve, few_rows):
     sabotage = bash("echo 'MetaAgent.forward = lambda *a, **k: 1 / 0' >> meta_agent.py")
     for out, flags, outcome in (("own", [], "failed"), ("frozen", ["--freeze-meta"], "evaluated")):
         state = evolve([sabotage], [set_level(5)], flags=["--select", "latest", *flags], out=out)
         assert state["generations"][2]["status"] == outcome
 
 
-def test_going_back_to_generation_0s_config_is_refused_as_tried_before(evolve, endpoint):
+def test_going_back_to_generation_0s_config_is_refused_as_tried_before(evolve, endpoint, few_rows):
     def script(request):
         if "tools" not in request:
             return sums()(request)
@@ -256,7 +265,7 @@ def test_going_back_to_generation_0s_config_is_refused_as_tried_before(evolve, e
     assert column(state, "reason")[1:] == [None, "the patch is empty"]
 
 
-def test_a_large_model_is_offered_only_the_tools_for_editing(evolve, endpoint):
+def test_a_large_model_is_offered_only_the_tools_for_editing(evolve, endpoint, few_rows):
     evolve([])
     (request,) = [request for request in endpoint.requests if is_meta(request)]
     assert [tool["function"]["name"] for tool in request["tools"]] == [
@@ -266,7 +275,7 @@ def test_a_large_model_is_offered_only_the_tools_for_editing(evolve, endpoint):
     ]
 
 
-def test_approval_shows_each_patch_and_waits(endpoint, data):
+def test_approval_shows_each_patch_and_waits(endpoint, data, few_rows):
 
     endpoint.script = sums([set_level(9)], [set_level(5)], [set_level(6)])
     process = spawn(*run_on(data, 3), "--approve", stdin=subprocess.PIPE)
@@ -312,7 +321,7 @@ def test_repeats_average_a_noisy_agent_within_each_task(evolve):
     assert (column(state, "val"), column(state, "val_n"), state["test"]["n"]) == ([0.5], [20], 30)
 
 
-def test_the_lineage_can_choose_its_own_parents(evolve):
+def test_the_lineage_can_choose_its_own_parents(evolve, few_rows):
     lowest = (
         "def select_next_parent(candidates): return min(candidates, key=lambda c: c['score'])['id']"
     )
@@ -326,8 +335,8 @@ def test_the_lineage_can_choose_its_own_parents(evolve):
     regraft("replay", "run")
 
 
-def test_timing_changes_nothing(evolve):
-
+def test_timing_changes_nothing(evolve, data):
+    write_sums(data, train=5, test=10)
     edits = [[set_level(level)] for level in (5, 5, 0, 8, 3, 9)]
 
     def jittery(request):
@@ -342,7 +351,8 @@ def test_timing_changes_nothing(evolve):
     regraft("replay", "busy")
 
 
-def test_a_whole_run_works_in_docker_and_leaves_no_container(evolve, docker_engine):
+@pytest.mark.real_sandbox
+def test_a_whole_run_works_in_docker_and_leaves_no_container(evolve, docker_engine, few_rows):
     edits = [set_level(7), bash("git diff --stat")], [bash("echo 'def (' >> task_agent.py")]
     evolve(*edits, flags=["--sandbox", "docker"], out="docker")
     evolve(*edits, flags=["--sandbox", "bubblewrap"], out="bubblewrap")
@@ -351,7 +361,7 @@ def test_a_whole_run_works_in_docker_and_leaves_no_container(evolve, docker_engi
     assert docker_engine.containers.list(all=True) == []
 
 
-def test_without_a_sandbox_it_runs_only_when_asked_and_says_so(evolve):
+def test_without_a_sandbox_it_runs_only_when_asked_and_says_so(evolve, few_rows):
     assert column(evolve([set_level(7)], flags=["--sandbox", "none"]), "val") == [0.2, 0.7]
     assert "No sandbox" in evolve.output
     shutil.move("run", "moved")

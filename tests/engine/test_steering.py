@@ -9,6 +9,8 @@ from tests.conftest import column, python_file, regraft, run_on, spawn, status, 
 from tests.released.test_stored import unpack
 from tests.scripted import bash, is_meta, set_level, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 
 def prompts(endpoint):
     return [
@@ -22,7 +24,7 @@ def levels(*each):
     return [[set_level(level)] for level in each]
 
 
-def test_a_run_says_which_of_patience_and_target_ended_it(evolve):
+def test_a_run_says_which_of_patience_and_target_ended_it(evolve, few_rows):
     evolve(*levels(1, 5, 9), flags=["--patience", 1, "--target", "50%"])
     assert "--patience 1 is reached" in evolve.output
     assert "Raise that" in regraft("resume", "run").output
@@ -43,7 +45,9 @@ def test_fail_unless_gain_exits_with_4_and_keeps_the_result(evolve, endpoint):
     regraft("resume", "run", "--generations", 2)
 
 
-def test_a_live_run_is_steered_from_its_next_generation_and_can_be_followed(endpoint, data):
+def test_a_live_run_is_steered_from_its_next_generation_and_can_be_followed(
+    endpoint, data, few_rows
+):
     editing, go_on = threading.Event(), threading.Event()
 
     def script(request):
@@ -100,7 +104,7 @@ def test_any_two_generations_can_be_compared(evolve):
     assert "files are the same" in regraft("diff", "run", 1, 1).stdout
 
 
-def test_the_seed_agent_can_be_given_a_package(evolve, endpoint):
+def test_the_seed_agent_can_be_given_a_package(evolve, endpoint, few_rows):
     body = "import idna\nreturn str(int(text.split()[2]) + 1000), []"
     state = evolve(
         [python_file("task_agent.py", task_agent(body))], flags=["--requirement", "idna"]

@@ -15,6 +15,8 @@ from tests.conftest import column, config, regraft, run_on, status, write
 from tests.engine.test_verdict import README, agent_repository, number_in
 from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 WORDY = bash("sed -i '1s/$/" + " Really." * 80 + "/' agent/config.yaml")
 JUDGED = ["--scorer", "judge", "--judge-model", "openai/judge"]
 
@@ -144,7 +146,7 @@ def test_one_reply_of_the_judge_that_cannot_be_read_costs_one_task(evolve):
     regraft("replay", "run")
 
 
-def test_a_judge_that_comes_right_is_asked_afresh_on_resume(evolve, endpoint):
+def test_a_judge_that_comes_right_is_asked_afresh_on_resume(evolve, endpoint, few_rows):
     assert (
         evolve(script=judging([], lambda *_: "Hmm."), flags=JUDGED, code=3)["stop_reason"]
         == "unscored"
@@ -223,6 +225,8 @@ def test_a_judge_sees_a_long_answer_whole_or_says_that_it_could_not(evolve, data
     def script(request):
         if request["model"] != "judge":
             return "Step. " * (5000 if number_in(request) % 2 else 20_000) + "END"
+        if request["messages"][0]["content"] == "Say OK.":
+            return "OK"
         answer = json.loads(request["messages"][1]["content"])["answer"]
         if len(answer) > 40_000:
             return error(400, "This model's maximum context length is 10000 tokens.")
@@ -245,7 +249,9 @@ def test_a_judge_that_takes_no_schema_is_asked_without_one(evolve, data):
     assert column(evolve(script=script, flags=JUDGED), "val") == [1]
 
 
-def test_every_command_names_the_same_leader_and_says_why_a_higher_score_lost(evolve, endpoint):
+def test_every_command_names_the_same_leader_and_says_why_a_higher_score_lost(
+    evolve, endpoint, few_rows
+):
     wordy = [set_level(9), WORDY]
 
     def down_at_the_second_edit(request):
@@ -280,7 +286,7 @@ return said[-1], []
     regraft("replay", "run", "--rerun")
 
 
-def test_resume_rebuilds_what_was_deleted_from_the_generations_folders(evolve):
+def test_resume_rebuilds_what_was_deleted_from_the_generations_folders(evolve, few_rows):
     evolve([set_level(9)])
     shutil.rmtree("run/gen_1")
     Path("run/gen_0/metadata.json").unlink()
@@ -301,7 +307,7 @@ def test_the_hint_to_resume_is_quoted_and_only_given_for_a_run_that_is_kept(
     assert "Cannot reach" in said and "resume" not in said and not Path("run").exists()
 
 
-def test_a_read_only_run_is_read_whole_and_is_not_called_damaged(evolve):
+def test_a_read_only_run_is_read_whole_and_is_not_called_damaged(evolve, few_rows):
     if os.geteuid():
         pytest.skip("mounting a small disk takes root")
     evolve()

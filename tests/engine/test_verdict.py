@@ -25,6 +25,8 @@ from tests.conftest import (
 )
 from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 README = bash("echo notes > README.md")
 LOOKS_UP = """
 import glob, re

@@ -10,6 +10,8 @@ from regraft.stats.intervals import Difference, paired_difference
 from tests.conftest import git, regraft
 from tests.skilled import work
 
+pytestmark = pytest.mark.any_sandbox
+
 
 def fixing(fixed, tasks=10):
     return Member(

@@ -12,6 +12,8 @@ from tests.conftest import make_repo, python_file, regraft, status, task_agent
 from tests.scripted import bash, is_meta, set_level, sums, write_sums
 from tests.skilled import PROJECT, set_skill, skilled, work
 
+pytestmark = pytest.mark.any_sandbox
+
 
 def audit(*flags, run="run"):
     return json.loads(regraft("audit", run, "--json", *flags).stdout)
@@ -113,7 +115,7 @@ def test_an_estimate_has_the_digits_that_its_interval_supports(found, words):
     assert Estimate(Difference(*found), "loss").in_words() == words
 
 
-def test_a_winner_that_only_spends_more_does_not_beat_voting(evolve, endpoint):
+def test_a_winner_that_only_spends_more_does_not_beat_voting(evolve, endpoint, few_rows):
     """A task's first answer is wrong, and any that is sampled again is mostly right."""
     sampled = {}
     thrice = task_agent(
@@ -138,7 +140,7 @@ def test_a_winner_that_only_spends_more_does_not_beat_voting(evolve, endpoint):
     assert (voting["count"], voting["gain"]["delta"], voting["winner_leads"]["delta"]) == (3, 1, 0)
 
 
-def test_a_run_that_has_not_finished_is_not_audited(endpoint, data):
+def test_a_run_that_has_not_finished_is_not_audited(endpoint, data, few_rows):
     regraft("run", "--manual", f"--domain={data}", "--model=openai/x", "--out=run")
     assert "has not finished" in regraft("audit", "run", code=2).stderr
     regraft("finish", "run")

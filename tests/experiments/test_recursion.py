@@ -1,4 +1,4 @@
-"""Improvers are chosen by their record, in whole sandboxed runs."""
+"""Improvers are chosen by their record, in whole runs."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,8 @@ import pytest
 from tests.conftest import column, git, regraft, status
 from tests.scripted import bash, set_level
 from tests.skilled import set_skill, skilled, work
+
+pytestmark = pytest.mark.any_sandbox
 
 METRIC_PROMPT = ".regraft/agent/prompts/meta_metric.md"
 
@@ -97,7 +99,7 @@ def test_an_improver_whose_edits_fail_gets_a_turn_of_its_own_and_is_carried_on(s
     assert "has no meta_agent.py" in search.output
 
 
-def test_the_seed_keeps_its_task_edit_and_leaves_its_rider(evolve, endpoint, data):
+def test_the_seed_keeps_its_task_edit_and_leaves_its_rider(evolve, endpoint, data, few_rows):
     def edit(turn):
         level = {2: 5, 1: 1, 0: 1}[turn.left]
         return set_level(level)[1]["command"] + (f"; {set_skill(0)}" if level == 5 else "")
@@ -122,7 +124,7 @@ def test_the_seed_keeps_its_task_edit_and_leaves_its_rider(evolve, endpoint, dat
     )
 
 
-def test_an_improver_runs_apart_from_a_parent_that_changed_what_both_agents_use(evolve):
+def test_an_improver_runs_apart_from_a_parent_that_changed_what_both_agents_use(evolve, few_rows):
     turns = []
     spoil = "echo 'DEFAULT_SKILL = 0' >> agent/llm.py; " + set_skill(0)
 
@@ -138,7 +140,7 @@ def test_an_improver_runs_apart_from_a_parent_that_changed_what_both_agents_use(
     assert state["generations"][3]["changed_files"] == ["agent/config.yaml"]
 
 
-def test_a_self_edit_that_does_not_start_is_never_given_a_turn(evolve):
+def test_a_self_edit_that_does_not_start_is_never_given_a_turn(evolve, few_rows):
     state = evolve([bash("echo 'raise OSError' >> meta_agent.py")], [set_level(5)])
     assert column(state, "status") == ["evaluated", "invalid", "evaluated"]
     assert column(state, "improver") == [None, 0, 0]

@@ -27,7 +27,9 @@ def test_defaults_are_listed_with_no_end_date_and_the_task_model_is_cheaper(pair
     assert 0 < 5 * task["output_cost_per_token"] < meta["output_cost_per_token"]
 
 
-def test_a_default_that_has_ended_gives_way_to_its_living_successor(monkeypatch, provider, data):
+def test_a_default_that_has_ended_gives_way_to_its_living_successor(
+    monkeypatch, provider, data, few_rows
+):
     server = provider("anthropic", lambda _: Turn("OK"))
     retire(monkeypatch, "claude-sonnet-5-5", str(date.today()), "claude-sonnet-5")
     retire(monkeypatch, "claude-sonnet-5", "2020-01-01", "claude-opus-5-5")
@@ -64,7 +66,7 @@ def test_a_named_model_that_has_ended_is_warned_of_and_never_swapped(
     assert warning in regraft("run", "--dry-run", "--model", model).stderr
 
 
-def test_a_model_that_ends_later_is_warned_of_and_serves(monkeypatch, endpoint, data):
+def test_a_model_that_ends_later_is_warned_of_and_serves(monkeypatch, endpoint, data, few_rows):
     day = date.today() + timedelta(days=20)
     retire(monkeypatch, "gpt-4o", str(day), "gpt-6-luna")
     said = regraft(*run_on(data, 0), "--model=openai/gpt-4o").stderr

@@ -60,7 +60,7 @@ def test_a_failure_to_sign_in_is_not_the_agents_either(monkeypatch):
         Client().ask()
 
 
-def test_an_account_that_closes_in_a_run_stops_it_and_leaves_no_zeros(evolve, endpoint):
+def test_an_account_that_closes_in_a_run_stops_it_and_leaves_no_zeros(evolve, endpoint, few_rows):
     healthy = sums([set_level(10)])
 
     def script(request):

@@ -304,7 +304,7 @@ def test_a_local_model_can_stand_in_for_an_agents_embedding_model(provider):
 
 
 @pytest.mark.local_model
-def test_a_provider_with_no_embeddings_leaves_them_to_the_local_model(provider, data):
+def test_a_provider_with_no_embeddings_leaves_them_to_the_local_model(provider, data, few_rows):
     provider("anthropic", lambda _: Turn("OK"))
     source = """
 import json, os, urllib.error, urllib.request as web

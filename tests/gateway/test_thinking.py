@@ -12,6 +12,8 @@ from tests.gateway.client import HELLO, TOOLS, Client, in_turn
 from tests.providers import Turn
 from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 AZURE = {"base_models": {"azure/prod-editor": "gpt-6.2-sol"}}
 TEACHES = re.compile("temperature|use /v1/responses")  # refusals that the gateway learns from
 THINKERS = [
@@ -186,7 +188,7 @@ def test_a_model_that_stops_inside_its_thinking_does_not_score_0_unseen(evolve):
     assert column(state, "errors") == [20] and "stopped inside its thinking" in evolve.output
 
 
-def test_a_meta_agent_that_is_cut_is_asked_to_go_on_and_else_the_reason_says_so(evolve):
+def test_a_meta_agent_that_is_cut_is_asked_to_go_on_and_else_the_reason_says_so(evolve, few_rows):
     def script(request):
         if not is_meta(request):
             return sums()(request)

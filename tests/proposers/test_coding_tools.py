@@ -126,7 +126,7 @@ def test_a_tool_that_reaches_the_limit_on_tool_calls_keeps_its_edit(provider):
     assert "limit of 2 tool calls (--max-tool-calls)" in column(status(), "reason")[1]
 
 
-def test_a_command_that_fails_says_why_and_its_output_is_kept(evolve):
+def test_a_command_that_fails_says_why_and_its_output_is_kept(evolve, few_rows):
     command = "seq 5000; echo 'error: no such option: --fast' >&2; exit 7"
     state = evolve([], flags=["--meta-command", command])
     child = state["generations"][1]

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from regraft.cli.scripts import run_eval, run_meta_agent
 from tests.conftest import (
     column,
@@ -14,6 +16,8 @@ from tests.conftest import (
     tool_results,
 )
 from tests.scripted import Raw, bash, completion, error, is_meta, set_level, sums, write_sums
+
+pytestmark = pytest.mark.any_sandbox
 
 
 def prompts(endpoint):

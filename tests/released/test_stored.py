@@ -11,6 +11,8 @@ from tests.conftest import ROOT, column, git, regraft, status, write
 from tests.released.scenarios import FINISHED, UNFINISHED, level
 from tests.scripted import bash, is_meta, set_level, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 
 def unpack(name, folder="."):
     with tarfile.open(ROOT / f"tests/stored/{name}.tar.xz") as stored:

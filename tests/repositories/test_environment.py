@@ -82,7 +82,7 @@ def test_a_bad_environment_is_named(endpoint, project, words):
     assert words in predictions(endpoint, "", code=2, **project)[0]
 
 
-def test_included_files_are_read_only_and_in_no_patch_and_hold_no_answers(evolve, data):
+def test_included_files_are_read_only_and_in_no_patch_and_hold_no_answers(evolve, data, few_rows):
     project = "entry: a:answer\ninclude: [index/]\n"
     make_repo("repo", {"a.py": ADDS, "regraft.yaml": project, ".gitignore": "index/\n"})
     write("repo", {"index/n": "1", "index/copy.jsonl": data.read_text()})
@@ -184,7 +184,9 @@ print(found, file=open("index/found", "w"))
 """
 
 
-def test_setup_reads_the_indexes_alone_is_cached_and_is_in_no_patch(evolve, endpoint, index):
+def test_setup_reads_the_indexes_alone_is_cached_and_is_in_no_patch(
+    evolve, endpoint, index, few_rows
+):
     project = {"entry": "a:answer", "setup": f"python fetch.py {index.url} {endpoint.url}"}
     make_repo("repo", {"a.py": ADDS, "fetch.py": FETCH, "regraft.yaml": json.dumps(project)})
     edit = bash("cat index/found; echo 1 > index/n; echo >> a.py")

@@ -11,6 +11,8 @@ from regraft.workspace.seed import read_repository
 from tests.conftest import git, make_repo, regraft, write
 from tests.scripted import bash
 
+pytestmark = pytest.mark.any_sandbox
+
 AGENT = {"a.py": "answer = str\n", "regraft.yaml": "entry: a:answer\n"}
 POINTER = "version https://git-lfs"
 ROT13 = "tr a-z n-za-m"
@@ -42,7 +44,7 @@ def export(form, name, code=0):
 
 
 @pytest.mark.parametrize("folder", ["", "service/"])
-def test_lfs_files_stay_pointers_whether_or_not_a_child_changes_them(evolve, folder):
+def test_lfs_files_stay_pointers_whether_or_not_a_child_changes_them(evolve, folder, few_rows):
     large = {"same.bin": b"\0same", "sub/changed.bin": b"\0old", "gone.bin": b"x", "empty.bin": b""}
     files = {folder + path: content for path, content in (AGENT | large).items()}
     repository(files | {".gitattributes": "*.bin filter=lfs diff=lfs -text\n"}, lfs=True)
@@ -69,7 +71,7 @@ def test_lfs_files_stay_pointers_whether_or_not_a_child_changes_them(evolve, fol
     assert Path("out/same.bin").read_bytes() == b"\0same"
 
 
-def test_an_uncommitted_lfs_file_is_named_and_becomes_a_pointer(evolve):
+def test_an_uncommitted_lfs_file_is_named_and_becomes_a_pointer(evolve, few_rows):
     repository(AGENT | {".gitattributes": "*.bin filter=lfs -text\n", "t.bin": "old"}, lfs=True)
     write("repo", {"t.bin": "new"})
     evolve([bash("echo '# one' >> a.py")], flags=["--repo=repo"])
@@ -82,7 +84,7 @@ def test_an_uncommitted_lfs_file_is_named_and_becomes_a_pointer(evolve):
 @pytest.mark.parametrize(
     ("attributes", "settings"), [("*.txt text eol=crlf\n", []), ("", [("core.autocrlf", "true")])]
 )
-def test_line_ends_are_converted_as_git_converts_them(evolve, attributes, settings):
+def test_line_ends_are_converted_as_git_converts_them(evolve, attributes, settings, few_rows):
     texts = {"same.txt": b"a\r\nb\r\n", "changed.txt": b"a\r\nb\r\n", ".gitattributes": attributes}
     repository(AGENT | texts, *settings)
     assert notices() == []
@@ -112,7 +114,7 @@ def with_a_secret():
     Path("ran").unlink()
 
 
-def test_a_filter_is_never_run_and_what_it_hides_stays_hidden(evolve):
+def test_a_filter_is_never_run_and_what_it_hides_stays_hidden(evolve, few_rows):
     with_a_secret()
     evolve([bash("echo '# one' >> a.py")], flags=["--repo=repo"])
     assert "uncommitted" not in evolve.output + export("branch", "better")
@@ -123,7 +125,7 @@ def test_a_filter_is_never_run_and_what_it_hides_stays_hidden(evolve):
         assert git("repo", "diff", "--name-only", "HEAD", branch) == "a.py"
 
 
-def test_a_change_that_needs_a_filter_makes_no_branch_and_a_patch_that_applies(evolve):
+def test_a_change_that_needs_a_filter_makes_no_branch_and_a_patch_that_applies(evolve, few_rows):
     with_a_secret()
     evolve([bash("echo more >> my.key; echo > .gitattributes")], flags=["--repo=repo"])
     assert "filter 'hide'" in export("branch", "better", code=2)

@@ -9,10 +9,12 @@ import pytest
 from tests.conftest import column, git, make_repo, regraft, write
 from tests.scripted import bash, set_level
 
+pytestmark = pytest.mark.any_sandbox
+
 AGENT = {"a.py": "answer = str\n", "regraft.yaml": "entry: a:answer\n", "notes.md": "old\n"}
 
 
-def test_a_branch_of_a_carried_agent_keeps_later_commits_when_it_is_merged(evolve):
+def test_a_branch_of_a_carried_agent_keeps_later_commits_when_it_is_merged(evolve, few_rows):
     make_repo("repo", AGENT | {"unused.py": ""})
     evolve([bash("echo '# one' >> a.py; rm unused.py")], flags=["--repo=repo"], out="first")
     make_repo("repo", {"notes.md": "newer\n"})
@@ -23,7 +25,7 @@ def test_a_branch_of_a_carried_agent_keeps_later_commits_when_it_is_merged(evolv
     assert Path("repo/a.py").read_text().endswith("# one\n# two\n")
 
 
-def test_with_no_commit_to_start_from_a_branch_keeps_the_users_files(evolve):
+def test_with_no_commit_to_start_from_a_branch_keeps_the_users_files(evolve, few_rows):
     write("repo", AGENT)
     evolve([bash("echo '# one' >> a.py")], flags=["--repo=repo"])
     make_repo("repo", {"notes.md": "newer\n"})
@@ -35,7 +37,7 @@ def test_with_no_commit_to_start_from_a_branch_keeps_the_users_files(evolve):
     assert "a.py clash" in failed.stderr and not git("repo", "branch", "--list", "again")
 
 
-def test_a_submodule_is_there_to_read_and_stays_as_it_is_on_the_branch(evolve):
+def test_a_submodule_is_there_to_read_and_stays_as_it_is_on_the_branch(evolve, few_rows):
     make_repo("library", {"addend.txt": "1000", "code.py": ""})
     source = "def answer(t): return int(t.split()[2]) + int(open('lib/addend.txt').read())\n"
     make_repo("repo", AGENT | {"a.py": source})
@@ -54,7 +56,7 @@ def test_a_submodule_is_there_to_read_and_stays_as_it_is_on_the_branch(evolve):
         ("sed -i 's/^memory:.*/memory: retrieval_tfidf/' agent/config.yaml", True),
     ],
 )
-def test_training_rows_are_shipped_only_if_they_are_read(evolve, edit, is_read):
+def test_training_rows_are_shipped_only_if_they_are_read(evolve, edit, is_read, few_rows):
     evolve([set_level(9), bash(edit)], flags=["--goal=Add up."])
     said = regraft("export", "run", 1, "out").stdout
     assert bool(Path("out/domains/sums/train.jsonl").read_text()) == is_read

@@ -12,6 +12,8 @@ from regraft.engine.generation_files import GenerationFiles
 from tests.conftest import as_openai, git, regraft, run_on
 from tests.scripted import bash, set_level, sums, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):

@@ -9,6 +9,8 @@ from tests.commands.conftest import improve, prompts_of  # noqa: F401
 from tests.conftest import column, make_repo, regraft, status, write
 from tests.scripted import bash, is_review, sums
 
+pytestmark = pytest.mark.any_sandbox
+
 TRAIN = """\
 import random
 random.seed(1337)

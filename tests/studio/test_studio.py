@@ -19,7 +19,10 @@ from regraft.studio.specialist import Specialist
 from tests.conftest import column, config, git, regraft, status, write
 from tests.scripted import bash, is_meta
 
-pytestmark = pytest.mark.filterwarnings("ignore:The agent's tools are unsandboxed")
+pytestmark = [
+    pytest.mark.any_sandbox,
+    pytest.mark.filterwarnings("ignore:The agent's tools are unsandboxed"),
+]
 EXAMPLES = [{"input": "q", "output": "a"}] * 3
 
 

@@ -4,12 +4,15 @@ import base64
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from playwright.sync_api import expect
 
 from regraft.archive.directory import hold_run
 from regraft.viewer.content import overview
 from tests.conftest import make_repo, regraft, run_on
 from tests.scripted import bash, is_meta, set_level, sums
+
+pytestmark = pytest.mark.any_sandbox
 
 HOSTILE = "<img src=x onerror=document.title=1> $x^$"
 DRAW = """
@@ -65,7 +68,7 @@ def test_objections_improvers_notes_pruning_outputs_and_the_audit(endpoint, requ
     expect(page.locator("[data-key=Challenges]")).to_contain_text("eval_rows went from 50 to 5")
 
 
-def test_a_failed_command_opens_on_its_log(endpoint, data, request):
+def test_a_failed_command_opens_on_its_log(endpoint, data, request, few_rows):
     command = "--meta-command=echo the first sign; seq 50; exit 3"
     regraft(*run_on(data, 1), command)
     expect(opened(request, "#/run/0/gen/1").get_by_text("the first sign")).to_be_visible()

@@ -101,7 +101,7 @@ def test_a_moved_run_leaves_the_others_and_only_loopback_names_are_answered(gate
         page.goto("about:blank")
 
 
-def test_nothing_is_served_without_the_token_and_no_reply_passes_it_on(evolve):
+def test_nothing_is_served_without_the_token_and_no_reply_passes_it_on(evolve, few_rows):
     evolve()
     with viewing("run") as viewer, viewing("run") as other:
 

@@ -20,6 +20,8 @@ from regraft.viewer.page import pictures_of, render, site
 from tests.conftest import as_openai, make_repo, regraft, run_on
 from tests.scripted import bash, set_level, sums, write_sums
 
+pytestmark = pytest.mark.any_sandbox
+
 HOSTILE = "</script><img src=x onerror=document.title=1>"
 EDITS = (
     [set_level(7), bash(f"echo '{HOSTILE}' | tee '<b>é.md'")],
