@@ -57,6 +57,7 @@ class WarmSandbox(Unconfined):
         self.bin = environment.virtual_environment(self.requirements, say) / "bin"
 
     async def start_guest(self, spec, clean_up):
+        """The guest's input is a socket, so its end shows when the guest has gone."""
         (to_guest, its_input), (from_guest, its_output) = socket.socketpair(), socket.socketpair()
         with its_input, its_output:
             socket.send_fds(
@@ -81,17 +82,8 @@ def fork_server(bin):
     """Return the socket of a process that forks guests. It ends when this process does."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     tmp = tempfile.gettempdir()
-    walls = [
-        "--unshare-all",
-        "--cap-drop",
-        "ALL",
-        "--as-pid-1",
-        "--new-session",
-        "--ro-bind",
-        "/",
-        "/",
-    ]
-    walls += ["--dev", "/dev", "--proc", "/proc", "--bind", tmp, tmp, "--chdir", "/"]
+    walls = ["--unshare-all", "--cap-drop", "ALL", "--as-pid-1", "--new-session", "--chdir", "/"]
+    walls += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", tmp, tmp]
     with theirs:
         subprocess.Popen(
             ["bwrap", *walls, bin / "python", "-u", "-c", FORK_GUESTS],
