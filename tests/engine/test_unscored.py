@@ -181,11 +181,10 @@ def test_another_judge_scores_the_stored_answers_again_and_is_recorded(evolve, e
     assert "taken as recorded" in regraft("replay", "run", "--rerun").stdout
 
 
-@pytest.mark.parametrize("at_once", [1, 3])
-@pytest.mark.slow
+@pytest.mark.parametrize("at_once", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_a_mended_scorer_races_the_generations_again_and_can_change_the_winner(evolve, at_once):
     write(".", {"s.py": "def score(prediction, target): return prediction != target"})
-    edits = [set_level(10)], [set_level(0)], [bash("echo 'def (' >> task_agent.py")], [set_level(6)]
+    edits = [set_level(10)], [set_level(1)], [bash("echo 'def (' >> task_agent.py")], [set_level(6)]
     state = evolve(*edits, flags=["--scorer", "s.py", "--parallel-children", at_once])
     assert (state["best"], column(state, "status")[1]) == (2, "raced_out")
 
