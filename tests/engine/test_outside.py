@@ -77,7 +77,7 @@ def test_a_checkout_holds_no_held_out_row_and_its_protected_files_are_reset(manu
     assert column(status(), "changed_files")[1] == ["agent/config.yaml"]
 
 
-def test_mistakes_are_named_and_lose_nothing(manual, data, few_rows):
+def test_mistakes_are_named_and_lose_nothing(few_rows, manual, data):
     regraft("checkout", "run", "c")
     assert "not an empty folder" in regraft("checkout", "run", "c", code=2).output
     assert "not a checkout" in regraft("try", "run", ".", code=2).output
@@ -121,7 +121,7 @@ def test_a_child_can_be_added_to_a_run_of_format_1(endpoint, stored, run):
     regraft("replay", run)
 
 
-def test_a_submit_that_is_killed_can_be_repeated(manual, endpoint, few_rows):
+def test_a_submit_that_is_killed_can_be_repeated(few_rows, manual, endpoint):
     regraft("checkout", "run", "c")
     edit("c", 7)
     asked, killed, plain = threading.Event(), threading.Event(), endpoint.script
