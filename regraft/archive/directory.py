@@ -130,8 +130,7 @@ def hold_run(path: Path) -> Iterator[RunDirectory]:
                 "writable, or resume a copy."
             )
     with _held(path), _reporting_damage(path):
-        for leftover in [*path.glob(".partial-*"), *path.glob("archive.git/refs/*/.partial-*")]:
-            shutil.rmtree(leftover, ignore_errors=True)
+        _remove_half_written_files(path)
         header = _read_header(path)
         was_older = header["format"] < FORMAT
         if was_older:
@@ -158,6 +157,14 @@ def write_beside_runner(path: Path) -> Iterator[RunDirectory]:
         closing((store := Store.for_writing(path / "run.db", run.header)).db),
     ):
         yield RunDirectory(path, store, run.header)
+
+
+def _remove_half_written_files(path: Path) -> None:
+    """A kill can leave one in any folder that a runner writes to."""
+    for place in ("", "archive.git/refs/*/", "gen_*/**/"):
+        for leftover in list(path.glob(f"{place}.partial-*")):
+            if leftover.resolve().is_relative_to(path.resolve()):
+                shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _write_header(path: Path, header: Json) -> None:

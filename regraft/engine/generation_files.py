@@ -41,7 +41,7 @@ class GenerationFiles:
                 write_tree(files, draft)
             return
         for name, file in files.items():
-            write_atomically(folder / name, file.data, within=self.run.path)
+            write_atomically(folder / name, file.data)
 
     def files(self, generation: Generation) -> Tree:
         files, measured = {"model_patch.diff": File(self.patch(generation))}, {}

@@ -21,17 +21,14 @@ def cache_dir(name: str) -> Path:
 
 
 @contextmanager
-def staged(
-    destination: Path, *, replace: bool = True, within: Path | None = None
-) -> Iterator[Path]:
+def staged(destination: Path, *, replace: bool = True) -> Iterator[Path]:
     """Yield a path to build a file or a folder at, which becomes `destination` once whole.
 
-    Without `replace`, a folder that another process has put there meanwhile is kept. The draft
-    lies beside its destination, or `within` another folder, where a kill would leave it.
+    Without `replace`, a folder that another process has put there meanwhile is kept.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
     try:
-        stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=within or destination.parent))
+        stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=destination.parent))
     except OSError as error:
         error.filename = str(destination)  # The user has never heard of the temporary one.
         raise
@@ -48,10 +45,10 @@ def staged(
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def write_atomically(path: Path, content: bytes, *, within: Path | None = None) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
         return
-    with staged(path, within=within) as draft, draft.open("wb") as file:
+    with staged(path) as draft, draft.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -71,6 +71,18 @@ def test_a_changed_file_is_named(name, old, new):
 
 
 def test_what_a_kill_left_half_written_is_gone_once_the_run_is_taken_up():
+    leftovers = [Path(top, "eval/val/.partial-1") for top in ("run/gen_1", "elsewhere")]
+    for folder in leftovers:
+        folder.mkdir(parents=True)
+        (folder / "new").write_text("id,dom")
+    Path("run/gen_99").symlink_to("../elsewhere")
+    with hold_run(Path("run")):
+        assert [folder.exists() for folder in leftovers] == [False, True]
+    Path("run/gen_99").unlink()
+    regraft("replay", "run")
+
+
+def test_a_kill_in_the_middle_of_a_write_leaves_a_run_that_replays():
     Path("run/gen_1/eval/val/report.json").unlink()
     if not (pid := os.fork()):
         try:
