@@ -17,7 +17,7 @@ from regraft.progress.text import one_line
 from regraft.workspace.data import Data
 
 NONE = "none"
-SPY, SAMPLES = ".cache/py-spy", "regraft-profile.folded"
+SPY, SAMPLES, IDLER = ".cache/py-spy", "regraft-profile.folded", "regraft_idler.py"
 RUNS_PYTHON = re.compile(r"(?<![\w.-])(python[\d.]*|pytest)(?![\w.-])|\.py\b")
 FRAME = re.compile(r"(?P<function>.*) \((?P<file>.*):(?P<line>\d+)\)")
 MOST_ROWS, FEWEST_SAMPLES = 12, 10
@@ -81,17 +81,37 @@ def _quoted(command: str, ran: CommandsRun) -> str:
 
 async def _with_py_spy(parent: int, measurer: Measurer, lines: list[str]) -> str:
     program = File(Path(sysconfig.get_path("scripts"), "py-spy").read_bytes(), EXECUTABLE)
+    tools = {SPY: program, f".cache/{IDLER}": File(b"import signal; signal.pause()\n")}
+    ran = await _run(parent, measurer, _under_py_spy(lines), tools)
+    if samples := ran.reports.get(SAMPLES):
+        if summary := summary_of(samples.data.decode(errors="replace")):
+            return summary
+        why = f"it took under {FEWEST_SAMPLES} samples of Python code"
+    else:
+        why = one_line(ran.output.rpartition("\n")[2] or str(ran.error), 200)
+    advice = "--profile CMD names another, or none"
+    measurer.evaluator.say_once("profile", f"py-spy gave no profile ({why}). {advice}.")
+    return ""
+
+
+def _under_py_spy(lines: list[str]) -> str:
+    """Return a command that samples these lines from the first to the last.
+
+    py-spy is slow to begin, gives up if no Python starts soon, and stops at any moment when none
+    is running. So an idle Python runs throughout, and the lines wait for py-spy's first message.
+    """
+    # Without `exit`, a line's last command takes over its shell, which py-spy has given up on.
+    work = " && ".join(shlex.join(["bash", "-c", f"{line}\n\nexit"]) for line in lines)
+    script = (
+        f'python3 -IS .cache/{IDLER} & until [ -s "$1" ]; do sleep 0.02; done; '
+        f"({work}) >/dev/null; kill -INT $PPID; kill $!"
+    )
     spy = f"{SPY} record --subprocesses --idle --nonblocking --format raw --output {SAMPLES} --"
-    work = " && ".join(shlex.join(["bash", "-c", line]) for line in lines)
     # py-spy may exit with an error when the last process ends before it is noticed.
-    line = f"{spy} bash -c {shlex.quote(work + '; :')} || test -s {SAMPLES}"
-    ran = await _run(parent, measurer, line, {SPY: program})
-    if SAMPLES not in ran.reports:
-        last = one_line(ran.output.rpartition("\n")[2] or str(ran.error), 200)
-        advice = "--profile CMD names another, or none"
-        measurer.evaluator.say_once("profile", f"py-spy gave no profile ({last}). {advice}.")
-        return ""
-    return summary_of(ran.reports[SAMPLES].data.decode(errors="replace"))
+    return (
+        f'log=$(mktemp); {spy} bash -c {shlex.quote(script)} bash "$log" >"$log" '
+        f"|| test -e {SAMPLES}"
+    )
 
 
 def summary_of(folded: str) -> str:
@@ -100,7 +120,8 @@ def summary_of(folded: str) -> str:
     lines: Counter[str] = Counter()
     for stack, _, count in (line.rpartition(" ") for line in folded.splitlines()):
         frames = list(filter(None, map(FRAME.fullmatch, stack.split(";"))))
-        if frames and count.isdecimal() and len(count) < 10:
+        is_the_parents = frames and not frames[0]["file"].endswith(IDLER)
+        if is_the_parents and count.isdecimal() and len(count) < 10:
             named = [f"{each['function']} ({each['file']})" for each in frames]
             functions.update(dict.fromkeys((n for n in named if "(<frozen " not in n), int(count)))
             lines[frames[-1][0]] += int(count)

@@ -121,16 +121,36 @@ def test_test_rows_cannot_be_added(evolve):
     regraft("replay", "run")
 
 
+# These are slow under the profiler alone, so that the other attempts cost the test nothing.
+WORK = """import os, time
+def dawdle():
+    time.sleep(1.5 * os.path.exists(".cache/py-spy"))
+def loiter():
+    time.sleep(1.5 * os.path.exists(".cache/py-spy"))
+"""
+BUILD = "test ! -e .cache/py-spy || sleep 3"
+
+
 @pytest.mark.real_sandbox
-def test_an_editor_gets_a_profile_the_grader_and_a_tool_for_a_metric(improve, endpoint):
-    work = "import time\ndef dawdle():\n    time.sleep(0.4)\ndef job():\n    dawdle()\n"
-    make_repo("repo", {"work.py": work, "bench.py": "import work\nwork.job()  # protected\n"})
-    improve("true", flags=["--eval=python bench.py", "--metric=seconds", "--editable=work.py"])
+def test_an_editor_gets_a_whole_profile_the_grader_and_a_tool_for_a_metric(improve, endpoint):
+    bench = "import sys, work\ngetattr(work, sys.argv[1])()  # protected\n"
+    make_repo("repo", {"work.py": WORK, "bench.py": bench})
+    line = f"{BUILD}; python bench.py dawdle; python bench.py loiter"
+    improve("true", flags=[f"--eval={line}", "--metric=seconds", "--editable=work.py"])
     (prompt,) = prompts_of(endpoint)
-    assert "dawdle (work.py:3)" in prompt and "work.job()  # protected" in prompt
+    assert "dawdle (work.py:3)" in prompt and "loiter (work.py:5)" in prompt
+    assert "idler" not in prompt and "()  # protected" in prompt
     tools = next(request["tools"] for request in endpoint.requests if is_meta(request))
     (trying,) = [each for each in tools if each["function"]["name"] == "try_agent"]
     assert "row" not in json.dumps(trying)
+
+
+@pytest.mark.real_sandbox
+def test_a_profile_with_too_few_samples_is_not_left_out_unseen(improve, endpoint):
+    make_repo("repo", {"work.py": ""})
+    improve("true", flags=["--eval=cat work.py", "--metric=seconds", "--editable=work.py"])
+    assert "py-spy gave no profile (it took under 10 samples" in improve.output
+    assert "py-spy" not in prompts_of(endpoint)[0]
 
 
 @pytest.mark.real_sandbox
