@@ -83,6 +83,7 @@ async def _with_py_spy(parent: int, measurer: Measurer, lines: list[str]) -> str
     program = File(Path(sysconfig.get_path("scripts"), "py-spy").read_bytes(), EXECUTABLE)
     tools = {SPY: program, f".cache/{IDLER}": File(b"import signal; signal.pause()\n")}
     ran = await _run(parent, measurer, _under_py_spy(lines), tools)
+    # The samples count even if py-spy exits with an error, as it may when a process ends unnoticed.
     if samples := ran.reports.get(SAMPLES):
         if summary := summary_of(samples.data.decode(errors="replace")):
             return summary
@@ -107,11 +108,7 @@ def _under_py_spy(lines: list[str]) -> str:
         f"({work}) >/dev/null; kill -INT $PPID; kill $!"
     )
     spy = f"{SPY} record --subprocesses --idle --nonblocking --format raw --output {SAMPLES} --"
-    # py-spy may exit with an error when the last process ends before it is noticed.
-    return (
-        f'log=$(mktemp); {spy} bash -c {shlex.quote(script)} bash "$log" >"$log" '
-        f"|| test -e {SAMPLES}"
-    )
+    return f'log=$(mktemp); {spy} bash -c {shlex.quote(script)} bash "$log" >"$log"'
 
 
 def summary_of(folded: str) -> str:

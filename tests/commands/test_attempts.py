@@ -139,7 +139,7 @@ def test_an_editor_gets_a_whole_profile_the_grader_and_a_tool_for_a_metric(impro
     improve("true", flags=[f"--eval={line}", "--metric=seconds", "--editable=work.py"])
     (prompt,) = prompts_of(endpoint)
     assert "dawdle (work.py:3)" in prompt and "loiter (work.py:5)" in prompt
-    assert "idler" not in prompt and "()  # protected" in prompt
+    assert "idler" not in prompt and bench.strip() in prompt
     tools = next(request["tools"] for request in endpoint.requests if is_meta(request))
     (trying,) = [each for each in tools if each["function"]["name"] == "try_agent"]
     assert "row" not in json.dumps(trying)
